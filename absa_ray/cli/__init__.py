@@ -1,0 +1,1 @@
+"""The absa-ray command: arguments in, tables and progress out."""

@@ -1,0 +1,1 @@
+"""Records, file readers, benchmarks, splits and checks."""

@@ -1,0 +1,172 @@
+"""A data set: a benchmark, the bundled sample, a file or a folder, read, checked and split."""
+
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import Field
+
+from absa_ray.config import Settings, digest
+from absa_ray.data import benchmarks, labels
+from absa_ray.data.labelled import LabelledFile, Problem, collect, label_spellings
+from absa_ray.data.readers import read_rows
+from absa_ray.data.readers.rows import Columns, Row
+from absa_ray.data.records import LABELS, Sentence, gold_labels
+from absa_ray.data.splits import hold_out, k_folds, text_key
+from absa_ray.errors import UserError
+
+log = logging.getLogger(__name__)
+
+SAMPLE = Path(__file__).parent / "sample" / "reviews.jsonl"
+WHOLE = "all"  # the one split of a single file
+
+_SPLIT_WORDS = {
+    "train": {"train", "training"},
+    "dev": {"dev", "val", "valid", "validation"},
+    "test": {"test", "testing"},
+}
+
+
+class SplitConfig(Settings):
+    seed: int = 0
+    dev_fraction: float = Field(0.1, gt=0, lt=1)
+    test_fraction: float = Field(0.1, gt=0, lt=1)  # of a single file
+    folds: int = Field(1, ge=1)  # above 1, cross-validation over train and dev takes the place of dev
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    columns: str | None = None
+    labels: str | None = None
+    skip_invalid: bool = False
+
+
+@dataclass(frozen=True)
+class Splits:
+    folds: list[tuple[list[Sentence], list[Sentence]]]  # train and dev; one pair unless cross-validating
+    test: list[Sentence]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        train, dev = self.folds[0]
+        found = set(gold_labels([*train, *dev]))
+        return tuple(label for label in LABELS if label in found)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    files: dict[str, LabelledFile]
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for file in self.files.values() for problem in file.problems]
+
+    @property
+    def sentences(self) -> list[Sentence]:
+        return [sentence for file in self.files.values() for sentence in file.sentences]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the content as it was understood, whatever the files' names and formats."""
+        return digest(
+            {
+                split: [sentence.to_record() | {"id": None} for sentence in file.sentences]
+                for split, file in self.files.items()
+            }
+        )
+
+    def require_valid(self, *, skip_invalid: bool) -> None:
+        errors = [problem for problem in self.problems if problem.severity == "error"]
+        if errors and not skip_invalid:
+            listed = "".join(f"\n  {problem}" for problem in errors[:10])
+            raise UserError(
+                f"{self.name} has {len(errors)} invalid rows or aspects:{listed}\n"
+                "`absa-ray data check` lists all. Mend them, or pass --skip-invalid to go on without them."
+            )
+        if errors:
+            log.warning("%s: skipped %d invalid rows or aspects.", self.name, len(errors))
+        others = Counter(problem.kind for problem in self.problems if problem.severity != "error")
+        if others:
+            counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in others.items())
+            log.info("%s: %s (see `absa-ray data check`).", self.name, counts)
+
+    def split(self, config: SplitConfig) -> Splits:
+        given = {split: file.sentences for split, file in self.files.items()}
+        if WHOLE in given:
+            given["train"], given["test"] = hold_out(
+                given[WHOLE], config.test_fraction, f"{config.seed} test"
+            )
+        if "train" not in given:
+            raise UserError(f"{self.name} has no training split; it serves `absa-ray evaluate` only.")
+        if config.folds > 1:
+            folds = k_folds(given["train"] + given.get("dev", []), config.folds, config.seed)
+        elif "dev" in given:
+            folds = [(given["train"], given["dev"])]
+        else:
+            folds = [hold_out(given["train"], config.dev_fraction, config.seed)]
+        if not all(train and dev for train, dev in folds):
+            raise UserError(f"{self.name} has too few labelled texts to split into train and dev.")
+        return Splits(folds, given.get("test", []))
+
+
+def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels: bool = True) -> Dataset:
+    options = options or ReadOptions()
+    name, paths = _locate(source)
+    columns = Columns.parse(options.columns)
+    rows = {split: list(read_rows(path, columns)) for split, path in paths.items()}
+    meanings = labels.label_table(
+        (text for found in rows.values() for text in label_spellings(found)),
+        labels.parse_option(options.labels) if options.labels else {},
+        signed_format=all(
+            row.signed_labels
+            for found in rows.values()
+            for row in found
+            if isinstance(row, Row) and not row.error
+        ),
+        source=source,
+    )
+    files = {split: collect(paths[split], rows[split], meanings, need_labels=need_labels) for split in paths}
+    _report_shared_texts(files)
+    return Dataset(name, files)
+
+
+def _locate(source: str) -> tuple[str, dict[str, Path]]:
+    if source in benchmarks.BENCHMARKS:
+        return source, benchmarks.locate(source)
+    if source == "sample":
+        return source, {WHOLE: SAMPLE}
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path.name, {WHOLE: path}
+    if not source or not path.is_dir():
+        names = ", ".join(["sample", *benchmarks.BENCHMARKS])
+        raise UserError(f"{source!r} is not a file, a folder or one of {names}.")
+
+    paths: dict[str, Path] = {}
+    for file in sorted(path.iterdir()):
+        if not file.is_file() or file.name.startswith((".", "~$")):
+            continue
+        words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", file.name)}
+        splits = [split for split, names in _SPLIT_WORDS.items() if words & names]
+        if len(splits) != 1:
+            log.warning("%s is not read: its name does not say one of train, dev or test.", file)
+        elif paths.setdefault(splits[0], file) != file:
+            other = paths[splits[0]].name
+            raise UserError(f"{path} has two {splits[0]} files, {other} and {file.name}. Keep one a split.")
+    if not paths:
+        raise UserError(f"{path} has no file with train, dev or test in its name.")
+    return path.resolve().name, {split: paths[split] for split in _SPLIT_WORDS if split in paths}
+
+
+def _report_shared_texts(files: dict[str, LabelledFile]) -> None:
+    earlier: dict[str, str] = {}
+    for file in files.values():
+        places = [(text_key(sentence.text), line) for sentence, line in zip(file.sentences, file.lines)]
+        for key, line in places:
+            if key in earlier:
+                file.report(line, "warning", "shared_text", f"this text is also in {earlier[key]}")
+        earlier = {key: f"{file.path}:{line}" for key, line in places} | earlier

@@ -1,0 +1,52 @@
+"""Read labels as users spell them."""
+
+from collections.abc import Iterable, Mapping
+
+from absa_ray.data.cleaning import clean
+from absa_ray.data.records import LABELS
+from absa_ray.errors import UserError
+
+CONFLICT = "conflict"
+
+_WORDS = {name: label for label in LABELS for name in (label, label[:3])} | {CONFLICT: CONFLICT}
+_SIGNED = dict(zip(("-1", "0", "1"), LABELS))
+
+
+def spelling(label: object) -> str:
+    """One spelling for Positive and ' positive', and for 1, '+1' and '1.0'."""
+    text = clean(str(label)).text.casefold().replace("−", "-")
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return text
+    return str(int(number)) if number.is_integer() else text
+
+
+def parse_option(option: str) -> dict[str, str]:
+    """Read --labels: `0=negative,1=positive`, or the names of 0, 1, ... in order."""
+    meanings = {}
+    for position, item in enumerate(option.split(",")):
+        value, _, name = item.rpartition("=")
+        if spelling(name) not in _WORDS:
+            raise UserError(f"--labels: {name!r} is not one of {', '.join(LABELS)} or {CONFLICT}.")
+        key = spelling(value or position)
+        if key in meanings:
+            raise UserError(f"--labels gives {key} two meanings.")
+        meanings[key] = _WORDS[spelling(name)]
+    return meanings
+
+
+def label_table(
+    spellings: Iterable[str], given: Mapping[str, str], *, signed_format: bool, source: str
+) -> dict[str, str]:
+    """What each spelling means. Numbers are -1/0/1 only where -1 occurs or the format says so."""
+    numbers = {text for text in spellings if text.lstrip("-").isdecimal()}
+    if given or not numbers:
+        return _WORDS | dict(given)
+    if numbers <= _SIGNED.keys() and (signed_format or "-1" in numbers):
+        return _WORDS | _SIGNED
+    example = "0=negative,1=positive" if numbers <= {"0", "1"} else "0=negative,1=neutral,2=positive"
+    raise UserError(
+        f"{source}: the numeric labels {', '.join(sorted(numbers, key=int)[:10])} are ambiguous. "
+        f"Say what they mean with --labels, for example --labels {example}"
+    )

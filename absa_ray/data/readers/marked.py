@@ -1,0 +1,64 @@
+"""Plain text with marked aspects: the three-line `$T$` form and PyABSA's inline marks."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from absa_ray.data.readers.rows import Columns, Row
+
+PLACEHOLDER = "$T$"
+OPEN, CLOSE = "[B-ASP]", "[E-ASP]"
+_LABELS_FOLLOW = re.compile(r"\$LABEL\$|!sent!")
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    with path.open(encoding="utf-8-sig") as file:
+        for line, text in enumerate(file, 1):
+            if text := text.strip().lstrip("\ufeff"):
+                yield line, text
+
+
+def read_three_lines(path: Path, columns: Columns) -> Iterator[Row]:
+    """A text, its term and its label. Each `$T$` line starts afresh, so a lost line spoils one row only."""
+    group: list[tuple[int, str]] = []
+    for line, text in _lines(path):
+        if group and (PLACEHOLDER in text or len(group) == 3):
+            yield _three_line_row(group)
+            group = []
+        group.append((line, text))
+    if group:
+        yield _three_line_row(group)
+
+
+def _three_line_row(group: list[tuple[int, str]]) -> Row:
+    line, (text, *rest) = group[0][0], [text for _, text in group]
+    if PLACEHOLDER not in text or not rest:
+        error = f"expected three lines: a text with {PLACEHOLDER}, its term and its label"
+        return Row(line, {"text": text}, error=error)
+    start = text.index(PLACEHOLDER)
+    aspect = dict(zip(("term", "label"), rest), start=start, end=start + len(rest[0]))
+    record = {"text": text.replace(PLACEHOLDER, rest[0]), "aspects": [aspect]}
+    return Row(line, record, partial=True, signed_labels=True)
+
+
+def read_inline(path: Path, columns: Columns) -> Iterator[Row]:
+    """`The [B-ASP]soup[E-ASP] was cold. $LABEL$ Negative`, with a label for each mark or none at all."""
+    for line, content in _lines(path):
+        marked, *tail = _LABELS_FOLLOW.split(content, maxsplit=1)
+        labels = [label.strip() for label in tail[0].split(",")] if tail and tail[0].strip() else []
+        parts = re.split(f"({re.escape(OPEN)}|{re.escape(CLOSE)})", marked.rstrip())
+        pieces, marks = parts[::2], parts[1::2]
+        aspects: list[dict[str, object]] = []
+        offset = 0
+        for position, piece in enumerate(pieces):
+            if position % 2:
+                aspects.append({"term": piece, "start": offset, "end": offset + len(piece)})
+            offset += len(piece)
+        error = None
+        if marks != [OPEN, CLOSE] * len(aspects):
+            error = f"each {OPEN} needs its {CLOSE}"
+        elif labels and len(labels) != len(aspects):
+            error = f"{len(aspects)} marked aspects but {len(labels)} labels"
+        for aspect, label in zip(aspects, labels):
+            aspect["label"] = label
+        yield Row(line, {"text": "".join(pieces), "aspects": aspects}, error=error, partial=True)

@@ -1,0 +1,145 @@
+"""CSV, TSV, xlsx and Parquet: a header, then a row an aspect."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from absa_ray.data.readers.rows import Columns, Remark, Row, row_from_cells
+from absa_ray.errors import UserError
+
+_HEADER_WITHIN = 30  # rows; titles and notes may stand above it
+_DELIMITERS = ",\t;|"
+
+Cells = tuple[int, Sequence[Any] | str]  # a line number, with its cells or what is wrong with it
+
+
+def read_delimited(path: Path, columns: Columns) -> Iterator[Row | Remark]:
+    csv.field_size_limit(2**31 - 1)  # long texts are refused later, one row at a time
+    for delimiter in _DELIMITERS:
+        quoted = _csv_cells(path, delimiter, quoted=True)
+        if _has_header(quoted, columns):
+            # Programs write TSV with and without quoting. A file that is not valid as quoted is not quoted.
+            plain = delimiter == "\t" and any(
+                isinstance(cells, str) for _, cells in _csv_cells(path, delimiter, quoted=True)
+            )
+            return _table(_csv_cells(path, delimiter, quoted=not plain), columns)
+    raise _no_header(_csv_cells(path, ",", quoted=False))
+
+
+def _csv_cells(path: Path, delimiter: str, *, quoted: bool) -> Iterator[Cells]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        reader = csv.reader(file, delimiter=delimiter, quoting=quoting, strict=True)  # type: ignore[arg-type, unused-ignore]
+        while True:
+            line = reader.line_num + 1
+            try:
+                yield line, next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                lines = f"lines {line}-{reader.line_num}" if reader.line_num > line else "this line"
+                yield line, f'a quote in {lines} is not closed or not doubled; write "" for a quote in a cell'
+
+
+def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
+    import openpyxl
+
+    with path.open("rb") as file:
+        try:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        except Exception as error:  # zip, XML and openpyxl's own errors share no base class
+            raise UserError(f"not an xlsx workbook that can be opened ({error})") from None
+
+        def cells(sheet: Any) -> Iterator[Cells]:
+            sheet.reset_dimensions()  # some programs record too small a size
+            return enumerate(sheet.iter_rows(values_only=True), 1)
+
+        tables = [sheet for sheet in book.worksheets if _has_header(cells(sheet), columns)]
+        if not tables:
+            raise _no_header(cells(book.worksheets[0]))
+        if len(tables) > 1:
+            names = ", ".join(repr(sheet.title) for sheet in tables)
+            raise UserError(f"the sheets {names} all hold aspects. Keep one sheet a file.")
+        for sheet in book.worksheets:
+            if sheet is not tables[0]:
+                yield Remark(1, "passed_over", f"sheet {sheet.title!r} has no text and aspect columns")
+        yield from _table(cells(tables[0]), columns)
+
+
+def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(path)
+        header = file.schema_arrow.names
+        if not columns.is_header(header):
+            raise _no_header([(1, header)])
+        roles = _roles(header, columns)
+        rows = (cells for batch in file.iter_batches(1024) for cells in batch.to_pylist())
+        for number, cells in enumerate(rows, 1):
+            yield row_from_cells(number, cells, columns, roles)
+    except pyarrow.ArrowException as error:
+        raise UserError(f"not a Parquet file that can be read ({error})") from None
+
+
+def _names(cells: Sequence[Any] | str) -> list[str]:
+    return [] if isinstance(cells, str) else ["" if cell is None else str(cell).strip() for cell in cells]
+
+
+def _has_header(rows: Iterable[Cells], columns: Columns) -> bool:
+    return any(columns.is_header(_names(cells)) for _, cells in islice(rows, _HEADER_WITHIN))
+
+
+def _no_header(rows: Iterable[Cells]) -> UserError:
+    first = next((names for _, cells in rows if any(names := _names(cells))), [])
+    return UserError(
+        f"no header with a text column and an aspect column; the first row is {', '.join(first)[:200]!r}. "
+        "Name them text and aspect, or pass --columns text=COLUMN,term=COLUMN,label=COLUMN"
+    )
+
+
+def _roles(header: Sequence[str], columns: Columns) -> dict[str, str]:
+    roles = columns.assign(header)
+    for role, column in columns.given.items():
+        if column and role not in roles:
+            raise UserError(f"--columns names {column!r}, but the columns are {', '.join(header)}")
+    return roles
+
+
+def _table(rows: Iterable[Cells], columns: Columns) -> Iterator[Row | Remark]:
+    header: list[str] = []
+    keys: list[str] = []
+    roles: dict[str, str] = {}
+    for line, cells in rows:
+        names = _names(cells)
+        if not isinstance(cells, str) and not any(names):
+            continue
+        if not header:
+            if columns.is_header(names):
+                header, roles = names, _roles(names, columns)
+                keys = [
+                    name if name and name not in names[:position] else f"{name or 'column'}_{position + 1}"
+                    for position, name in enumerate(names)
+                ]
+            else:
+                yield Remark(line, "passed_over", "a row above the header")
+        elif isinstance(cells, str):
+            yield Row(line, error=cells)
+        elif names == header:
+            yield Remark(line, "passed_over", "the header again")
+        else:
+            padded = [*cells, *[None] * (len(keys) - len(cells))]
+            named = {
+                key: cell for key, name, cell in zip(keys, header, padded) if name or cell not in (None, "")
+            }
+            row = row_from_cells(line, named, columns, roles)
+            if any(names[len(header) :]):
+                error = (
+                    f"{len(cells)} cells under a header of {len(header)}; quote cells that hold the separator"
+                )
+                row = replace(row, error=error)
+            yield row

@@ -1,0 +1,1 @@
+"""Runs, searches and grids on Ray Train and Ray Tune."""

@@ -1,0 +1,119 @@
+"""What a model must provide. It owns its tensors and its loss; the training loop only groups windows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from absa_ray.config import Settings
+from absa_ray.syntax.windows import Window
+
+
+class ModelConfig(Settings):
+    name: str
+
+    #: The fields that `Model.gather` reads. Runs that agree on them share one set of assets.
+    asset_fields: ClassVar[tuple[str, ...]] = ()
+
+
+@dataclass(frozen=True)
+class Assets:
+    """All that a model needs from outside, as plain data, so that workers and bundles need no network."""
+
+    documents: dict[str, Any] = field(default_factory=dict)  # JSON: vocabularies, tokenizer, encoder config
+    tables: dict[str, Tensor] = field(default_factory=dict)  # frozen: in the bundle, not in checkpoints
+    pretrained: dict[str, Tensor] = field(default_factory=dict)  # initial weights, by parameter name
+
+
+@dataclass(frozen=True)
+class LossTerm:
+    """The loss adds `total / count` of each term. They stay apart until the counts of all workers are known."""
+
+    total: Tensor
+    count: int
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Row `a` of each tensor is about the batch's aspect `a`; columns past its window's size are padding."""
+
+    by_word: dict[str, Tensor] = field(default_factory=dict)  # [aspects, words]
+    by_aspect: dict[str, Tensor] = field(default_factory=dict)  # [aspects, aspects of the window]
+    values: dict[str, Tensor] = field(default_factory=dict)  # [aspects]
+
+
+@dataclass(frozen=True)
+class Output:
+    logits: Tensor  # [aspects, labels], window by window
+    explanation: Explanation = field(default_factory=Explanation)  # filled when asked for
+    auxiliary: Tensor | None = None  # whatever else the model's own loss needs
+
+
+Config = TypeVar("Config", bound=ModelConfig)
+Features = TypeVar("Features")
+Batch = TypeVar("Batch")
+
+
+class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
+    """Features and batches hold no gold labels: those reach `loss` alone, so they cannot sway a prediction."""
+
+    config_class: ClassVar[type[ModelConfig]]
+
+    def __init__(self, config: Config, labels: Sequence[str], assets: Assets) -> None:
+        super().__init__()
+        self.config = config
+        self.labels = tuple(labels)
+        self.assets = replace(assets, pretrained={})
+        self.pretrained_names: frozenset[str] = frozenset()
+
+    @classmethod
+    @abstractmethod
+    def gather(cls, config: Config, train: Sequence[Window]) -> Assets:
+        """Download, read and count what the model needs. Runs once, on the driver."""
+
+    @abstractmethod
+    def featurize(self, window: Window) -> Features:
+        """The work that is the same in every epoch."""
+
+    @abstractmethod
+    def collate(self, features: Sequence[Features]) -> Batch:
+        """A dataclass of tensors on the CPU."""
+
+    @abstractmethod
+    def forward(self, batch: Batch, explain: bool = False) -> Output: ...
+
+    def loss(self, output: Output, gold: Tensor, windows: Sequence[Window]) -> list[LossTerm]:
+        return [LossTerm(functional.cross_entropy(output.logits.float(), gold, reduction="sum"), len(gold))]
+
+    def describe(self) -> dict[str, str]:
+        """Choices made at run time, for the log and the run's record."""
+        return {}
+
+    @classmethod
+    def start(cls, config: Config, labels: Sequence[str], assets: Assets) -> Self:
+        """A model at its initial weights."""
+        model = cls(config, labels, assets)
+        unexpected = model.load_state_dict(assets.pretrained, strict=False).unexpected_keys
+        if unexpected:
+            raise ValueError(f"{cls.__name__} has no place for the pretrained weights {unexpected[:3]}")
+        model.pretrained_names = frozenset(assets.pretrained)
+        return model
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+
+def to_device(value: Batch, device: torch.device) -> Batch:
+    """Move a tensor, or a dataclass of them, without making the host wait for a GPU."""
+    if device.type == "cpu":
+        return value
+    if isinstance(value, Tensor):
+        return value.pin_memory().to(device, non_blocking=True)  # type: ignore[return-value]
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{f.name: to_device(getattr(value, f.name), device) for f in fields(value)})
+    return value

@@ -1,0 +1,1 @@
+"""DMMN-SDCM: Deep Mask Memory Network with Semantic Dependency and Context Moment."""

@@ -1,0 +1,171 @@
+"""GDD. Shapes: S windows, A aspects, T words of aspects, N words, D the encoder's size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from absa_ray.models.base import Assets, Explanation, Model, Output
+from absa_ray.models.encoder import EncoderConfig, PieceBatch, Pieces, WordEncoder
+from absa_ray.models.gdd.awig import Star, StarBatch, Tags
+from absa_ray.models.gdd.dgat import GraphLayer
+from absa_ray.models.gdd.local import SelfAttention, Sigma, gaussian_mask
+from absa_ray.models.graphs import Backend, choose_backend
+from absa_ray.models.layers import masked_mean, owners, sum_groups
+from absa_ray.syntax.windows import Window
+
+
+class GDDConfig(EncoderConfig):
+    name: str = "gdd"
+    branches: Literal["both", "local", "global", "neither"] = "both"
+    dropout: float = Field(0.3, ge=0, lt=1)
+
+    mask: Literal["gaussian", "none", "window"] = "gaussian"
+    sample_interval: PositiveFloat = 0.2
+    sigma_floor: PositiveFloat = 0.1
+    sigma_hidden: PositiveInt = 128
+    window_radius: int = Field(5, ge=0)
+    self_attention: Literal["covariance", "original"] = "covariance"
+
+    graph_layer: Literal["dgat", "rgat"] = "dgat"
+    layers: PositiveInt = 1
+    heads: PositiveInt = 6  # of each kind
+    head_width: PositiveInt = 128
+    path_relations: PositiveInt = 5
+    longest_path: PositiveInt = 10
+    tag_width: PositiveInt = 128
+    backend: Backend = "auto"
+
+
+@dataclass(frozen=True)
+class Features:
+    pieces: Pieces
+    targets: np.ndarray  # [aspects, 2]
+    stars: list[Star]
+
+
+@dataclass(frozen=True)
+class Batch:
+    pieces: PieceBatch
+    window: Tensor  # [A]
+    distance: Tensor  # [A, N], in words from the aspect, 0 inside it
+    aspect: Tensor  # [T]
+    position: Tensor  # [T]
+    real_words: Tensor  # into the flattened [S, N]
+    stars: StarBatch | None
+
+
+class GDD(Model[GDDConfig, Features, Batch]):
+    config_class = GDDConfig
+
+    def __init__(self, config: GDDConfig, labels: Sequence[str], assets: Assets) -> None:
+        super().__init__(config, labels, assets)
+        self.encoder = WordEncoder(config, assets)
+        size = self.encoder.size
+        self.has_local = config.branches in ("both", "local")
+        self.has_global = config.branches in ("both", "global")
+        graph_size = 2 * config.heads * config.head_width
+
+        if self.has_local:
+            if config.mask == "gaussian":
+                self.sigma = Sigma(size, config.sigma_hidden, config.sigma_floor)
+            self.attention = SelfAttention(size, config.self_attention)
+        if self.has_global:
+            self.tags = Tags(
+                assets.documents["relations"],
+                relations=config.path_relations,
+                longest=config.longest_path,
+                width=config.tag_width,
+            )
+            edge = self.tags.size
+            self.layers = nn.ModuleList(
+                GraphLayer(
+                    centre=graph_size if layer else size,
+                    word=size,
+                    edge=edge,
+                    heads=config.heads,
+                    width=config.head_width,
+                    kind=config.graph_layer,
+                )
+                for layer in range(config.layers)
+            )
+            self.retag = nn.ModuleList(
+                nn.Linear(edge, edge, bias=False) for _ in range(config.layers - 1)
+            )  # Wr
+        self.dropout = nn.Dropout(config.dropout)
+        self.classifier = nn.Linear(self.has_local * size + self.has_global * graph_size or size, len(labels))
+
+    @classmethod
+    def gather(cls, config: GDDConfig, train: Sequence[Window]) -> Assets:
+        relations = sorted({relation for window in train for relation in window.relations})
+        return WordEncoder.gather(config, relations=relations)
+
+    def describe(self) -> dict[str, str]:
+        return {"backend": choose_backend(self.config.backend, self.device)[0]} if self.has_global else {}
+
+    def featurize(self, window: Window) -> Features:
+        stars = self.tags.stars(window) if self.has_global else []
+        return Features(self.encoder.featurize(window), np.array(window.targets), stars)
+
+    def collate(self, features: Sequence[Features]) -> Batch:
+        pieces = self.encoder.collate([item.pieces for item in features])
+        window = owners([len(item.targets) for item in features])
+        targets = torch.from_numpy(np.concatenate([item.targets for item in features]))
+        positions = torch.arange(pieces.word_mask.shape[1])
+        distance = torch.maximum(targets[:, :1] - positions, positions - targets[:, 1:] + 1).clamp(min=0)
+        aspect, position = (distance == 0).nonzero(as_tuple=True)
+        stars = None
+        if self.has_global:
+            first_words = np.cumsum([0, *(item.pieces.words for item in features)])[window.numpy()]
+            stars = Tags.collate([star for item in features for star in item.stars], first_words)
+        real_words = pieces.word_mask.flatten().nonzero().squeeze(1)
+        return Batch(pieces, window, distance, aspect, position, real_words, stars)
+
+    def forward(self, batch: Batch, explain: bool = False) -> Output:
+        words = self.encoder(batch.pieces)  # H, [S, N, D]
+        explanation = Explanation()
+        parts = []
+        if self.has_local:
+            parts.append(self._local(words, batch, explanation))
+        if batch.stars:
+            parts.append(self._global(words, batch, batch.stars, explanation if explain else None))
+        if not parts:
+            parts.append(masked_mean(words.index_select(0, batch.window), batch.distance == 0))
+        return Output(self.classifier(self.dropout(torch.cat(parts, -1))), explanation)  # eq. 24
+
+    def _local(self, words: Tensor, batch: Batch, explanation: Explanation) -> Tensor:
+        real = batch.pieces.word_mask[batch.window]  # [A, N]
+        if self.config.mask == "gaussian":
+            sigma = self.sigma(words, batch.pieces.word_mask).index_select(0, batch.window)
+            mask = gaussian_mask(batch.distance, sigma, self.config.sample_interval)
+            explanation.values["sigma"] = sigma.squeeze(1)
+        elif self.config.mask == "window":
+            mask = (batch.distance <= self.config.window_radius).float()
+        else:
+            mask = real.float()
+        masked = words.index_select(0, batch.window) * mask[..., None]  # eq. 4
+        local, weights = self.attention(masked, real, batch.aspect, batch.position)
+        explanation.by_word.update(mask=mask, self_attention=weights)
+        return local
+
+    def _global(
+        self, words: Tensor, batch: Batch, stars: StarBatch, explanation: Explanation | None
+    ) -> Tensor:
+        graphs = choose_backend(self.config.backend, words.device)[1](stars.edges.aspect, stars.sizes)
+        own_words = words[batch.window[batch.aspect], batch.position]
+        centres = sum_groups(own_words, batch.aspect, len(batch.window))
+        leaves, tags = words.flatten(0, 1).index_select(0, batch.real_words), self.tags(stars.tags)
+        for index, layer in enumerate(self.layers):
+            if index:
+                tags = self.retag[index - 1](tags)  # eq. 20
+            centres, attention = layer(centres, leaves, tags, stars.edges, graphs)
+        if explanation:
+            for name, weights in attention.items():
+                by_word = weights.new_zeros(batch.distance.shape)
+                by_word[stars.edges.aspect, stars.position] = weights.mean(1)
+                explanation.by_word[name] = by_word * stars.has_leaves[:, None]
+        return centres * stars.has_leaves[:, None]

@@ -1,0 +1,25 @@
+"""Models by name. A package adds its own through the entry-point group `absa_ray.models`."""
+
+from importlib.metadata import entry_points
+from typing import Any
+
+from absa_ray.errors import UserError
+from absa_ray.models.base import Model
+from absa_ray.models.dmmn.model import DMMN
+from absa_ray.models.gdd.model import GDD
+
+MODELS: dict[str, type[Model[Any, Any, Any]]] = {
+    "gdd": GDD,
+    "dmmn": DMMN,
+}
+
+
+def model_class(name: str) -> type[Model[Any, Any, Any]]:
+    if name in MODELS:
+        return MODELS[name]
+    plugins = entry_points(group="absa_ray.models")
+    if name not in plugins.names:
+        known = ", ".join([*MODELS, *sorted(plugins.names)])
+        raise UserError(f"model.name: {name!r} is not one of {known}, and no installed package provides it.")
+    loaded: type[Model[Any, Any, Any]] = plugins[name].load()
+    return loaded

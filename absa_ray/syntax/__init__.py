@@ -1,0 +1,1 @@
+"""Parsers, the parse cache, windows of context and distances in trees."""

@@ -1,0 +1,122 @@
+"""Parsers by name, and trees for texts. A parser is `spacy:MODEL` or `stanza:LANGUAGE`."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, Protocol
+
+from absa_ray.data.cleaning import clean
+from absa_ray.data.records import ROOT, Sentence, Tree
+from absa_ray.errors import UserError
+from absa_ray.syntax.cache import ParseCache
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PARSER = "spacy:en_core_web_sm"
+_SHORT_NAMES = {"spacy": DEFAULT_PARSER, "stanza": "stanza:en"}
+_LONGEST_WORD = 40  # characters; longer tokens, such as addresses and unspaced scripts, are cut into parts
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    head: int
+    relation: str
+
+
+class Parser(Protocol):
+    version: str
+
+    def parse(self, texts: Sequence[str]) -> Iterator[list[Word]]: ...
+
+
+def full_name(name: str) -> str:
+    return _SHORT_NAMES.get(name, name)
+
+
+def _split_name(name: str) -> tuple[str, str]:
+    library, _, model = full_name(name).partition(":")
+    if library not in _SHORT_NAMES or not model.replace("-", "_").isidentifier():
+        raise UserError(f"{name!r} is not a parser. Use spacy, stanza, spacy:MODEL or stanza:LANGUAGE.")
+    return library, model
+
+
+@cache
+def load_parser(name: str) -> Parser:
+    library, model = _split_name(name)
+    if library == "spacy":
+        from absa_ray.syntax.spacy_parser import SpacyParser
+
+        return SpacyParser(model)
+    from absa_ray.syntax.stanza_parser import StanzaParser
+
+    return StanzaParser(model)
+
+
+def install_parser(name: str) -> None:
+    library, model = _split_name(name)
+    if library == "spacy":
+        from absa_ray.syntax.spacy_parser import install
+    else:
+        from absa_ray.syntax.stanza_parser import install
+    install(model)
+
+
+def choose_parser(setting: str, sentences: Iterable[Sentence]) -> str:
+    """`auto` is the parser whose trees come with the data, if any do, and otherwise the default."""
+    if setting != "auto":
+        return ":".join(_split_name(setting))
+    supplied = sorted({full_name(sentence.tree.parser) for sentence in sentences if sentence.tree})
+    if len(supplied) > 1:
+        raise UserError(f"The data has trees from {' and '.join(supplied)}. Choose with --set parser=NAME.")
+    return supplied[0] if supplied else DEFAULT_PARSER
+
+
+def with_trees(sentences: Sequence[Sentence], parser: str, *, cached: bool = False) -> list[Sentence]:
+    """Give each sentence a tree from `parser`, which is loaded only if one lacks it. Each text is parsed once."""
+    lacking = {
+        index: clean(sentence.text)
+        for index, sentence in enumerate(sentences)
+        if sentence.tree is None or full_name(sentence.tree.parser) != parser
+    }
+    result = list(sentences)
+    if not lacking:
+        return result
+    if any(sentences[index].tree for index in lacking):
+        _note_reparsing(parser)
+
+    loaded = load_parser(parser)
+    texts = list(dict.fromkeys(cleaned.text for cleaned in lacking.values()))
+    store = ParseCache(f"{parser} {loaded.version}") if cached else None
+    parsed = {text: [Word(*word) for word in words] for text, words in store.get(texts)} if store else {}
+    new = [text for text in texts if text not in parsed]
+    parsed.update(zip(new, loaded.parse(new)))
+    if store:
+        store.put((text, parsed[text]) for text in new)
+
+    for index, cleaned in lacking.items():
+        words = _cut_long_words(parsed[cleaned.text])
+        spans = tuple(cleaned.original(word.start, word.end) for word in words)
+        heads, relations = tuple(word.head for word in words), tuple(word.relation for word in words)
+        result[index] = replace(sentences[index], tree=Tree(parser, spans, heads, relations, loaded.version))
+    return result
+
+
+@cache
+def _note_reparsing(parser: str) -> None:
+    log.warning("Trees that come with the data are from another parser; parsing afresh with %s.", parser)
+
+
+def _cut_long_words(words: list[Word]) -> list[Word]:
+    """Each later part of a cut word hangs from the part before it."""
+    parts = [range(word.start, word.end, _LONGEST_WORD) for word in words]
+    firsts, result = [0], []
+    for starts in parts:
+        firsts.append(firsts[-1] + len(starts))
+    for word, starts in zip(words, parts):
+        head, relation = ROOT if word.head == ROOT else firsts[word.head], word.relation
+        for start in starts:
+            result.append(Word(start, min(start + _LONGEST_WORD, word.end), head, relation))
+            head, relation = len(result) - 1, "dep"
+    return result

@@ -1,0 +1,85 @@
+"""spaCy's parsers and word vectors, and installing its models."""
+
+import importlib
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import spacy
+
+from absa_ray.data.records import ROOT
+from absa_ray.errors import UserError
+from absa_ray.syntax.parsers import Word
+
+_UNUSED = ["tagger", "morphologizer", "attribute_ruler", "lemmatizer", "ner", "senter"]
+
+
+def _load(model: str, exclude: Sequence[str]) -> spacy.Language:
+    if not spacy.util.is_package(model):
+        raise UserError(f"spaCy's model {model} is not installed. Run: absa-ray parser install spacy:{model}")
+    return spacy.load(model, exclude=exclude)
+
+
+class SpacyParser:
+    def __init__(self, model: str) -> None:
+        self._pipeline = _load(model, _UNUSED)
+        self.version = str(self._pipeline.meta["version"])
+        if not self._pipeline.has_pipe("parser"):
+            raise UserError(f"spaCy's model {model} has no dependency parser.")
+
+    def parse(self, texts: Sequence[str]) -> Iterator[list[Word]]:
+        with self._pipeline.memory_zone():  # or the vocabulary grows with every new word
+            parsed = [
+                [
+                    Word(
+                        word.idx, word.idx + len(word), ROOT if word.head == word else word.head.i, word.dep_
+                    )
+                    for word in document
+                ]
+                for document in self._pipeline.pipe(texts, batch_size=128)
+            ]
+        return iter(parsed)
+
+
+def word_vectors(model: str) -> Iterator[tuple[str, np.ndarray]]:
+    """The model's words with their vectors, commonest first."""
+    vocabulary = _load(model, [*_UNUSED, "tok2vec", "parser"]).vocab
+    if not len(vocabulary.vectors):
+        raise UserError(f"spaCy's model {model} has no word vectors; en_core_web_md and _lg have.")
+    for key, row in vocabulary.vectors.key2row.items():
+        yield vocabulary.strings[key], vocabulary.vectors.data[row]
+
+
+def install(model: str) -> None:
+    """Into this Python's packages: from conda-forge where a client for it is present, else by `spacy download`."""
+    if spacy.util.is_package(model):
+        return
+    client = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if client is None:
+        _run([sys.executable, "-m", "spacy", "download", model], model)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            prefix = Path(scratch, "env")
+            series = ".".join(spacy.about.__version__.split(".")[:2])
+            command = [client, "create", "--yes", "--quiet", "--prefix", str(prefix)]
+            command += ["--override-channels", "--channel", "conda-forge", f"spacy-model-{model}={series}"]
+            # Only micromamba can unpack a Python package without a Python beside it.
+            _run(command + ["--no-deps"] * Path(client).name.startswith("micromamba"), model)
+            metadata = next(prefix.rglob(f"{model}-*-info"))
+            for folder in (metadata.with_name(model), metadata):
+                shutil.copytree(folder, Path(sysconfig.get_path("purelib"), folder.name), dirs_exist_ok=True)
+    importlib.invalidate_caches()
+
+
+def _run(command: list[str], model: str) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        last_lines = "\n".join((result.stderr or result.stdout).strip().splitlines()[-4:])
+        raise UserError(
+            f"Could not install spaCy's model {model} with {Path(command[0]).name}:\n{last_lines}"
+        )

@@ -1,0 +1,39 @@
+"""Everything that decides what one run learns."""
+
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_validator
+
+from absa_ray.config import Settings
+from absa_ray.data.dataset import SplitConfig
+from absa_ray.models.base import ModelConfig
+from absa_ray.models.registry import model_class
+
+
+class TrainConfig(Settings):
+    epochs: PositiveInt = 5
+    patience: PositiveInt = 3  # epochs without a better dev macro-F1 before stopping
+    batch_size: PositiveInt = 16  # windows a step, over all workers
+    optimizer: Literal["adamw", "adam"] = "adamw"  # with adam, weight_decay is L2 in the gradient
+    learning_rate: PositiveFloat = 3e-4
+    encoder_learning_rate: PositiveFloat = 3e-5  # for pretrained weights
+    weight_decay: float = Field(0.01, ge=0)
+    schedule: Literal["linear", "constant"] = "linear"
+    warmup: float = Field(0.1, ge=0, lt=1)  # share of the steps, under the linear schedule
+    clip: PositiveFloat | None = 1.0
+    precision: Literal["auto", "float32", "bfloat16"] = "float32"
+
+
+class RunConfig(Settings):
+    model: SerializeAsAny[ModelConfig]
+    train: TrainConfig = TrainConfig()
+    split: SplitConfig = SplitConfig()
+    parser: str = "auto"
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _of_the_named_model(cls, value: Any) -> Any:
+        if isinstance(value, dict) and isinstance(value.get("name"), str):
+            return model_class(value["name"]).config_class.model_validate(value)
+        return value

@@ -1,0 +1,31 @@
+"""Devices and number formats. What is asked for and cannot be had is an error."""
+
+import torch
+
+from absa_ray.errors import UserError
+
+
+def open_device(name: str) -> torch.device:
+    if name.partition(":")[0] not in ("cpu", "cuda") or not name.partition(":")[2].strip("0123456789") == "":
+        raise UserError(f"{name!r} is not a device. Use cpu, cuda or cuda:N.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise UserError(f"The device {name} is not available to torch here. Use cpu.")
+    return device
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def choose_precision(setting: str, device: torch.device) -> str:
+    if setting == "bfloat16" and not has_bfloat16(device):
+        raise UserError(f"This {device.type} has no bfloat16. Use the precision auto or float32.")
+    return "bfloat16" if setting != "float32" and has_bfloat16(device) else "float32"
+
+
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16")

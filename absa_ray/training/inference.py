@@ -1,0 +1,88 @@
+"""Run a model over parsed sentences: the one path for dev scores, `evaluate`, `predict` and `serve`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from absa_ray.data.records import Aspect, Sentence
+from absa_ray.models.base import Explanation, Model, to_device
+from absa_ray.syntax.distances import neighbours, paths
+from absa_ray.syntax.windows import Window, windows
+from absa_ray.training.batching import prediction_batches
+
+
+@dataclass(frozen=True)
+class Judgements:
+    """An entry for each aspect, sentence by sentence."""
+
+    logits: np.ndarray
+    explanations: list[dict[str, Any]]  # empty unless asked for
+
+
+class Questions:
+    """Sentences made ready for one model, to be judged once or in every epoch.
+
+    The model gets each distinct span once, and no label.
+    """
+
+    def __init__(self, model: Model[Any, Any, Any], sentences: Sequence[Sentence]) -> None:
+        self.model = model
+        self.windows: list[Window] = []
+        self.spans: list[Aspect] = []
+        self.span_of_aspect: list[int] = []
+        for sentence in sentences:
+            first, distinct = len(self.spans), dict[Aspect, int]()
+            for aspect in sentence.aspects:
+                span = Aspect(aspect.term, aspect.start, aspect.end)
+                self.span_of_aspect.append(first + distinct.setdefault(span, len(distinct)))
+            self.spans += distinct
+            for window in windows(replace(sentence, aspects=tuple(distinct))):
+                self.windows.append(replace(window, aspects=tuple(first + at for at in window.aspects)))
+        self.features = [model.featurize(window) for window in self.windows]
+        self.batches = prediction_batches([len(window.words) for window in self.windows])
+
+    @torch.no_grad()
+    def judge(self, *, explain: bool = False, rank: int = 0, workers: int = 1) -> Judgements:
+        """Batches of other ranks stay zero, so the ranks' logits add up to each aspect exactly once."""
+        model = self.model.eval()
+        logits = np.zeros((len(self.spans), len(model.labels)), np.float32)
+        explanations: dict[int, dict[str, Any]] = {}
+        for members in self.batches[rank::workers]:
+            batch = to_device(model.collate([self.features[at] for at in members]), model.device)
+            output = model(batch, explain)
+            asked = [
+                (self.windows[at], own) for at in members for own in range(len(self.windows[at].targets))
+            ]
+            logits[[window.aspects[own] for window, own in asked]] = output.logits.float().cpu().numpy()
+            for row, (window, own) in enumerate(asked if explain else ()):
+                explanations[window.aspects[own]] = self._explain(window, own, output.explanation, row)
+        explained = [explanations[span] for span in self.span_of_aspect] if explain else []
+        return Judgements(logits[self.span_of_aspect], explained)
+
+    def _explain(self, window: Window, own: int, found: Explanation, row: int) -> dict[str, Any]:
+        def columns(tensors: dict[str, torch.Tensor], size: int) -> list[dict[str, float]]:
+            lists = {name: values[row, :size].tolist() for name, values in tensors.items()}
+            return [{name: round(values[at], 6) for name, values in lists.items()} for at in range(size)]
+
+        reached = paths(neighbours(window.heads, window.relations), range(*window.targets[own]))
+        words = [
+            {
+                "word": window.words[at],
+                "start": window.spans[at][0],
+                "end": window.spans[at][1],
+                "head": window.heads[at],
+                "relation": window.relations[at],
+                "path": list(reached[at]) if at in reached else None,
+                "weights": weights,
+            }
+            for at, weights in enumerate(columns(found.by_word, len(window.words)))
+        ]
+        peers = zip(window.aspects, columns(found.by_aspect, len(window.aspects))) if found.by_aspect else ()
+        return {
+            "words": words,
+            "aspects": [self.spans[span].to_record() | {"weights": weights} for span, weights in peers],
+            "values": {name: round(float(values[row]), 6) for name, values in found.values.items()},
+        }

@@ -1,0 +1,123 @@
+"""Scores from per-aspect predictions, and temperature calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from absa_ray.data.records import LABELS, Sentence
+
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A row an aspect. Labels are indices into LABELS, whichever of them the model knows."""
+
+    sentence: np.ndarray  # which sentence the aspect is in
+    gold: np.ndarray
+    probabilities: np.ndarray  # [aspects, 3]
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sentence], logits: np.ndarray, labels: Sequence[str]) -> "Predictions":
+        rows = [(at, LABELS.index(a.label or "")) for at, item in enumerate(sentences) for a in item.aspects]
+        probabilities = np.zeros((len(rows), len(LABELS)))
+        probabilities[:, [LABELS.index(label) for label in labels]] = softmax(logits)
+        sentence, gold = np.array(rows).T
+        return cls(sentence, gold, probabilities)
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return np.asarray(self.probabilities.argmax(1))
+
+    def confusion(self, where: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Rows are gold labels, columns predicted ones."""
+        size = len(LABELS)
+        return np.bincount((self.gold * size + self.predicted)[where], minlength=size**2).reshape(size, size)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits.astype(np.float64) - logits.max(-1, keepdims=True))
+    return np.asarray(weights / weights.sum(-1, keepdims=True))
+
+
+def accuracy(confusion: np.ndarray) -> Any:
+    """Of one confusion matrix, or of a stack of them."""
+    return np.trace(confusion, axis1=-2, axis2=-1) / confusion.sum((-2, -1))
+
+
+def macro_f1(confusion: np.ndarray) -> Any:
+    """Over the labels that are gold or predicted at least once, as in scikit-learn."""
+    involved = confusion.sum(-1) + confusion.sum(-2)
+    f1 = 2 * np.diagonal(confusion, axis1=-2, axis2=-1) / np.maximum(involved, 1)
+    return f1.sum(-1) / (involved > 0).sum(-1)
+
+
+def headline(confusion: np.ndarray) -> dict[str, Any]:
+    return {
+        "accuracy": float(accuracy(confusion)),
+        "macro_f1": float(macro_f1(confusion)),
+        "n": int(confusion.sum()),
+    }
+
+
+def calibration_error(predictions: Predictions) -> float:
+    """The expected gap between confidence and accuracy, over equal bins of confidence."""
+    confidence = predictions.probabilities.max(1)
+    bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
+    gaps = np.bincount(bins, confidence - (predictions.predicted == predictions.gold))
+    return float(np.abs(gaps).sum() / len(confidence))
+
+
+def scores(predictions: Predictions) -> dict[str, Any]:
+    confusion = predictions.confusion()
+    right, gold, predicted = np.diagonal(confusion), confusion.sum(1), confusion.sum(0)
+    shown = np.flatnonzero(gold + predicted)
+
+    counts = np.zeros((predictions.sentence.max() + 1, len(LABELS)), int)
+    np.add.at(counts, (predictions.sentence, predictions.gold), 1)
+    beside = counts[predictions.sentence]
+    slices = {
+        "one_aspect": beside.sum(1) == 1,
+        "several_aspects": beside.sum(1) > 1,
+        "mixed_polarity": (beside > 0).sum(1) > 1,
+    }
+    return headline(confusion) | {
+        "per_class": {
+            LABELS[at]: {
+                "precision": float(right[at] / max(predicted[at], 1)),
+                "recall": float(right[at] / max(gold[at], 1)),
+                "f1": float(2 * right[at] / (gold[at] + predicted[at])),
+                "n": int(gold[at]),
+            }
+            for at in shown
+        },
+        "confusion": {LABELS[row]: {LABELS[at]: int(confusion[row, at]) for at in shown} for row in shown},
+        "calibration_error": calibration_error(predictions),
+        "slices": {
+            name: headline(predictions.confusion(where)) for name, where in slices.items() if where.any()
+        },
+    }
+
+
+def robustness(sentences: Sequence[Sentence], predictions: Predictions) -> float:
+    """ARTS's score: the share of source cases that are right together with all their variants."""
+    cases = [sentence.variant_of or at for at, sentence in enumerate(sentences)]
+    failed = {cases[at] for at in predictions.sentence[predictions.predicted != predictions.gold]}
+    return 1 - len(failed) / len(set(cases))
+
+
+def collapsed_to(result: dict[str, Any]) -> str | None:
+    """The one label that was predicted throughout, where the gold labels differ."""
+    predicted = {label for row in result["confusion"].values() for label, count in row.items() if count}
+    gold = [label for label, row in result["per_class"].items() if row["n"]]
+    return predicted.pop() if len(predicted) == 1 < len(gold) else None
+
+
+def fit_temperature(logits: np.ndarray, gold: np.ndarray) -> float:
+    """Minimise the log loss. The range is bounded: a small dev set with no error would drive it to 0."""
+    candidates = np.geomspace(0.5, 16, 101)
+    rows = np.arange(len(gold))
+    losses = [-np.log(softmax(logits / value)[rows, gold] + 1e-12).mean() for value in candidates]
+    return float(candidates[np.argmin(losses)])
