@@ -41,7 +41,6 @@ class SplitConfig(Settings):
 class ReadOptions:
     columns: str | None = None
     labels: str | None = None
-    skip_invalid: bool = False
 
 
 @dataclass(frozen=True)

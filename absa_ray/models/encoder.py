@@ -1,7 +1,7 @@
 """A Hugging Face encoder that gives one vector a word."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from absa_ray.models import packed_bert
 from absa_ray.models.base import Assets, ModelConfig
-from absa_ray.models.layers import length_mask, pad, sum_groups
+from absa_ray.models.layers import length_mask, sum_groups
+from absa_ray.models.packed_bert import PackedBert, Packing
 from absa_ray.models.pretrained import drop_pooler, load_pretrained, read_tokenizer
 from absa_ray.syntax.windows import Window
 
@@ -18,6 +20,7 @@ from absa_ray.syntax.windows import Window
 class EncoderConfig(ModelConfig):
     encoder: str = "google-bert/bert-base-uncased"
     piece_pooling: Literal["mean", "first"] = "mean"
+    train_embeddings: bool = True  # the table of pieces: a fifth of BERT-base's weights, half of MiniLM's
 
     asset_fields = ("encoder",)
 
@@ -26,8 +29,10 @@ class EncoderConfig(ModelConfig):
 class Pieces:
     """A link joins a piece to a word that it overlaps. Neither side is unique: "cannot" is two words."""
 
-    rows: list[np.ndarray]  # piece ids; more than one row only past the encoder's limit
-    link_pieces: np.ndarray  # positions in the rows, laid end to end
+    ids: np.ndarray  # the rows, end to end
+    types: np.ndarray
+    lengths: list[int]  # of the rows; there are several only past the encoder's limit
+    link_pieces: np.ndarray
     link_words: np.ndarray
     link_weights: np.ndarray
     words: int
@@ -35,51 +40,67 @@ class Pieces:
 
 @dataclass(frozen=True)
 class PieceBatch:
-    ids: Tensor  # [rows, pieces]
-    mask: Tensor  # [rows, pieces]
-    link_pieces: Tensor  # [links], into the flattened rows
+    ids: Tensor  # [pieces]
+    types: Tensor  # [pieces]
+    packing: Packing
+    link_pieces: Tensor  # [links]
     link_words: Tensor  # [links], into the flattened [windows, words]
     link_weights: Tensor  # [links]
     word_mask: Tensor  # [windows, words]
+
+
+def padded_transformer(config: Mapping[str, Any]) -> Any:
+    from transformers import AutoConfig, AutoModel
+
+    transformer = AutoModel.from_config(AutoConfig.for_model(**config)).float()
+    drop_pooler(transformer)
+    return transformer
 
 
 class WordEncoder(nn.Module):
     """A model keeps it as its attribute `encoder`, which is where `gather` addresses the weights."""
 
     def __init__(self, config: EncoderConfig, assets: Assets) -> None:
-        from transformers import AutoConfig, AutoModel
-
         super().__init__()
         document = assets.documents["encoder"]
-        self.transformer = AutoModel.from_config(AutoConfig.for_model(**document["config"])).float()
-        drop_pooler(self.transformer)
-        self.size: int = self.transformer.config.hidden_size
-        self.pooling = config.piece_pooling
+        settings = document["config"]
+        self.transformer = (
+            PackedBert(settings) if packed_bert.supports(settings) else padded_transformer(settings)
+        )
+        table: Any = self.transformer.get_input_embeddings()
+        table.requires_grad_(config.train_embeddings)
+        self.size: int = document["size"]
         self.limit: int = document["pieces"]
+        self.has_types = settings.get("type_vocab_size", 1) > 1
+        self.pooling = config.piece_pooling
         self.tokenizer = read_tokenizer(assets.documents["tokenizer"])
-        self.padding: int = self.transformer.config.pad_token_id or 0
 
     @staticmethod
     def gather(config: EncoderConfig, **documents: Any) -> Assets:
         encoder, tokenizer, limit = load_pretrained(config.encoder)
         settings = {key: value for key, value in encoder.config.to_dict().items() if not key.startswith("_")}
+        described = {"config": settings, "size": encoder.config.hidden_size, "pieces": limit}
         return Assets(
-            {"encoder": {"config": settings, "pieces": limit}, "tokenizer": tokenizer, **documents},
+            {"encoder": described, "tokenizer": tokenizer, **documents},
             pretrained={f"encoder.transformer.{name}": value for name, value in encoder.state_dict().items()},
         )
 
-    def featurize(self, window: Window) -> Pieces:
+    def featurize(self, window: Window, second: str | None = None) -> Pieces:
+        """`second` follows the window as the second text of a pair."""
         text, spans = window.text_and_spans()
-        encoding = self.tokenizer.encode(text)
+        encoding = self.tokenizer.encode(text, second)
         ids, offsets = encoding.ids, encoding.offsets
         real = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence == 0]
-        first, last = (real[0], real[-1] + 1) if real else (len(ids), len(ids))
-        opening, closing = ids[:first], ids[last:]
+        first, last = (real[0], real[-1] + 1) if real else (1, 1)
+        opening, closing = list(range(first)), list(range(last, len(ids)))
+        if len(closing) > self.limit // 2:  # the window holds these words too, so nothing is lost
+            closing = closing[: self.limit // 2] + closing[-1:]
         room = self.limit - len(opening) - len(closing)
         rows = [
-            np.array(opening + ids[start : min(start + room, last)] + closing, np.int64)
+            [*opening, *range(start, min(start + room, last)), *closing]
             for start in range(first, max(last, first + 1), room)
         ]
+        order = np.concatenate(rows)
 
         ends = [end for _, end in spans]
         links: list[tuple[int, int]] = []
@@ -92,25 +113,38 @@ class WordEncoder(nn.Module):
                     links.append((position, word))
                 word += 1
         pieces, words = np.array(links, np.int64).reshape(-1, 2).T
-        return Pieces(rows, pieces, words, (1 / np.bincount(words)[words]).astype(np.float32), len(spans))
+        weights = (1 / np.bincount(words)[words]).astype(np.float32)
+        types = np.array(encoding.type_ids)[order] * self.has_types
+        return Pieces(np.array(ids)[order], types, list(map(len, rows)), pieces, words, weights, len(spans))
 
     def collate(self, features: Sequence[Pieces]) -> PieceBatch:
-        rows = [row for item in features for row in item.rows]
-        mask, word_mask = length_mask([len(row) for row in rows]), length_mask([f.words for f in features])
-        starts = np.cumsum([0, *(sum(map(len, item.rows)) for item in features)])
-        pieces = np.concatenate([item.link_pieces + start for item, start in zip(features, starts)])
-        words = [item.link_words + index * word_mask.shape[1] for index, item in enumerate(features)]
+        def joined(arrays: list[np.ndarray]) -> Tensor:
+            return torch.from_numpy(np.concatenate(arrays))
+
+        mask = length_mask([length for item in features for length in item.lengths])
+        word_mask = length_mask([item.words for item in features])
+        starts = np.cumsum([0, *(len(item.ids) for item in features)])
         return PieceBatch(
-            pad(rows, self.padding),
-            mask,
-            torch.from_numpy(np.flatnonzero(mask.numpy())[pieces]),
-            torch.from_numpy(np.concatenate(words)),
-            torch.from_numpy(np.concatenate([item.link_weights for item in features])),
+            joined([item.ids for item in features]),
+            joined([item.types for item in features]),
+            Packing(mask, mask.flatten().nonzero().squeeze(1), mask.flatten().cumsum(0) - 1),
+            joined([item.link_pieces + start for item, start in zip(features, starts)]),
+            joined([item.link_words + index * word_mask.shape[1] for index, item in enumerate(features)]),
+            joined([item.link_weights for item in features]),
             word_mask,
         )
 
+    def piece_states(self, batch: PieceBatch) -> Tensor:
+        packing = batch.packing
+        if isinstance(self.transformer, PackedBert):
+            return self.transformer(batch.ids, batch.types, packing)
+        types = {"token_type_ids": packing.unpack(batch.types)} if self.has_types else {}
+        output = self.transformer(input_ids=packing.unpack(batch.ids), attention_mask=packing.mask, **types)
+        return packing.pack(output.last_hidden_state)  # [pieces, size]
+
     def forward(self, batch: PieceBatch) -> Tensor:
-        states = self.transformer(input_ids=batch.ids, attention_mask=batch.mask).last_hidden_state
-        linked = states.flatten(0, 1).index_select(0, batch.link_pieces).float() * batch.link_weights[:, None]
+        linked = (
+            self.piece_states(batch).index_select(0, batch.link_pieces).float() * batch.link_weights[:, None]
+        )
         words = sum_groups(linked, batch.link_words, batch.word_mask.numel())
         return words.unflatten(0, batch.word_mask.shape)  # [windows, words, size], zero at padding

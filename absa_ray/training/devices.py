@@ -1,5 +1,8 @@
 """Devices and number formats. What is asked for and cannot be had is an error."""
 
+import ctypes
+import platform
+
 import torch
 
 from absa_ray.errors import UserError
@@ -25,6 +28,14 @@ def choose_precision(setting: str, device: torch.device) -> str:
     if setting == "bfloat16" and not has_bfloat16(device):
         raise UserError(f"This {device.type} has no bfloat16. Use the precision auto or float32.")
     return "bfloat16" if setting != "float32" and has_bfloat16(device) else "float32"
+
+
+def keep_freed_memory() -> None:
+    """For processes that only train. glibc hands each step's gradients back, and the next step faults them in."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, value in ((trim_threshold, 2**31 - 1), (top_pad, 256 << 20), (mmap_threshold, 32 << 20)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -68,6 +68,7 @@ class Trainer:
             fused=True,
         )
         self.steps_per_epoch = math.ceil(len(self.windows) / config.batch_size)
+        self.before_step: Callable[[int], None] = lambda step: None  # may raise to abandon the run
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
 
@@ -110,6 +111,7 @@ class Trainer:
         batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
         total = torch.zeros((), device=self.device)
         for step, batch in enumerate(batches, (number - 1) * self.steps_per_epoch):
+            self.before_step(step)
             for group in self.optimizer.param_groups:
                 group["lr"] = group["peak"] * self._rate(step)
             total += self.backward(batch)

@@ -14,6 +14,7 @@ from absa_ray.config import Settings
 from absa_ray.models.base import Assets, Explanation, LossTerm, Model, Output, to_device
 from absa_ray.models.dmmn.merged import UNREACHABLE, Merged, merge
 from absa_ray.models.dmmn.modules import Hop, InterAspect, Moment, gold_moments
+from absa_ray.models.kernels import Dropout
 from absa_ray.models.layers import AttentionPool, BiLSTM, length_mask, owners, pad, sum_groups
 from absa_ray.models.vectors import VectorsConfig, WordVectors
 from absa_ray.syntax.windows import Window
@@ -68,7 +69,7 @@ class DMMN(Model[DMMNConfig, Features, Batch]):
         hidden = config.hidden
         self.vectors = WordVectors(assets)
         self.placeholder = self.vectors.seeded("$T$")
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.memory = BiLSTM(self.vectors.size, hidden)
         self.term = BiLSTM(self.vectors.size, hidden)
         self.term_pool = AttentionPool(2 * hidden, hidden)

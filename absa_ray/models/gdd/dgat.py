@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from absa_ray.models.graphs import Graphs
+from absa_ray.models.kernels import Linear
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class GraphLayer(nn.Module):
     ) -> None:
         super().__init__()
         self.shape = (heads, width)
-        self.centre = nn.Linear(centre, heads * width, bias=False)  # Wa
-        self.leaf = nn.Linear(word, heads * width, bias=False)  # Wi
-        self.edge = nn.Linear(edge, heads * width, bias=False) if kind == "dgat" else None  # We
-        self.relation = nn.Linear(edge, heads * width)  # Wv1, bv1
+        self.centre = Linear(centre, heads * width, bias=False)  # Wa
+        self.leaf = Linear(word, heads * width, bias=False)  # Wi
+        self.edge = Linear(edge, heads * width, bias=False) if kind == "dgat" else None  # We
+        self.relation = Linear(edge, heads * width)  # Wv1, bv1
         self.relation_score = nn.Parameter(torch.randn(heads, width) / math.sqrt(width))  # Wv2
-        self.value = nn.Linear(word, heads * width, bias=False)  # Wv
+        self.value = Linear(word, heads * width, bias=False)  # Wv
 
     def forward(
         self, centres: Tensor, words: Tensor, tags: Tensor, edges: Edges, graphs: Graphs

@@ -1,0 +1,97 @@
+"""The `data` and `parser` commands."""
+
+import json
+from collections import Counter
+from typing import Annotated
+
+from typer import Argument, Exit, Typer
+
+from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Labels, SkipInvalid
+from absa_ray.cli.terminal import printable, show_tables
+
+data = Typer(help="Fetch, check and convert data.", no_args_is_help=True)
+parser = Typer(help="Install a dependency parser's model.", no_args_is_help=True)
+
+_NOTES_SHOWN = 3  # of each routine kind
+
+
+@data.command()
+def fetch(
+    name: Annotated[str, Argument(help="rest14, lap14, twitter, mams, arts-rest or arts-lap.")],
+) -> None:
+    """Download a benchmark into ABSA_RAY_DATA and verify its checksums."""
+    from absa_ray.data import benchmarks
+
+    for split, path in benchmarks.fetch(name).items():
+        print(f"{split}: {path}")
+
+
+@data.command()
+def check(
+    source: Annotated[str, Argument(metavar="D", help=DATA_HELP)],
+    as_json: AsJson = False,
+    columns: Columns = None,
+    labels: Labels = None,
+) -> None:
+    """Count what the data holds and list its problems. Exits with 2 if any is an error."""
+    from absa_ray.data.check import summarise
+    from absa_ray.data.dataset import ReadOptions, read_dataset
+    from absa_ray.reporting.tables import Table
+
+    dataset = read_dataset(source, ReadOptions(columns, labels))
+    summary = summarise(dataset)
+    if as_json:
+        print(json.dumps(summary, indent=1))
+    else:
+        rows = [
+            {
+                "split": split,
+                "sentences": counts["sentences"],
+                "aspects": counts["aspects"],
+                **counts["labels"],
+            }
+            | {
+                name: " / ".join(f"{value:g}" for value in counts[name].values())
+                for name in ("words", "aspects_per_sentence")
+            }
+            for split, counts in summary["splits"].items()
+        ]
+        show_tables([Table.of(dataset.name, rows, "Ranges are minimum / median / maximum.")])
+        seen: Counter[str] = Counter()
+        for problem in dataset.problems:
+            seen[problem.kind] += 1
+            if problem.severity != "note" or seen[problem.kind] <= _NOTES_SHOWN:
+                print(printable(f"{problem.severity}: {problem}"))
+        counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in seen.items())
+        print(
+            f"{summary['errors']} errors. " + (f"In all: {counts}. --json lists every note." if seen else "")
+        )
+    if summary["errors"]:
+        raise Exit(2)
+
+
+@data.command()
+def convert(
+    file: Annotated[str, Argument(help="A file in any format that is read, with or without labels.")],
+    columns: Columns = None,
+    labels: Labels = None,
+    skip_invalid: SkipInvalid = False,
+) -> None:
+    """Print the file's sentences as JSON Lines, with offsets resolved."""
+    from absa_ray.data.dataset import ReadOptions, read_dataset
+
+    dataset = read_dataset(file, ReadOptions(columns, labels), need_labels=False)
+    dataset.require_valid(skip_invalid=skip_invalid)
+    for sentence in dataset.sentences:
+        print(json.dumps(sentence.to_record(), ensure_ascii=False))
+
+
+@parser.command()
+def install(
+    name: Annotated[str, Argument(help="spacy, stanza, spacy:MODEL or stanza:LANGUAGE.")] = "spacy",
+) -> None:
+    """Install a parser's model, or a spaCy model for its word vectors."""
+    from absa_ray.syntax.parsers import full_name, install_parser
+
+    install_parser(name)
+    print(f"{full_name(name)} is installed.")

@@ -1,0 +1,6 @@
+import typer
+
+models = typer.Typer()
+
+
+def serve() -> None: ...

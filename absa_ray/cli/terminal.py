@@ -1,0 +1,51 @@
+"""Results go to standard output; progress, warnings and errors go to standard error."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from absa_ray.reporting.tables import Table
+
+_CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return text.translate(_CONTROLS)
+
+
+class _Format(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        lead = "Warning: " if record.levelno >= logging.WARNING else ""
+        return lead + printable(record.getMessage())
+
+
+def show_progress() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Format())
+    logger = logging.getLogger("absa_ray")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+
+
+def show_tables(tables: Iterable["Table"], *, stderr: bool = False) -> None:
+    console = Console(stderr=stderr, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    for table in tables:
+        shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=False)
+        for name in table.header:
+            shown.add_column(Text(printable(name.replace("_", " "))), overflow="fold")
+        for row in table.cells:
+            shown.add_row(*(Text(printable(cell)) for cell in row))
+        console.print(Text(f"\n{printable(table.title)}", style="bold"))
+        console.print(shown)
+        if table.note:
+            console.print(Text(printable(table.note), style="dim"))

@@ -1,0 +1,187 @@
+"""An experiment file: a base config, a search space over it, and named arms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from absa_ray.config import Settings, override
+from absa_ray.errors import UserError
+from absa_ray.training.config import RunConfig
+
+FULL = "full"  # the arm that changes nothing
+
+_PACKAGE = Path(__file__).parents[1]
+SHIPPED = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
+
+
+class Resources(Settings):
+    workers: PositiveInt = 1  # the DDP size of each run
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    cpus_per_worker: PositiveInt | None = None
+    gpus_per_worker: float = Field(1, ge=0.01, le=1)  # below 1, runs share a GPU
+    max_concurrent: PositiveInt | None = None
+
+
+class Dimension(Settings):
+    choice: list[bool | int | float | str] | None = Field(None, min_length=1)
+    uniform: tuple[float, float] | None = None
+    loguniform: tuple[PositiveFloat, PositiveFloat] | None = None
+    integer: tuple[int, int] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(value is not None for _, value in self) != 1:
+            raise ValueError("give exactly one of choice, uniform, loguniform and integer")
+        if not self.choice and self.extremes[0] > self.extremes[1]:
+            raise ValueError("a range is [low, high]")
+        return self
+
+    @property
+    def extremes(self) -> Sequence[Any]:
+        return self.choice or self.uniform or self.loguniform or self.integer or ()
+
+
+def _varies_only_the_method(keys: Sequence[str]) -> None:
+    for key in keys:
+        if key.split(".")[0] not in ("model", "train", "parser"):
+            raise ValueError(f"{key} cannot vary between runs; only model, train and parser can")
+
+
+class Search(Settings):
+    trials: PositiveInt = 16
+    minutes: PositiveFloat | None = None
+    grace: PositiveInt = 2  # epochs, or folds, before ASHA may stop a trial
+    reduction: int = Field(2, ge=2)
+    space: dict[str, Dimension] = {}
+
+    @field_validator("space")
+    @classmethod
+    def _keys(cls, space: dict[str, Dimension]) -> dict[str, Dimension]:
+        _varies_only_the_method(list(space))
+        return space
+
+
+class Ablation(Settings):
+    seeds: PositiveInt = 5
+    arms: dict[str, dict[str, Any]] = {}
+
+    @field_validator("arms")
+    @classmethod
+    def _keys(cls, arms: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        if arms.get(FULL):
+            raise ValueError(f"the arm {FULL!r} is the base config and cannot change it")
+        _varies_only_the_method([key for changes in arms.values() for key in changes])
+        return arms
+
+
+class _Sections(Settings):
+    data: str = "sample"
+    resources: Resources = Resources()
+    search: Search = Search()
+    ablation: Ablation = Ablation()
+    paper: dict[
+        str, dict[str, tuple[float, float | None]]
+    ] = {}  # data, arm: accuracy and macro-F1 in percent
+    mlflow: str | None = None  # a tracking URI
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    base: dict[str, Any]  # as written, so that an arm may name another model
+    sections: _Sections
+
+    def config(self, changes: Mapping[str, Any] | None = None, *, where: str = "") -> RunConfig:
+        changes = dict(changes or {})
+        whole = {key: changes.pop(key) for key in ("model", "train") if key in changes}
+        return RunConfig.parse(override(self.base, whole | changes), f"{self.name}{where}")
+
+    @property
+    def arms(self) -> dict[str, dict[str, Any]]:
+        return {FULL: {}} | self.sections.ablation.arms
+
+    def check_space(self) -> None:
+        if not self.sections.search.space:
+            raise UserError(f"{self.name} has nothing to search. Add search.space to it, or use `train`.")
+        for key, dimension in self.sections.search.space.items():
+            for value in dimension.extremes:
+                self.config({key: value}, where=f", search space {key}={value}")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _parse_yaml(content: str | bytes, source: str) -> Any:
+    try:
+        return yaml.load(content, _Loader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UserError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _read(name: str, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    path = shipped.get(name) or beside / Path(name).expanduser()
+    if not path.is_file():
+        raise UserError(f"{name!r} is neither a file nor a shipped experiment ({', '.join(shipped)}).")
+    if path.resolve() in chain:
+        raise UserError(f"{path} extends itself.")
+    values = _parse_yaml(path.read_bytes(), str(path))
+    if not isinstance(values, dict):
+        raise UserError(f"{path} is not an experiment: it should hold keys such as model and train.")
+    if "extends" not in values:
+        return values
+    return _merge(_read(str(values.pop("extends")), path.parent, (*chain, path.resolve())), values)
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any], *, inside: str = "") -> dict[str, Any]:
+    """Sections merge key by key. A dimension or an arm is replaced whole, and removed by null."""
+    merged = dict(base)
+    for key, value in changes.items():
+        entry = inside in ("space", "arms")
+        if entry and value is None:
+            merged.pop(key, None)
+        elif not entry and value and isinstance(value, dict) and isinstance(merged.get(key), dict):
+            merged[key] = _merge(merged[key], value, inside=key)
+        else:
+            merged[key] = value
+    return merged
+
+
+def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
+    changes = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise UserError(f"--set {assignment}: write KEY=VALUE, as in model.dropout=0.3")
+        changes[key.strip()] = _parse_yaml(value, f"--set {assignment}")
+    return changes
+
+
+def load_experiment(name: str, changes: Mapping[str, Any] | None = None) -> Experiment:
+    """A key set in `changes` is fixed: it leaves the search space."""
+    changes = changes or {}
+    values = override(_read(name, Path()), changes)
+    sections = _Sections.parse(
+        {key: values.pop(key) for key in _Sections.model_fields if key in values}, name
+    )
+    space = {
+        key: dimension
+        for key, dimension in sections.search.space.items()
+        if not any(f"{key}.".startswith(f"{fixed}.") for fixed in changes)
+    }
+    sections = sections.model_copy(update={"search": sections.search.model_copy(update={"space": space})})
+    experiment = Experiment(Path(name).stem, values, sections)
+    experiment.config()
+    return experiment

@@ -1,0 +1,110 @@
+"""`ablate` runs arms × data sets × seeds with no pruning; `train` is its grid of one cell."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ray.tune.search import Searcher
+
+from absa_ray.config import digest
+from absa_ray.data.dataset import Dataset
+from absa_ray.errors import UserError
+from absa_ray.experiments.capacity import Allocation, allocate, cluster_nodes
+from absa_ray.experiments.cluster import connect
+from absa_ray.experiments.definition import FULL, Experiment
+from absa_ray.experiments.inputs import Inputs, config_identity
+from absa_ray.experiments.launch import Unsaved, launch, plan_resources
+from absa_ray.experiments.ledger import Cell, Ledger
+from absa_ray.experiments.session import Session
+from absa_ray.training.config import RunConfig
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Work:
+    title: str
+    config: RunConfig
+    dataset: Dataset
+
+
+class Grid:
+    def __init__(
+        self,
+        command: Literal["train", "ablate"],
+        experiment: Experiment,
+        datasets: Sequence[Dataset],
+        out: str | None,
+        arms: Sequence[str] | None = None,
+    ) -> None:
+        known = experiment.arms if command == "ablate" else {FULL: {}}
+        if unknown := [arm for arm in arms or () if arm not in known]:
+            raise UserError(f"{experiment.name} has no arm {unknown[0]!r}. Its arms: {', '.join(known)}.")
+        chosen = {arm: changes for arm, changes in known.items() if arm == FULL or arm in (arms or known)}
+        first_seed = experiment.config().seed
+        seeds = range(
+            first_seed, first_seed + (experiment.sections.ablation.seeds if command == "ablate" else 1)
+        )
+
+        self.session = session = Session(command, experiment, datasets, out)
+        earlier = session.earlier or session.plan
+        names = {fingerprint: name for name, fingerprint in earlier.data.items()}
+        self.cells: list[Cell] = []
+        self.work: dict[str, _Work] = {}
+        for seed in seeds:  # outermost, so that an unfinished grid covers every arm
+            for dataset in datasets:
+                for arm, changes in chosen.items():
+                    config = experiment.config(changes | {"seed": seed}, where=f", arm {arm}")
+                    id, name = (
+                        digest([config_identity(config), dataset.fingerprint]),
+                        names[dataset.fingerprint],
+                    )
+                    self.cells.append(Cell(data=name, arm=arm, seed=seed, run=id))
+                    title = f"{name} {arm} seed {seed}" if command == "ablate" else f"seed {seed}"
+                    self.work.setdefault(id, _Work(title, config, dataset))
+
+        # The report keeps earlier cells, but not those of an arm that has been redefined since.
+        now = {(cell.data, cell.arm, cell.seed): cell for cell in self.cells}
+        redefined = {arm for arm in chosen if earlier.arms.get(arm, chosen[arm]) != chosen[arm]}
+        redefined |= {old.arm for old in earlier.cells if now.get((old.data, old.arm, old.seed), old) != old}
+        kept = [cell for cell in earlier.cells if cell.arm not in redefined and cell not in self.cells]
+        session.plan = session.plan.model_copy(
+            update={"data": earlier.data, "arms": earlier.arms | chosen, "cells": kept + self.cells}
+        )
+
+    def resources(self) -> Allocation:
+        with connect():
+            return allocate(self.session.experiment.sections.resources, cluster_nodes(), len(self.work))
+
+    def run(self) -> Ledger:
+        session = self.session
+        with session.claim():
+            pending = {id: work for id, work in self.work.items() if not session.settled(id)}
+            log.info("%d run(s) to do, %d done already.", len(pending), len(self.work) - len(pending))
+            if pending:
+                with connect():
+                    allocation = plan_resources(session, len(self.work))
+                    inputs = Inputs(session.ledger, with_test=True)
+                    specs = {
+                        id: inputs.spec(work.title, work.config, work.dataset) for id, work in pending.items()
+                    }
+                    for id, spec in specs.items():
+                        session.begin(id, spec)
+                    launch(session, _InOrder(list(pending)), len(pending), allocation)
+            session.publish()
+        return session.ledger
+
+
+class _InOrder(Unsaved, Searcher):
+    def __init__(self, ids: list[str]) -> None:
+        super().__init__()
+        self.ids = ids
+
+    def suggest(self, trial_id: str) -> Any:
+        return {"run": self.ids.pop(0)} if self.ids else Searcher.FINISHED
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        pass

@@ -1,0 +1,146 @@
+"""Parsed sentences and model assets: made once by the driver, read by workers from the experiment's storage."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+
+from absa_ray.config import digest
+from absa_ray.data.dataset import Dataset, Splits
+from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.errors import UserError
+from absa_ray.experiments.ledger import Ledger, Spec
+from absa_ray.experiments.provenance import git_commit
+from absa_ray.models.base import Assets
+from absa_ray.models.registry import model_class
+from absa_ray.storage import Folder
+from absa_ray.syntax.parsers import choose_parser, with_trees
+from absa_ray.syntax.windows import windows
+from absa_ray.training.bundle import tensors_to_bytes
+from absa_ray.training.config import RunConfig
+
+log = logging.getLogger(__name__)
+
+
+def config_identity(config: RunConfig) -> dict[str, Any]:
+    """What differs from the defaults, so that a new option changes no identity; files stand for their content."""
+    values = config.model_dump(mode="json", exclude_defaults=True)
+    values["model"]["name"] = config.model.name
+    for name in config.model.asset_fields:
+        if isinstance(value := getattr(config.model, name), str) and Path(value).expanduser().exists():
+            values["model"][name] = _content_hash(Path(value).expanduser())
+    return values
+
+
+@cache
+def _content_hash(path: Path) -> str:
+    if path.is_dir():
+        return digest({file.name: _content_hash(file) for file in path.iterdir() if file.is_file()})
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checked_splits(dataset: Dataset, config: RunConfig) -> Splits:
+    splits = dataset.split(config.split)
+    if len(splits.labels) < 2:
+        raise UserError(
+            f"{dataset.name} has only {splits.labels[0]} aspects to train on; two labels are needed."
+        )
+    if unseen := sorted(set(gold_labels(splits.test)) - set(splits.labels)):
+        log.warning(
+            "%s: test has %s aspects but train has none; they count as wrong.", dataset.name, unseen[0]
+        )
+    return splits
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    file: str
+    parser: dict[str, str | None]
+    train: list[Sentence]
+
+
+class Inputs:
+    """With `with_test` false the test split stays on the driver, out of every trial's reach."""
+
+    def __init__(self, ledger: Ledger, *, with_test: bool) -> None:
+        self.ledger, self.with_test = ledger, with_test
+        self._sentences: dict[tuple[str, str], _Prepared] = {}
+        self._assets: set[str] = set()
+
+    def spec(
+        self, title: str, config: RunConfig, dataset: Dataset, sample: dict[str, Any] | None = None
+    ) -> Spec:
+        key = dataset.fingerprint, choose_parser(config.parser, dataset.sentences)
+        if key not in self._sentences:
+            self._sentences[key] = self._prepare(dataset, config, key[1])
+        prepared = self._sentences[key]
+        sources = [getattr(config.model, name) for name in config.model.asset_fields]
+        assets = f"assets-{digest([key, config.model.name, sources])}"
+        if assets not in self._assets:
+            train = [window for sentence in prepared.train for window in windows(sentence)]
+            _save_assets(
+                self.ledger.inputs, assets, model_class(config.model.name).gather(config.model, train)
+            )
+            self._assets.add(assets)
+        return Spec(
+            title=title,
+            config=config.model_dump(mode="json"),
+            sample=sample or {},
+            data={"name": dataset.name, "fingerprint": dataset.fingerprint},
+            parser=prepared.parser,
+            sentences=prepared.file,
+            assets=assets,
+            commit=git_commit(),
+        )
+
+    def _prepare(self, dataset: Dataset, config: RunConfig, parser: str) -> _Prepared:
+        splits = dataset.split(config.split)
+        train, dev = splits.folds[0]
+        sentences = [*train, *dev, *splits.test]
+        parsed = with_trees(sentences, parser, cached=True)
+        place = {id(sentence): index for index, sentence in enumerate(sentences)}
+        shared = len(sentences) - (0 if self.with_test else len(splits.test))
+        file = f"sentences-{digest([dataset.fingerprint, parser])}.json"
+        document = {
+            "sentences": [sentence.to_record() for sentence in parsed[:shared]],
+            "folds": [[[place[id(item)] for item in part] for part in fold] for fold in splits.folds],
+            "test": list(range(len(train) + len(dev), shared)),
+        }
+        self.ledger.inputs.write_json(file, document, indent=None)
+        self.ledger.save_cases(
+            dataset.fingerprint, "dev", [item for _, held in splits.folds for item in held]
+        )
+        self.ledger.save_cases(dataset.fingerprint, "test", splits.test)
+        counts = [len(gold_labels(part)) for part in (train, dev, splits.test)]
+        log.info("%s: %d train, %d dev and %d test aspects; trees from %s.", dataset.name, *counts, parser)
+        version = parsed[0].tree.version if parsed[0].tree else None
+        # Under cross-validation every sentence trains some fold, so all of them give their words.
+        known = len(train) + (len(dev) if len(splits.folds) > 1 else 0)
+        return _Prepared(file, {"name": parser, "version": version}, parsed[:known])
+
+
+def _save_assets(folder: Folder, name: str, assets: Assets) -> None:
+    folder.write_json(f"{name}.json", assets.documents, indent=None)
+    folder.write(f"{name}-tables.safetensors", tensors_to_bytes(assets.tables))
+    folder.write(f"{name}-pretrained.safetensors", tensors_to_bytes(assets.pretrained))
+
+
+def load_assets(folder: Folder, name: str) -> Assets:
+    tensors = (
+        safetensors.torch.load(folder.read(f"{name}-{part}.safetensors")) for part in ("tables", "pretrained")
+    )
+    return Assets(folder.read_json(f"{name}.json"), *tensors)
+
+
+def load_splits(folder: Folder, name: str) -> Splits:
+    document = folder.read_json(name)
+    sentences = list(map(Sentence.from_record, document["sentences"]))
+    folds = [
+        ([sentences[at] for at in train], [sentences[at] for at in dev]) for train, dev in document["folds"]
+    ]
+    return Splits(folds, [sentences[at] for at in document["test"]])

@@ -1,0 +1,181 @@
+"""One run as each of its workers carries it out: resume, train each fold, calibrate, save. It needs no Ray."""
+
+import io
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import distributed
+
+from absa_ray.data.records import gold_labels
+from absa_ray.experiments.inputs import load_assets, load_splits
+from absa_ray.experiments.ledger import CHECKPOINT, Ledger, Progress, Result
+from absa_ray.experiments.provenance import hardware, package_versions
+from absa_ray.models.registry import model_class
+from absa_ray.training.bundle import DataInfo, Manifest, ParserInfo, save_bundle
+from absa_ray.training.config import RunConfig
+from absa_ray.training.inference import Questions
+from absa_ray.training.loop import Trainer
+from absa_ray.training.metrics import Predictions, fit_temperature, macro_f1, scores
+
+_CHECKPOINT_SHARE = 0.1  # of the time, at most: on a GPU an epoch can be shorter than a save
+_STEPS_BETWEEN_LOOKS = 8  # at whether the run has been pruned
+
+
+class Pruned(Exception):
+    pass
+
+
+def _from_all_workers(value: Any) -> list[Any]:
+    if not distributed.is_initialized():
+        return [value]
+    values = [None] * distributed.get_world_size()
+    distributed.all_gather_object(values, value)
+    return values
+
+
+class Job:
+    def __init__(
+        self,
+        ledger: Ledger,
+        run: str,
+        device: torch.device,
+        *,
+        report: Callable[[dict[str, Any]], None] = lambda metrics: None,
+        deadline: float | None = None,
+        node: str = "",
+    ) -> None:
+        self.ledger, self.run, self.device = ledger, ledger.run(run), device
+        self.report, self.deadline = report, deadline
+        self.spec = self.run.spec()
+        self.config = RunConfig.parse(self.spec.config, f"run {run}")
+        self.splits = load_splits(ledger.inputs, self.spec.sentences)
+        self.leads = not distributed.is_initialized() or distributed.get_rank() == 0
+        self.nodes = _from_all_workers(node)
+        self.next_save = self.next_look = 0.0
+        self.prunable = bool(self.spec.sample)
+
+        self.state: dict[str, Any] = {"history": [], "objective": [], "dev_logits": [], "trainer": None}
+        self.resumed_at = self.run.progress().resumed_at
+        if self.run.folder.has(CHECKPOINT):
+            content = io.BytesIO(self.run.folder.read(CHECKPOINT))
+            self.state = torch.load(content, map_location="cpu", weights_only=True)
+            self.resumed_at = [*self.resumed_at, len(self.state["history"])]
+
+    def execute(self) -> None:
+        folds = len(self.splits.folds)
+        for fold in range(len(self.state["dev_logits"]), folds):
+            trainer = self._start(fold)
+            while not trainer.done and not (trainer.history and self._out_of_time()):
+                self.state["history"].append({"fold": fold + 1, **trainer.run_epoch()})
+                if folds == 1:
+                    self.state["objective"].append(trainer.best["dev_macro_f1"])
+                self._record(trainer, checkpoint=not trainer.done and time.monotonic() >= self.next_save)
+            self._finish_fold(fold, trainer)
+            if folds > 1:
+                self.state["objective"].append(float(macro_f1(self._dev_predictions().confusion())))
+                self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
+        if self.leads:
+            self._save_result()
+
+    def _start(self, fold: int) -> Trainer:
+        torch.manual_seed(self.config.seed)
+        assets = load_assets(self.ledger.inputs, self.spec.assets)
+        model = model_class(self.config.model.name).start(self.config.model, self.splits.labels, assets)
+        trainer = Trainer(
+            model.to(self.device), *self.splits.folds[fold], self.config.train, self.config.seed
+        )
+        trainer.before_step = self._stop_if_pruned
+        if saved := self.state.pop("trainer", None):
+            trainer.resume(saved)
+        self.environment = {
+            "hardware": hardware(self.device),
+            "device": self.device.type,
+            "precision": trainer.precision,
+            "workers": trainer.workers,
+            "nodes": len(set(self.nodes)),
+            "threads": torch.get_num_threads(),
+            **model.describe(),
+            "packages": package_versions(),
+        }
+        return trainer
+
+    def _stop_if_pruned(self, step: int) -> None:
+        if self.prunable and step % _STEPS_BETWEEN_LOOKS == 0:
+            look = self.leads and time.monotonic() >= self.next_look
+            if look:
+                self.next_look = time.monotonic() + 1
+            if any(_from_all_workers(look and self.run.pruned())):
+                raise Pruned
+
+    def _out_of_time(self) -> bool:
+        """Cross-validation is not cut short: scores over different folds would not compare."""
+        if self.deadline is None or len(self.splits.folds) > 1:
+            return False
+        return any(_from_all_workers(time.time() > self.deadline))
+
+    def _record(self, trainer: Trainer, *, checkpoint: bool, fold_done: bool = False) -> None:
+        history, objective = self.state["history"], self.state["objective"]
+        if self.leads:
+            if checkpoint:
+                started, buffer = time.monotonic(), io.BytesIO()
+                torch.save(self.state | {"trainer": None if fold_done else trainer.state()}, buffer)
+                self.run.folder.write(CHECKPOINT, buffer.getbuffer())
+                self.next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
+            self.run.save(
+                Progress(
+                    history=history,
+                    objective=objective,
+                    environment=self.environment,
+                    resumed_at=self.resumed_at,
+                )
+            )
+        steps = fold_done or len(self.splits.folds) == 1
+        self.report(history[-1] | ({"step": len(objective), "objective": objective[-1]} if steps else {}))
+
+    def _finish_fold(self, fold: int, trainer: Trainer) -> None:
+        """The first fold's model becomes the bundle, and only then, with its epoch chosen, meets the test split."""
+        trainer.restore_best()
+        labels, logits = self.splits.labels, trainer.dev_logits()
+        temperature = fit_temperature(
+            logits, np.array([labels.index(gold) for gold in gold_labels(trainer.dev)])
+        )
+        self.state["dev_logits"].append(torch.from_numpy(logits / temperature))
+        if fold or not self.leads:
+            return
+        found = {"dev": Predictions.of(trainer.dev, logits / temperature, labels)}
+        if self.splits.test:
+            test_logits = Questions(trainer.model, self.splits.test).judge().logits
+            found["test"] = Predictions.of(self.splits.test, test_logits / temperature, labels)
+            self.run.save_predictions("test", found["test"])
+        manifest = Manifest(
+            config=self.config,
+            labels=labels,
+            temperature=temperature,
+            parser=ParserInfo.model_validate(self.spec.parser),
+            data=DataInfo(**self.spec.data),
+            scores={split: scores(predictions) for split, predictions in found.items()},
+            run=self.run.id,
+        )
+        save_bundle(self.run.bundle, trainer.model, manifest)
+        self.state.update(best_epoch=trainer.best["epoch"], test=manifest.scores.get("test"))
+
+    def _dev_predictions(self) -> Predictions:
+        logits = self.state["dev_logits"]
+        sentences = [sentence for _, dev in self.splits.folds[: len(logits)] for sentence in dev]
+        return Predictions.of(sentences, torch.cat(logits).numpy(), self.splits.labels)
+
+    def _save_result(self) -> None:
+        dev = self._dev_predictions()
+        self.run.save_predictions("dev", dev)
+        self.run.save(
+            Result(
+                status="finished",
+                best_epoch=self.state["best_epoch"],
+                dev=scores(dev),
+                test=self.state["test"],
+            )
+        )
+        self.run.discard_checkpoint()

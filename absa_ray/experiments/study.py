@@ -1,0 +1,37 @@
+"""The Optuna study of a search, rebuilt from its ledger."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import optuna
+from optuna import distributions
+
+from absa_ray.experiments.ledger import Entry, Plan
+
+
+def distribution(dimension: dict[str, Any]) -> distributions.BaseDistribution:
+    [(kind, values)] = dimension.items()
+    if kind == "choice":
+        return distributions.CategoricalDistribution(values)
+    if kind == "integer":
+        return distributions.IntDistribution(*values)
+    return distributions.FloatDistribution(values[0], values[1], log=kind == "loguniform")
+
+
+def rebuild_study(
+    plan: Plan, entries: Iterable[Entry], storage: optuna.storages.BaseStorage | None = None
+) -> optuna.Study:
+    """A pruned trial counts with its best score so far, as it does while the search runs."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(storage=storage, study_name=plan.identity, direction="maximize")
+    space = {key: distribution(dimension) for key, dimension in plan.space.items()}
+    for entry in entries:
+        if entry.result and entry.settled:
+            value = None if entry.result.status == "failed" else entry.dev_macro_f1
+            state = optuna.trial.TrialState.FAIL if value is None else optuna.trial.TrialState.COMPLETE
+            study.add_trial(
+                optuna.trial.create_trial(
+                    state=state, value=value, params=entry.spec.sample, distributions=space
+                )
+            )
+    return study

@@ -1,0 +1,77 @@
+"""Copies of a run's curves and scores for TensorBoard and MLflow."""
+
+import logging
+import os
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from absa_ray.config import digest
+from absa_ray.errors import UserError
+from absa_ray.experiments.ledger import Entry
+from absa_ray.storage import Folder
+
+log = logging.getLogger(__name__)
+
+_CURVES = ("loss", "dev_accuracy", "dev_macro_f1")
+
+
+def write_tensorboard(out: Folder, entry: Entry) -> None:
+    """The whole file each time, since an object store cannot append."""
+    from tensorboardX import SummaryWriter
+
+    with tempfile.TemporaryDirectory() as scratch:
+        with SummaryWriter(scratch) as writer:
+            for step, epoch in enumerate(entry.progress.history, 1):
+                for name in _CURVES:
+                    writer.add_scalar(name, epoch[name], step)
+        content = next(Path(scratch).iterdir()).read_bytes()
+    (out / "tensorboard" / entry.run.id).write("events.out.tfevents.0.absa-ray", content)
+
+
+class MLflow:
+    def __init__(self, uri: str, experiment: str) -> None:
+        if find_spec("mlflow") is None:
+            raise UserError("The setting mlflow needs MLflow. Run: pip install mlflow-skinny")
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+
+        self.failure = MlflowException
+        try:
+            self.client = MlflowClient(uri)
+            known = self.client.get_experiment_by_name(experiment)
+            self.experiment = known.experiment_id if known else self.client.create_experiment(experiment)
+        except MlflowException as error:
+            raise UserError(f"mlflow: cannot use the tracking URI: {str(error)[:300]}") from None
+
+    def log(self, entry: Entry) -> None:
+        """A run that is logged again, as a winner is with its test scores, keeps its one MLflow run."""
+        try:
+            self._log(entry)
+        except self.failure as error:
+            log.warning("MLflow did not take %s: %s", entry.spec.title, error)
+
+    def _log(self, entry: Entry) -> None:
+        client, spec, result = self.client, entry.spec, entry.result
+        key = digest(str(entry.run.folder))
+        known = client.search_runs([self.experiment], f"tags.absa_ray_run = '{key}'")
+        run = (
+            known[0]
+            if known
+            else client.create_run(self.experiment, tags={"absa_ray_run": key}, run_name=spec.title)
+        )
+        id = run.info.run_id
+        for section, values in (spec.config | {"data": spec.data}).items():
+            for name, value in values.items() if isinstance(values, dict) else [("", values)]:
+                client.log_param(id, f"{section}.{name}".rstrip("."), value)
+        logged = len(client.get_metric_history(id, "epoch_loss"))
+        for step, epoch in enumerate(entry.progress.history[logged:], logged + 1):
+            for name in _CURVES:
+                client.log_metric(id, f"epoch_{name}", epoch[name], step=step)
+        for split in ("dev", "test"):
+            for name in ("accuracy", "macro_f1") if getattr(result, split, None) else ():
+                client.log_metric(id, f"{split}_{name}", getattr(result, split)[name])
+        status = {"finished": "FINISHED", "pruned": "KILLED"}.get(result.status if result else "", "FAILED")
+        client.set_terminated(id, status)

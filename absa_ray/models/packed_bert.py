@@ -1,0 +1,119 @@
+"""BERT and RoBERTa on packed pieces: only attention sees padding, and transformers need not be imported.
+
+Parameters have Hugging Face's names, so either implementation loads the other's weights.
+Shapes: P pieces of all rows end to end, B rows, N the longest row, D features.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from absa_ray.models.kernels import Dropout, Linear
+
+_Linear = partial(Linear, loaded=True)
+
+
+@dataclass(frozen=True)
+class Packing:
+    """The way between [P, ...] and [B, N, ...]."""
+
+    mask: Tensor  # [B, N]
+    places: Tensor  # [P], each piece's place in the flattened [B, N]
+    sources: Tensor  # [B * N], each place's piece; padding repeats one, and is masked
+
+    def unpack(self, values: Tensor) -> Tensor:
+        padded = len(self.places) < len(self.sources)
+        return (values.index_select(0, self.sources) if padded else values).unflatten(0, self.mask.shape)
+
+    def pack(self, values: Tensor) -> Tensor:
+        padded = len(self.places) < len(self.sources)
+        return values.flatten(0, 1).index_select(0, self.places) if padded else values.flatten(0, 1)
+
+
+def supports(config: Mapping[str, Any]) -> bool:
+    return (
+        config["model_type"] in ("bert", "roberta", "xlm-roberta")
+        and config["hidden_act"] == "gelu"
+        and config.get("position_embedding_type", "absolute") == "absolute"
+        and not config.get("is_decoder")
+    )
+
+
+def _named(**parts: nn.Module) -> Any:
+    return nn.ModuleDict(parts)
+
+
+class _Residual(nn.Module):
+    def __init__(self, inputs: int, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.dense = _Linear(inputs, config["hidden_size"])
+        self.dropout = Dropout(config["hidden_dropout_prob"])
+        self.LayerNorm = nn.LayerNorm(config["hidden_size"], config["layer_norm_eps"])
+
+    def forward(self, values: Tensor, residual: Tensor) -> Tensor:
+        return self.LayerNorm(residual + self.dropout(self.dense(values)))
+
+
+class _Layer(nn.Module):
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        size, inner = config["hidden_size"], config["intermediate_size"]
+        projections = _named(query=_Linear(size, size), key=_Linear(size, size), value=_Linear(size, size))
+        self.attention = _named(output=_Residual(size, config))
+        self.attention["self"] = projections
+        self.intermediate = _named(dense=_Linear(size, inner))
+        self.output = _Residual(inner, config)
+        self.heads, self.attention_dropout = (
+            config["num_attention_heads"],
+            config["attention_probs_dropout_prob"],
+        )
+
+    def forward(self, states: Tensor, packing: Packing) -> Tensor:
+        query, key, value = (
+            packing.unpack(project(states)).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for project in self.attention["self"].values()
+        )
+        attended = functional.scaled_dot_product_attention(
+            query, key, value, packing.mask[:, None, None], self.attention_dropout if self.training else 0.0
+        )
+        states = self.attention["output"](packing.pack(attended.transpose(1, 2).flatten(2)), states)
+        return self.output(functional.gelu(self.intermediate["dense"](states)), states)
+
+
+class PackedBert(nn.Module):
+    """Built without initial values: pretrained or saved weights always follow."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        size = config["hidden_size"]
+        self.first_position = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
+
+        def table(rows: int) -> nn.Embedding:
+            return nn.Embedding.from_pretrained(torch.zeros(rows, size), freeze=False)
+
+        self.embeddings = _named(
+            word_embeddings=table(config["vocab_size"]),
+            position_embeddings=table(config["max_position_embeddings"]),
+            token_type_embeddings=table(config["type_vocab_size"]),
+            LayerNorm=nn.LayerNorm(size, config["layer_norm_eps"]),
+        )
+        self.dropout = Dropout(config["hidden_dropout_prob"])
+        self.encoder = _named(layer=nn.ModuleList(_Layer(config) for _ in range(config["num_hidden_layers"])))
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.embeddings["word_embeddings"]
+
+    def forward(self, ids: Tensor, types: Tensor, packing: Packing) -> Tensor:
+        """ids, types: [P]. Gives [P, D]."""
+        tables = self.embeddings
+        positions = packing.places % packing.mask.shape[1] + self.first_position
+        states = tables["word_embeddings"](ids) + tables["token_type_embeddings"](types)
+        states = self.dropout(tables["LayerNorm"](states + tables["position_embeddings"](positions)))
+        for layer in self.encoder["layer"]:
+            states = layer(states, packing)
+        return states

@@ -1,0 +1,59 @@
+"""Arms beside a reference arm, on one data set and split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from absa_ray.experiments.ledger import Entry
+from absa_ray.reporting.statistics import Difference, difference, holm, verdict
+from absa_ray.training.metrics import Predictions, accuracy, macro_f1
+
+METRICS = {"accuracy": accuracy, "macro_f1": macro_f1}
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    entries: list[Entry]  # its finished runs
+    predictions: list[Predictions]
+    planned: int
+    verdict: str = ""
+    differences: dict[str, Difference] | None = None  # by metric
+    adjusted_p: float | None = None  # of macro-F1, which the verdict is about
+
+    def scores(self, metric: str) -> list[float]:
+        return [float(METRICS[metric](run.confusion())) for run in self.predictions]
+
+
+def compare(groups: Mapping[str, Sequence[Entry | None]], split: str) -> list[Arm]:
+    """The first group is the reference. Arms that share their runs are one test in Holm's correction."""
+    arms = []
+    for name, planned in groups.items():
+        finished = [entry for entry in planned if entry and getattr(entry.result, split, None)]
+        found = [run for entry in finished if (run := entry.run.predictions(split))]
+        arms.append(Arm(name, finished, found, len(planned)))
+
+    def runs(arm: Arm) -> frozenset[str]:
+        return frozenset(entry.run.folder.location for entry in arm.entries)
+
+    reference, *others = arms
+    tested = {
+        runs(arm): {
+            name: difference(arm.predictions, reference.predictions, m) for name, m in METRICS.items()
+        }
+        for arm in others
+        if min(len(arm.predictions), len(reference.predictions)) >= 2 and runs(arm) != runs(reference)
+    }
+    adjusted = dict(zip(tested, holm([found["macro_f1"].p_value for found in tested.values()])))
+
+    result = [replace(reference, verdict="reference")]
+    for arm in others:
+        if runs(arm) in tested:
+            found, p = tested[runs(arm)], adjusted[runs(arm)]
+            result.append(
+                replace(arm, verdict=verdict(found["macro_f1"].estimate, p), differences=found, adjusted_p=p)
+            )
+        elif arm.entries and runs(arm) == runs(reference):
+            result.append(replace(arm, verdict=f"same config as {reference.name}"))
+        else:
+            result.append(replace(arm, verdict="too few seeds" if arm.entries else "missing"))
+    return result

@@ -1,0 +1,96 @@
+"""The report's figures, as SVG."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from absa_ray.experiments.ledger import Entry
+from absa_ray.reporting.comparison import Arm
+
+matplotlib.rcParams.update(
+    {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
+)
+
+_COLOURS = {"better": "#1a7f37", "worse": "#cf222e"}
+
+
+def _axes(height: float = 3.4) -> Axes:
+    return Figure(figsize=(8, height), layout="constrained").add_subplot()
+
+
+def _svg(axes: Axes) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a glyph that matplotlib's font lacks is the browser's to draw
+        axes.figure.savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
+    return buffer.getvalue()
+
+
+def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
+    """`paper`: the published difference in macro-F1 for each arm that has one."""
+    tested = [(arm, arm.differences["macro_f1"]) for arm in arms if arm.differences]
+    axes = _axes(1.2 + 0.32 * len(tested))
+    axes.axvline(0, color="#999", linewidth=1)
+    for row, (arm, found) in enumerate(tested):
+        colour = _COLOURS.get(arm.verdict, "#444")
+        axes.plot([100 * found.low, 100 * found.high], [row, row], color=colour)
+        axes.plot(100 * found.estimate, row, "o", color=colour)
+    if published := [(paper[arm.name], row) for row, (arm, _) in enumerate(tested) if arm.name in paper]:
+        axes.plot(*zip(*published), "x", color="#0969da", label="paper")
+        axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    axes.set_yticks(range(len(tested)), [arm.name for arm, _ in tested])
+    axes.set_ylim(len(tested) - 0.5, -0.5)
+    axes.set_xlabel(f"Macro-F1 points against {arms[0].name}, with 95% interval")
+    return _svg(axes)
+
+
+def learning_curves(groups: Mapping[str, Sequence[Entry]]) -> bytes:
+    """A line for each run and fold, a colour for each group."""
+    axes, palette = _axes(4), matplotlib.colormaps["tab10"]
+    for number, (name, entries) in enumerate(groups.items()):
+        curves: dict[tuple[str, int], list[float]] = {}
+        for entry in entries:
+            for epoch in entry.progress.history:
+                curves.setdefault((entry.run.id, epoch["fold"]), []).append(100 * epoch["dev_macro_f1"])
+        for index, curve in enumerate(curves.values()):
+            style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--"}
+            axes.plot(
+                range(1, len(curve) + 1), curve, marker=".", alpha=0.7, label=None if index else name, **style
+            )  # type: ignore[arg-type, unused-ignore]
+    axes.set(xlabel="Epoch", ylabel="Dev macro-F1")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if 1 < len(groups) <= 16:
+        axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    return _svg(axes)
+
+
+def search_history(entries: Sequence[Entry]) -> bytes:
+    scored = [
+        (number, 100 * e.dev_macro_f1, e) for number, e in enumerate(entries, 1) if e.dev_macro_f1 is not None
+    ]
+    axes = _axes()
+    best = list(accumulate((score for _, score, _ in scored), max))
+    axes.step([number for number, _, _ in scored], best, where="post", color="#999", label="best so far")
+    for label, marker, finished in (("finished", "o", True), ("stopped early", "x", False)):
+        if points := [
+            (x, y) for x, y, entry in scored if bool(entry.result and entry.result.dev) == finished
+        ]:
+            axes.plot(*zip(*points), marker, label=label)
+    axes.set(xlabel="Trial", ylabel="Dev macro-F1")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(frameon=False)
+    return _svg(axes)
+
+
+def importance(shares: Mapping[str, float]) -> bytes:
+    axes = _axes(1 + 0.35 * len(shares))
+    axes.barh(list(shares), list(shares.values()))
+    axes.invert_yaxis()
+    axes.set_xlabel("Share of importance")
+    return _svg(axes)

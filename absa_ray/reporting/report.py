@@ -1,0 +1,60 @@
+"""Write results.csv, the exported tables and one HTML file that opens offline."""
+
+import base64
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from absa_ray.experiments.definition import FULL
+from absa_ray.reporting.content import Groups, Section, Study, compared
+from absa_ray.reporting.tables import Table
+from absa_ray.storage import Folder
+
+PAGE = "report.html"
+
+
+def write_report(study: Study) -> list[Section]:
+    out = study.ledger.out
+    out.write("results.csv", study.results().csv().encode())
+    sections = study.sections()
+    _write(out, f"absa-ray {study.plan.command}: {study.plan.name}", sections)
+    return sections
+
+
+def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
+    """Each folder's full model, or winner, against the first folder's, wherever data and split are the same."""
+    by_data: dict[tuple[str, str], tuple[str, Study, Groups]] = {}
+    for study in studies:
+        for data, fingerprint in study.plan.data.items():
+            groups = by_data.setdefault((fingerprint, str(study.plan.config["split"])), (data, study, {}))[2]
+            name = Path(str(study.ledger.out)).name
+            groups[str(study.ledger.out) if name in groups else name] = study.groups(data).get(FULL, [])
+    sections = [compared(data, groups, {}, study.plan) for data, study, groups in by_data.values()]
+    _write(out, "absa-ray: a comparison of runs", sections)
+    return sections
+
+
+def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
+    tables = [
+        item
+        for section in sections
+        for item in (*section.summary, *section.details)
+        if isinstance(item, Table)
+    ]
+    folder, names = out / "tables", set[str]()
+    for table in tables:
+        name = re.sub(r"\W+", "-", table.title.lower()).strip("-")[:100]
+        names.add(name := f"{name}-{len(names)}" if name in names else name)
+        for suffix, text in (("csv", table.csv()), ("md", table.markdown()), ("tex", table.latex())):
+            folder.write(f"{name}.{suffix}", text.encode())
+    if "missing-runs" not in names:
+        for suffix in ("csv", "md", "tex"):
+            folder.remove(f"missing-runs.{suffix}")
+
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("absa_ray.reporting", "."), autoescape=True)
+    templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    out.write(
+        PAGE, templates.get_template("report.html.jinja").render(title=title, sections=sections).encode()
+    )

@@ -1,0 +1,81 @@
+"""Is an arm's difference from the full model real? docs/statistics.md gives the method and its reasons."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy import stats
+
+from absa_ray.data.records import LABELS
+from absa_ray.training.metrics import Predictions
+
+ALPHA = 0.05
+RESAMPLES = 2000
+
+Metric = Callable[[np.ndarray], Any]
+Verdict = Literal["better", "worse", "not distinguishable"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    estimate: float
+    low: float
+    high: float
+    p_value: float
+
+
+def _by_sentence(predictions: Predictions) -> np.ndarray:
+    """Each sentence's own confusion matrix, flattened: [sentences, 9]."""
+    size = len(LABELS)
+    counts = np.zeros((predictions.sentence.max() + 1, size * size))
+    np.add.at(counts, (predictions.sentence, predictions.gold * size + predictions.predicted), 1)
+    return counts
+
+
+def _resampled(runs: Sequence[Predictions], metric: Metric, resamples: int) -> np.ndarray:
+    """[resamples, runs]. All runs, in every call, see the same draws of sentences: that is the pairing."""
+    counts = np.concatenate([_by_sentence(run) for run in runs], 1)
+    chance, size = np.random.default_rng(0), len(counts)
+    totals = [
+        np.bincount(chance.integers(size, size=size), minlength=size) @ counts for _ in range(resamples)
+    ]
+    return np.asarray(metric(np.reshape(totals, (resamples, len(runs), len(LABELS), len(LABELS)))))
+
+
+def difference(
+    arm: Sequence[Predictions], full: Sequence[Predictions], metric: Metric, resamples: int = RESAMPLES
+) -> Difference:
+    """Of the means over seeds; each side needs two seeds or more.
+
+    Its variance is that of the seeds on each side plus that of a paired bootstrap over sentences. The interval
+    is Student's, with Welch-Satterthwaite degrees of freedom, since a few seeds give only a rough variance.
+    """
+    sides = [np.array([metric(run.confusion()) for run in runs]) for runs in (arm, full)]
+    estimate = float(sides[0].mean() - sides[1].mean())
+    resampled = _resampled([*arm, *full], metric, resamples)
+    paired = resampled[:, : len(arm)].mean(1) - resampled[:, len(arm) :].mean(1)
+
+    parts = [(scores.var(ddof=1) / len(scores), len(scores) - 1) for scores in sides]
+    parts.append((paired.var(ddof=1), max(arm[0].sentence.max(), 1)))
+    variance = sum(part for part, _ in parts)
+    if variance < 1e-18:
+        return Difference(estimate, estimate, estimate, float(abs(estimate) < 1e-9))
+    freedom = variance**2 / sum(part**2 / count for part, count in parts)
+    error = np.sqrt(variance)
+    margin = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
+    p_value = float(2 * stats.t.sf(abs(estimate) / error, freedom))
+    return Difference(estimate, estimate - margin, estimate + margin, p_value)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return [float(value) for value in np.minimum(adjusted, 1)]
+
+
+def verdict(estimate: float, adjusted_p: float) -> Verdict:
+    if adjusted_p >= ALPHA:
+        return "not distinguishable"
+    return "better" if estimate > 0 else "worse"

@@ -1,0 +1,71 @@
+"""A table, and its CSV, Markdown and LaTeX forms. In each of them a user's text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "±": r"$\pm$",
+    "Δ": r"$\Delta$",
+    "\n": " ",
+}
+
+
+def spreadsheet_cell(value: Any) -> Any:
+    """Lead with an apostrophe whatever a spreadsheet would run as a formula. A number is none."""
+    if not isinstance(value, str) or re.fullmatch(r"[+-]?\d+([.,]\d+)?", value):
+        return value
+    return (
+        f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
+    )
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    note: str = ""
+
+    @classmethod
+    def of(cls, title: str, records: Sequence[dict[str, Any]], note: str = "") -> "Table":
+        """Columns that are empty throughout are left out."""
+        names = dict.fromkeys(name for record in records for name in record)
+        header = [name for name in names if any(record.get(name) not in (None, "") for record in records)]
+        return cls(title, header, [[record.get(name) for name in header] for record in records], note)
+
+    @property
+    def cells(self) -> list[list[str]]:
+        def shown(value: Any) -> str:
+            return "" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
+
+        return [[shown(value) for value in row] for row in self.rows]
+
+    def csv(self) -> str:
+        text = io.StringIO()
+        csv.writer(text).writerows(map(spreadsheet_cell, row) for row in (self.header, *self.rows))
+        return text.getvalue()
+
+    def markdown(self) -> str:
+        def line(cells: Sequence[str]) -> str:
+            escaped = (re.sub(r"([\\|`*_<>&\[\]])", r"\\\1", " ".join(cell.split())) for cell in cells)
+            return f"| {' | '.join(escaped)} |\n"
+
+        return line(self.header) + "|---" * len(self.header) + "|\n" + "".join(map(line, self.cells))
+
+    def latex(self) -> str:
+        def line(cells: Sequence[str]) -> str:
+            return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + " \\\\\n"
+
+        body = line(self.header) + "\\hline\n" + "".join(map(line, self.cells))
+        return f"\\begin{{tabular}}{{{'l' * len(self.header)}}}\n\\hline\n{body}\\hline\n\\end{{tabular}}\n"

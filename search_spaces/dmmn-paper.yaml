@@ -1,0 +1,19 @@
+# DMMN-SDCM with the paper's own settings. Download GloVe, and point model.vectors at it.
+extends: dmmn
+
+model:
+  vectors: glove.840B.300d.txt
+  hidden: 50
+  hops: 2
+  dropout: 0.5
+  moment_loss: 1.5
+
+train:
+  epochs: 25
+  patience: 25
+  batch_size: 32
+  optimizer: adam
+  learning_rate: 0.01
+  weight_decay: 1.0e-4
+  schedule: constant
+  clip: null

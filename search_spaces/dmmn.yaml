@@ -1,0 +1,58 @@
+# DMMN-SDCM. For the paper's word vectors add --set model.vectors=glove.840B.300d.txt
+data: lap14
+
+model:
+  name: dmmn
+  vectors: hf:sentence-transformers/all-MiniLM-L6-v2
+
+train:
+  epochs: 25
+  patience: 10
+  batch_size: 32
+  optimizer: adam
+  learning_rate: 0.01
+  weight_decay: 1.0e-4
+  schedule: constant
+  clip: null
+
+search:
+  trials: 16
+  grace: 6
+  space:
+    model.hops: {integer: [1, 5]}
+    model.dropout: {uniform: [0.3, 0.7]}
+    model.moments.mean: {loguniform: [0.1, 2.0]}
+    model.moments.variance: {loguniform: [0.1, 2.0]}
+    train.learning_rate: {loguniform: [2.0e-3, 2.0e-2]}
+
+ablation:
+  seeds: 5
+  arms:
+    # Table 4. Its rows Msd + Mim and Msd + Mcm open Tables 6 and 5 too.
+    memory-only: {model.inter_aspect: none, model.moments: {mean: 0, variance: 0}}
+    no-moments: {model.moments: {mean: 0, variance: 0}}
+    no-inter-aspect: {model.inter_aspect: none}
+    # Table 5
+    bilstm: {model.inter_aspect: bilstm, model.semantic_weighting: false}
+    bilstm-weighted: {model.inter_aspect: bilstm}
+    attention-unweighted: {model.semantic_weighting: false}
+    # Table 6
+    mean-only: {model.moments.variance: 0}
+    variance-only: {model.moments.mean: 0}
+    with-skewness: {model.moments.skewness: 1}
+
+# Accuracy and macro-F1 from the paper's Tables 3-6, all with GloVe.
+paper:
+  rest14:
+    full: [81.16, 71.50]
+  lap14:
+    full: [77.59, 73.61]
+    memory-only: [75.08, 71.68]
+    no-moments: [76.80, 72.82]
+    no-inter-aspect: [76.18, 71.91]
+    bilstm: [75.08, 70.40]
+    bilstm-weighted: [75.24, 70.83]
+    attention-unweighted: [75.55, 71.73]
+    mean-only: [75.55, 70.86]
+    variance-only: [74.45, 71.67]
+    with-skewness: [75.86, 71.92]

@@ -1,0 +1,14 @@
+# GDD on MiniLM-L6: minutes on a laptop's CPU.
+extends: gdd
+
+model:
+  encoder: sentence-transformers/all-MiniLM-L6-v2
+
+train:
+  epochs: 4
+  encoder_learning_rate: 1.0e-4
+
+search:
+  trials: 8
+  space:
+    train.encoder_learning_rate: {loguniform: [5.0e-5, 2.5e-4]}
