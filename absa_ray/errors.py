@@ -1,18 +1,18 @@
 """The one exception that stands for a user's mistake."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from typing import Any, Protocol
 
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+class Invalid(Protocol):
+    def errors(self) -> Sequence[Any]: ...
 
 
 class UserError(Exception):
     """Its message names the cause and the fix. The command prints it and exits with status 2."""
 
 
-def describe(error: ValidationError) -> str:
+def describe(error: Invalid) -> str:
     """Pydantic's findings on one line, each led by the dotted name of its field."""
     findings = []
     for item in error.errors()[:5]:

@@ -22,9 +22,7 @@ def main(cpus):
 
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(private_environment(Path(home)))
-        os.environ["PATH"] = (
-            f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # a job's python
-        )
+        os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # a job's python
         ray_constants.ENABLE_RAY_CLUSTER = False
         cluster = Cluster()
         try:
@@ -35,9 +33,7 @@ def main(cpus):
                 dashboard_port=int(dashboard or 0) or None,
             )
             nodes = [cluster.add_node(num_cpus=count) for count in cpus[1:]]
-            print(
-                json.dumps({"address": cluster.address, "dashboard": f"http://{head.webui_url}"}), flush=True
-            )
+            print(json.dumps({"address": cluster.address, "dashboard": f"http://{head.webui_url}"}), flush=True)
             for command, *numbers in map(str.split, sys.stdin):
                 if command == "kill":
                     cluster.remove_node(nodes.pop(), allow_graceful=False)

@@ -63,9 +63,7 @@ def check(
             if problem.severity != "note" or seen[problem.kind] <= _NOTES_SHOWN:
                 print(printable(f"{problem.severity}: {problem}"))
         counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in seen.items())
-        print(
-            f"{summary['errors']} errors. " + (f"In all: {counts}. --json lists every note." if seen else "")
-        )
+        print(f"{summary['errors']} errors. " + (f"In all: {counts}. --json lists every note." if seen else ""))
     if summary["errors"]:
         raise Exit(2)
 

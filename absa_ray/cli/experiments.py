@@ -19,13 +19,9 @@ log = logging.getLogger(__name__)
 
 Name = Annotated[str, Argument(metavar="[EXPERIMENT]", help="A shipped experiment's name, or a YAML file.")]
 Data = Annotated[str | None, Option(help=DATA_HELP)]
-Out = Annotated[
-    str | None, Option(help="A folder or storage URI. The same command goes on where it stopped.")
-]
+Out = Annotated[str | None, Option(help="A folder or storage URI. The same command goes on where it stopped.")]
 Workers = Annotated[int | None, Option(min=1, help="DDP workers in each run.")]
-Set = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")
-]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
 
 
 def _prepare(
@@ -41,9 +37,7 @@ def _prepare(
     given = {key: value for key, value in flags.items() if value is not None}
     experiment = load_experiment(name, parse_settings(settings or []) | given)
     columns, labels, skip_invalid = reading
-    datasets = [
-        read_dataset(source, ReadOptions(columns, labels)) for source in sources or [experiment.sections.data]
-    ]
+    datasets = [read_dataset(source, ReadOptions(columns, labels)) for source in sources or [experiment.sections.data]]
     for dataset in datasets:
         dataset.require_valid(skip_invalid=skip_invalid)
     return experiment, datasets
@@ -100,9 +94,7 @@ def train(
     out: Out = None,
     workers: Workers = None,
     settings: Set = None,
-    seed: Annotated[
-        int | None, Option(min=0, help="The training seed. It does not change the split.")
-    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="The training seed. It does not change the split.")] = None,
     columns: Columns = None,
     labels: Labels = None,
     skip_invalid: SkipInvalid = False,
@@ -139,9 +131,7 @@ def ablate(
     grid = Grid("ablate", loaded, datasets, out, [arm.strip() for arm in arms.split(",")] if arms else None)
     if dry_run:
         settled = grid.session.settled
-        rows = [
-            cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells
-        ]
+        rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]
         to_do = sum(not settled(id) for id in grid.work)
         note = f"{len(rows)} cells, {len(grid.work)} distinct runs, {to_do} to run; {grid.resources()}."
         show_tables([Table.of(f"Cells for {grid.session.ledger.out}", rows, note)])

@@ -1,2 +1,98 @@
-def evaluate() -> None: ...
-def predict() -> None: ...
+"""evaluate and predict. Neither needs a Ray cluster."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Device, Labels, Model, SkipInvalid
+from absa_ray.cli.terminal import show_tables
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    model: Model,
+    data: Annotated[str, Option(help=DATA_HELP)],
+    split: Annotated[str | None, Option(help="train, dev, test or all. Test by default; all of a new file.")] = None,
+    as_json: AsJson = False,
+    device: Device = "cpu",
+    columns: Columns = None,
+    labels: Labels = None,
+    skip_invalid: SkipInvalid = False,
+) -> None:
+    """Score a model on labelled data."""
+    from absa_ray.data.dataset import ReadOptions, read_dataset
+    from absa_ray.reporting.scores import score_tables
+    from absa_ray.training import evaluation
+    from absa_ray.training.devices import hardware, open_device
+    from absa_ray.training.predictor import Predictor
+
+    dataset = read_dataset(data, ReadOptions(columns, labels))
+    dataset.require_valid(skip_invalid=skip_invalid)
+    result = evaluation.evaluate(Predictor.load(model, device=device), dataset, split)
+    result["hardware"] = hardware(open_device(device))
+    if as_json:
+        print(json.dumps(result, indent=1))
+    else:
+        note = "; ".join(f"{name} {result[name]}" for name in ("model", "encoder", "parser", "seed", "hardware"))
+        show_tables(score_tables(result, f"{dataset.name}, {result['split']}", f"Of {note}."))
+
+
+def predict(
+    model: Model,
+    file: Annotated[Path, Argument(help="Texts and their aspects, in any format that is read.")],
+    out: Annotated[Path | None, Option(help="A .jsonl, .csv or .parquet file. Standard output by default.")] = None,
+    explain: Annotated[bool, Option("--explain", help="Add what the model attended to, word by word.")] = False,
+    summary: Annotated[bool, Option("--summary", help="Tabulate sentiment by aspect term.")] = False,
+    distributed: Annotated[bool, Option("--distributed", help="Spread the work with Ray Data.")] = False,
+    device: Device = "cpu",
+    columns: Columns = None,
+) -> None:
+    """Judge the aspects in a file, row by row and in order. A bad row gets an `error`; the rest go on."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from absa_ray.data.readers import rows
+    from absa_ray.reporting import outputs
+    from absa_ray.training.bundle import find_bundle
+    from absa_ray.training.files import InputFile, answer_chunk
+    from absa_ray.training.predictor import Predictor
+
+    if out:
+        outputs.check_target(out, file)
+    source = InputFile(file, rows.Columns.parse(columns))
+    predictor = Predictor.load(model, device="cpu" if distributed else device)
+    if distributed:
+        from absa_ray.experiments.distributed import answer_on_cluster
+
+        answered = answer_on_cluster(find_bundle(model), source.chunks(), device=device, explain=explain)
+    else:
+        answered = (answer_chunk(predictor, chunk, explain=explain) for chunk in source.chunks())
+
+    terms, faulty = outputs.TermSummary(predictor.labels), 0
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty() or (out is None and sys.stdout.isatty()),
+    )
+    with (
+        outputs.writer(out, outputs.output_types(source.types, predictor.labels, explain=explain)) as write,
+        bar,
+    ):
+        task = bar.add_task("Rows", total=source.rows)
+        for records in answered:
+            write(records)
+            faulty += sum(any("error" in part for part in (record, *record["aspects"])) for record in records)
+            if summary:
+                terms.add(records)
+            bar.advance(task, len(records))
+    if faulty:
+        log.warning("%d of %d rows have an `error`.", faulty, source.rows)
+    if summary:
+        show_tables([terms.table()], stderr=out is None)

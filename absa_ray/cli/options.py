@@ -7,9 +7,7 @@ from typer import Argument, Option
 DATA_HELP = "A benchmark's name, 'sample', a file, or a folder of train/dev/test files."
 
 Model = Annotated[str, Argument(help="A bundle, or a run's folder or URI, which stands for its best bundle.")]
-Columns = Annotated[
-    str | None, Option(help="Which column holds what, as in text=Body,term=Topic,label=Mood.")
-]
+Columns = Annotated[str | None, Option(help="Which column holds what, as in text=Body,term=Topic,label=Mood.")]
 Labels = Annotated[str | None, Option(help="What label values mean, as in 0=negative,1=positive.")]
 SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Go on without the rows that have errors.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -54,21 +54,13 @@ BENCHMARKS = {
         ),
     },
     "twitter": {
-        "train": PublicFile(
-            "twitter/train.raw", "d33db1cf553ec0b65c4b503e736f10cb1a810d451ae466f5244724a61c935a8e"
-        ),
-        "test": PublicFile(
-            "twitter/test.raw", "bd93efaf67adc9c06c1f220a4f1e1a1122b5716573e9d62088cab64b1aa465b5"
-        ),
+        "train": PublicFile("twitter/train.raw", "d33db1cf553ec0b65c4b503e736f10cb1a810d451ae466f5244724a61c935a8e"),
+        "test": PublicFile("twitter/test.raw", "bd93efaf67adc9c06c1f220a4f1e1a1122b5716573e9d62088cab64b1aa465b5"),
     },
     "mams": {
-        "train": PublicFile(
-            "mams/train.xml", "26ba39142b28169ebc80408294f4e27493bd1e127c6aa2e85ab4bc750bf8017a"
-        ),
+        "train": PublicFile("mams/train.xml", "26ba39142b28169ebc80408294f4e27493bd1e127c6aa2e85ab4bc750bf8017a"),
         "dev": PublicFile("mams/val.xml", "5b7d225e2f9482a3814f15aed04ff8323105171a47d22d9899d871c4e0ba86ca"),
-        "test": PublicFile(
-            "mams/test.xml", "f1a5f53b785335e9c57a1f82b1415026f821040b9e9662a2e467d47a54f20aa9"
-        ),
+        "test": PublicFile("mams/test.xml", "f1a5f53b785335e9c57a1f82b1415026f821040b9e9662a2e467d47a54f20aa9"),
     },
     "arts-rest": {
         "test": PublicFile(

@@ -32,10 +32,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "data": dataset.name,
         "fingerprint": dataset.fingerprint,
         **_counts(dataset.sentences),
-        "splits": {
-            split: {"file": str(file.path), **_counts(file.sentences)}
-            for split, file in dataset.files.items()
-        },
+        "splits": {split: {"file": str(file.path), **_counts(file.sentences)} for split, file in dataset.files.items()},
         "errors": sum(problem.severity == "error" for problem in problems),
         "kinds": dict(Counter(problem.kind for problem in problems)),
         "problems": [asdict(problem) for problem in problems],

@@ -96,9 +96,7 @@ class Dataset:
     def split(self, config: SplitConfig) -> Splits:
         given = {split: file.sentences for split, file in self.files.items()}
         if WHOLE in given:
-            given["train"], given["test"] = hold_out(
-                given[WHOLE], config.test_fraction, f"{config.seed} test"
-            )
+            given["train"], given["test"] = hold_out(given[WHOLE], config.test_fraction, f"{config.seed} test")
         if "train" not in given:
             raise UserError(f"{self.name} has no training split; it serves `absa-ray evaluate` only.")
         if config.folds > 1:
@@ -121,10 +119,7 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
         (text for found in rows.values() for text in label_spellings(found)),
         labels.parse_option(options.labels) if options.labels else {},
         signed_format=all(
-            row.signed_labels
-            for found in rows.values()
-            for row in found
-            if isinstance(row, Row) and not row.error
+            row.signed_labels for found in rows.values() for row in found if isinstance(row, Row) and not row.error
         ),
         source=source,
     )

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from absa_ray.data.cleaning import clean
-from absa_ray.data.records import Span, Tree
+from absa_ray.data.records import ROOT, Span, Tree
 from absa_ray.data.schema import MAX_ASPECTS, MAX_TERM, AspectInput, RecordInput
 from absa_ray.errors import UserError, describe
 
@@ -45,8 +45,7 @@ def resolve(values: Any) -> Resolved:
     tree = None
     if record.tree:
         tree = Tree.from_record(record.tree.model_dump())
-        if not _covers(tree, record.text):
-            raise BadRecord("the tree's words do not cover this text")
+        _check_tree(tree, record.text)
 
     matches, found = [], 0
     for asked in record.aspects:
@@ -60,10 +59,18 @@ def resolve(values: Any) -> Resolved:
     return Resolved(record, tree, tuple(matches))
 
 
-def _covers(tree: Tree, text: str) -> bool:
+def _check_tree(tree: Tree, text: str) -> None:
+    """Cycles pass: published parses have some, and distances are defined all the same."""
+    size = len(tree.spans)
+    if not size == len(tree.heads) == len(tree.relations):
+        raise BadRecord("tree: each word needs one head and one relation")
+    if any(not ROOT <= head < size for head in tree.heads):
+        raise BadRecord("tree: a head is not one of the words")
     edges = [0, *(edge for span in tree.spans for edge in span), len(text)]
-    gaps = "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2]))
-    return edges[-2] <= len(text) and not clean(gaps).text
+    if edges != sorted(edges) or any(start == end for start, end in tree.spans):
+        raise BadRecord("tree: the words must lie in the text, in order, not empty and not overlapping")
+    if clean("".join(text[start:end] for start, end in zip(edges[::2], edges[1::2]))).text:
+        raise BadRecord("tree: the words do not cover the text")
 
 
 def quote(term: str) -> str:
@@ -122,9 +129,7 @@ class _Finder:
         chosen = chosen or self._search(term, re.IGNORECASE)[1][ordinal : ordinal + 1]
         if chosen:
             return Match(asked, tuple(chosen))
-        message = (
-            f"ordinal {ordinal} (counted from 0) is past the {len(counted)} of {quote(term)} in the text"
-        )
+        message = f"ordinal {ordinal} (counted from 0) is past the {len(counted)} of {quote(term)} in the text"
         return Match(asked, error=message)
 
     def _occurrences(self, term: str) -> tuple[list[Span], bool]:

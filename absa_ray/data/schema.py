@@ -1,10 +1,8 @@
 """The shape of an input record, the same for files, Python and HTTP, and the limits on it."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-
-from absa_ray.data.records import ROOT
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 MAX_TEXT = 200_000  # characters
 MAX_TERM = 2_000  # characters
@@ -45,25 +43,12 @@ class TreeInput(_Input):
     heads: list[Whole] = Field(max_length=MAX_TEXT)
     relations: list[Name] = Field(max_length=MAX_TEXT)
 
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        """Cycles pass: published parses have some, and distances are defined all the same."""
-        size = len(self.spans)
-        if not size == len(self.heads) == len(self.relations):
-            raise ValueError("a tree needs one head and one relation for each word")
-        ends = [0, *(end for _, end in self.spans)]
-        if any(not previous <= start < end for previous, (start, end) in zip(ends, self.spans)):
-            raise ValueError("a tree's words must be in order, not empty and not overlapping")
-        if any(not ROOT <= head < size for head in self.heads):
-            raise ValueError("a head is not a word of the tree")
-        return self
-
 
 class RecordInput(_Input):
     text: str = Field(strict=True, max_length=MAX_TEXT)
-    aspects: list[
-        Annotated[AspectInput, BeforeValidator(_bare_term, json_schema_input_type=AspectInput | str)]
-    ] = Field(max_length=MAX_ASPECTS)
+    aspects: list[Annotated[AspectInput, BeforeValidator(_bare_term, json_schema_input_type=AspectInput | str)]] = (
+        Field(max_length=MAX_ASPECTS, fail_fast=True)
+    )
     id: Name | Whole | None = None
     variant_of: Name | None = None
     tree: TreeInput | None = None

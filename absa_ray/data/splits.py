@@ -26,9 +26,7 @@ def _divide(
     )
 
 
-def hold_out(
-    sentences: Sequence[Sentence], fraction: float, seed: int | str
-) -> tuple[list[Sentence], list[Sentence]]:
+def hold_out(sentences: Sequence[Sentence], fraction: float, seed: int | str) -> tuple[list[Sentence], list[Sentence]]:
     """The rest, and the held-out part of at least one text."""
     keys, order = _shuffled_keys(sentences, seed)
     return _divide(sentences, keys, set(order[: max(1, round(fraction * len(order)))]))

@@ -83,9 +83,7 @@ class _Sections(Settings):
     resources: Resources = Resources()
     search: Search = Search()
     ablation: Ablation = Ablation()
-    paper: dict[
-        str, dict[str, tuple[float, float | None]]
-    ] = {}  # data, arm: accuracy and macro-F1 in percent
+    paper: dict[str, dict[str, tuple[float, float | None]]] = {}  # data, arm: accuracy and macro-F1 in percent
     mlflow: str | None = None  # a tracking URI
 
 
@@ -173,9 +171,7 @@ def load_experiment(name: str, changes: Mapping[str, Any] | None = None) -> Expe
     """A key set in `changes` is fixed: it leaves the search space."""
     changes = changes or {}
     values = override(_read(name, Path()), changes)
-    sections = _Sections.parse(
-        {key: values.pop(key) for key in _Sections.model_fields if key in values}, name
-    )
+    sections = _Sections.parse({key: values.pop(key) for key in _Sections.model_fields if key in values}, name)
     space = {
         key: dimension
         for key, dimension in sections.search.space.items()

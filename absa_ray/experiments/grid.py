@@ -43,9 +43,7 @@ class Grid:
             raise UserError(f"{experiment.name} has no arm {unknown[0]!r}. Its arms: {', '.join(known)}.")
         chosen = {arm: changes for arm, changes in known.items() if arm == FULL or arm in (arms or known)}
         first_seed = experiment.config().seed
-        seeds = range(
-            first_seed, first_seed + (experiment.sections.ablation.seeds if command == "ablate" else 1)
-        )
+        seeds = range(first_seed, first_seed + (experiment.sections.ablation.seeds if command == "ablate" else 1))
 
         self.session = session = Session(command, experiment, datasets, out)
         earlier = session.earlier or session.plan
@@ -86,9 +84,7 @@ class Grid:
                 with connect():
                     allocation = plan_resources(session, len(self.work))
                     inputs = Inputs(session.ledger, with_test=True)
-                    specs = {
-                        id: inputs.spec(work.title, work.config, work.dataset) for id, work in pending.items()
-                    }
+                    specs = {id: inputs.spec(work.title, work.config, work.dataset) for id, work in pending.items()}
                     for id, spec in specs.items():
                         session.begin(id, spec)
                     launch(session, _InOrder(list(pending)), len(pending), allocation)
@@ -104,7 +100,5 @@ class _InOrder(Unsaved, Searcher):
     def suggest(self, trial_id: str) -> Any:
         return {"run": self.ids.pop(0)} if self.ids else Searcher.FINISHED
 
-    def on_trial_complete(
-        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
-    ) -> None:
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         pass

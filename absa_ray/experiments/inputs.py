@@ -47,13 +47,9 @@ def _content_hash(path: Path) -> str:
 def checked_splits(dataset: Dataset, config: RunConfig) -> Splits:
     splits = dataset.split(config.split)
     if len(splits.labels) < 2:
-        raise UserError(
-            f"{dataset.name} has only {splits.labels[0]} aspects to train on; two labels are needed."
-        )
+        raise UserError(f"{dataset.name} has only {splits.labels[0]} aspects to train on; two labels are needed.")
     if unseen := sorted(set(gold_labels(splits.test)) - set(splits.labels)):
-        log.warning(
-            "%s: test has %s aspects but train has none; they count as wrong.", dataset.name, unseen[0]
-        )
+        log.warning("%s: test has %s aspects but train has none; they count as wrong.", dataset.name, unseen[0])
     return splits
 
 
@@ -72,9 +68,7 @@ class Inputs:
         self._sentences: dict[tuple[str, str], _Prepared] = {}
         self._assets: set[str] = set()
 
-    def spec(
-        self, title: str, config: RunConfig, dataset: Dataset, sample: dict[str, Any] | None = None
-    ) -> Spec:
+    def spec(self, title: str, config: RunConfig, dataset: Dataset, sample: dict[str, Any] | None = None) -> Spec:
         key = dataset.fingerprint, choose_parser(config.parser, dataset.sentences)
         if key not in self._sentences:
             self._sentences[key] = self._prepare(dataset, config, key[1])
@@ -83,9 +77,7 @@ class Inputs:
         assets = f"assets-{digest([key, config.model.name, sources])}"
         if assets not in self._assets:
             train = [window for sentence in prepared.train for window in windows(sentence)]
-            _save_assets(
-                self.ledger.inputs, assets, model_class(config.model.name).gather(config.model, train)
-            )
+            _save_assets(self.ledger.inputs, assets, model_class(config.model.name).gather(config.model, train))
             self._assets.add(assets)
         return Spec(
             title=title,
@@ -112,9 +104,7 @@ class Inputs:
             "test": list(range(len(train) + len(dev), shared)),
         }
         self.ledger.inputs.write_json(file, document, indent=None)
-        self.ledger.save_cases(
-            dataset.fingerprint, "dev", [item for _, held in splits.folds for item in held]
-        )
+        self.ledger.save_cases(dataset.fingerprint, "dev", [item for _, held in splits.folds for item in held])
         self.ledger.save_cases(dataset.fingerprint, "test", splits.test)
         counts = [len(gold_labels(part)) for part in (train, dev, splits.test)]
         log.info("%s: %d train, %d dev and %d test aspects; trees from %s.", dataset.name, *counts, parser)
@@ -131,16 +121,12 @@ def _save_assets(folder: Folder, name: str, assets: Assets) -> None:
 
 
 def load_assets(folder: Folder, name: str) -> Assets:
-    tensors = (
-        safetensors.torch.load(folder.read(f"{name}-{part}.safetensors")) for part in ("tables", "pretrained")
-    )
+    tensors = (safetensors.torch.load(folder.read(f"{name}-{part}.safetensors")) for part in ("tables", "pretrained"))
     return Assets(folder.read_json(f"{name}.json"), *tensors)
 
 
 def load_splits(folder: Folder, name: str) -> Splits:
     document = folder.read_json(name)
     sentences = list(map(Sentence.from_record, document["sentences"]))
-    folds = [
-        ([sentences[at] for at in train], [sentences[at] for at in dev]) for train, dev in document["folds"]
-    ]
+    folds = [([sentences[at] for at in train], [sentences[at] for at in dev]) for train, dev in document["folds"]]
     return Splits(folds, [sentences[at] for at in document["test"]])

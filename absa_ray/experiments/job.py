@@ -12,10 +12,11 @@ from torch import distributed
 from absa_ray.data.records import gold_labels
 from absa_ray.experiments.inputs import load_assets, load_splits
 from absa_ray.experiments.ledger import CHECKPOINT, Ledger, Progress, Result
-from absa_ray.experiments.provenance import hardware, package_versions
+from absa_ray.experiments.provenance import package_versions
 from absa_ray.models.registry import model_class
 from absa_ray.training.bundle import DataInfo, Manifest, ParserInfo, save_bundle
 from absa_ray.training.config import RunConfig
+from absa_ray.training.devices import hardware
 from absa_ray.training.inference import Questions
 from absa_ray.training.loop import Trainer
 from absa_ray.training.metrics import Predictions, fit_temperature, macro_f1, scores
@@ -84,9 +85,7 @@ class Job:
         torch.manual_seed(self.config.seed)
         assets = load_assets(self.ledger.inputs, self.spec.assets)
         model = model_class(self.config.model.name).start(self.config.model, self.splits.labels, assets)
-        trainer = Trainer(
-            model.to(self.device), *self.splits.folds[fold], self.config.train, self.config.seed
-        )
+        trainer = Trainer(model.to(self.device), *self.splits.folds[fold], self.config.train, self.config.seed)
         trainer.before_step = self._stop_if_pruned
         if saved := self.state.pop("trainer", None):
             trainer.resume(saved)
@@ -139,9 +138,7 @@ class Job:
         """The first fold's model becomes the bundle, and only then, with its epoch chosen, meets the test split."""
         trainer.restore_best()
         labels, logits = self.splits.labels, trainer.dev_logits()
-        temperature = fit_temperature(
-            logits, np.array([labels.index(gold) for gold in gold_labels(trainer.dev)])
-        )
+        temperature = fit_temperature(logits, np.array([labels.index(gold) for gold in gold_labels(trainer.dev)]))
         self.state["dev_logits"].append(torch.from_numpy(logits / temperature))
         if fold or not self.leads:
             return

@@ -51,9 +51,7 @@ class _Follower(Unsaved, tune.Callback):
     def __init__(self, session: Session) -> None:
         self.session = session
 
-    def on_trial_result(
-        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
-    ) -> None:
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
         if "epoch" in result:
             self.session.on_epoch(trial.config["run"], result)
 

@@ -22,9 +22,7 @@ def _alive(holder: dict[str, Any]) -> bool:
         return bool(time.time() - holder["renewed"] < _EXPIRY_SECONDS)
     try:
         process = psutil.Process(holder["pid"])
-        return bool(
-            abs(process.create_time() - holder["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE
-        )
+        return bool(abs(process.create_time() - holder["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:
         return False
 

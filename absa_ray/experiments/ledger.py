@@ -134,9 +134,7 @@ class Ledger:
             raise UserError(f"{self.out} is not the folder of a run: it has no {PLAN}.")
         values = self.out.read_json(PLAN)
         if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
-            raise UserError(
-                f"{self.out} has format {values['format']}; this absa-ray reads {FORMAT}. Upgrade it."
-            )
+            raise UserError(f"{self.out} has format {values['format']}; this absa-ray reads {FORMAT}. Upgrade it.")
         return Plan.parse(values, f"{PLAN} in {self.out}")
 
     def save_plan(self, plan: Plan) -> None:

@@ -1,4 +1,4 @@
-"""What produced a result: code, packages and hardware."""
+"""What produced a result: code and packages."""
 
 import json
 import platform
@@ -7,8 +7,6 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-
-import torch
 
 _PACKAGES = ("absa-ray", "torch", "transformers", "ray", "optuna", "dgl", "spacy", "stanza", "numpy")
 
@@ -41,13 +39,3 @@ def git_commit() -> str | None:
         origin = json.loads(metadata.distribution("absa-ray").read_text("direct_url.json") or "{}")
         return origin.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return, unused-ignore]
     return None
-
-
-def hardware(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    with suppress(OSError), open("/proc/cpuinfo") as file:
-        for line in file:
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()

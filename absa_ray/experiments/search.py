@@ -82,8 +82,7 @@ class _Search(Unsaved, OptunaSearch):
         config = self.session.experiment.config(sample, where=f", {id}")
         self.session.begin(id, self.inputs.spec(id, config, self.dataset, sample))
         shown = (
-            f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
-            for key, value in sample.items()
+            f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}" for key, value in sample.items()
         )
         log.info("%s of %d: %s", id, self.session.experiment.sections.search.trials, " ".join(shown))
         return {"run": id}
@@ -92,9 +91,7 @@ class _Search(Unsaved, OptunaSearch):
         if METRIC in result:
             super().on_trial_result(trial_id, result)
 
-    def on_trial_complete(
-        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
-    ) -> None:
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         """The ledger's figure counts: a trial's last report can be lost when it ends."""
         entry = self.session.ledger.entry(self.ids[trial_id])
         failed = error or (entry.result is not None and entry.result.status == "failed")
@@ -130,9 +127,7 @@ def _scheduler(session: Session) -> ASHAScheduler | None:
     last = config.split.folds if config.split.folds > 1 else config.train.epochs
     if search.grace >= last:
         return None
-    scheduler = _Pruner(
-        "step", METRIC, "max", last - 1, search.grace, search.reduction, stop_last_trials=False
-    )
+    scheduler = _Pruner("step", METRIC, "max", last - 1, search.grace, search.reduction, stop_last_trials=False)
     scheduler.ledger = session.ledger
     nobody: Any = None
     for id, entry in session.entries.items():

@@ -26,15 +26,11 @@ _OUR_NAMES = {"best", "cases", "inputs", "ray", "runs", "tensorboard", "results.
 
 
 class Session:
-    def __init__(
-        self, command: Command, experiment: Experiment, datasets: Sequence[Dataset], out: str | None
-    ) -> None:
+    def __init__(self, command: Command, experiment: Experiment, datasets: Sequence[Dataset], out: str | None) -> None:
         config, sections = experiment.config(), experiment.sections
         self.experiment = experiment
         self.splits = [checked_splits(dataset, config) for dataset in datasets]
-        space = (
-            sections.search.model_dump(mode="json", exclude_none=True)["space"] if command == "tune" else {}
-        )
+        space = sections.search.model_dump(mode="json", exclude_none=True)["space"] if command == "tune" else {}
         method = config_identity(config) | {"seed": config.seed if command == "tune" else None}
         fingerprints = {dataset.name: dataset.fingerprint for dataset in datasets}
         if len(fingerprints) < len(datasets):
@@ -59,9 +55,7 @@ class Session:
         out = self.ledger.out
         if not out.has(PLAN):
             if taken := _OUR_NAMES & set(out.names()):
-                raise UserError(
-                    f"{out} already holds {min(taken)}, from something else. Choose another --out."
-                )
+                raise UserError(f"{out} already holds {min(taken)}, from something else. Choose another --out.")
             return None
         earlier = self.ledger.plan()
         if earlier.identity == self.plan.identity:
@@ -74,9 +68,7 @@ class Session:
             difference = "on other data"
         else:
             difference = "with another config or search space"
-        raise UserError(
-            f"{out} holds a different experiment, {earlier.name} {difference}. Choose another --out."
-        )
+        raise UserError(f"{out} holds a different experiment, {earlier.name} {difference}. Choose another --out.")
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -106,17 +98,13 @@ class Session:
         before, entry = self.entries[id], self.ledger.entry(id)
         self.entries[id] = entry._replace(result=None)
         if entry.progress.environment != before.progress.environment:
-            facts = (
-                f"{name} {value}" for name, value in entry.progress.environment.items() if name != "packages"
-            )
+            facts = (f"{name} {value}" for name, value in entry.progress.environment.items() if name != "packages")
             log.info("%s: %s", entry.spec.title, ", ".join(facts))
         if entry.progress.resumed_at != before.progress.resumed_at:
             log.info("%s: resumed after epoch %d", entry.spec.title, entry.progress.resumed_at[-1])
         fold = f"fold {epoch['fold']}, " if self.plan.config["split"]["folds"] > 1 else ""
         if fold and "objective" in epoch:
-            log.info(
-                "%s: %scross-validated macro-F1 so far %.1f", entry.spec.title, fold, 100 * epoch["objective"]
-            )
+            log.info("%s: %scross-validated macro-F1 so far %.1f", entry.spec.title, fold, 100 * epoch["objective"])
         else:
             log.info(
                 "%s: %sepoch %d, loss %.3f, dev macro-F1 %.1f (%.0f s)",
@@ -141,9 +129,7 @@ class Session:
         if result.dev:
             log.info("%s: finished, dev macro-F1 %.1f", entry.spec.title, 100 * result.dev["macro_f1"])
             if label := collapsed_to(result.dev):
-                log.warning(
-                    "%s has collapsed to one class: it calls every dev aspect %s.", entry.spec.title, label
-                )
+                log.warning("%s has collapsed to one class: it calls every dev aspect %s.", entry.spec.title, label)
         elif result.status == "failed":
             log.warning("%s failed: %s", entry.spec.title, result.cause)
         else:

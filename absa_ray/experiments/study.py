@@ -30,8 +30,6 @@ def rebuild_study(
             value = None if entry.result.status == "failed" else entry.dev_macro_f1
             state = optuna.trial.TrialState.FAIL if value is None else optuna.trial.TrialState.COMPLETE
             study.add_trial(
-                optuna.trial.create_trial(
-                    state=state, value=value, params=entry.spec.sample, distributions=space
-                )
+                optuna.trial.create_trial(state=state, value=value, params=entry.spec.sample, distributions=space)
             )
     return study

@@ -57,11 +57,7 @@ class MLflow:
         client, spec, result = self.client, entry.spec, entry.result
         key = digest(str(entry.run.folder))
         known = client.search_runs([self.experiment], f"tags.absa_ray_run = '{key}'")
-        run = (
-            known[0]
-            if known
-            else client.create_run(self.experiment, tags={"absa_ray_run": key}, run_name=spec.title)
-        )
+        run = known[0] if known else client.create_run(self.experiment, tags={"absa_ray_run": key}, run_name=spec.title)
         id = run.info.run_id
         for section, values in (spec.config | {"data": spec.data}).items():
             for name, value in values.items() if isinstance(values, dict) else [("", values)]:

@@ -64,9 +64,7 @@ class WordEncoder(nn.Module):
         super().__init__()
         document = assets.documents["encoder"]
         settings = document["config"]
-        self.transformer = (
-            PackedBert(settings) if packed_bert.supports(settings) else padded_transformer(settings)
-        )
+        self.transformer = PackedBert(settings) if packed_bert.supports(settings) else padded_transformer(settings)
         table: Any = self.transformer.get_input_embeddings()
         table.requires_grad_(config.train_embeddings)
         self.size: int = document["size"]
@@ -143,8 +141,6 @@ class WordEncoder(nn.Module):
         return packing.pack(output.last_hidden_state)  # [pieces, size]
 
     def forward(self, batch: PieceBatch) -> Tensor:
-        linked = (
-            self.piece_states(batch).index_select(0, batch.link_pieces).float() * batch.link_weights[:, None]
-        )
+        linked = self.piece_states(batch).index_select(0, batch.link_pieces).float() * batch.link_weights[:, None]
         words = sum_groups(linked, batch.link_words, batch.word_mask.numel())
         return words.unflatten(0, batch.word_mask.shape)  # [windows, words, size], zero at padding

@@ -46,9 +46,7 @@ class WordVectors:
             return Assets({"tokenizer": tokenizer}, {"vectors": table * (_GLOVE_SCALE / table.std())})
 
         wanted = {form for window in train for word in window.words for form in (word, word.lower())}
-        entries = (
-            _spacy_entries(name) if kind == "spacy" else _file_entries(Path(config.vectors).expanduser())
-        )
+        entries = _spacy_entries(name) if kind == "spacy" else _file_entries(Path(config.vectors).expanduser())
         kept = {}
         for rank, (word, read) in enumerate(entries):
             if (rank < COMMONEST or word in wanted) and word not in kept:

@@ -37,9 +37,7 @@ def compare(groups: Mapping[str, Sequence[Entry | None]], split: str) -> list[Ar
 
     reference, *others = arms
     tested = {
-        runs(arm): {
-            name: difference(arm.predictions, reference.predictions, m) for name, m in METRICS.items()
-        }
+        runs(arm): {name: difference(arm.predictions, reference.predictions, m) for name, m in METRICS.items()}
         for arm in others
         if min(len(arm.predictions), len(reference.predictions)) >= 2 and runs(arm) != runs(reference)
     }
@@ -49,9 +47,7 @@ def compare(groups: Mapping[str, Sequence[Entry | None]], split: str) -> list[Ar
     for arm in others:
         if runs(arm) in tested:
             found, p = tested[runs(arm)], adjusted[runs(arm)]
-            result.append(
-                replace(arm, verdict=verdict(found["macro_f1"].estimate, p), differences=found, adjusted_p=p)
-            )
+            result.append(replace(arm, verdict=verdict(found["macro_f1"].estimate, p), differences=found, adjusted_p=p))
         elif arm.entries and runs(arm) == runs(reference):
             result.append(replace(arm, verdict=f"same config as {reference.name}"))
         else:

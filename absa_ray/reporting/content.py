@@ -152,9 +152,7 @@ class Study:
 def compared(data: str, groups: Groups, paper: Paper, plan: Plan) -> Section:
     """Test decides where there is one. Dev stands beside it, and is all of train under cross-validation."""
     section = Section(data)
-    entries = [
-        entry for runs in groups.values() for entry in runs if entry and entry.result and entry.result.dev
-    ]
+    entries = [entry for runs in groups.values() for entry in runs if entry and entry.result and entry.result.dev]
     if not entries:
         return section
     folds = plan.config["split"]["folds"]
@@ -177,9 +175,7 @@ def compared(data: str, groups: Groups, paper: Paper, plan: Plan) -> Section:
 def _arm_row(arm: Arm, paper: Paper, several: bool) -> dict[str, Any]:
     def interval(metric: str) -> str:
         found = arm.differences[metric] if arm.differences else None
-        return (
-            f"{100 * found.estimate:+.2f} [{100 * found.low:+.2f}, {100 * found.high:+.2f}]" if found else ""
-        )
+        return f"{100 * found.estimate:+.2f} [{100 * found.low:+.2f}, {100 * found.high:+.2f}]" if found else ""
 
     done = len(arm.predictions)
     return {

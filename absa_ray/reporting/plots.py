@@ -60,9 +60,7 @@ def learning_curves(groups: Mapping[str, Sequence[Entry]]) -> bytes:
                 curves.setdefault((entry.run.id, epoch["fold"]), []).append(100 * epoch["dev_macro_f1"])
         for index, curve in enumerate(curves.values()):
             style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--"}
-            axes.plot(
-                range(1, len(curve) + 1), curve, marker=".", alpha=0.7, label=None if index else name, **style
-            )  # type: ignore[arg-type, unused-ignore]
+            axes.plot(range(1, len(curve) + 1), curve, marker=".", alpha=0.7, label=None if index else name, **style)  # type: ignore[arg-type, unused-ignore]
     axes.set(xlabel="Epoch", ylabel="Dev macro-F1")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if 1 < len(groups) <= 16:
@@ -71,16 +69,12 @@ def learning_curves(groups: Mapping[str, Sequence[Entry]]) -> bytes:
 
 
 def search_history(entries: Sequence[Entry]) -> bytes:
-    scored = [
-        (number, 100 * e.dev_macro_f1, e) for number, e in enumerate(entries, 1) if e.dev_macro_f1 is not None
-    ]
+    scored = [(number, 100 * e.dev_macro_f1, e) for number, e in enumerate(entries, 1) if e.dev_macro_f1 is not None]
     axes = _axes()
     best = list(accumulate((score for _, score, _ in scored), max))
     axes.step([number for number, _, _ in scored], best, where="post", color="#999", label="best so far")
     for label, marker, finished in (("finished", "o", True), ("stopped early", "x", False)):
-        if points := [
-            (x, y) for x, y, entry in scored if bool(entry.result and entry.result.dev) == finished
-        ]:
+        if points := [(x, y) for x, y, entry in scored if bool(entry.result and entry.result.dev) == finished]:
             axes.plot(*zip(*points), marker, label=label)
     axes.set(xlabel="Trial", ylabel="Dev macro-F1")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

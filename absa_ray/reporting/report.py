@@ -37,12 +37,7 @@ def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
 
 
 def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
-    tables = [
-        item
-        for section in sections
-        for item in (*section.summary, *section.details)
-        if isinstance(item, Table)
-    ]
+    tables = [item for section in sections for item in (*section.summary, *section.details) if isinstance(item, Table)]
     folder, names = out / "tables", set[str]()
     for table in tables:
         name = re.sub(r"\W+", "-", table.title.lower()).strip("-")[:100]
@@ -55,6 +50,4 @@ def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
 
     templates = jinja2.Environment(loader=jinja2.PackageLoader("absa_ray.reporting", "."), autoescape=True)
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    out.write(
-        PAGE, templates.get_template("report.html.jinja").render(title=title, sections=sections).encode()
-    )
+    out.write(PAGE, templates.get_template("report.html.jinja").render(title=title, sections=sections).encode())

@@ -37,9 +37,7 @@ def _resampled(runs: Sequence[Predictions], metric: Metric, resamples: int) -> n
     """[resamples, runs]. All runs, in every call, see the same draws of sentences: that is the pairing."""
     counts = np.concatenate([_by_sentence(run) for run in runs], 1)
     chance, size = np.random.default_rng(0), len(counts)
-    totals = [
-        np.bincount(chance.integers(size, size=size), minlength=size) @ counts for _ in range(resamples)
-    ]
+    totals = [np.bincount(chance.integers(size, size=size), minlength=size) @ counts for _ in range(resamples)]
     return np.asarray(metric(np.reshape(totals, (resamples, len(runs), len(LABELS), len(LABELS)))))
 
 

@@ -25,9 +25,7 @@ def spreadsheet_cell(value: Any) -> Any:
     """Lead with an apostrophe whatever a spreadsheet would run as a formula. A number is none."""
     if not isinstance(value, str) or re.fullmatch(r"[+-]?\d+([.,]\d+)?", value):
         return value
-    return (
-        f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
-    )
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,7 @@ from absa_ray.data.records import ROOT, Span
 Neighbours = list[list[tuple[int, str]]]
 
 
-def neighbours(
-    heads: Sequence[int], relations: Sequence[str], nodes: Sequence[int] | None = None
-) -> Neighbours:
+def neighbours(heads: Sequence[int], relations: Sequence[str], nodes: Sequence[int] | None = None) -> Neighbours:
     """Each node's arcs. `nodes` maps words to nodes, where several words are merged into one."""
     nodes = nodes or range(len(heads))
     arcs: Neighbours = [[] for _ in range(nodes[-1] + 1)]

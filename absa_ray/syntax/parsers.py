@@ -1,6 +1,7 @@
 """Parsers by name, and trees for texts. A parser is `spacy:MODEL` or `stanza:LANGUAGE`."""
 
 import logging
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_PARSER = "spacy:en_core_web_sm"
 _SHORT_NAMES = {"spacy": DEFAULT_PARSER, "stanza": "stanza:en"}
+_PARSING = threading.Lock()  # models share a parser, and a server warms one while another answers
 _LONGEST_WORD = 40  # characters; longer tokens, such as addresses and unspaced scripts, are cut into parts
 
 
@@ -91,7 +93,8 @@ def with_trees(sentences: Sequence[Sentence], parser: str, *, cached: bool = Fal
     store = ParseCache(f"{parser} {loaded.version}") if cached else None
     parsed = {text: [Word(*word) for word in words] for text, words in store.get(texts)} if store else {}
     new = [text for text in texts if text not in parsed]
-    parsed.update(zip(new, loaded.parse(new)))
+    with _PARSING:
+        parsed.update(zip(new, loaded.parse(new)))
     if store:
         store.put((text, parsed[text]) for text in new)
 

@@ -36,9 +36,7 @@ class SpacyParser:
         with self._pipeline.memory_zone():  # or the vocabulary grows with every new word
             parsed = [
                 [
-                    Word(
-                        word.idx, word.idx + len(word), ROOT if word.head == word else word.head.i, word.dep_
-                    )
+                    Word(word.idx, word.idx + len(word), ROOT if word.head == word else word.head.i, word.dep_)
                     for word in document
                 ]
                 for document in self._pipeline.pipe(texts, batch_size=128)
@@ -80,6 +78,4 @@ def _run(command: list[str], model: str) -> None:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         last_lines = "\n".join((result.stderr or result.stdout).strip().splitlines()[-4:])
-        raise UserError(
-            f"Could not install spaCy's model {model} with {Path(command[0]).name}:\n{last_lines}"
-        )
+        raise UserError(f"Could not install spaCy's model {model} with {Path(command[0]).name}:\n{last_lines}")

@@ -12,9 +12,7 @@ try:
     import stanza
     from stanza.resources.common import DEFAULT_MODEL_DIR
 except ModuleNotFoundError:
-    raise UserError(
-        "Stanza is not installed. Run: pip install stanza && absa-ray parser install stanza"
-    ) from None
+    raise UserError("Stanza is not installed. Run: pip install stanza && absa-ray parser install stanza") from None
 
 _PROCESSORS = "tokenize,pos,lemma,depparse"  # Stanza adds mwt for the languages that need it
 _TEXTS_AT_ONCE = 256
@@ -33,8 +31,7 @@ class StanzaParser:
             )
         except (FileNotFoundError, ValueError) as error:
             raise UserError(
-                f"Stanza's {language!r} models are not in {_folder()}. "
-                f"Run: absa-ray parser install stanza:{language}"
+                f"Stanza's {language!r} models are not in {_folder()}. Run: absa-ray parser install stanza:{language}"
             ) from error
 
     def parse(self, texts: Sequence[str]) -> Iterator[list[Word]]:

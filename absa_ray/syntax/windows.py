@@ -50,8 +50,7 @@ def windows(sentence: Sentence) -> list[Window]:
         members.sort()
         words = tuple(clean(text[start:end]).text for start, end in tree.spans[low:high])
         spaced = tuple(
-            word > low and any(map(str.isspace, text[ends[word - 1] : starts[word]]))
-            for word in range(low, high)
+            word > low and any(map(str.isspace, text[ends[word - 1] : starts[word]])) for word in range(low, high)
         )
         heads = tuple(head - low if low <= head < high else ROOT for head in tree.heads[low:high])
         for offset in range(0, len(members), _WINDOW_ASPECTS):

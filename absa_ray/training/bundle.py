@@ -43,7 +43,7 @@ class StoredFile(Settings):
 
 class Manifest(Settings):
     format: int = FORMAT
-    id: str = ""
+    id: str = Field("", pattern="^[0-9a-f]*$")
     config: RunConfig
     labels: tuple[str, ...]
     temperature: float = Field(gt=0)
@@ -53,6 +53,16 @@ class Manifest(Settings):
     run: str = ""
     files: dict[str, StoredFile] = {}
 
+    def provenance(self) -> dict[str, Any]:
+        model = self.config.model
+        return {
+            "model": model.name,
+            "version": self.id,
+            "encoder": ", ".join(str(getattr(model, name)) for name in model.asset_fields),
+            "parser": " ".join(filter(None, (self.parser.name, self.parser.version))),
+            "seed": self.config.seed,
+        }
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -61,9 +71,7 @@ class Bundle:
 
 
 def tensors_to_bytes(tensors: dict[str, Tensor]) -> bytes:
-    return safetensors.torch.save(
-        {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
-    )
+    return safetensors.torch.save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
 
 
 def save_bundle(folder: Folder, model: Model[Any, Any, Any], manifest: Manifest) -> Manifest:
@@ -108,17 +116,13 @@ def find_bundle(location: str | os.PathLike[str]) -> Folder:
 def read_manifest(folder: Folder) -> Manifest:
     values = folder.read_json(MANIFEST)
     if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
-        raise UserError(
-            f"{folder} has bundle format {values['format']}; this absa-ray reads {FORMAT}. Upgrade it."
-        )
+        raise UserError(f"{folder} has bundle format {values['format']}; this absa-ray reads {FORMAT}. Upgrade it.")
     return Manifest.parse(values, f"{MANIFEST} in {folder} is damaged")
 
 
 def _checked(folder: Folder, file: StoredFile) -> bytes:
     if not folder.has(file.name):
-        raise UserError(
-            f"The bundle {folder} is incomplete: {file.name} is missing. Copy the whole folder again."
-        )
+        raise UserError(f"The bundle {folder} is incomplete: {file.name} is missing. Copy the whole folder again.")
     content = folder.read(file.name)
     if hashlib.sha256(content).hexdigest() != file.sha256:
         raise UserError(f"The bundle {folder} is damaged: {file.name} fails its checksum. Copy it again.")
@@ -138,9 +142,7 @@ def load_bundle(folder: Folder) -> Bundle:
     if "backend" in type(config).model_fields:  # the weights do not depend on it, and this machine may differ
         config = config.model_copy(update={"backend": "auto"})
     try:
-        model = model_class(config.name)(
-            config, manifest.labels, Assets(documents, tensors.get("tables", {}))
-        )
+        model = model_class(config.name)(config, manifest.labels, Assets(documents, tensors.get("tables", {})))
         model.load_state_dict(tensors["weights"])
     except (KeyError, RuntimeError) as error:
         raise UserError(f"The files of {folder} do not fit its {MANIFEST}: {str(error)[:300]}") from None

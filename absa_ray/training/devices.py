@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+import re
+from contextlib import suppress
 
 import torch
 
@@ -9,12 +11,22 @@ from absa_ray.errors import UserError
 
 
 def open_device(name: str) -> torch.device:
-    if name.partition(":")[0] not in ("cpu", "cuda") or not name.partition(":")[2].strip("0123456789") == "":
+    if not re.fullmatch(r"cpu|cuda(:[0-9]{1,2})?", name):
         raise UserError(f"{name!r} is not a device. Use cpu, cuda or cuda:N.")
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise UserError(f"The device {name} is not available to torch here. Use cpu.")
     return device
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    with suppress(OSError), open("/proc/cpuinfo") as file:
+        for line in file:
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -53,9 +53,7 @@ class Questions:
         for members in self.batches[rank::workers]:
             batch = to_device(model.collate([self.features[at] for at in members]), model.device)
             output = model(batch, explain)
-            asked = [
-                (self.windows[at], own) for at in members for own in range(len(self.windows[at].targets))
-            ]
+            asked = [(self.windows[at], own) for at in members for own in range(len(self.windows[at].targets))]
             logits[[window.aspects[own] for window, own in asked]] = output.logits.float().cpu().numpy()
             for row, (window, own) in enumerate(asked if explain else ()):
                 explanations[window.aspects[own]] = self._explain(window, own, output.explanation, row)

@@ -79,9 +79,7 @@ class Trainer:
     @property
     def done(self) -> bool:
         epochs = len(self.history)
-        return epochs > 0 and (
-            epochs >= self.config.epochs or epochs - self.best["epoch"] >= self.config.patience
-        )
+        return epochs > 0 and (epochs >= self.config.epochs or epochs - self.best["epoch"] >= self.config.patience)
 
     def run_epoch(self) -> Epoch:
         started, number = time.perf_counter(), len(self.history) + 1
@@ -99,9 +97,7 @@ class Trainer:
         )
         self.history.append(epoch)
         if self.best is epoch:
-            self.best_weights = {
-                name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()
-            }
+            self.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()}
         return epoch
 
     def train_epoch(self, number: int) -> float:
@@ -133,9 +129,7 @@ class Trainer:
         with autocast(self.precision, self.device):
             output = self.network(inputs)
         terms = self.model.loss(output, gold, [self.windows[at] for at in own])
-        counts = self._sum_over_workers(
-            to_device(torch.tensor([share * t.count for t in terms]), self.device)
-        )
+        counts = self._sum_over_workers(to_device(torch.tensor([share * t.count for t in terms]), self.device))
         loss = share * (torch.stack([term.total for term in terms]) / counts).sum()
         (loss * self.workers).backward()  # DDP averages over workers; the counts have done that already
         return loss.detach()

@@ -95,9 +95,7 @@ def scores(predictions: Predictions) -> dict[str, Any]:
         },
         "confusion": {LABELS[row]: {LABELS[at]: int(confusion[row, at]) for at in shown} for row in shown},
         "calibration_error": calibration_error(predictions),
-        "slices": {
-            name: headline(predictions.confusion(where)) for name, where in slices.items() if where.any()
-        },
+        "slices": {name: headline(predictions.confusion(where)) for name, where in slices.items() if where.any()},
     }
 
 

@@ -41,9 +41,7 @@ class Predictor:
             raise UserError(f"aspects must be a list, as in predict(text, [{aspects!r}]).")
         return self.predict_batch([{"text": text, "aspects": aspects}], explain=explain)[0]
 
-    def predict_batch(
-        self, records: Iterable[Mapping[str, Any]], *, explain: bool = False
-    ) -> list[dict[str, Any]]:
+    def predict_batch(self, records: Iterable[Mapping[str, Any]], *, explain: bool = False) -> list[dict[str, Any]]:
         """One answer for each record, in order."""
         if isinstance(records, str | Mapping):
             raise UserError("predict_batch takes a list of records, each with text and aspects.")
@@ -112,7 +110,5 @@ def _blank_answers(resolved: Resolved) -> list[list[dict[str, Any]]]:
         else:
             warning = {"warning": match.repair} if match.repair else {}
             text = resolved.record.text
-            groups.append(
-                [Aspect(text[start:end], start, end).to_record() | warning for start, end in match.spans]
-            )
+            groups.append([Aspect(text[start:end], start, end).to_record() | warning for start, end in match.spans])
     return groups

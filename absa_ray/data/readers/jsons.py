@@ -99,9 +99,7 @@ def _row(line: int, value: Any, columns: Columns) -> Row:
         try:
             return _parsed_row(line, value)
         except (TypeError, KeyError, IndexError, AttributeError):
-            return Row(
-                line, error="a parsed record needs lists token, head, deprel and aspects (term, from, to)"
-            )
+            return Row(line, error="a parsed record needs lists token, head, deprel and aspects (term, from, to)")
     return row_from_cells(line, value, columns)
 
 

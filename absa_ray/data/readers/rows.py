@@ -76,9 +76,7 @@ class Columns:
         found: dict[str, list[str]] = {}
         for name in header:
             roles = [role for role, column in self.given.items() if _plain(column) == _plain(name)]
-            usual = (
-                role for role, names in NAMES.items() if role not in self.given and _plain(name) in names
-            )
+            usual = (role for role, names in NAMES.items() if role not in self.given and _plain(name) in names)
             for role in roles or usual:
                 found.setdefault(role, []).append(name)
         return found

@@ -133,13 +133,9 @@ def _table(rows: Iterable[Cells], columns: Columns) -> Iterator[Row | Remark]:
             yield Remark(line, "passed_over", "the header again")
         else:
             padded = [*cells, *[None] * (len(keys) - len(cells))]
-            named = {
-                key: cell for key, name, cell in zip(keys, header, padded) if name or cell not in (None, "")
-            }
+            named = {key: cell for key, name, cell in zip(keys, header, padded) if name or cell not in (None, "")}
             row = row_from_cells(line, named, columns, roles)
             if any(names[len(header) :]):
-                error = (
-                    f"{len(cells)} cells under a header of {len(header)}; quote cells that hold the separator"
-                )
+                error = f"{len(cells)} cells under a header of {len(header)}; quote cells that hold the separator"
                 row = replace(row, error=error)
             yield row

@@ -24,9 +24,7 @@ def merge(window: Window, floor: float) -> Merged:
     """Overlapping aspects share a placeholder. λ = 1 - distance / (2 · depth + 1), and at least `floor`."""
     continuing = {word for first, last in window.targets for word in range(first + 1, last)}
     starting = {first for first, _ in window.targets}
-    nodes = [
-        count - 1 for count in accumulate(int(word not in continuing) for word in range(len(window.words)))
-    ]
+    nodes = [count - 1 for count in accumulate(int(word not in continuing) for word in range(len(window.words)))]
     words = [None if at in starting else word for at, word in enumerate(window.words) if at not in continuing]
 
     arcs = neighbours(window.heads, window.relations, nodes)

@@ -88,9 +88,7 @@ class DMMN(Model[DMMNConfig, Features, Batch]):
 
     def _embed(self, rows: Sequence[Sequence[str | None]]) -> tuple[Tensor, Tensor]:
         vector = self.vectors.vector
-        arrays = [
-            np.array([self.placeholder if word is None else vector(word) for word in row]) for row in rows
-        ]
+        arrays = [np.array([self.placeholder if word is None else vector(word) for word in row]) for row in rows]
         return pad(arrays), length_mask([len(row) for row in rows])
 
     def collate(self, features: Sequence[Features]) -> Batch:

@@ -51,9 +51,7 @@ class Tags(nn.Module):
         for target in window.targets:
             leaves = aspect_word_graph(arcs, target)
             words, paths = zip(*leaves or [(0, ("",))])
-            result.append(
-                Star(np.array(words), np.array(list(map(self._tag, paths)), np.int16), bool(leaves))
-            )
+            result.append(Star(np.array(words), np.array(list(map(self._tag, paths)), np.int16), bool(leaves)))
         return result
 
     def _tag(self, path: tuple[str, ...]) -> list[int]:

@@ -67,9 +67,7 @@ class GraphLayer(nn.Module):
 
         scores = (heads(self.relation, tags).relu() * self.relation_score).sum(-1)  # [G, U]
         rho = graphs.softmax(scores.index_select(0, edges.tag))  # eq. 23
-        by_relation = graphs.sum(
-            rho[..., None] * heads(self.value, words).index_select(0, edges.word)
-        )  # eq. 22
+        by_relation = graphs.sum(rho[..., None] * heads(self.value, words).index_select(0, edges.word))  # eq. 22
         attention |= {"graph_attention": omega, "relation_attention": rho}
         return torch.cat([by_node.flatten(1), by_relation.flatten(1)], -1), attention  # eq. 21
 

@@ -41,9 +41,7 @@ class SelfAttention(nn.Module):
         self.value = nn.Linear(size, size, bias=False)
         self.centred = kind == "covariance"
 
-    def forward(
-        self, masked: Tensor, real: Tensor, aspect: Tensor, position: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, masked: Tensor, real: Tensor, aspect: Tensor, position: Tensor) -> tuple[Tensor, Tensor]:
         """masked: H_G, [A, N, D]. real: [A, N]. aspect, position: [T]. Gives [A, D] and the weights [A, N]."""
         asking = masked[aspect, position]  # [T, D]
         if self.centred:

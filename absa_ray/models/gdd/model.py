@@ -93,9 +93,7 @@ class GDD(Model[GDDConfig, Features, Batch]):
                 )
                 for layer in range(config.layers)
             )
-            self.retag = nn.ModuleList(
-                nn.Linear(edge, edge, bias=False) for _ in range(config.layers - 1)
-            )  # Wr
+            self.retag = nn.ModuleList(nn.Linear(edge, edge, bias=False) for _ in range(config.layers - 1))  # Wr
         self.dropout = nn.Dropout(config.dropout)
         self.classifier = nn.Linear(self.has_local * size + self.has_global * graph_size or size, len(labels))
 
@@ -152,9 +150,7 @@ class GDD(Model[GDDConfig, Features, Batch]):
         explanation.by_word.update(mask=mask, self_attention=weights)
         return local
 
-    def _global(
-        self, words: Tensor, batch: Batch, stars: StarBatch, explanation: Explanation | None
-    ) -> Tensor:
+    def _global(self, words: Tensor, batch: Batch, stars: StarBatch, explanation: Explanation | None) -> Tensor:
         graphs = choose_backend(self.config.backend, words.device)[1](stars.edges.aspect, stars.sizes)
         own_words = words[batch.window[batch.aspect], batch.position]
         centres = sum_groups(own_words, batch.aspect, len(batch.window))

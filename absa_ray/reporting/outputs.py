@@ -1,0 +1,146 @@
+"""Write predictions as they come: JSON Lines a record a line, CSV and Parquet a row an aspect."""
+
+import csv
+import json
+import math
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any, TextIO
+
+from absa_ray.data.cleaning import clean
+from absa_ray.errors import UserError
+from absa_ray.reporting.tables import Table, spreadsheet_cell
+
+Write = Callable[[Sequence[dict[str, Any]]], None]
+Types = Mapping[str, set[type]]
+
+
+def check_target(path: Path, source: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise UserError(f"--out {path}: the name must end in {', '.join(_WRITERS)}.")
+    if path.resolve() == source.resolve():
+        raise UserError("--out is the input file. Choose another name.")
+
+
+def output_types(passed_on: Types, labels: Sequence[str], *, explain: bool) -> Types:
+    ours: dict[str, type] = {"text": str, "term": str, "start": int, "end": int, "label": str}
+    ours |= {f"score_{label}": float for label in labels} | {"warning": str, "error": str}
+    ours |= {"explanation": str} if explain else {}
+    leading = {"id": passed_on["id"]} if "id" in passed_on else {}
+    return leading | {name: {kind} for name, kind in ours.items()} | dict(passed_on)
+
+
+@contextmanager
+def writer(path: Path | None, types: Types) -> Iterator[Write]:
+    """A file takes its name only once it is whole."""
+    if path is None:
+        yield _lines_to(sys.stdout)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with _WRITERS[path.suffix.lower()](partial, types) as write:
+            yield write
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _json(value: Any) -> str:
+    return json.dumps(_finite(value), ensure_ascii=False, default=str)
+
+
+def _lines_to(file: TextIO) -> Write:
+    return lambda records: print(*map(_json, records), sep="\n", file=file, flush=True)
+
+
+def _flat(records: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for record in records:
+        for aspect in record["aspects"] or [{}]:
+            yield (record | aspect | {f"score_{label}": value for label, value in aspect.get("scores", {}).items()})
+
+
+@contextmanager
+def _json_lines(path: Path, types: Types) -> Iterator[Write]:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        yield _lines_to(file)
+
+
+@contextmanager
+def _csv(path: Path, types: Types) -> Iterator[Write]:
+    def cell(value: Any) -> Any:
+        return spreadsheet_cell(_json(value) if isinstance(value, dict | list) else value)
+
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(map(cell, types))
+        yield lambda records: table.writerows([cell(row.get(name)) for name in types] for row in _flat(records))
+
+
+@contextmanager
+def _parquet(path: Path, types: Types) -> Iterator[Write]:
+    """A column of one plain type keeps it. Any other becomes text, with JSON for nested values."""
+    import pyarrow
+    import pyarrow.parquet
+
+    plain = {int: pyarrow.int64(), float: pyarrow.float64(), bool: pyarrow.bool_(), bytes: pyarrow.binary()}
+    plain |= {datetime: pyarrow.timestamp("us"), date: pyarrow.date32()}
+    kinds = {
+        name: float if found == {int, float} else next(iter(found)) if len(found) == 1 else str
+        for name, found in types.items()
+    }
+    schema = pyarrow.schema([(name, plain.get(kind, pyarrow.string())) for name, kind in kinds.items()])
+
+    def cell(value: Any, kind: type) -> Any:
+        if kind is int:  # the offsets of a faulty row may be anything; its error says what
+            return value if isinstance(value, int) and abs(value) < 2**63 else None
+        if value is None or kind in plain:
+            return value
+        text = _json(value) if isinstance(value, dict | list) else str(value)
+        return text.encode(errors="backslashreplace").decode()
+
+    def write(records: Sequence[dict[str, Any]]) -> None:
+        rows = [{name: cell(row.get(name), kind) for name, kind in kinds.items()} for row in _flat(records)]
+        file.write_table(pyarrow.Table.from_pylist(rows, schema))
+
+    with pyarrow.parquet.ParquetWriter(path, schema) as file:
+        yield write
+
+
+_WRITERS = {".jsonl": _json_lines, ".ndjson": _json_lines, ".csv": _csv, ".parquet": _parquet}
+
+
+class TermSummary:
+    """Sentiment by aspect term, whatever its case."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = labels
+        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, records: Sequence[dict[str, Any]]) -> None:
+        for record in records:
+            for aspect in record["aspects"]:
+                if "scores" in aspect:
+                    self.counts[clean(aspect["term"]).text.casefold()][aspect["label"]] += 1
+
+    def table(self) -> Table:
+        ranked = sorted(self.counts.items(), key=lambda item: (-item[1].total(), item[0]))
+        rows = [
+            [term, counts.total(), *(counts[label] for label in self.labels)]
+            + [f"{(counts['positive'] - counts['negative']) / counts.total():+.2f}"]
+            for term, counts in ranked
+        ]
+        note = "Net is the positive share less the negative share."
+        return Table("Sentiment by aspect term", ["term", "mentions", *self.labels, "net"], rows, note)

@@ -1,0 +1,129 @@
+"""The HTTP routes. None of them changes a model, and none logs a request's text."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException as RoutingError
+
+from absa_ray.data.resolve import BadRecord, resolve
+from absa_ray.errors import describe
+from absa_ray.serving.batcher import Batcher, Overloaded
+from absa_ray.serving.guard import Guard, refusal
+from absa_ray.serving.metrics import Measured, Metrics
+from absa_ray.serving.schemas import (
+    MAX_ANSWERS,
+    MAX_EXPLAINED,
+    ModelInfo,
+    ModelList,
+    PredictAnswer,
+    PredictRequest,
+    Refusal,
+)
+from absa_ray.serving.shelf import Shelf
+
+_PAGE = Path(__file__).parent / "page"
+_PAGE_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+_SMALL = 1000  # characters and aspects; below it, a hop to a thread costs more than the work
+
+
+def _records(request: PredictRequest) -> list[dict[str, Any]]:
+    """A short term can occur thousands of times, so the body's size alone does not bound the work."""
+    limit, found = MAX_EXPLAINED if request.explain else MAX_ANSWERS, 0
+    for record in request.inputs:
+        with suppress(BadRecord):
+            found += sum(len(match.spans) for match in resolve(record).matches)
+        if found > limit:
+            raise HTTPException(413, f"inputs: more than the limit of {limit:,} aspects in one request")
+    return [record.model_dump(exclude_none=True) for record in request.inputs]
+
+
+def create_api(shelf: Shelf, *, replica: str, max_batch: int, max_queue: int, token_hash: str | None) -> FastAPI:
+    metrics = Metrics(replica)
+    batcher = Batcher(max_batch=max_batch, max_queue=max_queue, on_batch=metrics.batch.observe)
+    metrics.queue.set_function(lambda: len(batcher.waiting))
+    api = FastAPI(title="absa-ray", version="1", docs_url=None, redoc_url=None)  # their pages load outside assets
+    api.add_middleware(Guard, token_hash=token_hash)
+    api.add_middleware(Measured, metrics=metrics)
+
+    def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+        return {status: {"model": Refusal} for status in statuses} | {429: {"description": "Overloaded"}}  # type: ignore[return-value, unused-ignore]
+
+    @api.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return refusal(422, describe(error))
+
+    @api.exception_handler(RoutingError)
+    async def refused(request: Request, error: RoutingError) -> Response:
+        message = "body: not JSON in UTF-8, or nested too deep" if error.status_code == 400 else error.detail
+        return refusal(error.status_code, message, dict(error.headers or {}))
+
+    @api.post("/v1/predict", response_model=PredictAnswer, responses=refusals(400, 401, 404, 413, 422))
+    async def predict(request: PredictRequest) -> Response:
+        """Judge each input's aspects. An input or aspect that cannot be judged carries `error`."""
+        models = shelf.models
+        name = next(iter(models)) if request.model is None else request.model
+        if name not in models:
+            raise HTTPException(404, f"model: not one of {', '.join(models)}")
+        predictor = models[name]
+        size = sum(len(record.text) + 10 * len(record.aspects) for record in request.inputs)
+
+        async def off_the_loop(work: Callable[[], Any]) -> Any:
+            return work() if size < _SMALL and not request.explain else await asyncio.to_thread(work)
+
+        try:
+            records = await off_the_loop(lambda: _records(request))
+            outputs = await batcher.submit(predictor, records, explain=request.explain)
+        except Overloaded:
+            raise HTTPException(429, "the queue is full; try again shortly", {"Retry-After": "1"}) from None
+
+        def encode() -> str:
+            for aspect in (aspect for output in outputs for aspect in output["aspects"] if "label" in aspect):
+                metrics.aspects.labels(replica, name, predictor.manifest.id, aspect["label"]).inc()
+            return json.dumps({"model": name, "version": predictor.manifest.id, "outputs": outputs})
+
+        return Response(await off_the_loop(encode), media_type="application/json")
+
+    @api.get("/v1/models", responses=refusals(401))
+    async def models() -> ModelList:
+        """Each model's version, config, data and scores."""
+        shown = {"labels", "config", "parser", "data", "scores"}
+        listed = [
+            ModelInfo(name=name, version=model.manifest.id, **model.manifest.model_dump(mode="json", include=shown))
+            for name, model in shelf.models.items()
+        ]
+        return ModelList(models=listed, fault=shelf.fault)
+
+    @api.get("/healthz", responses=refusals())
+    async def health() -> dict[str, str]:
+        """A replica answers only once its models are loaded and warm."""
+        return {"status": "ok"}
+
+    @api.get("/metrics", include_in_schema=False)
+    async def prometheus() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    for path, (file, kind) in _PAGE_FILES.items():
+        api.add_api_route(path, _static((_PAGE / file).read_bytes(), kind), include_in_schema=False)
+    return api
+
+
+def _static(content: bytes, kind: str) -> Callable[[], Any]:
+    async def send() -> Response:
+        return Response(content, media_type=kind, headers=_PAGE_HEADERS)
+
+    return send

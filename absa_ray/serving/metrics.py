@@ -1,0 +1,50 @@
+"""Prometheus metrics of one replica. No label holds anything that a caller wrote."""
+
+import time
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_ROUTES = ("/v1/predict", "/v1/models")
+
+
+class Metrics:
+    def __init__(self, replica: str) -> None:
+        self.replica, self.registry = replica, CollectorRegistry()
+        self.requests = Counter("absa_requests", "Requests.", ["replica", "route", "status"], registry=self.registry)
+        self.aspects = Counter(
+            "absa_aspects",
+            "Aspects judged.",
+            ["replica", "model", "version", "label"],
+            registry=self.registry,
+        )
+        self.seconds = Histogram(
+            "absa_request_seconds", "Time to answer.", ["replica", "route"], registry=self.registry
+        )
+        self.batch = Histogram(
+            "absa_batch_records",
+            "Records a batch.",
+            ["replica"],
+            buckets=[2**power for power in range(9)],
+            registry=self.registry,
+        ).labels(replica)
+        self.queue = Gauge("absa_queued_requests", "Requests waiting.", ["replica"], registry=self.registry).labels(
+            replica
+        )
+
+
+class Measured:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self.app, self.metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, metrics = time.perf_counter(), self.metrics
+
+        async def note(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = next((route for route in _ROUTES if scope["path"].endswith(route)), "other")
+                metrics.requests.labels(metrics.replica, route, message["status"]).inc()
+                metrics.seconds.labels(metrics.replica, route).observe(time.perf_counter() - started)
+            await send(message)
+
+        await self.app(scope, receive, note)

@@ -1,0 +1,39 @@
+"""The models that one replica holds. A new version is loaded and warmed beside the old, then takes its place."""
+
+import logging
+import threading
+import time
+
+from absa_ray.serving.store import Store, warmed
+from absa_ray.training.predictor import Predictor
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS, _RETRY_SECONDS = 0.5, 15
+
+
+class Shelf:
+    def __init__(self, store: Store, device: str) -> None:
+        self.store, self.device = store, device
+        self.models: dict[str, Predictor] = {}  # replaced whole, never changed: requests read it without a lock
+        self.fault: str | None = None
+        self.refresh()
+
+    def refresh(self) -> None:
+        loaded = {predictor.manifest.id: predictor for predictor in self.models.values()}
+        wanted = {name: versions[-1] for name, versions in self.store.catalogue().items()}
+        for version in set(wanted.values()) - loaded.keys():
+            loaded[version] = warmed(self.store.bundle(version).location, self.device)
+        self.models, self.fault = {name: loaded[version] for name, version in wanted.items()}, None
+
+    def follow(self) -> None:
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def _follow(self) -> None:
+        while True:
+            time.sleep(_RETRY_SECONDS if self.fault else _POLL_SECONDS)
+            try:
+                self.refresh()
+            except Exception as error:  # whatever it is, the models that work keep serving
+                self.fault = str(error)
+                log.warning("Keeping the current models: %s", error)

@@ -1,0 +1,47 @@
+"""Score a bundle on a data set."""
+
+import logging
+from typing import Any
+
+from absa_ray.data.dataset import WHOLE, Dataset
+from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.errors import UserError
+from absa_ray.training.bundle import Manifest
+from absa_ray.training.metrics import collapsed_to, robustness, scores
+from absa_ray.training.predictor import Predictor
+
+log = logging.getLogger(__name__)
+
+
+def choose_split(manifest: Manifest, dataset: Dataset, split: str | None) -> tuple[str, list[Sentence]]:
+    """Test by default. A single file counts whole, unless it is the one that the model was trained on."""
+    trained_on = dataset.fingerprint == manifest.data.fingerprint
+    split = split or (WHOLE if WHOLE in dataset.files and not trained_on else "test")
+    if split not in ("train", "dev", "test", WHOLE):
+        raise UserError(f"--split {split}: choose train, dev, test or {WHOLE}.")
+    if split == WHOLE:
+        sentences = dataset.sentences
+    elif split != "train" and split in dataset.files and manifest.config.split.folds == 1:
+        sentences = dataset.files[split].sentences
+    elif split == "test" and WHOLE not in dataset.files:
+        sentences = dataset.files["test"].sentences if "test" in dataset.files else []
+    else:
+        splits = dataset.split(manifest.config.split)
+        sentences = splits.test if split == "test" else splits.folds[0][split == "dev"]
+    if not sentences:
+        raise UserError(f"{dataset.name} has no labelled aspects in a {split} split. Choose another with --split.")
+    return split, sentences
+
+
+def evaluate(predictor: Predictor, dataset: Dataset, split: str | None = None) -> dict[str, Any]:
+    manifest = predictor.manifest
+    split, sentences = choose_split(manifest, dataset, split)
+    if unknown := sorted(set(gold_labels(sentences)) - set(manifest.labels)):
+        log.warning("The model knows no %s label; those aspects count as wrong.", unknown[0])
+    predictions = predictor.assess(sentences)
+    result = scores(predictions)
+    if any(sentence.variant_of for sentence in sentences):
+        result["robustness"] = robustness(sentences, predictions)
+    if label := collapsed_to(result):
+        log.warning("The model has collapsed to one class: it calls every aspect %s.", label)
+    return result | {"data": dataset.name, "split": split} | manifest.provenance()

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import floyd_warshall
+
+from absa_ray.data.records import ROOT, Aspect, Sentence
+from absa_ray.syntax.distances import neighbours, paths
+from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
+from absa_ray.syntax.windows import WINDOW_WORDS, windows
+
+
+def parsed(text, *spans):
+    aspects = tuple(Aspect(text[start:end], start, end) for start, end in spans)
+    return with_trees([Sentence(text, aspects)], DEFAULT_PARSER)[0]
+
+
+def test_an_aspect_inside_a_token_takes_that_word():
+    [window] = windows(parsed("The touchpad works", (9, 12), (0, 6)))
+    assert (window.targets, window.aspects) == (((0, 2), (1, 2)), (1, 0))
+
+
+@pytest.mark.parametrize("unit", ["The soup was really far too cold. ", "soup and rice and "])
+def test_a_long_text_costs_words_in_proportion_and_loses_no_aspect(unit):
+    sentence = parsed(unit * 300, *((at, at + 4) for at in range(unit.index("soup"), len(unit) * 300, len(unit))))
+    found = windows(sentence)
+    assert sorted(index for window in found for index in window.aspects) == list(range(300))
+    assert all(window.words[first:last] == ("soup",) for window in found for first, last in window.targets)
+    assert max(len(window.words) for window in found) <= WINDOW_WORDS
+    assert sum(len(window.words) for window in found) <= 3 * len(sentence.tree.spans)
+
+
+@given(st.lists(st.integers(0, 1000), min_size=2, max_size=12))
+def test_path_lengths_equal_floyd_warshall(draws):
+    heads = [draw % (word + 1) - 1 for word, draw in enumerate(draws)]
+    arcs = np.zeros((len(heads), len(heads)))
+    for word, head in enumerate(heads):
+        arcs[word, head] += head != ROOT
+    expected = floyd_warshall(arcs, directed=False)[-2:].min(0)
+    found = paths(neighbours(heads, ["dep"] * len(heads)), [len(heads) - 2, len(heads) - 1])
+    assert [len(found[word]) if word in found else np.inf for word in range(len(heads))] == list(expected)

@@ -1,0 +1,114 @@
+"""Tiny real parts, made on the spot, so that tests need no download."""
+
+from collections import Counter
+from functools import cache
+
+import numpy as np
+import torch
+import yaml
+
+from absa_ray.data.dataset import read_dataset
+from absa_ray.data.records import LABELS
+from absa_ray.experiments.definition import load_experiment
+from absa_ray.models.base import to_device
+from absa_ray.models.registry import model_class
+from absa_ray.syntax.windows import windows
+
+SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
+
+
+@cache
+def sample():
+    return read_dataset("sample").sentences
+
+
+def windows_of(sentences):
+    return [window for sentence in sentences for window in windows(sentence)]
+
+
+class Parts:
+    def __init__(self, folder):
+        import transformers
+
+        self.folder, self._assets = folder, {}
+        counts = Counter(word.lower() for window in windows_of(sample()) for word in window.words)
+        words = [word for word, _ in counts.most_common(600)]
+        letters = "abcdefghijklmnopqrstuvwxyz0123456789'-"
+        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *letters, *(f"##{c}" for c in letters)]
+        self.encoder = folder / "encoder"
+        self.encoder.mkdir()
+        (self.encoder / "vocab.txt").write_text("\n".join(dict.fromkeys(pieces)))
+        tokenizer = transformers.BertTokenizerFast.from_pretrained(self.encoder)
+        torch.manual_seed(0)
+        config = transformers.BertConfig(
+            vocab_size=len(tokenizer),
+            max_position_embeddings=128,
+            hidden_dropout_prob=0,
+            attention_probs_dropout_prob=0,
+            initializer_range=0.1,
+            **SIZES,
+        )
+        tokenizer.save_pretrained(self.encoder)
+        transformers.BertModel(config).save_pretrained(self.encoder)
+
+        self.glove = folder / "glove.txt"
+        vectors = np.random.default_rng(0).normal(size=(len(words) + 1, 16)).round(3)
+        self.glove.write_text("".join(f"{w} {' '.join(map(str, v))}\n" for w, v in zip([*words, "zebra"], vectors)))
+
+    def model_settings(self, name):
+        fields = model_class(name).config_class.model_fields
+        small = {"encoder": str(self.encoder), "vectors": str(self.glove), "hidden": 12}
+        small |= {"heads": 2, "head_width": 8, "tag_width": 4, "sigma_hidden": 8}
+        return {"name": name} | {key: value for key, value in small.items() if key in fields}
+
+    def experiment(self, name, **sections):
+        train = {"epochs": 2, "batch_size": 32, "learning_rate": 0.01, "encoder_learning_rate": 0.003}
+        path = self.folder / f"{name}-{len(list(self.folder.glob('*.yaml')))}.yaml"
+        values = {"model": self.model_settings(name), "train": train | sections.pop("train", {})}
+        path.write_text(yaml.safe_dump(values | sections, sort_keys=False))
+        return str(path)
+
+    def model(self, name, **changes):
+        kind = model_class(name)
+        config = kind.config_class(**self.model_settings(name) | changes)
+        key = name, *(getattr(config, field) for field in config.asset_fields)
+        if key not in self._assets:
+            self._assets[key] = kind.gather(config, windows_of(sample()))
+        torch.manual_seed(0)
+        return kind.start(config, LABELS, self._assets[key]).eval()
+
+
+def forward(model, some_windows, explain=False):
+    return model(to_device(model.collate([model.featurize(window) for window in some_windows]), model.device), explain)
+
+
+def loss(model, some_windows):
+    gold = torch.tensor([LABELS.index(label) for window in some_windows for label in window.labels])
+    terms = model.loss(forward(model, some_windows), gold.to(model.device), some_windows)
+    return sum(term.total / term.count for term in terms)
+
+
+def prepared_grid(experiment, out, changes=None, command="train"):
+    """A grid's folder with its specs and inputs, as its workers would find it."""
+    from absa_ray.experiments.grid import Grid
+    from absa_ray.experiments.inputs import Inputs
+
+    loaded = load_experiment(experiment, changes)
+    grid = Grid(command, loaded, [read_dataset(loaded.sections.data)], str(out))
+    grid.session.ledger.save_plan(grid.session.plan)
+    inputs = Inputs(grid.session.ledger, with_test=True)
+    for id, work in grid.work.items():
+        if not grid.session.settled(id):
+            grid.session.begin(id, inputs.spec(work.title, work.config, work.dataset))
+    return grid
+
+
+def run_without_ray(experiment, out, changes=None, command="train"):
+    from absa_ray.experiments.job import Job
+
+    grid = prepared_grid(experiment, out, changes, command)
+    for id in grid.work:
+        if not grid.session.settled(id):
+            Job(grid.session.ledger, id, torch.device("cpu")).execute()
+    grid.session.publish()
+    return out

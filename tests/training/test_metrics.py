@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as reference
+
+from absa_ray.data.records import Sentence
+from absa_ray.training import metrics
+from absa_ray.training.metrics import Predictions
+
+
+def predictions(sentence, gold, predicted):
+    return Predictions(np.array(sentence), np.array(gold), np.eye(3)[list(predicted)] * 0.7 + 0.1)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=1))
+def test_scores_equal_scikit_learns(pairs):
+    gold, predicted = zip(*pairs)
+    found = metrics.scores(predictions(range(len(gold)), gold, predicted))
+    assert found["accuracy"] == pytest.approx(reference.accuracy_score(gold, predicted))
+    assert found["macro_f1"] == pytest.approx(reference.f1_score(gold, predicted, average="macro"))
+    precision = reference.precision_score(gold, predicted, average=None, zero_division=0)
+    assert [row["precision"] for row in found["per_class"].values()] == pytest.approx(precision)
+    assert found["calibration_error"] == pytest.approx(abs(0.8 - found["accuracy"]))
+
+
+def test_slices_robustness_and_collapse():
+    found = predictions([0, 1, 1, 2, 2], [2, 2, 2, 0, 2], [2, 2, 2, 2, 2])
+    scores = metrics.scores(found)
+    assert {name: (row["n"], row["accuracy"]) for name, row in scores["slices"].items()} == {
+        "one_aspect": (1, 1),
+        "several_aspects": (4, 0.75),
+        "mixed_polarity": (2, 0.5),
+    }
+    assert metrics.robustness([Sentence("", (), variant_of=case) for case in "abb"], found) == 0.5
+    assert metrics.collapsed_to(scores) == "positive"
+
+
+def test_the_temperature_undoes_overconfidence():
+    chance = np.random.default_rng(0)
+    logits = chance.normal(size=(5000, 3)) * 2
+    gold = (logits + chance.gumbel(size=logits.shape)).argmax(1)
+    assert metrics.fit_temperature(3 * logits, gold) == pytest.approx(3, rel=0.08)
