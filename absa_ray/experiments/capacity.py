@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import Resources
+
+if TYPE_CHECKING:
+    from absa_ray.experiments.definition import Resources
 
 _UNBOUNDED = 1000  # nodes of a group that has no maximum
 _MOST_THREADS = 8  # more gain little on batches this small
@@ -48,7 +51,7 @@ def cluster_nodes() -> list[NodeGroup]:
     return max(present, groups, key=lambda nodes: sum((n.cpus + n.gpus) * n.count for n in nodes))
 
 
-def allocate(asked: Resources, nodes: Sequence[NodeGroup], runs: int) -> Allocation:
+def allocate(asked: "Resources", nodes: Sequence[NodeGroup], runs: int) -> Allocation:
     """Run as many side by side as fit, then share out the cores that are left."""
     has_gpus = any(node.gpus and node.count for node in nodes)
     gpus = asked.gpus_per_worker if asked.device == "cuda" or (asked.device == "auto" and has_gpus) else 0

@@ -29,7 +29,7 @@ class Pruned(Exception):
     pass
 
 
-def _from_all_workers(value: Any) -> list[Any]:
+def from_all_workers(value: Any) -> list[Any]:
     if not distributed.is_initialized():
         return [value]
     values = [None] * distributed.get_world_size()
@@ -54,7 +54,7 @@ class Job:
         self.config = RunConfig.parse(self.spec.config, f"run {run}")
         self.splits = load_splits(ledger.inputs, self.spec.sentences)
         self.leads = not distributed.is_initialized() or distributed.get_rank() == 0
-        self.nodes = _from_all_workers(node)
+        self.nodes = from_all_workers(node)
         self.next_save = self.next_look = 0.0
         self.prunable = bool(self.spec.sample)
 
@@ -106,14 +106,14 @@ class Job:
             look = self.leads and time.monotonic() >= self.next_look
             if look:
                 self.next_look = time.monotonic() + 1
-            if any(_from_all_workers(look and self.run.pruned())):
+            if any(from_all_workers(look and self.run.pruned())):
                 raise Pruned
 
     def _out_of_time(self) -> bool:
         """Cross-validation is not cut short: scores over different folds would not compare."""
         if self.deadline is None or len(self.splits.folds) > 1:
             return False
-        return any(_from_all_workers(time.time() > self.deadline))
+        return any(from_all_workers(time.time() > self.deadline))
 
     def _record(self, trainer: Trainer, *, checkpoint: bool, fold_done: bool = False) -> None:
         history, objective = self.state["history"], self.state["objective"]

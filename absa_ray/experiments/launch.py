@@ -19,9 +19,10 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from absa_ray.errors import UserError
 from absa_ray.experiments.capacity import Allocation, allocate, cluster_nodes
 from absa_ray.experiments.cluster import environment
+from absa_ray.experiments.dispatch import Dispatcher
 from absa_ray.experiments.ledger import PLAN, Result
 from absa_ray.experiments.session import Session
-from absa_ray.experiments.trial import drive, release
+from absa_ray.experiments.trial import drive
 from absa_ray.storage import open_folder
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_TRAIN_ENABLE_V2_MIGRATION_WARNINGS": "0",
 }
@@ -59,7 +61,6 @@ class _Follower(Unsaved, tune.Callback):
         self.session.on_end(trial.config["run"], Result(status="failed", cause="no result", final=False))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        release(self.session.ledger.out, trial.config["run"])
         cause = str(trial.get_error()).strip().splitlines()[-1]
         self.session.on_end(trial.config["run"], Result(status="failed", cause=cause, final=False))
 
@@ -93,22 +94,24 @@ def launch(
     scheduler: TrialScheduler | None = None,
     deadline: float | None = None,
 ) -> None:
-    job = {
-        "out": session.ledger.out.location,
-        "workers": allocation.workers,
-        "cpus": allocation.cpus,
-        "gpus": allocation.gpus,
-        "deadline": deadline,
-    }
-    # Trial drivers stay on this node, where they see the scratch folder and outlive any worker node.
+    # Trials and the dispatcher stay on this node, where they see the scratch folder and outlive any worker node.
     here = ray.get_runtime_context().get_node_id()
     node = next(node for node in ray.nodes() if node["NodeID"] == here)
     pin = _HEAD if _HEAD in node["Resources"] else f"node:{node['NodeManagerAddress']}"
+    dispatcher = (
+        ray.remote(Dispatcher)
+        .options(
+            num_cpus=0,
+            max_concurrency=4 * allocation.concurrent + 8,  # each trial and each group waits in a call
+            scheduling_strategy=NodeAffinitySchedulingStrategy(here, soft=False),
+        )
+        .remote(session.ledger.out.location, allocation, runs, deadline)
+    )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         with environment(_TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(allocation.concurrent)}):
             tune.Tuner(
-                tune.with_resources(partial(drive, job=job), tune.PlacementGroupFactory([{pin: 0.001}])),
+                tune.with_resources(partial(drive, dispatcher=dispatcher), tune.PlacementGroupFactory([{pin: 0.001}])),
                 tune_config=tune.TuneConfig(
                     search_alg=ConcurrencyLimiter(searcher, allocation.concurrent),
                     scheduler=scheduler,
@@ -123,3 +126,4 @@ def launch(
                     callbacks=[_Follower(session)],
                 ),
             ).fit()
+    ray.kill(dispatcher)
