@@ -141,6 +141,10 @@ class WordEncoder(nn.Module):
         return packing.pack(output.last_hidden_state)  # [pieces, size]
 
     def forward(self, batch: PieceBatch) -> Tensor:
-        linked = self.piece_states(batch).index_select(0, batch.link_pieces).float() * batch.link_weights[:, None]
+        return self.word_states(self.piece_states(batch), batch)
+
+    @staticmethod
+    def word_states(states: Tensor, batch: PieceBatch) -> Tensor:
+        linked = states.index_select(0, batch.link_pieces).float() * batch.link_weights[:, None]
         words = sum_groups(linked, batch.link_words, batch.word_mask.numel())
         return words.unflatten(0, batch.word_mask.shape)  # [windows, words, size], zero at padding

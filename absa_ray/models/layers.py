@@ -24,6 +24,16 @@ def owners(counts: Sequence[int]) -> Tensor:
     return torch.from_numpy(np.repeat(np.arange(len(counts)), counts))
 
 
+def span_distance(spans: Tensor, size: int) -> Tensor:
+    """How many positions each of `size` is from each span [B, 2]; 0 inside it. Gives [B, size]."""
+    positions = torch.arange(size)
+    return torch.maximum(spans[:, :1] - positions, positions - spans[:, 1:] + 1).clamp(min=0)
+
+
+def dot_each(values: Tensor, vector: Tensor) -> Tensor:
+    return torch.bmm(values, vector.unsqueeze(-1).to(values.dtype)).squeeze(-1)  # [B, N, D], [B, D] -> [B, N]
+
+
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     return scores.float().masked_fill(~mask, -torch.inf).softmax(-1)
 
@@ -63,5 +73,8 @@ class AttentionPool(nn.Module):
         super().__init__()
         self.score = nn.Sequential(nn.Linear(size, hidden), nn.Tanh(), nn.Linear(hidden, 1, bias=False))
 
+    def weights(self, values: Tensor, mask: Tensor) -> Tensor:
+        return masked_softmax(self.score(values).squeeze(-1), mask)
+
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
-        return weighted_sum(masked_softmax(self.score(values).squeeze(-1), mask), values)
+        return weighted_sum(self.weights(values, mask), values)

@@ -5,12 +5,30 @@ from typing import Any
 
 from absa_ray.errors import UserError
 from absa_ray.models.base import Model
+from absa_ray.models.baselines.asgcn import ASGCN
+from absa_ray.models.baselines.atae_lstm import ATAELSTM
+from absa_ray.models.baselines.bert_pair import BertPair
+from absa_ray.models.baselines.bert_rgat import BertRGAT
+from absa_ray.models.baselines.ian import IAN
+from absa_ray.models.baselines.lcf_bert import LCFBert
+from absa_ray.models.baselines.memnet import MemNet
+from absa_ray.models.baselines.ram import RAM
+from absa_ray.models.baselines.td_lstm import TDLSTM
 from absa_ray.models.dmmn.model import DMMN
 from absa_ray.models.gdd.model import GDD
 
 MODELS: dict[str, type[Model[Any, Any, Any]]] = {
     "gdd": GDD,
     "dmmn": DMMN,
+    "bert-pair": BertPair,
+    "lcf-bert": LCFBert,
+    "bert-rgat": BertRGAT,
+    "td-lstm": TDLSTM,
+    "atae-lstm": ATAELSTM,
+    "ian": IAN,
+    "memnet": MemNet,
+    "ram": RAM,
+    "asgcn": ASGCN,
 }
 
 

@@ -67,10 +67,7 @@ class Study:
         return Table("results", header, [[row.get(name) for name in header] for row in rows])
 
     def sections(self) -> list[Section]:
-        if self.plan.command == "tune":
-            sections = [self._search()]
-        else:
-            sections = [self._grid(data) for data in self.plan.data]
+        sections = [self._search()] if self.plan.command == "tune" else list(map(self._grid, self.plan.data))
         if missing := self._missing():
             sections[0].summary.append(missing)
         return sections

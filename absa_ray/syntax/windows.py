@@ -1,7 +1,7 @@
 """What a model sees: the words around some aspects, with their trees."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from absa_ray.data.cleaning import clean
@@ -22,6 +22,9 @@ class Window:
     targets: tuple[Span, ...]  # each aspect's words, end exclusive, in the order of the text
     labels: tuple[str | None, ...]
     aspects: tuple[int, ...]  # each target's index among the sentence's aspects
+
+    def unlabelled(self) -> "Window":
+        return replace(self, labels=(None,) * len(self.labels))
 
     def text_and_spans(self) -> tuple[str, list[Span]]:
         """The clean text, and each word's offsets in it."""

@@ -21,6 +21,7 @@ class TrainConfig(Settings):
     schedule: Literal["linear", "constant"] = "linear"
     warmup: float = Field(0.1, ge=0, lt=1)  # share of the steps, under the linear schedule
     clip: PositiveFloat | None = 1.0
+    average: float | None = Field(None, gt=0, lt=1)  # the decay a step of a moving average of the weights
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
 
 

@@ -71,6 +71,7 @@ class Trainer:
         self.before_step: Callable[[int], None] = lambda step: None  # may raise to abandon the run
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
+        self.averaged = [weight.detach().clone() for weight in self.weights.values()] if config.average else []
 
     @property
     def best(self) -> Epoch:
@@ -84,6 +85,7 @@ class Trainer:
     def run_epoch(self) -> Epoch:
         started, number = time.perf_counter(), len(self.history) + 1
         loss = self.train_epoch(number)
+        self._swap_in_average()
         logits = self.dev_logits()
         if not (math.isfinite(loss) and np.isfinite(logits).all()):
             raise Diverged(f"the loss or the outputs became NaN in epoch {number}; lower the learning rate")
@@ -98,6 +100,7 @@ class Trainer:
         self.history.append(epoch)
         if self.best is epoch:
             self.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()}
+        self._swap_in_average()  # and out again
         return epoch
 
     def train_epoch(self, number: int) -> float:
@@ -114,6 +117,9 @@ class Trainer:
             if self.config.clip:
                 nn.utils.clip_grad_norm_(self.weights.values(), self.config.clip)
             self.optimizer.step()
+            if self.config.average:
+                latest = [weight.detach() for weight in self.weights.values()]
+                torch._foreach_lerp_(self.averaged, latest, max(1 - self.config.average, 9 / (step + 9)))
         return float(self._sum_over_workers(total)) / len(batches)
 
     def backward(self, batch: Sequence[int]) -> Tensor:
@@ -149,12 +155,21 @@ class Trainer:
             "best_weights": latest if self.best is self.history[-1] else self.best_weights,
             "optimizer": self.optimizer.state_dict(),
             "history": self.history,
+            "averaged": self.averaged,
         }
 
     def resume(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["weights"], strict=False)
         self.optimizer.load_state_dict(state["optimizer"])
         self.best_weights, self.history = state["best_weights"], state["history"]
+        self.averaged = [average.to(self.device) for average in state["averaged"]]
+
+    @torch.no_grad()
+    def _swap_in_average(self) -> None:
+        for average, weight in zip(self.averaged, self.weights.values()):
+            latest = weight.clone()
+            weight.copy_(average)
+            average.copy_(latest)
 
     def _rate(self, step: int) -> float:
         if self.config.schedule == "constant":

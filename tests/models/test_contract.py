@@ -31,6 +31,7 @@ SWITCHES = {
         {"inter_aspect": "bilstm", "semantic_weighting": False},
         {"semantic_weighting": False, "moments": {"mean": 0}},
     ],
+    "lcf-bert": [{"focus": "cdm"}, {"distance": "tree"}],
 }
 VARIANTS = [(name, changes) for name in MODELS for changes in [{}, *SWITCHES.get(name, [])]]
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from absa_ray.models.layers import masked_mean, masked_softmax, sum_groups, weighted_sum
+from absa_ray.models.layers import dot_each, masked_mean, masked_softmax, sum_groups, weighted_sum
 
 
 def gaussian_mask(distance: Tensor, sigma: Tensor, interval: float) -> Tensor:
@@ -47,7 +47,7 @@ class SelfAttention(nn.Module):
         if self.centred:
             asking = asking - masked_mean(masked, real).index_select(0, aspect)
         probes = self.query(asking) @ self.key.weight / math.sqrt(masked.shape[-1])
-        scores = torch.bmm(masked.index_select(0, aspect), probes.unsqueeze(-1)).squeeze(-1)  # [T, N]
+        scores = dot_each(masked.index_select(0, aspect), probes)  # [T, N]
         weights = sum_groups(masked_softmax(scores, real[aspect]), aspect, len(masked))
         weights = weights / sum_groups(torch.ones_like(aspect), aspect, len(masked))[:, None]
         return self.value(weighted_sum(weights, masked)), weights

@@ -15,7 +15,7 @@ from absa_ray.models.gdd.awig import Star, StarBatch, Tags
 from absa_ray.models.gdd.dgat import GraphLayer
 from absa_ray.models.gdd.local import SelfAttention, Sigma, gaussian_mask
 from absa_ray.models.graphs import Backend, choose_backend
-from absa_ray.models.layers import masked_mean, owners, sum_groups
+from absa_ray.models.layers import masked_mean, owners, span_distance, sum_groups
 from absa_ray.syntax.windows import Window
 
 
@@ -113,8 +113,7 @@ class GDD(Model[GDDConfig, Features, Batch]):
         pieces = self.encoder.collate([item.pieces for item in features])
         window = owners([len(item.targets) for item in features])
         targets = torch.from_numpy(np.concatenate([item.targets for item in features]))
-        positions = torch.arange(pieces.word_mask.shape[1])
-        distance = torch.maximum(targets[:, :1] - positions, positions - targets[:, 1:] + 1).clamp(min=0)
+        distance = span_distance(targets, pieces.word_mask.shape[1])
         aspect, position = (distance == 0).nonzero(as_tuple=True)
         stars = None
         if self.has_global:

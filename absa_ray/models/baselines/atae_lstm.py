@@ -1,0 +1,27 @@
+"""ATAE-LSTM: Attention-based LSTM for Aspect-level Sentiment Classification."""
+
+import torch
+from torch import nn
+
+from absa_ray.models.base import Explanation, Output
+from absa_ray.models.baselines.on_vectors import Batch, VectorModel
+from absa_ray.models.layers import AttentionPool, masked_mean, weighted_sum
+
+
+class ATAELSTM(VectorModel):
+    """The paper also gives the aspect to the attention's score, where it cancels in the softmax."""
+
+    def build(self, size: int, hidden: int, classes: int) -> None:
+        self.lstm = nn.LSTM(2 * size, hidden, batch_first=True)
+        self.attention = AttentionPool(hidden, hidden)
+        self.join = nn.Linear(2 * hidden, hidden)
+        self.classifier = nn.Linear(hidden, classes)
+
+    def forward(self, batch: Batch, explain: bool = False) -> Output:
+        words = self.dropout(batch.words)[batch.window]
+        aspect = masked_mean(words, batch.distance == 0)
+        states = self.lstm(torch.cat([words, aspect[:, None].expand_as(words)], -1))[0]
+        alpha = self.attention.weights(states, batch.real)
+        final = states[torch.arange(len(states), device=states.device), batch.real.sum(1) - 1]
+        joined = self.join(torch.cat([weighted_sum(alpha, states), final], -1)).tanh()
+        return Output(self.classifier(joined), Explanation({"attention": alpha}))

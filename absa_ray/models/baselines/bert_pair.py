@@ -1,0 +1,32 @@
+"""BERT on `[CLS] sentence [SEP] aspect [SEP]`, with a linear layer on the first piece."""
+
+from collections.abc import Sequence
+
+from torch import nn
+
+from absa_ray.models.base import Assets, Model, Output
+from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs, pair_pieces
+from absa_ray.models.encoder import Pieces, WordEncoder
+from absa_ray.syntax.windows import Window
+
+
+class BertPair(Model[PairConfig, list[Pieces], Pairs]):
+    config_class = PairConfig
+
+    def __init__(self, config: PairConfig, labels: Sequence[str], assets: Assets) -> None:
+        super().__init__(config, labels, assets)
+        self.encoder = WordEncoder(config, assets)
+        self.classifier = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(self.encoder.size, len(labels)))
+
+    @classmethod
+    def gather(cls, config: PairConfig, train: Sequence[Window]) -> Assets:
+        return WordEncoder.gather(config)
+
+    def featurize(self, window: Window) -> list[Pieces]:
+        return pair_pieces(self.encoder, window)
+
+    def collate(self, features: Sequence[list[Pieces]]) -> Pairs:
+        return collate_pairs(self.encoder, features)
+
+    def forward(self, batch: Pairs, explain: bool = False) -> Output:
+        return Output(self.classifier(encode_pairs(self.encoder, batch)[0]))

@@ -1,0 +1,78 @@
+"""BERT-RGAT: Relational Graph Attention Network for Aspect-based Sentiment Analysis. Shapes: A aspects, N words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from absa_ray.models.base import Assets, Explanation, Model, Output
+from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs, pair_pieces
+from absa_ray.models.encoder import Pieces, WordEncoder
+from absa_ray.models.layers import masked_softmax, pad, weighted_sum
+from absa_ray.syntax.distances import neighbours, paths
+from absa_ray.syntax.windows import Window
+
+_FARTHEST = 4  # arcs; words farther away, or in another tree, share one tag
+
+
+class RGATConfig(PairConfig):
+    heads: PositiveInt = 6
+    tag_width: PositiveInt = 64
+
+
+@dataclass(frozen=True)
+class Features:
+    pairs: list[Pieces]
+    tags: np.ndarray  # [aspects, words]
+
+
+@dataclass(frozen=True)
+class Batch:
+    pairs: Pairs
+    tags: Tensor  # [A, N]
+
+
+class BertRGAT(Model[RGATConfig, Features, Batch]):
+    """The tree is rooted at the aspect: a neighbour keeps its relation, any other word is tagged by its distance."""
+
+    config_class = RGATConfig
+
+    def __init__(self, config: RGATConfig, labels: Sequence[str], assets: Assets) -> None:
+        super().__init__(config, labels, assets)
+        self.encoder = WordEncoder(config, assets)
+        self.relations = {(name,): id for id, name in enumerate(assets.documents["relations"], _FARTHEST + 2)}
+        size, width = self.encoder.size, config.tag_width
+        self.score = nn.Sequential(
+            nn.Embedding(len(self.relations) + _FARTHEST + 2, width),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, config.heads, bias=False),
+        )
+        self.classifier = nn.Sequential(
+            nn.Dropout(config.dropout), nn.Linear(2 * size, size), nn.ReLU(), nn.Linear(size, len(labels))
+        )
+
+    @classmethod
+    def gather(cls, config: RGATConfig, train: Sequence[Window]) -> Assets:
+        return WordEncoder.gather(config, relations=sorted({name for window in train for name in window.relations}))
+
+    def featurize(self, window: Window) -> Features:
+        arcs = neighbours(window.heads, window.relations)
+        tags = np.full((len(window.targets), len(window.words)), _FARTHEST + 1)
+        for row, target in zip(tags, window.targets):
+            for word, path in paths(arcs, range(*target)).items():
+                row[word] = self.relations.get(path, min(len(path), _FARTHEST + 1))
+        return Features(pair_pieces(self.encoder, window), tags)
+
+    def collate(self, features: Sequence[Features]) -> Batch:
+        tags = pad([row for item in features for row in item.tags])
+        return Batch(collate_pairs(self.encoder, [item.pairs for item in features]), tags)
+
+    def forward(self, batch: Batch, explain: bool = False) -> Output:
+        opening, words = encode_pairs(self.encoder, batch.pairs)
+        alpha = masked_softmax(self.score(batch.tags).transpose(1, 2), batch.pairs.pieces.word_mask[:, None]).mean(1)
+        logits = self.classifier(torch.cat([weighted_sum(alpha, words), opening], -1))
+        return Output(logits, Explanation({"relation_attention": alpha}))

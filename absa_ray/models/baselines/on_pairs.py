@@ -1,0 +1,38 @@
+"""What the baselines share that encode each sentence-aspect pair. Shapes: A aspects, N words, D features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from absa_ray.models.encoder import EncoderConfig, PieceBatch, Pieces, WordEncoder
+from absa_ray.syntax.windows import Window
+
+
+class PairConfig(EncoderConfig):
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    pieces: PieceBatch  # a row an aspect
+    openings: Tensor  # [A], where each pair's first piece is
+
+
+def pair_pieces(encoder: WordEncoder, window: Window) -> list[Pieces]:
+    text, spans = window.text_and_spans()
+    return [encoder.featurize(window, text[spans[first][0] : spans[last - 1][1]]) for first, last in window.targets]
+
+
+def collate_pairs(encoder: WordEncoder, windows: Sequence[list[Pieces]]) -> Pairs:
+    pairs = [pair for window in windows for pair in window]
+    return Pairs(encoder.collate(pairs), torch.from_numpy(np.cumsum([0, *(len(pair.ids) for pair in pairs[:-1])])))
+
+
+def encode_pairs(encoder: WordEncoder, pairs: Pairs) -> tuple[Tensor, Tensor]:
+    """The state of each pair's first piece [A, D], and of the sentence's words [A, N, D]."""
+    states = encoder.piece_states(pairs.pieces)
+    return states.index_select(0, pairs.openings).float(), encoder.word_states(states, pairs.pieces)

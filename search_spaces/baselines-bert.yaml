@@ -1,0 +1,15 @@
+# The baselines on an encoder beside gdd-small, all with MiniLM-L6 and its training settings.
+extends: gdd-small
+data: lap14
+
+ablation:
+  seeds: 3
+  arms:
+    bert-pair: {model.name: bert-pair, model.dropout: 0.1}
+    lcf-bert: {model.name: lcf-bert, model.dropout: 0.1}
+    bert-rgat: {model.name: bert-rgat, model.dropout: 0.1}
+
+# From GDD's Table 2, all with BERT-base.
+paper:
+  rest14: {bert-pair: [85.62, 78.28], lcf-bert: [85.91, 79.12], bert-rgat: [86.60, 81.35]}
+  lap14: {bert-pair: [77.58, 72.38], lcf-bert: [80.21, 76.20], bert-rgat: [78.12, 74.07]}

@@ -1,0 +1,25 @@
+# TD-LSTM. The other baselines on word vectors extend this file.
+data: lap14
+
+model:
+  name: td-lstm
+  vectors: hf:sentence-transformers/all-MiniLM-L6-v2
+
+train:
+  epochs: 15
+  patience: 15
+  batch_size: 16
+  optimizer: adam
+  learning_rate: 3.0e-3
+  weight_decay: 1.0e-5
+
+search:
+  grace: 4
+  space:
+    model.dropout: {uniform: [0.1, 0.7]}
+    train.learning_rate: {loguniform: [5.0e-4, 1.0e-2]}
+
+# From DMMN-SDCM's Table 3, with GloVe.
+paper:
+  lap14: {full: [71.83, 68.43]}
+  rest14: {full: [78.00, 66.73]}
