@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 __all__ = ["UserError", "load"]
 
 
-def load(model: str | PathLike[str], *, device: str = "cpu") -> Predictor:
+def load(model: str | PathLike[str], *, device: str = "cpu", precision: str = "float32") -> Predictor:
     """Open a bundle, or a run's best bundle, from a folder or a storage URI."""
     from absa_ray.training.predictor import Predictor
 
-    return Predictor.load(model, device=device)
+    return Predictor.load(model, device=device, precision=precision)

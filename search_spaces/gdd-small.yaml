@@ -5,7 +5,6 @@ model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
 
 train:
-  epochs: 4
   encoder_learning_rate: 1.0e-4
 
 search:

@@ -8,7 +8,7 @@ model:
   dropout: 0.3
 
 train:
-  epochs: 5
+  epochs: 4
   batch_size: 12
   encoder_learning_rate: 3.0e-5
   learning_rate: 3.0e-4

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests import tiny
-from tests.processes import LocalCluster
+from tests.processes import LocalCluster, needed_program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -60,13 +60,9 @@ def cluster():
 
 @pytest.fixture(scope="module")
 def browser():
-    import shutil
-
     from playwright.sync_api import sync_playwright
 
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+    program = needed_program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         yield playwright.chromium.launch(executable_path=program, args=quiet)

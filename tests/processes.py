@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,8 +13,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).parents[1]
+
+
+def needed_program(*names):
+    """Without it a test is skipped, except in CI, which installs them all."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    return found or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on the PATH")
 
 
 def free_port():
@@ -60,6 +68,13 @@ class Command:
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True) if self.process.poll() is None else []
 
+    def titled(self, title):
+        def matches(process):
+            with suppress(psutil.Error):
+                return title in " ".join(process.cmdline())
+
+        return list(filter(matches, running(self.family())))
+
     def until(self, text, times=1):
         wait_for(lambda: self.output.count(text) >= times or self.process.poll() is not None)
         assert self.output.count(text) >= times, self.output
@@ -86,6 +101,10 @@ class Command:
         self.process.wait()
 
 
+def absa(*arguments, **options):
+    return Command("-m", "absa_ray", *arguments, **options)
+
+
 class LocalCluster(Command):
     def __init__(self, *cpus):
         super().__init__("-m", "tests.local_cluster", *cpus, cwd=ROOT)
@@ -98,10 +117,3 @@ class LocalCluster(Command):
         self.process.stdin.write(f"{command}\n".encode())
         self.process.stdin.flush()
         self.until("done\n", done + 1)
-
-    def workers(self, title):
-        def matches(process):
-            with suppress(psutil.Error):
-                return title in " ".join(process.cmdline())
-
-        return list(filter(matches, running(self.family())))

@@ -1,9 +1,11 @@
 """Tiny real parts, made on the spot, so that tests need no download."""
 
+import json
 from collections import Counter
 from functools import cache
 
 import numpy as np
+import pytest
 import torch
 import yaml
 
@@ -112,3 +114,12 @@ def run_without_ray(experiment, out, changes=None, command="train"):
             Job(grid.session.ledger, id, torch.device("cpu")).execute()
     grid.session.publish()
     return out
+
+
+def questions(count):
+    return [{"text": item.text, "aspects": [aspect.term for aspect in item.aspects]} for item in sample()[:count]]
+
+
+def roughly(value):
+    """Equal but for the last digits, which depend on threads and on the other rows of a batch."""
+    return json.loads(json.dumps(value), parse_float=lambda text: pytest.approx(float(text), abs=1e-4))

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Device, Labels, Model, SkipInvalid
+from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Device, Labels, Model, Precision, SkipInvalid
 from absa_ray.cli.terminal import show_tables
 
 log = logging.getLogger(__name__)
@@ -20,6 +20,7 @@ def evaluate(
     split: Annotated[str | None, Option(help="train, dev, test or all. Test by default; all of a new file.")] = None,
     as_json: AsJson = False,
     device: Device = "cpu",
+    precision: Precision = "float32",
     columns: Columns = None,
     labels: Labels = None,
     skip_invalid: SkipInvalid = False,
@@ -33,12 +34,13 @@ def evaluate(
 
     dataset = read_dataset(data, ReadOptions(columns, labels))
     dataset.require_valid(skip_invalid=skip_invalid)
-    result = evaluation.evaluate(Predictor.load(model, device=device), dataset, split)
-    result["hardware"] = hardware(open_device(device))
+    result = evaluation.evaluate(Predictor.load(model, device=device, precision=precision), dataset, split)
+    result |= {"hardware": hardware(open_device(device)), "precision": precision}
     if as_json:
         print(json.dumps(result, indent=1))
     else:
-        note = "; ".join(f"{name} {result[name]}" for name in ("model", "encoder", "parser", "seed", "hardware"))
+        facts = ("model", "encoder", "parser", "seed", "hardware", "precision")
+        note = "; ".join(f"{name} {result[name]}" for name in facts)
         show_tables(score_tables(result, f"{dataset.name}, {result['split']}", f"Of {note}."))
 
 
@@ -50,6 +52,7 @@ def predict(
     summary: Annotated[bool, Option("--summary", help="Tabulate sentiment by aspect term.")] = False,
     distributed: Annotated[bool, Option("--distributed", help="Spread the work with Ray Data.")] = False,
     device: Device = "cpu",
+    precision: Precision = "float32",
     columns: Columns = None,
 ) -> None:
     """Judge the aspects in a file, row by row and in order. A bad row gets an `error`; the rest go on."""
@@ -65,11 +68,13 @@ def predict(
     if out:
         outputs.check_target(out, file)
     source = InputFile(file, rows.Columns.parse(columns))
-    predictor = Predictor.load(model, device="cpu" if distributed else device)
+    predictor = Predictor.load(model) if distributed else Predictor.load(model, device=device, precision=precision)
     if distributed:
         from absa_ray.experiments.distributed import answer_on_cluster
 
-        answered = answer_on_cluster(find_bundle(model), source.chunks(), device=device, explain=explain)
+        answered = answer_on_cluster(
+            find_bundle(model), source.chunks(), device=device, precision=precision, explain=explain
+        )
     else:
         answered = (answer_chunk(predictor, chunk, explain=explain) for chunk in source.chunks())
 

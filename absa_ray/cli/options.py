@@ -11,4 +11,5 @@ Columns = Annotated[str | None, Option(help="Which column holds what, as in text
 Labels = Annotated[str | None, Option(help="What label values mean, as in 0=negative,1=positive.")]
 SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Go on without the rows that have errors.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Precision = Annotated[str, Option(help="The encoder's number format: float32, or the faster bfloat16 or int8.")]
 Device = Annotated[str, Option(help="cpu or cuda.")]

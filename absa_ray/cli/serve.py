@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from absa_ray.cli.options import Device, Model
+from absa_ray.cli.options import Device, Model, Precision
 
 models = Typer(help="Change the models of a running service.", no_args_is_help=True)
 
@@ -21,6 +21,7 @@ def serve(
     host: Annotated[str, Option(help="Any host but loopback needs ABSA_RAY_TOKEN.")] = "127.0.0.1",
     port: Port = 8000,
     device: Device = "cpu",
+    precision: Precision = "float32",
     allow_anonymous: Annotated[bool, Option("--allow-anonymous", help="Serve other hosts with no token.")] = False,
     store: StoreOption = None,
     settings: Annotated[
@@ -33,9 +34,10 @@ def serve(
     from absa_ray.serving.app import ServeSettings, run
     from absa_ray.serving.store import named
 
-    values = {"models": named(bundles), "store": store, "device": device, "allow_anonymous": allow_anonymous}
+    values: dict[str, object] = {"models": named(bundles), "store": store, "device": device, "precision": precision}
+    values |= {"allow_anonymous": allow_anonymous} | parse_settings(settings or [])
     with suppress(KeyboardInterrupt):
-        run(ServeSettings.parse(values | parse_settings(settings or []), "serve"), host, port)
+        run(ServeSettings.parse(values, "serve"), host, port)
 
 
 @models.command()

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -69,6 +70,8 @@ def connect() -> Iterator[None]:
             starting = private_environment(Path(stack.enter_context(tempfile.TemporaryDirectory())))
             ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment on import, which is past
         stack.callback(ray.shutdown)
+        ray._private.worker._worker_logs_enabled = False  # log_to_driver leaves out the raylet's notices
+        on_termination = signal.getsignal(signal.SIGTERM)
         try:
             with environment(starting | {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}):
                 ray.init(
@@ -82,6 +85,7 @@ def connect() -> Iterator[None]:
                 f"Could not join the Ray cluster at RAY_ADDRESS={address}: {str(error).splitlines()[0]} "
                 "Unset RAY_ADDRESS to run on this machine alone."
             ) from None
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's handler prints a stack and cleans up nothing of ours
         for name in ("ray", "ray.train", "ray.tune", "ray.data", "ray.serve"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         yield

@@ -37,6 +37,7 @@ class ServeSettings(Settings):
     models: dict[str, str] = Field(min_length=1)
     store: str | None = None
     device: Literal["cpu", "cuda"] = "cpu"
+    precision: Literal["float32", "bfloat16", "int8"] = "float32"
     cpus_per_replica: PositiveInt | None = None
     gpus_per_replica: float = Field(1, ge=0.01, le=1)
     min_replicas: PositiveInt = 1
@@ -50,13 +51,23 @@ def _http_options() -> Any:
     return serve.context._get_global_client().http_config
 
 
+def _keep_replica_on_loopback() -> None:
+    """Serve opens a gRPC port on every interface for each replica, even where the rest of Ray is on loopback."""
+    if ray.util.get_node_ip_address() == "127.0.0.1":
+        from ray.serve._private import replica
+
+        listen = replica.add_port_to_grpc_server
+        replica.add_port_to_grpc_server = lambda server, address: listen(server, address.replace("[::]", "127.0.0.1"))
+
+
 @serve.ingress()
 class Service:
     def __init__(self, settings: dict[str, Any], store: str, cpus: int, token: str | None) -> None:
         self.settings, self.token = ServeSettings(**settings), token
         check_exposure(_http_options().host, protected=bool(token), allow_anonymous=self.settings.allow_anonymous)
+        _keep_replica_on_loopback()
         torch.set_num_threads(cpus)
-        self.shelf = Shelf(Store(open_folder(store)), self.settings.device)
+        self.shelf = Shelf(Store(open_folder(store)), self.settings.device, self.settings.precision)
         self.shelf.follow()
 
     def __serve_build_asgi_app__(self) -> Any:

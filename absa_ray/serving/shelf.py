@@ -13,8 +13,8 @@ _POLL_SECONDS, _RETRY_SECONDS = 0.5, 15
 
 
 class Shelf:
-    def __init__(self, store: Store, device: str) -> None:
-        self.store, self.device = store, device
+    def __init__(self, store: Store, device: str, precision: str) -> None:
+        self.store, self.device, self.precision = store, device, precision
         self.models: dict[str, Predictor] = {}  # replaced whole, never changed: requests read it without a lock
         self.fault: str | None = None
         self.refresh()
@@ -23,7 +23,7 @@ class Shelf:
         loaded = {predictor.manifest.id: predictor for predictor in self.models.values()}
         wanted = {name: versions[-1] for name, versions in self.store.catalogue().items()}
         for version in set(wanted.values()) - loaded.keys():
-            loaded[version] = warmed(self.store.bundle(version).location, self.device)
+            loaded[version] = warmed(self.store.bundle(version).location, self.device, self.precision)
         self.models, self.fault = {name: loaded[version] for name, version in wanted.items()}, None
 
     def follow(self) -> None:

@@ -36,9 +36,9 @@ def named(arguments: Sequence[str]) -> dict[str, str]:
     return models
 
 
-def warmed(location: str, device: str = "cpu") -> Predictor:
+def warmed(location: str, device: str = "cpu", precision: str = "float32") -> Predictor:
     """Loaded, and proved on a sentence: that also loads the parser."""
-    predictor = Predictor.load(location, device=device)
+    predictor = Predictor.load(location, device=device, precision=precision)
     [aspect] = predictor.predict("The soup was hot.", ["soup"])["aspects"]
     if not abs(sum(aspect["scores"].values()) - 1) < 1e-3:
         raise UserError(f"The model in {open_folder(location)} gives no valid scores.")
@@ -86,9 +86,8 @@ class Store:
         source = find_bundle(location)
         manifest = warmed(source.location).manifest
         copy_bundle(source, self.bundle(manifest.id), manifest)
-        return [*(version for version in catalogue.get(name, ()) if version != manifest.id), manifest.id][
-            -_VERSIONS_KEPT:
-        ]
+        earlier = [version for version in catalogue.get(name, ()) if version != manifest.id]
+        return [*earlier, manifest.id][-_VERSIONS_KEPT:]
 
     def _commit(self, catalogue: Mapping[str, list[str]]) -> None:
         """Bundles go one change after they were last listed: a replica may still be loading one."""

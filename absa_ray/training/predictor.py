@@ -14,6 +14,7 @@ from absa_ray.training.bundle import Bundle, find_bundle, load_bundle
 from absa_ray.training.devices import open_device
 from absa_ray.training.inference import Questions
 from absa_ray.training.metrics import Predictions, softmax
+from absa_ray.training.precision import check_precision, lower_precision
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +28,11 @@ class Predictor:
         self._parser_checked = False
 
     @classmethod
-    def load(cls, location: str | os.PathLike[str], *, device: str = "cpu") -> Self:
+    def load(cls, location: str | os.PathLike[str], *, device: str = "cpu", precision: str = "float32") -> Self:
         place = open_device(device)
+        check_precision(precision, place)
         bundle = load_bundle(find_bundle(location))
-        bundle.model.to(place)
+        lower_precision(bundle.model.to(place), precision)
         return cls(bundle)
 
     def predict(

@@ -18,7 +18,8 @@ FILES = {
     "plain.csv": CSV,
     "windows.csv": "\ufeff" + CSV.replace("\n", "\r\n"),
     "titled.csv": "Reviews of May\n\n" + CSV + ",,\n",
-    "semicolons.csv": f"sep=;\n Sentence ;Aspect Term;POLARITY;from;to\n{TEXT};food;Pos;6;10\n{TEXT};service;NEG;17.0;24\n",
+    "semicolons.csv": "sep=;\n Sentence ;Aspect Term;POLARITY;from;to\n"
+    f"{TEXT};food;Pos;6;10\n{TEXT};service;NEG;17.0;24\n",
     "signed.tsv": f"review\ttarget\tsentiment\n{TEXT}\tfood\t+1\n{TEXT} \tservice\t-1.0\n",
     "setfit.csv": f'text,span,label,ordinal\n"{TEXT}",food,positive,0\n"{TEXT}",service,negative,0\n',
     "records.jsonl": json.dumps(RECORD) + "\n\n",
@@ -32,7 +33,8 @@ FILES = {
     "2016.xml": f"""<Reviews><Review><sentences><sentence><text>{TEXT}</text><Opinions>
         <Opinion target="food" category="FOOD#QUALITY" polarity="positive" from="6" to="10"/>
         <Opinion target="NULL" category="RESTAURANT#GENERAL" polarity="positive" from="0" to="0"/>
-        <Opinion target="service" polarity="negative" from="17" to="24"/></Opinions></sentence></sentences></Review></Reviews>""",
+        <Opinion target="service" polarity="negative" from="17" to="24"/>
+        </Opinions></sentence></sentences></Review></Reviews>""",
     "three.raw": "Great $T$, slow service.\nfood\n1\n\nGreat food, slow $T$.\nservice\n-1\n",
     "inline.txt": "Great [B-ASP]food[E-ASP], slow [B-ASP]service[E-ASP]. $LABEL$ Positive, Negative\n",
 }

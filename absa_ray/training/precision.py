@@ -1,0 +1,47 @@
+"""Cheaper number formats for a loaded model's encoder. A model on word vectors has nothing to gain from them."""
+
+import torch
+from torch import Tensor, nn
+
+from absa_ray.errors import UserError
+from absa_ray.models.encoder import WordEncoder
+from absa_ray.training.devices import choose_precision
+
+PRECISIONS = ("float32", "bfloat16", "int8")
+
+
+def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row has a scale of its own, so an answer does not depend on what else is in its batch."""
+    step = rows.abs().amax(1, keepdim=True).clamp_(min=1e-12) / 127
+    return (rows / step).round_().to(torch.int8), step
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.step = _quantized(layer.weight.detach())
+        self.bias = torch.zeros(()) if layer.bias is None else layer.bias.detach()
+
+    def forward(self, values: Tensor) -> Tensor:
+        rows, step = _quantized(values.flatten(0, -2))
+        product = torch._int_mm(rows, self.weight.T).float().mul_(step)
+        return torch.addcmul(self.bias, product, self.step.T, out=product).unflatten(0, values.shape[:-1])
+
+
+def check_precision(precision: str, device: torch.device) -> None:
+    if precision not in PRECISIONS:
+        raise UserError(f"{precision!r} is not a precision. Use {', '.join(PRECISIONS)}.")
+    if precision == "int8" and not (device.type == "cpu" and torch.cpu._is_vnni_supported()):
+        raise UserError("int8 needs a CPU with AVX-512 VNNI. Use float32 or bfloat16.")
+    if precision == "bfloat16":
+        choose_precision(precision, device)
+
+
+def lower_precision(model: nn.Module, precision: str) -> None:
+    for encoder in [module for module in model.modules() if isinstance(module, WordEncoder)]:
+        if precision == "bfloat16":
+            encoder.transformer.to(torch.bfloat16)
+        elif precision == "int8":
+            for name, layer in list(encoder.transformer.named_modules()):
+                if isinstance(layer, nn.Linear):
+                    encoder.transformer.set_submodule(name, Int8Linear(layer))

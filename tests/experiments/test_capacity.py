@@ -1,0 +1,43 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+import ray
+import yaml
+
+from absa_ray.errors import UserError
+from absa_ray.experiments.capacity import Allocation, NodeGroup, allocate
+from absa_ray.experiments.definition import Resources
+from tests.processes import ROOT
+
+GPU_CLUSTER = [NodeGroup(0, 0), NodeGroup(8, 1, count=4)]
+
+
+@pytest.mark.parametrize(
+    ("asked", "nodes", "runs", "expected"),
+    [
+        ({}, [NodeGroup(2, 0)], 16, Allocation(1, 1, 0, 2)),
+        ({}, [NodeGroup(2, 0)], 1, Allocation(1, 2, 0, 1)),
+        ({"workers": 2}, [NodeGroup(1, 0), NodeGroup(1, 0)], 4, Allocation(2, 1, 0, 1)),
+        ({"workers": 2}, GPU_CLUSTER, 16, Allocation(2, 8, 1, 2)),
+        ({"gpus_per_worker": 0.25}, GPU_CLUSTER, 99, Allocation(1, 2, 0.25, 16)),
+        ({"device": "cpu", "max_concurrent": 3}, GPU_CLUSTER, 99, Allocation(1, 8, 0, 3)),
+    ],
+)
+def test_runs_fill_the_cluster(asked, nodes, runs, expected):
+    assert allocate(Resources(**asked), nodes, runs) == expected
+
+
+@pytest.mark.parametrize("asked", [{"workers": 5}, {"cpus_per_worker": 9}, {"workers": 2, "gpus_per_worker": 0.5}])
+def test_what_can_never_run_is_refused(asked):
+    with pytest.raises(UserError, match="workers"):
+        allocate(Resources(**asked), GPU_CLUSTER, 4)
+
+
+def test_cluster_yaml_fits_rays_schema():
+    config = yaml.safe_load((ROOT / "cluster.yaml").read_text())
+    jsonschema.validate(config, json.loads((Path(ray.__file__).parent / "autoscaler/ray-schema.json").read_text()))
+    kinds = config["available_node_types"]
+    assert "GPU" not in kinds.pop(config["head_node_type"])["resources"]
+    assert all(kind["resources"]["GPU"] and kind["min_workers"] < kind["max_workers"] for kind in kinds.values())

@@ -1,0 +1,49 @@
+import pytest
+
+from absa_ray.errors import UserError
+from absa_ray.experiments.definition import SHIPPED, load_experiment
+from absa_ray.models.registry import MODELS
+
+NAMES = sorted(path.stem for path in SHIPPED.glob("*.yaml"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_shipped_spaces_and_arms_are_valid_and_no_arm_repeats_another(name):
+    experiment = load_experiment(name)
+    experiment.check_space()
+    configs = [experiment.config(changes).model_dump_json() for changes in experiment.arms.values()]
+    assert len(set(configs)) == len(configs)
+    assert all(arms.keys() <= experiment.arms.keys() for arms in experiment.sections.paper.values())
+
+
+def test_every_model_has_an_experiment():
+    assert {load_experiment(name).config().model.name for name in NAMES} == set(MODELS)
+
+
+def test_a_set_key_leaves_the_search_space():
+    experiment = load_experiment("gdd-small", {"model.dropout": 0.25})
+    assert experiment.config().model.dropout == 0.25
+    assert "model.dropout" not in experiment.sections.search.space and "model.heads" in experiment.sections.search.space
+
+
+def test_a_file_as_an_editor_on_windows_saves_it_extends_a_shipped_one(tmp_path):
+    (tmp_path / "mine.yaml").write_bytes("\ufeffextends: dmmn\r\ntrain:\r\n  learning_rate: 1e-3\r\n".encode())
+    config = load_experiment(str(tmp_path / "mine.yaml")).config()
+    assert (config.model.name, config.train.learning_rate) == ("dmmn", 0.001)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("extends: dmmn\nseed: 1\nseed: 2", "given twice"),
+        ("extends: mine.yaml", "extends itself"),
+        ("extends: dmmn\ntrian: {}", "trian: unknown key"),
+        ("extends: dmmn\nsearch: {space: {seed: {integer: [0, 9]}}}", "cannot vary"),
+        ("extends: dmmn\nsearch: {space: {model.hops: {integer: [0, 9]}}}", "model.hops=0"),
+        ("[1, 2", "not valid YAML"),
+    ],
+)
+def test_a_bad_file_names_its_fault(tmp_path, content, message):
+    (tmp_path / "mine.yaml").write_text(content)
+    with pytest.raises(UserError, match=message):
+        load_experiment(str(tmp_path / "mine.yaml")).check_space()

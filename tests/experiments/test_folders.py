@@ -1,0 +1,100 @@
+"""What an experiment's folder guarantees, checked without a cluster."""
+
+import json
+import resource
+import signal
+
+import pytest
+import torch
+
+from absa_ray.experiments.job import Job
+from absa_ray.experiments.lease import lease
+from absa_ray.storage import open_folder
+from tests.tiny import prepared_grid, run_without_ray, sample
+
+CPU = torch.device("cpu")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def small(tmp_path):
+    (tmp_path / "small.jsonl").write_text("\n".join(json.dumps(sentence.to_record()) for sentence in sample()[:80]))
+    return tmp_path / "small.jsonl"
+
+
+def test_another_experiment_or_a_running_one_is_refused_and_nothing_changes(cli, parts, dmmn_run):
+    before, experiment = contents(dmmn_run), parts.experiment("dmmn")
+    status, _, error = cli("train", experiment, "--out", dmmn_run, "--set", "model.hops=3")
+    assert status == 2 and "different experiment" in error
+    with lease(open_folder(dmmn_run)):
+        status, _, error = cli("train", experiment, "--out", dmmn_run)
+    assert status == 2 and "still running" in error and contents(dmmn_run) == before
+
+
+def test_equal_arms_run_once_and_only_new_cells_are_added(parts, small, tmp_path):
+    def pending(**arms):
+        experiment = parts.experiment("dmmn", data=str(small), ablation={"seeds": arms.pop("seeds", 1), "arms": arms})
+        grid = prepared_grid(experiment, tmp_path / "out", command="ablate")
+        titles = [work.title.partition(" ")[2] for id, work in grid.work.items() if not grid.session.settled(id)]
+        run_without_ray(experiment, tmp_path / "out", command="ablate")
+        return titles
+
+    assert pending(same={"model.hops": 2}, other={"model.hops": 1}) == ["full seed 0", "other seed 0"]
+    assert pending(other={"model.hops": 1}, seeds=2) == ["full seed 1", "other seed 1"]
+    assert pending(other={"model.hops": 3}) == ["other seed 0"]
+
+
+def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tmp_path, monkeypatch):
+    from absa_ray.experiments import inputs
+
+    vectors = tmp_path / "vectors.txt"
+    experiment = parts.experiment("dmmn", data=str(small))
+
+    def folder():
+        inputs._content_hash.cache_clear()
+        return str(prepared_grid(experiment, "", {"model.vectors": str(vectors)}).session.ledger.out)
+
+    monkeypatch.setenv("ABSA_RAY_STORAGE", str(tmp_path))
+    vectors.write_text("the 1 2\n")
+    seen = [folder(), folder()]
+    vectors.write_text("the 1 3\n")
+    seen.append(folder())
+    small.write_text(small.read_text().replace('"positive"', '"neutral"', 1))
+    assert seen[0] == seen[1] and len({*seen, folder()}) == 3
+
+
+@pytest.mark.parametrize("changes", [{"train.average": 0.9}, {"split.folds": 2}], ids=str)
+def test_a_full_disk_leaves_the_checkpoint_whole_and_the_run_ends_as_if_unbroken(
+    parts, small, tmp_path, monkeypatch, changes
+):
+    monkeypatch.setattr("absa_ray.experiments.job._CHECKPOINT_SHARE", 1e9)
+    experiment = parts.experiment("dmmn", data=str(small), train={"epochs": 5, "patience": 5})
+    unbroken = run_without_ray(experiment, tmp_path / "unbroken", changes)
+    grid = prepared_grid(experiment, tmp_path / "broken", changes)
+    ledger, [id], limits = grid.session.ledger, grid.work, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_the_disk(metrics):
+        if metrics["epoch"] == 2:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    try:
+        with pytest.raises(OSError, match="too large"):
+            Job(ledger, id, CPU, report=fill_the_disk).execute()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    Job(ledger, id, CPU).execute()
+    assert ledger.run(id).progress().resumed_at == [2]
+    for name in ("result.json", "predictions-dev.json", "predictions-test.json"):
+        assert ledger.run(id).folder.read(name) == (unbroken / "runs" / id / name).read_bytes()
+
+
+def test_cross_validation_scores_each_aspect_outside_test_once(parts, small, tmp_path):
+    out = run_without_ray(parts.experiment("dmmn", data=str(small), split={"folds": 3}), tmp_path / "out")
+    [result] = [json.loads(path.read_text()) for path in out.glob("runs/*/result.json")]
+    [progress] = [json.loads(path.read_text()) for path in out.glob("runs/*/progress.json")]
+    assert result["dev"]["n"] + result["test"]["n"] == sum(len(sentence.aspects) for sentence in sample()[:80])
+    assert len(progress["objective"]) == 3 and progress["objective"][-1] == result["dev"]["macro_f1"]

@@ -1,0 +1,108 @@
+"""On a real Ray cluster of two nodes with one CPU each."""
+
+import csv
+import json
+
+import httpx
+import pytest
+
+import absa_ray
+from absa_ray.experiments.ledger import Ledger
+from absa_ray.storage import open_folder
+from tests.processes import Command, absa, free_port, needed_program, wait_for
+from tests.tiny import roughly, sample
+
+WORKER = "ray::RayTrainWorker"
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    """A URI for each name in a bucket of a real S3 server."""
+    ports = {name: free_port() for name in ("master", "volume", "filer", "s3")}
+    flags = [f"-{name}.port={port}" for name, port in ports.items()]
+    flags += [f"-{name}.port.grpc={free_port()}" for name in ports]
+    flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"]
+    flags += ["-s3.port.iceberg=0"]
+    address = f"127.0.0.1:{ports['s3']}"
+
+    def made():
+        try:
+            return httpx.put(f"http://{address}/runs", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    env = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+    with Command("server", "-s3", f"-dir={tmp_path}", *flags, program=needed_program("weed"), cwd=tmp_path, env=env):
+        wait_for(made)
+        yield lambda name: f"s3://runs/{name}?scheme=http&endpoint_override={address}&region=us-east-1"
+
+
+def test_a_request_that_can_never_be_met_is_refused(cluster, parts, tmp_path):
+    output = absa("train", parts.experiment("dmmn"), "--workers", 3, "--out", tmp_path, env=cluster.env).finish(2)
+    assert "has room for 2" in output and "Traceback" not in output
+
+
+def test_ddp_over_two_nodes_and_s3_survives_a_killed_worker_and_a_killed_node(cluster, parts, bucket, tmp_path):
+    experiment = parts.experiment("gdd", train={"epochs": 16, "patience": 16})
+    absa("train", experiment, "--workers", 2, "--out", tmp_path / "unbroken", env=cluster.env).finish()
+    with absa("train", experiment, "--workers", 2, "--out", bucket("broken"), env=cluster.env) as command:
+        command.until("epoch 2,")
+        cluster.titled(WORKER)[0].kill()
+        command.until("resumed after")
+        cluster.tell("kill")
+        cluster.tell("add 1")
+        output = command.finish()
+    assert "nodes 2" in output and output.count("resumed after") == 2
+
+    [broken], [unbroken] = (
+        Ledger(open_folder(out)).entries().values() for out in (bucket("broken"), tmp_path / "unbroken")
+    )
+    assert [epoch["loss"] for epoch in broken.progress.history] == [
+        epoch["loss"] for epoch in unbroken.progress.history
+    ]
+    assert broken.result == unbroken.result and broken.result.test
+    assert absa_ray.load(bucket("broken")).manifest.id == absa_ray.load(tmp_path / "unbroken").manifest.id
+    assert open_folder(bucket("broken")).has("report.html")
+
+
+def test_a_grid_goes_on_past_failed_arms_and_a_node_that_never_returns(cluster, parts, tmp_path, monkeypatch):
+    from mlflow import MlflowClient
+
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    arms = {"nan": {"train.learning_rate": 1e30}, "raises": {"model.hidden": 10**13}, "small": {"model.hops": 1}}
+    tracking = f"sqlite:///{tmp_path}/mlflow.db"
+    experiment = parts.experiment(
+        "dmmn", train={"epochs": 12, "patience": 12}, ablation={"seeds": 2, "arms": arms}, mlflow=tracking
+    )
+    with absa("ablate", experiment, "--out", tmp_path / "grid", env=cluster.env) as command:
+        command.until("small seed 0: epoch 1,")
+        cluster.tell("kill")
+        output = command.finish()
+    cluster.tell("add 1")
+    rows = list(csv.DictReader((tmp_path / "grid/results.csv").open()))
+    assert [row["status"] for row in rows] == ["finished", "failed", "failed", "finished"] * 2
+    assert "NaN" in rows[1]["cause"] and "RuntimeError" in rows[2]["cause"]
+    assert "Missing runs" in output and "raises seed 1" in (tmp_path / "grid/report.html").read_text()
+    assert not list((tmp_path / "grid").glob("runs/*/bundle")) and absa_ray.load(tmp_path / "grid")
+
+    client = MlflowClient(tracking)
+    logged = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+    scores = [run.data.metrics["test_macro_f1"] for run in logged if run.info.status == "FINISHED"]
+    assert len(logged) == 8
+    assert sorted(scores) == sorted(float(row["test_macro_f1"]) for row in rows if row["test_macro_f1"])
+
+
+def test_when_every_run_fails_the_command_does(cluster, parts, tmp_path):
+    experiment = parts.experiment("dmmn", train={"learning_rate": 1e30})
+    assert "every run failed: the loss" in absa("train", experiment, "--out", tmp_path, env=cluster.env).finish(1)
+
+
+def test_distributed_prediction_gives_the_same_file(cluster, cli, dmmn_run, tmp_path):
+    records = [{"text": item.text, "aspects": [item.aspects[0].term, "zzz"], "n": n} for n, item in enumerate(sample())]
+    (tmp_path / "in.jsonl").write_text("\n".join([*map(json.dumps, records), "{"]))
+    arguments = "predict", dmmn_run, tmp_path / "in.jsonl", "--out"
+    absa(*arguments, tmp_path / "spread.jsonl", "--distributed", env=cluster.env).finish()
+    cli(*arguments, tmp_path / "here.jsonl")
+
+    spread, here = ([json.loads(line) for line in (tmp_path / name).open()] for name in ("spread.jsonl", "here.jsonl"))
+    assert spread == roughly(here) and len(here) == len(records) + 1

@@ -1,0 +1,70 @@
+"""Commands that start their own Ray."""
+
+import csv
+import ipaddress
+import json
+import re
+import sys
+
+import absa_ray
+from absa_ray.experiments.ledger import Ledger
+from absa_ray.experiments.study import rebuild_study
+from absa_ray.storage import open_folder
+from tests.processes import ROOT, Command, absa, needed_program, running, wait_for
+
+SPACE = {"model.hops": {"integer": [1, 3]}, "train.learning_rate": {"loguniform": [1e-5, 3e-2]}}
+
+
+def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path):
+    experiment = parts.experiment("dmmn", train={"epochs": 12, "patience": 12}, search={"space": SPACE, "grace": 2})
+    arguments = "tune", experiment, "--out", tmp_path, "--trials", 12
+    ledger, done = Ledger(open_folder(tmp_path)), {}
+
+    def settled():
+        return {id: (entry.spec, entry.result.status) for id, entry in ledger.entries().items() if entry.settled}
+
+    for stop, status in ((Command.interrupt, 130), (lambda command: command.process.kill(), -9)):
+        with absa(*arguments) as command:
+            wait_for(lambda: len(settled()) > len(done) and "epoch" in command.output)  # noqa: B023
+            family = command.family()
+            stop(command)
+            output = command.finish(status)
+            wait_for(lambda: not running(family), 60)  # noqa: B023
+        assert "Traceback" not in output and not any(f"{id} of" in output for id in done)
+        done = settled()
+
+    output = absa(*arguments).finish()
+    assert 2 <= len(done) < 12 and done.items() <= settled().items() and not any(f"{id} of" in output for id in done)
+    assert len(rebuild_study(ledger.plan(), ledger.entries().values()).trials) == 12
+    rows = list(csv.DictReader((tmp_path / "results.csv").open()))
+    assert len({row["train.learning_rate"] for row in rows}) == 12
+    assert {row["status"] for row in rows} == {"finished", "pruned"}
+
+    [tested] = [row for row in rows if row["test_macro_f1"]]
+    assert tested["dev_macro_f1"] == max(row["dev_macro_f1"] for row in rows if row["status"] == "finished")
+    assert absa_ray.load(tmp_path).manifest.run == tested["run"]
+    assert [path.parent.name for path in tmp_path.rglob("weights.*")] == ["best"] and not list(tmp_path.rglob("*.pt"))
+    assert len(list(tmp_path.glob("tensorboard/*/events*"))) == 12
+
+
+def test_installed_from_a_wheel_it_searches_and_contacts_nothing_outside(parts, tmp_path):
+    Command("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT).finish()
+    site = tmp_path / "site"
+    Command("-m", "pip", "install", "--no-deps", "--no-index", "--target", site, *tmp_path.glob("*.whl")).finish()
+    options = {"cwd": tmp_path, "env": {"PYTHONPATH": str(site), "ABSA_RAY_STORAGE": str(tmp_path / "runs")}}
+    where = "from absa_ray.experiments.definition import SHIPPED; print(SHIPPED)"
+    assert Command("-c", where, **options).finish().strip() == str(site / "absa_ray/search_spaces")
+
+    tracing = "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-e", "signal=none", "-o", tmp_path / "calls"
+    search = "-m", "absa_ray.tune", "--set", f"model.encoder={parts.encoder}", "--minutes", 0.001
+    output = Command(*tracing, sys.executable, *search, program=needed_program("strace"), **options).finish()
+    [out] = (tmp_path / "runs").iterdir()
+    [progress] = out.glob("runs/*/progress.json")
+    assert len(json.loads(progress.read_text())["history"]) == 1  # the time budget
+    assert absa_ray.load(out) and not re.search(r"\(pid=|INFO|WARNING|ERROR", output)
+
+    found = set(
+        re.findall(r'port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())
+    )
+    addresses = {(port, ipaddress.ip_address(text.removeprefix("::ffff:"))) for port, text in found}
+    assert addresses and not {(port, ip) for port, ip in addresses if not (ip.is_loopback or ip.is_unspecified)}

@@ -1,0 +1,124 @@
+import json
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+import absa_ray
+from tests.processes import ROOT, Command
+from tests.tiny import questions, roughly
+
+RECORD = {"id": "r1", "text": "😀 Great food, slow service.", "aspects": ["food", "wine"]}
+
+
+def test_answers_equal_the_predictors_and_name_their_version(client, gdd_run, dmmn_run):
+    inputs = [RECORD, *questions(40), {"text": "", "aspects": ["x"]}]
+    for asked, name, run in (({}, "gdd", gdd_run), ({"model": "dmmn", "explain": True}, "dmmn", dmmn_run)):
+        predictor, answer = absa_ray.load(run), client.post("/v1/predict", json={"inputs": inputs} | asked).json()
+        assert (answer["model"], answer["version"]) == (name, predictor.manifest.id)
+        assert answer["outputs"] == roughly(predictor.predict_batch(inputs, explain="explain" in asked))
+
+
+def test_models_are_listed_with_config_data_and_scores(client):
+    gdd, dmmn = client.get("/v1/models").json()["models"]
+    assert (gdd["config"]["model"]["heads"], dmmn["data"]["name"]) == (2, "sample")
+    assert 0 < gdd["scores"]["dev"]["macro_f1"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "named"),
+    [
+        (b"{", 422, "body"),
+        (b"\xff\xfe\xfd", 400, "body"),
+        (b"[" * 100_000, 400, "body"),
+        (b'{"inputs": [{"text": "a \\ud83d", "aspects": ["a"]}]}', 422, "inputs.0.text"),
+        (b'{"inputs": [{"text": "a", "aspects": [{"start": NaN}]}]}', 422, "inputs.0.aspects.0.start"),
+        ({"inputs": [{"text": 3, "aspects": []}]}, 422, "inputs.0.text"),
+        ({"inputs": [{"text": "a" * 200_001, "aspects": []}]}, 422, "200000"),
+        ({"inputs": [RECORD] * 2049}, 422, "2048"),
+        ({"inputs": [{"text": "a " * 4000, "aspects": ["a"]}] * 3}, 413, "10,000 aspects"),
+        ({"inputs": [], "explian": True}, 422, "explian"),
+        ({"inputs": [], "model": "nonesuch"}, 404, "gdd, dmmn"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_malformed_request_gets_a_4xx_that_names_the_field(client, body, status, named):
+    response = client.post("/v1/predict", content=body if isinstance(body, bytes) else json.dumps(body))
+    assert response.status_code == status and named in response.json()["error"]
+
+
+@pytest.mark.parametrize("framing", [b"Content-Length: 9000000000\r\n\r\n{", b"Transfer-Encoding: chunked\r\n\r\n"])
+def test_an_oversized_body_is_refused_before_it_ends(server, framing):
+    with socket.create_connection(("127.0.0.1", server.port), 30) as connection:
+        head = f"POST /v1/predict HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.token}\r\n"
+        connection.sendall(head.encode() + framing)
+        if b"chunked" in framing:
+            connection.sendall(b"100001\r\n" + b" " * 0x100001 + b"\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_overload_is_answered_with_retry_after(client):
+    body = {"inputs": questions(64)}
+    with ThreadPoolExecutor(90) as pool:
+        responses = list(pool.map(lambda _: client.post("/v1/predict", json=body), range(90)))
+    assert {(response.status_code, response.headers.get("retry-after")) for response in responses} == {
+        (200, None),
+        (429, "1"),
+    }
+
+
+def test_the_token_guards_all_but_the_page_and_health(client):
+    for header in ("", "Bearer wrong"):
+        found = {
+            path: client.get(path, headers={"Authorization": header}).status_code
+            for path in ("/v1/models", "/metrics", "/healthz", "/")
+        }
+        assert found == {"/v1/models": 401, "/metrics": 401, "/healthz": 200, "/": 200}
+        assert client.post("/v1/predict", json={"inputs": []}, headers={"Authorization": header}).status_code == 401
+
+
+def test_only_predict_takes_more_than_a_get(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    assert {(path, method) for path in paths for method in paths[path] if method != "get"} == {("/v1/predict", "post")}
+
+
+def test_nothing_listens_beyond_loopback(server):
+    listening = {
+        connection.laddr.ip.removeprefix("::ffff:")
+        for process in server.family()
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    }
+    assert listening == {"127.0.0.1"}
+
+
+def test_requests_are_counted_and_their_text_is_not_logged(server, client):
+    for aspects in [["quokka"]] * 12 + [[3]]:
+        client.post("/v1/predict", json={"inputs": [{"text": "A fine quokka.", "aspects": aspects}]})
+    metrics = client.get("/metrics").text
+    assert 'route="/v1/predict",status="200"' in metrics and "absa_batch_records_bucket" in metrics
+    [raylet] = server.titled("raylet/raylet")
+    [logs] = [Path(part.partition("=")[2]) for part in raylet.cmdline() if part.startswith("--log_dir=")]
+    written = [path.read_bytes() for path in logs.rglob("*") if path.is_file()]
+    assert written and not any(b"quokka" in content for content in [*written, metrics.encode(), server.output.encode()])
+
+
+def test_schemathesis_finds_no_fault(server, tmp_path):
+    refusals = "[checks.negative_data_rejection]\nexpected-statuses = [400, 404, 405, 413, 422]"  # its default lacks 413
+    (tmp_path / "schemathesis.toml").write_text(refusals)
+    output = Command(
+        *("run", f"{server.url}/openapi.json", "--seed", 1, "--max-examples", 60, "--checks", "all"),
+        *("--exclude-checks", "ignored_auth", "--phases", "coverage,fuzzing"),
+        *("--header", f"Authorization: Bearer {server.token}"),
+        program=Path(sys.executable).with_name("schemathesis"),
+        cwd=tmp_path,
+    ).finish()
+    assert "Tested: 3" in output
+
+
+def test_the_client_example_runs(server):
+    output = Command(ROOT / "serve/client.py", server.url, env={"ABSA_RAY_TOKEN": server.token}).finish()
+    assert [line.split()[0] for line in output.splitlines()] == ["gdd", "food", "service", "battery", "screen"]
