@@ -1,0 +1,75 @@
+"""GDD's training speed. With torch, transformers and pydantic alone."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch.profiler import profile
+
+from absa_ray.training.devices import has_bfloat16
+from absa_ray.training.loop import Trainer
+from benchmarks.references import pair_classifier_epoch, peak_flops
+from benchmarks.timing import Row, in_turn, spread
+from benchmarks.workload import Workload, count_aspects
+
+_FLOAT32 = {"train.precision": "float32", "model.train_embeddings": True}  # as the references train
+
+
+def measure(work: Workload, pyabsa: tuple[str, np.ndarray] | None) -> Iterator[Row]:
+    sentences = work.train[: work.size]
+    trainers = {"float32": work.trainer("gdd", sentences, _FLOAT32)}
+    if has_bfloat16(work.device):
+        trainers["auto"] = work.trainer("gdd", sentences, {})
+    gdd, own = trainers["float32"], _without_encoder(work.trainer("gdd", sentences, _FLOAT32))
+    times = in_turn(
+        {name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()}
+        | {"pair": pair_classifier_epoch(work, sentences, gdd.steps_per_epoch)}
+        | {"own": lambda: (list(map(own.model.featurize, own.windows)), own.train_epoch(1))}
+    )
+    rates = {name: count_aspects(sentences) / taken for name, taken in times.items()}
+    peak = peak_flops(work.device)
+
+    if pyabsa:
+        yield Row(f"(a) PyABSA's {pyabsa[0]}, training", spread(pyabsa[1], " aspects/s"))
+    yield Row("(b) Pair classifier, training", spread(rates["pair"], " aspects/s"))
+    yield Row("(c) Matrix-multiply peak, float32", f"{peak / 1e9:,.0f} GFLOP/s")
+    yield Row("GDD training, float32", spread(rates["float32"], " aspects/s"))
+    if pyabsa:
+        yield Row("… against (a)", spread(rates["float32"] / pyabsa[1], "×"), "7×")
+    yield Row("… against (b)", spread(rates["float32"] / rates["pair"], "×", 2), "3×")
+    yield Row("… useful FLOPs against (c)", spread(100 * _useful_flops(gdd) / times["float32"] / peak, "%", 0), "65%")
+    yield Row("… own layers, graphs and collation", spread(100 * times["own"] / times["float32"], "%"), "under 10%")
+    yield Row("… where the time goes", _profile(gdd))
+    if "auto" in rates:
+        yield Row("GDD training as shipped: bfloat16, frozen piece table", spread(rates["auto"], " aspects/s"))
+        if pyabsa:
+            yield Row("… against (a)", spread(rates["auto"] / pyabsa[1], "×"), "14×")
+        yield Row("… where the time goes", _profile(trainers["auto"]))
+
+
+def _without_encoder(trainer: Trainer) -> Trainer:
+    """The same step, with noise in place of the transformer's output, whose weights get no gradient."""
+    encoder: Any = trainer.model.encoder
+    encoder.piece_states = lambda batch: torch.randn(
+        len(batch.ids), encoder.size, device=trainer.device, requires_grad=True
+    )
+    return trainer
+
+
+def _useful_flops(trainer: Trainer) -> float:
+    """Of an epoch: the encoder's weight matrices on real pieces, forward and backward. Nothing else counts."""
+    matrices = (
+        weight for name, weight in trainer.weights.items() if "transformer.encoder" in name and weight.ndim == 2
+    )
+    return 6.0 * sum(map(torch.numel, matrices)) * sum(len(item.pieces.ids) for item in trainer.features)
+
+
+def _profile(trainer: Trainer) -> str:
+    with profile() as recorded:
+        trainer.train_epoch(1)
+    field = "self_cpu_time_total" if trainer.device.type == "cpu" else "self_device_time_total"
+    shares = sorted(((getattr(event, field), event.key) for event in recorded.key_averages()), reverse=True)
+    total = sum(share for share, _ in shares)
+    return ", ".join(f"`{name.rpartition(':')[2]}` {share / total:.0%}" for share, name in shares[:5])
