@@ -17,3 +17,4 @@ train:
   weight_decay: 1.0e-4
   schedule: constant
   clip: null
+  average: null

@@ -6,14 +6,15 @@ model:
   vectors: hf:sentence-transformers/all-MiniLM-L6-v2
 
 train:
-  epochs: 25
-  patience: 10
+  epochs: 20
+  patience: 8
   batch_size: 32
   optimizer: adam
   learning_rate: 0.01
   weight_decay: 1.0e-4
   schedule: constant
   clip: null
+  average: 0.99
 
 search:
   trials: 16

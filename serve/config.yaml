@@ -9,6 +9,6 @@ applications:
   - name: absa-ray
     import_path: absa_ray.serving.app:build
     args:
-      models:  # a bundle or a run, as an absolute path or a URI that the cluster can read
-        reviews: ~/absa-ray-runs/demo
+      models:  # each a bundle or a run; on a cluster, an absolute path or a URI
+        reviews: runs/demo
       min_replicas: 1

@@ -13,6 +13,7 @@ from typing import Any
 import ray
 import ray.train
 import ray.train.torch
+from ray.train.v2.api.config import FailureConfig
 
 from absa_ray.experiments.capacity import Allocation
 from absa_ray.experiments.ledger import Ledger, Result
@@ -105,7 +106,7 @@ class Dispatcher:
             run_config=ray.train.RunConfig(
                 storage_path=(self._ledger.out / "ray").location,
                 name=group,
-                failure_config=ray.train.FailureConfig(max_failures=0, controller_failure_limit=-1),
+                failure_config=FailureConfig(max_failures=0, controller_failure_limit=-1),
             ),
         )
 

@@ -98,7 +98,7 @@ def launch(
     here = ray.get_runtime_context().get_node_id()
     node = next(node for node in ray.nodes() if node["NodeID"] == here)
     pin = _HEAD if _HEAD in node["Resources"] else f"node:{node['NodeManagerAddress']}"
-    dispatcher = (
+    dispatcher: Any = (
         ray.remote(Dispatcher)
         .options(
             num_cpus=0,

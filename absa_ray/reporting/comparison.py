@@ -46,8 +46,8 @@ def compare(groups: Mapping[str, Sequence[Entry | None]], split: str) -> list[Ar
     result = [replace(reference, verdict="reference")]
     for arm in others:
         if runs(arm) in tested:
-            found, p = tested[runs(arm)], adjusted[runs(arm)]
-            result.append(replace(arm, verdict=verdict(found["macro_f1"].estimate, p), differences=found, adjusted_p=p))
+            gaps, p = tested[runs(arm)], adjusted[runs(arm)]
+            result.append(replace(arm, verdict=verdict(gaps["macro_f1"].estimate, p), differences=gaps, adjusted_p=p))
         elif arm.entries and runs(arm) == runs(reference):
             result.append(replace(arm, verdict=f"same config as {reference.name}"))
         else:

@@ -61,7 +61,9 @@ def create_api(shelf: Shelf, *, replica: str, max_batch: int, max_queue: int, to
     api.add_middleware(Measured, metrics=metrics)
 
     def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
-        return {status: {"model": Refusal} for status in statuses} | {429: {"description": "Overloaded"}}  # type: ignore[return-value, unused-ignore]
+        described: dict[int | str, dict[str, Any]] = {status: {"model": Refusal} for status in statuses}
+        described[429] = {"description": "Overloaded"}
+        return described
 
     @api.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

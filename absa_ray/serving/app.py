@@ -48,7 +48,8 @@ class ServeSettings(Settings):
 
 
 def _http_options() -> Any:
-    return serve.context._get_global_client().http_config
+    client: Any = serve.context._get_global_client()
+    return client.http_config
 
 
 def _keep_replica_on_loopback() -> None:

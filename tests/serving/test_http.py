@@ -107,7 +107,9 @@ def test_requests_are_counted_and_their_text_is_not_logged(server, client):
 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):
-    refusals = "[checks.negative_data_rejection]\nexpected-statuses = [400, 404, 405, 413, 422]"  # its default lacks 413
+    refusals = (
+        "[checks.negative_data_rejection]\nexpected-statuses = [400, 404, 405, 413, 422]"  # its default lacks 413
+    )
     (tmp_path / "schemathesis.toml").write_text(refusals)
     output = Command(
         *("run", f"{server.url}/openapi.json", "--seed", 1, "--max-examples", 60, "--checks", "all"),

@@ -141,7 +141,7 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
         column = roles.pop("aspects")
         roles.setdefault("term", column)
     text = cells.get(roles["text"])
-    record = {"text": "" if _blank(text) and not isinstance(text, str) else _text(text)}
+    record: dict[str, Any] = {"text": "" if _blank(text) and not isinstance(text, str) else _text(text)}
     for role in ("id", "tree", "variant_of"):
         if role in roles and not _blank(value := cells.get(roles[role])):
             record[role] = value if isinstance(value, str | int | dict) else str(value)
@@ -150,7 +150,8 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
     if "aspects" in roles:
         roles = {role: column for role, column in roles.items() if role not in ASPECT_FIELDS}
         record["aspects"] = []
-        for item in listed if isinstance(listed, list) else [listed]:
+        items: list[Any] = listed if isinstance(listed, list) else [listed]
+        for item in items:
             nested = columns.assign(item) if isinstance(item, dict) else {}
             used = {column for role, column in nested.items() if role in ASPECT_FIELDS}
             record["aspects"].append(aspect_from_cells(item, nested) if nested else _text(item))

@@ -43,7 +43,8 @@ class BertRGAT(Model[RGATConfig, Features, Batch]):
     def __init__(self, config: RGATConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)
         self.encoder = WordEncoder(config, assets)
-        self.relations = {(name,): id for id, name in enumerate(assets.documents["relations"], _FARTHEST + 2)}
+        named = enumerate(assets.documents["relations"], _FARTHEST + 2)
+        self.relations: dict[tuple[str, ...], int] = {(name,): id for id, name in named}
         size, width = self.encoder.size, config.tag_width
         self.score = nn.Sequential(
             nn.Embedding(len(self.relations) + _FARTHEST + 2, width),

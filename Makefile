@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/installed
+	$(BIN)/python -m absa_ray.tune --out runs/demo
+	$(BIN)/absa-ray predict runs/demo examples/new-reviews.csv --summary
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed-dev .venv/pyabsa/installed
+	$(BIN)/python -m benchmarks --pyabsa .venv/pyabsa/bin/python $(ARGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	$(BIN)/absa-ray parser install spacy
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+.venv/pyabsa/installed:
+	$(PYTHON) -m venv .venv/pyabsa
+	.venv/pyabsa/bin/pip install --quiet torch==2.13.0 pyabsa==2.4.2
+	touch $@
