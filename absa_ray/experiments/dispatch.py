@@ -12,26 +12,15 @@ from typing import Any
 
 import ray
 import ray.train
-import ray.train.torch
 from ray.train.v2.api.config import FailureConfig
 
 from absa_ray.experiments.capacity import Allocation
 from absa_ray.experiments.ledger import Ledger, Result
+from absa_ray.experiments.trainer import LeanTrainer, ProcessGroup
 from absa_ray.experiments.worker import work
 from absa_ray.storage import open_folder
 
 _RESTARTS = 5  # after lost workers or nodes; an error in the run itself is recorded and not retried
-
-
-class _Trainer(ray.train.torch.TorchTrainer):
-    def _create_default_callbacks(self) -> list[Any]:
-        """Leave out two that each start a process for what is not used here.
-
-        One serves Ray Data. The other frees the workers' resources after a crash, and only where the dashboard runs.
-        """
-        callbacks = super()._create_default_callbacks()  # type: ignore[misc, unused-ignore]
-        unused = ("DatasetsCallback", "PlacementGroupCleanerCallback")
-        return [callback for callback in callbacks if type(callback).__name__ not in unused]
 
 
 class Dispatcher:
@@ -92,12 +81,12 @@ class Dispatcher:
             except Exception as error:  # of a worker, a node or the controller
                 self._lose(group, str(error).strip().rpartition("\n")[2])
 
-    def _trainer(self, group: str) -> _Trainer:
+    def _trainer(self, group: str) -> LeanTrainer:
         gpus = self._allocation.gpus
-        return _Trainer(
+        return LeanTrainer(
             work,
             train_loop_config=self._job | {"group": group},
-            torch_config=ray.train.torch.TorchConfig(backend="nccl" if gpus else "gloo"),
+            torch_config=ProcessGroup(backend="nccl" if gpus else "gloo"),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=self._allocation.workers,
                 use_gpu=bool(gpus),

@@ -21,6 +21,7 @@ FILES = {
     "semicolons.csv": "sep=;\n Sentence ;Aspect Term;POLARITY;from;to\n"
     f"{TEXT};food;Pos;6;10\n{TEXT};service;NEG;17.0;24\n",
     "signed.tsv": f"review\ttarget\tsentiment\n{TEXT}\tfood\t+1\n{TEXT} \tservice\t-1.0\n",
+    "numpy.csv": f"text;term;label;start;end\n{TEXT};food;pos;6.000e+00;1.000e+01\n{TEXT};service;neg;1.7E1;2.4E+01\n",
     "setfit.csv": f'text,span,label,ordinal\n"{TEXT}",food,positive,0\n"{TEXT}",service,negative,0\n',
     "records.jsonl": json.dumps(RECORD) + "\n\n",
     "rows.jsonl": "\n".join(map(json.dumps, ROWS)),

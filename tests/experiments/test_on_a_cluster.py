@@ -2,9 +2,10 @@
 
 import csv
 import json
+from contextlib import suppress
 
-import httpx
 import pytest
+from pyarrow.fs import FileSystem
 
 import absa_ray
 from absa_ray.experiments.ledger import Ledger
@@ -23,18 +24,16 @@ def bucket(tmp_path):
     flags += [f"-{name}.port.grpc={free_port()}" for name in ports]
     flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"]
     flags += ["-s3.port.iceberg=0"]
-    address = f"127.0.0.1:{ports['s3']}"
+    options = f"?scheme=http&endpoint_override=127.0.0.1:{ports['s3']}&region=us-east-1"
 
     def made():
-        try:
-            return httpx.put(f"http://{address}/runs", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
+        with suppress(OSError):
+            FileSystem.from_uri(f"s3://runs{options}&allow_bucket_creation=true")[0].create_dir("runs")
+            return True
 
-    env = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
-    with Command("server", "-s3", f"-dir={tmp_path}", *flags, program=needed_program("weed"), cwd=tmp_path, env=env):
-        wait_for(made)
-        yield lambda name: f"s3://runs/{name}?scheme=http&endpoint_override={address}&region=us-east-1"
+    with Command("server", "-s3", f"-dir={tmp_path}", *flags, program=needed_program("weed"), cwd=tmp_path):
+        wait_for(made, 60)
+        yield lambda name: f"s3://runs/{name}{options}"
 
 
 def test_a_request_that_can_never_be_met_is_refused(cluster, parts, tmp_path):

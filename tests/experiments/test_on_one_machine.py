@@ -26,7 +26,7 @@ def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path
     for stop, status in ((Command.interrupt, 130), (lambda command: command.process.kill(), -9)):
         with absa(*arguments) as command:
             wait_for(lambda: len(settled()) > len(done) and "epoch" in command.output)  # noqa: B023
-            family = command.family()
+            family = command.family() if status == 130 else command.titled("ray::")  # an idle agent lasts a minute
             stop(command)
             output = command.finish(status)
             wait_for(lambda: not running(family), 60)  # noqa: B023
@@ -67,4 +67,4 @@ def test_installed_from_a_wheel_it_searches_and_contacts_nothing_outside(parts, 
         re.findall(r'port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())
     )
     addresses = {(port, ipaddress.ip_address(text.removeprefix("::ffff:"))) for port, text in found}
-    assert addresses and not {(port, ip) for port, ip in addresses if not (ip.is_loopback or ip.is_unspecified)}
+    assert addresses and [(port, ip) for port, ip in addresses if not (ip.is_loopback or ip.is_unspecified)] == []
