@@ -11,4 +11,5 @@ applications:
     args:
       models:  # each a bundle or a run; on a cluster, an absolute path or a URI
         reviews: runs/demo
+      store: runs/serving  # for `absa-ray models --store`; every node must see it
       min_replicas: 1

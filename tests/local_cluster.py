@@ -31,6 +31,7 @@ def main(cpus):
                 num_cpus=cpus[0],
                 include_dashboard=bool(dashboard),
                 dashboard_port=int(dashboard or 0) or None,
+                dashboard_agent_listen_port=0,  # another Ray on this machine may hold the usual one
             )
             nodes = [cluster.add_node(num_cpus=count) for count in cpus[1:]]
             print(json.dumps({"address": cluster.address, "dashboard": f"http://{head.webui_url}"}), flush=True)

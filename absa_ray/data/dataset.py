@@ -129,6 +129,8 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
 
 
 def _locate(source: str) -> tuple[str, dict[str, Path]]:
+    if source in (*benchmarks.BENCHMARKS, "sample") and Path(source).exists():
+        log.warning("%s means the built-in data. For your own of that name, write ./%s", source, source)
     if source in benchmarks.BENCHMARKS:
         return source, benchmarks.locate(source)
     if source == "sample":

@@ -51,6 +51,7 @@ def collect(
     """Regroup the rows of one text into one sentence; the variants of a robustness test stay apart."""
     file = LabelledFile(path)
     groups: dict[object, tuple[Sentence, int, list[tuple[Aspect, int]]]] = {}
+    ordinals: dict[tuple[object, Span], int] = {}
     for position, row in enumerate(rows):
         if isinstance(row, Remark):
             file.report(row.line, "note", row.kind, row.message)
@@ -69,7 +70,11 @@ def collect(
         sentence = Sentence(record.text, (), resolved.tree, record.id, record.variant_of)
         first, _, aspects = groups.setdefault(key, (sentence, row.line, []))
         for match in resolved.matches:
-            if aspect := _aspect(file, row.line, record.text, match, meanings, need_labels):
+            ordinal = match.asked.ordinal if match.spans and match.asked.start is None else None
+            if ordinal is not None and ordinals.setdefault((key, match.spans[0]), ordinal) != ordinal:
+                message = f"two ordinals of {quote(match.asked.term or '')} fall on one word; give start and end"
+                file.report(row.line, "error", "ambiguous", message)
+            elif aspect := _aspect(file, row.line, record.text, match, meanings, need_labels):
                 aspects.append((_respelt(aspect, record.text, first.text), row.line))
 
     for sentence, line, aspects in groups.values():

@@ -112,7 +112,7 @@ class _Finder:
                 return Match(asked, ((start + given[0], start + given[1]),), repair)
 
         missed = f"offsets {start}-{end} give {quote(there)}, not {quote(term)}"
-        if term and (spans := self._occurrences(term)[0]):
+        if term and (spans := self._search(term, re.IGNORECASE)[1] or self._occurrences(term)[0]):
             after = bisect_left(spans, (start, 0))
             nearest = min(spans[max(after - 1, 0) : after + 1], key=lambda span: abs(span[0] - start))
             return Match(asked, (nearest,), f"{missed}; moved to {nearest[0]}-{nearest[1]}")
@@ -122,15 +122,17 @@ class _Finder:
         return Match(asked, error=f"offsets {start}-{end} select no word of the text{absent}")
 
     def _by_ordinal(self, asked: AspectInput, term: str, ordinal: int) -> Match:
-        """SetFit counts occurrences inside words too; people count whole words. A whole word wins."""
+        """SetFit counts occurrences inside words too; people count whole words. Where both fit, SetFit's wins."""
         anywhere, whole = self._search(term, re.NOFLAG)
         setfit, counted = anywhere[ordinal : ordinal + 1], self._occurrences(term)[0]
         chosen = setfit if setfit and setfit[0] in whole else counted[ordinal : ordinal + 1] or setfit
-        chosen = chosen or self._search(term, re.IGNORECASE)[1][ordinal : ordinal + 1]
-        if chosen:
+        if not chosen:
+            past = f"is past the {len(counted)} of {quote(term)} in the text"
+            return Match(asked, error=f"ordinal {ordinal} (counted from 0, in the term's own case) {past}")
+        if self._search(term, re.IGNORECASE)[1][ordinal : ordinal + 1] in ([], chosen):
             return Match(asked, tuple(chosen))
-        message = f"ordinal {ordinal} (counted from 0) is past the {len(counted)} of {quote(term)} in the text"
-        return Match(asked, error=message)
+        taken = f"ordinal {ordinal} is taken as {chosen[0][0]}-{chosen[0][1]}"
+        return Match(asked, tuple(chosen), f"{quote(term)} also occurs inside a word or in another case; {taken}")
 
     def _occurrences(self, term: str) -> tuple[list[Span], bool]:
         """The best kind of occurrence there is, and whether that kind is whole words."""

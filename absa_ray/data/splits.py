@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+from absa_ray.config import digest
 from absa_ray.data.cleaning import clean
 from absa_ray.data.records import Sentence
 
@@ -10,6 +11,10 @@ from absa_ray.data.records import Sentence
 def text_key(text: str) -> str:
     """Equal for texts that differ only in case and spacing, which must not land on two sides of a split."""
     return clean(text).text.casefold().replace(" ", "")
+
+
+def text_hash(sentence: Sentence) -> str:
+    return digest(text_key(sentence.text))
 
 
 def _shuffled_keys(sentences: Sequence[Sentence], seed: int | str) -> tuple[list[str], list[str]]:

@@ -13,7 +13,7 @@ from absa_ray.errors import UserError
 from absa_ray.experiments.capacity import Allocation, allocate, cluster_nodes
 from absa_ray.experiments.cluster import connect
 from absa_ray.experiments.definition import FULL, Experiment
-from absa_ray.experiments.inputs import Inputs, config_identity
+from absa_ray.experiments.inputs import Inputs, config_identity, same_settings
 from absa_ray.experiments.launch import Unsaved, launch, plan_resources
 from absa_ray.experiments.ledger import Cell, Ledger
 from absa_ray.experiments.session import Session
@@ -54,10 +54,9 @@ class Grid:
             for dataset in datasets:
                 for arm, changes in chosen.items():
                     config = experiment.config(changes | {"seed": seed}, where=f", arm {arm}")
-                    id, name = (
-                        digest([config_identity(config), dataset.fingerprint]),
-                        names[dataset.fingerprint],
-                    )
+                    id, name = digest([config_identity(config), dataset.fingerprint]), names[dataset.fingerprint]
+                    if id in session.entries and not same_settings(session.entries[id].spec.config, config):
+                        raise UserError(f"{session.ledger.out} ran {arm} under other defaults. Choose another --out.")
                     self.cells.append(Cell(data=name, arm=arm, seed=seed, run=id))
                     title = f"{name} {arm} seed {seed}" if command == "ablate" else f"seed {seed}"
                     self.work.setdefault(id, _Work(title, config, dataset))

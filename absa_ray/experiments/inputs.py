@@ -36,6 +36,18 @@ def config_identity(config: RunConfig) -> dict[str, Any]:
     return values
 
 
+def same_settings(stored: dict[str, Any], config: RunConfig) -> bool:
+    """Equal identities leave one way to differ: a default has changed since `stored` was written."""
+    now = config.model_dump(mode="json", exclude={"seed": True, "model": set(config.model.asset_fields)})
+
+    def agree(old: Any, new: Any) -> bool:
+        if isinstance(old, dict) and isinstance(new, dict):
+            return all(agree(old[key], new[key]) for key in old.keys() & new.keys())
+        return bool(old == new)
+
+    return agree(stored, now)
+
+
 @cache
 def _content_hash(path: Path) -> str:
     if path.is_dir():
@@ -73,7 +85,7 @@ class Inputs:
         if key not in self._sentences:
             self._sentences[key] = self._prepare(dataset, config, key[1])
         prepared = self._sentences[key]
-        sources = [getattr(config.model, name) for name in config.model.asset_fields]
+        sources = config.model.model_dump(mode="json", include=set(config.model.asset_fields) or None)
         assets = f"assets-{digest([key, config.model.name, sources])}"
         if assets not in self._assets:
             train = [window for sentence in prepared.train for window in windows(sentence)]

@@ -10,6 +10,7 @@ import torch
 from torch import distributed
 
 from absa_ray.data.records import gold_labels
+from absa_ray.data.splits import text_hash
 from absa_ray.experiments.inputs import load_assets, load_splits
 from absa_ray.experiments.ledger import CHECKPOINT, Ledger, Progress, Result
 from absa_ray.experiments.provenance import package_versions
@@ -155,9 +156,12 @@ class Job:
             data=DataInfo(**self.spec.data),
             scores={split: scores(predictions) for split, predictions in found.items()},
             run=self.run.id,
+            trained_on=" ".join(sorted(map(text_hash, self.splits.folds[0][0]))),
         )
         save_bundle(self.run.bundle, trainer.model, manifest)
         self.state.update(best_epoch=trainer.best["epoch"], test=manifest.scores.get("test"))
+        if not trainer.done:
+            self.state["cause"] = f"the time budget ended it after epoch {len(trainer.history)}"
 
     def _dev_predictions(self) -> Predictions:
         logits = self.state["dev_logits"]
@@ -170,6 +174,7 @@ class Job:
         self.run.save(
             Result(
                 status="finished",
+                cause=self.state.get("cause"),
                 best_epoch=self.state["best_epoch"],
                 dev=scores(dev),
                 test=self.state["test"],

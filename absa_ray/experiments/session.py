@@ -11,7 +11,7 @@ from absa_ray.data.dataset import Dataset
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
 from absa_ray.experiments.definition import Experiment
-from absa_ray.experiments.inputs import checked_splits, config_identity
+from absa_ray.experiments.inputs import checked_splits, config_identity, same_settings
 from absa_ray.experiments.lease import lease
 from absa_ray.experiments.ledger import PLAN, Command, Entry, Ledger, Plan, Result, Spec
 from absa_ray.experiments.tracking import MLflow, write_tensorboard
@@ -58,7 +58,7 @@ class Session:
                 raise UserError(f"{out} already holds {min(taken)}, from something else. Choose another --out.")
             return None
         earlier = self.ledger.plan()
-        if earlier.identity == self.plan.identity:
+        if earlier.identity == self.plan.identity and same_settings(earlier.config, self.experiment.config()):
             return earlier
         if not (out / "runs").names():
             return None

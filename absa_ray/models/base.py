@@ -16,7 +16,7 @@ from absa_ray.syntax.windows import Window
 class ModelConfig(Settings):
     name: str
 
-    #: The fields that `Model.gather` reads. Runs that agree on them share one set of assets.
+    #: The fields that `Model.gather` reads. Runs that agree on them share one set of assets; by default, on all.
     asset_fields: ClassVar[tuple[str, ...]] = ()
 
 

@@ -93,6 +93,7 @@ class Study:
             {"trial": entry.run.id, "status": _facts(entry)["status"], "epochs": len(entry.progress.history)}
             | {"dev macro-F1": percent(entry.dev_macro_f1)}
             | {key.split(".", 1)[-1]: value for key, value in entry.spec.sample.items()}
+            | {"note": entry.result.cause if entry.result and entry.result.dev else None}
             for entry in sorted(entries, key=lambda entry: -(entry.dev_macro_f1 or 0))
         ]
         section = Section(f"Search on {data}", [Table.of("Trials, best on dev first", rows)])

@@ -25,6 +25,7 @@ from absa_ray.serving.guard import check_exposure, token_hash
 from absa_ray.serving.shelf import Shelf
 from absa_ray.serving.store import Store
 from absa_ray.storage import open_folder
+from absa_ray.training.bundle import find_bundle
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +85,12 @@ class Service:
 def build(args: Mapping[str, Any]) -> serve.Application:
     """Every bundle is loaded and tried here first, so a broken one fails the deploy and the old models go on."""
     settings = ServeSettings.parse(dict(args), "The Serve config's args")
-    store = Store.open(settings.store or None, 8000)
+    if not settings.store:
+        raise UserError("The Serve config's args need store: a folder or URI of this service's own, for its models.")
+    store = Store(open_folder(settings.store))
+    application = _application(settings, store)
     store.start(settings.models)
-    return _application(settings, store)
+    return application
 
 
 def _application(settings: ServeSettings, store: Store) -> serve.Application:
@@ -126,13 +130,15 @@ def run(settings: ServeSettings, host: str, port: int) -> None:
     except OSError as error:
         raise UserError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
     store = Store.open(settings.store, port)
-    store.start(settings.models)
+    for location in settings.models.values():
+        find_bundle(location)  # before Ray is started for nothing
     # The model has a thread of its own, so Serve's extra threads would only add hand-overs.
     lean = {"RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0", "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0"}
     with environment(lean), connect():
         application = _application(settings, store)
         if serve.status().applications:
             raise UserError("This cluster runs Ray Serve already. Add absa-ray to its config: see docs/serving.md.")
+        store.start(settings.models)  # after every refusal: a running service may follow this store
         try:
             serve.start(proxy_location="HeadOnly", http_options={"host": host, "port": port})
             serve.run(application, name=APPLICATION)

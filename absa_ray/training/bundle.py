@@ -52,6 +52,7 @@ class Manifest(Settings):
     scores: dict[str, dict[str, Any]]  # dev, and test once the bundle has been chosen
     run: str = ""
     files: dict[str, StoredFile] = {}
+    trained_on: str = Field("", repr=False)  # the training texts' hashes, between spaces
 
     def provenance(self) -> dict[str, Any]:
         model = self.config.model

@@ -5,6 +5,7 @@ from typing import Any
 
 from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
 from absa_ray.training.bundle import Manifest
 from absa_ray.training.metrics import collapsed_to, robustness, scores
@@ -13,10 +14,16 @@ from absa_ray.training.predictor import Predictor
 log = logging.getLogger(__name__)
 
 
+def _seen(manifest: Manifest, sentences: list[Sentence]) -> int:
+    known = set(manifest.trained_on.split())
+    return sum(text_hash(sentence) in known for sentence in sentences)
+
+
 def choose_split(manifest: Manifest, dataset: Dataset, split: str | None) -> tuple[str, list[Sentence]]:
-    """Test by default. A single file counts whole, unless it is the one that the model was trained on."""
-    trained_on = dataset.fingerprint == manifest.data.fingerprint
-    split = split or (WHOLE if WHOLE in dataset.files and not trained_on else "test")
+    """Test by default. A single file is all test, unless the model was trained on it or on a version of it."""
+    split = split or "test"
+    if split == "test" and WHOLE in dataset.files and dataset.fingerprint != manifest.data.fingerprint:
+        split = split if 2 * _seen(manifest, dataset.sentences) > len(dataset.sentences) else WHOLE
     if split not in ("train", "dev", "test", WHOLE):
         raise UserError(f"--split {split}: choose train, dev, test or {WHOLE}.")
     if split == WHOLE:
@@ -38,6 +45,8 @@ def evaluate(predictor: Predictor, dataset: Dataset, split: str | None = None) -
     split, sentences = choose_split(manifest, dataset, split)
     if unknown := sorted(set(gold_labels(sentences)) - set(manifest.labels)):
         log.warning("The model knows no %s label; those aspects count as wrong.", unknown[0])
+    if seen := _seen(manifest, sentences):
+        log.warning("The model was trained on %d of these %d texts.", seen, len(sentences))
     predictions = predictor.assess(sentences)
     result = scores(predictions)
     if any(sentence.variant_of for sentence in sentences):

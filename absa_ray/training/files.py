@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -18,19 +19,7 @@ from absa_ray.training.predictor import CHUNK, Predictor
 
 log = logging.getLogger(__name__)
 
-_OUR_NAMES = (
-    "id",
-    "text",
-    "aspects",
-    "term",
-    "start",
-    "end",
-    "label",
-    "scores",
-    "warning",
-    "error",
-    "explanation",
-)
+_OUR_NAMES = re.compile(r"(input_)*(id|text|aspects|term|start|end|label|scores|score_.*|warning|error|explanation)")
 
 
 @dataclass
@@ -42,25 +31,22 @@ class Chunk:
 
 
 def _passed_on(values: dict[str, Any]) -> dict[str, Any]:
-    """A user's column keeps its name unless an answer needs that name."""
-    return {
-        f"input_{name}" if name in _OUR_NAMES or name.removeprefix("score_") != name else name: value
-        for name, value in values.items()
-    }
+    """A user's column keeps its name unless an answer needs that name, or a renamed column does."""
+    return {f"input_{name}" if _OUR_NAMES.fullmatch(name) else name: value for name, value in values.items()}
 
 
 def _without_labels(row: Row) -> Row:
     """The file's own labels are passed on, unread, as `input_label`."""
-    aspects, extras = [], []
+    aspects, extras, shared = [], [], _passed_on(row.extra)
     for at, aspect in enumerate(row.record.get("aspects", ())):
         extra = dict(row.aspect_extras[at]) if row.aspect_extras else {}
         if isinstance(aspect, dict) and "label" in aspect:
             aspect = dict(aspect)
             extra["label"] = aspect.pop("label")
         aspects.append(aspect)
-        extras.append(_passed_on(extra))
+        extras.append({f"aspect_{name}" if name in shared else name: cell for name, cell in _passed_on(extra).items()})
     record = row.record | {"aspects": aspects}
-    return replace(row, record=record, extra=_passed_on(row.extra), aspect_extras=tuple(extras))
+    return replace(row, record=record, extra=shared, aspect_extras=tuple(extras))
 
 
 def _text_key(row: Row) -> bytes | None:

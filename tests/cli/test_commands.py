@@ -5,6 +5,7 @@ import pyarrow.parquet
 import pytest
 
 import absa_ray
+from absa_ray.data.dataset import SAMPLE
 from tests.processes import Command
 
 TEXT = "Great food, slow service."
@@ -66,13 +67,28 @@ def test_evaluate_repeats_the_runs_own_scores(cli, gdd_run):
     assert "confusion matrix" in cli("evaluate", gdd_run, "--data", "sample")[1]
 
 
+def test_evaluate_knows_an_edited_training_file_and_warns_of_seen_texts(cli, gdd_run, tmp_path):
+    (edited := tmp_path / "edited.jsonl").write_text("\n".join(SAMPLE.read_text().splitlines()[::-1]))
+    found = json.loads(cli("evaluate", gdd_run, "--data", edited, "--json")[1])
+    assert (found["split"], found["n"]) == ("test", 110)
+    assert "trained on 5" in cli("evaluate", gdd_run, "--data", edited, "--split", "all")[2]
+
+
+def test_no_column_overwrites_another(cli, dmmn_run, tmp_path):
+    record = {"text": "tea", "aspects": [{"term": "tea", "label": "a", "by": "b"}], "input_label": "c", "by": "d"}
+    (tmp_path / "in.jsonl").write_text(json.dumps(record))
+    cli("predict", dmmn_run, tmp_path / "in.jsonl", "--out", tmp_path / "out.csv")
+    [row] = csv.DictReader((tmp_path / "out.csv").open())
+    assert [row[name] for name in ("input_label", "aspect_by", "input_input_label", "by")] == list("abcd")
+
+
 def test_evaluate_scores_a_new_file_whole_and_arts_for_robustness(cli, gdd_run, tmp_path):
     row = {"sentence": TEXT, "term": "food", "from": 6, "to": 10}
     label = absa_ray.load(gdd_run).predict(TEXT, ["food"])["aspects"][0]["label"]
     wrong = "neutral" if label != "neutral" else "positive"
     cases = {"a": label, "a_adv1": label, "b": label, "b_adv1": wrong}
     (tmp_path / "a.json").write_text(json.dumps({key: row | {"polarity": value} for key, value in cases.items()}))
-    found = json.loads(cli("evaluate", gdd_run, "--data", tmp_path / "a.json", "--json")[1])
+    found = json.loads(cli("evaluate", gdd_run, "--data", tmp_path / "a.json", "--split", "test", "--json")[1])
     assert (found["n"], found["accuracy"], found["robustness"]) == (4, 0.75, 0.5)
 
 

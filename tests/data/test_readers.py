@@ -26,6 +26,9 @@ FILES = {
     "records.jsonl": json.dumps(RECORD) + "\n\n",
     "rows.jsonl": "\n".join(map(json.dumps, ROWS)),
     "rows.json": json.dumps(ROWS, indent=2),
+    "by-index.json": json.dumps(
+        {at: {"sentence": TEXT, "term": row["aspect"], "label": row["label"]} for at, row in enumerate(ROWS)}
+    ),
     "request.json": json.dumps({"inputs": [RECORD]}),
     "2014.xml": f"""<sentences><sentence id="1"><text>{TEXT}</text><aspectTerms>
         <aspectTerm term="food" polarity="positive" from="6" to="10"/>
@@ -113,6 +116,20 @@ def test_supplied_trees_are_kept_and_name_their_parser(file):
     assert [problem.kind for problem in dataset.problems] == ["repair"]
 
 
+def test_an_unclosed_quote_costs_one_row(file):
+    rows = '"Best soup,soup,pos\nHot tea,tea,pos\n"Cold\ntea",tea,neg\n"Bad pie,pie,neg\nOld jam,jam,neg'
+    dataset = read_dataset(str(file("a.csv", f"text,aspect,label\n{rows}")))
+    assert [sentence.text for sentence in dataset.sentences] == ["Hot tea", "Cold\ntea", "Old jam"]
+    assert ([problem.line for problem in dataset.problems], dataset.files["all"].lines) == ([2, 6], [3, 4, 7])
+
+
+def test_a_folder_named_like_built_in_data_is_pointed_out(tmp_path, monkeypatch, caplog):
+    (tmp_path / "sample").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert read_dataset("sample").sentences and "./sample" in caplog.text
+
+
+ORDINALS = "text,span,label,ordinal\n{0},{1},pos,0\n{0},{1},neg,1\n"
 BOMB = '<!DOCTYPE a [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;">]><sentences>&b;</sentences>'
 EXTERNAL = '<!DOCTYPE a [<!ENTITY a SYSTEM "other.txt">]><sentences>&a;</sentences>'
 
@@ -134,6 +151,8 @@ EXTERNAL = '<!DOCTYPE a [<!ENTITY a SYSTEM "other.txt">]><sentences>&a;</sentenc
         ("a.csv", CSV + "Nice tea,tea,great\n", r"a.csv:4: 'great' is not"),
         ("a.csv", CSV + "tea or tea,tea,neutral\n", r"a.csv:4: 'tea' occurs 2 times"),
         ("a.csv", CSV + ",tea,neutral\n", r"a.csv:4: the text is empty"),
+        ("a.csv", ORDINALS.format("price of rice or rice", "rice"), r"a.csv:3: two ordinals"),
+        ("a.csv", ORDINALS.format("Tea or tea", "tea"), r"a.csv:3: ordinal 1 .* own case"),
         ("a.csv", "", "no records"),
         ("a.xlsx", "not a zip", "not an xlsx"),
         ("a.parquet", "not parquet", "not a Parquet"),

@@ -47,3 +47,8 @@ def test_a_bad_file_names_its_fault(tmp_path, content, message):
     (tmp_path / "mine.yaml").write_text(content)
     with pytest.raises(UserError, match=message):
         load_experiment(str(tmp_path / "mine.yaml")).check_space()
+
+
+def test_the_grid_of_baselines_has_gdd_small_and_none_of_its_arms():
+    assert load_experiment("baselines-bert").config() == load_experiment("gdd-small").config()
+    assert list(load_experiment("baselines-bert").arms) == ["full", "bert-pair", "lcf-bert", "bert-rgat"]

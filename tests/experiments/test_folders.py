@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 
 import pytest
@@ -32,6 +33,14 @@ def test_another_experiment_or_a_running_one_is_refused_and_nothing_changes(cli,
     with lease(open_folder(dmmn_run)):
         status, _, error = cli("train", experiment, "--out", dmmn_run)
     assert status == 2 and "still running" in error and contents(dmmn_run) == before
+
+
+@pytest.mark.parametrize("file", ["experiment.json", "runs/*/spec.json"])
+def test_a_folder_made_under_other_defaults_is_refused(cli, parts, dmmn_run, tmp_path, file):
+    [stored] = shutil.copytree(dmmn_run, tmp_path / "old").glob(file)
+    stored.write_text(stored.read_text().replace('"hops": 2', '"hops": 3'))
+    status, _, error = cli("train", parts.experiment("dmmn"), "--out", tmp_path / "old")
+    assert status == 2 and "another --out" in error
 
 
 def test_equal_arms_run_once_and_only_new_cells_are_added(parts, small, tmp_path):

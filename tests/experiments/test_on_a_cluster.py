@@ -42,10 +42,10 @@ def test_a_request_that_can_never_be_met_is_refused(cluster, parts, tmp_path):
 
 
 def test_ddp_over_two_nodes_and_s3_survives_a_killed_worker_and_a_killed_node(cluster, parts, bucket, tmp_path):
-    experiment = parts.experiment("gdd", train={"epochs": 16, "patience": 16})
+    experiment = parts.experiment("gdd", train={"epochs": 10, "patience": 10})
     absa("train", experiment, "--workers", 2, "--out", tmp_path / "unbroken", env=cluster.env).finish()
     with absa("train", experiment, "--workers", 2, "--out", bucket("broken"), env=cluster.env) as command:
-        command.until("epoch 2,")
+        command.until("epoch 1,")
         cluster.titled(WORKER)[0].kill()
         command.until("resumed after")
         cluster.tell("kill")

@@ -60,7 +60,7 @@ def test_installed_from_a_wheel_it_searches_and_contacts_nothing_outside(parts, 
     output = Command(*tracing, sys.executable, *search, program=needed_program("strace"), **options).finish()
     [out] = (tmp_path / "runs").iterdir()
     [progress] = out.glob("runs/*/progress.json")
-    assert len(json.loads(progress.read_text())["history"]) == 1  # the time budget
+    assert len(json.loads(progress.read_text())["history"]) == 1 and "time budget ended it" in output
     assert absa_ray.load(out) and not re.search(r"\(pid=|INFO|WARNING|ERROR", output)
 
     found = set(

@@ -25,7 +25,7 @@ def test_configs_fit_serves_schema_and_only_kubernetes_leaves_loopback(name):
 def test_serve_run_takes_the_shipped_config(cluster, dmmn_run, tmp_path):
     config, port = yaml.safe_load((ROOT / "serve/config.yaml").read_text()), free_port()
     config["http_options"]["port"] = port
-    config["applications"][0]["args"]["models"] = {"reviews": str(dmmn_run)}
+    config["applications"][0]["args"] |= {"models": {"reviews": str(dmmn_run)}, "store": str(tmp_path / "store")}
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
 
     def answer():

@@ -79,8 +79,9 @@ def _document(text: str, columns: Columns) -> Iterator[Row | Remark]:
     if isinstance(value, dict) and not {"text", "aspects"} & columns.candidates(value).keys():
         places = dict(zip(value, list(_members(text, start))[1::2]))
         lists = [key for key, item in value.items() if isinstance(item, list)]
-        if value and all(isinstance(item, dict) and "sentence" in item for item in value.values()):
-            yield from (_arts_row(places[key][0], key, item, columns) for key, item in value.items())
+        if value and all(isinstance(item, dict) and "text" in columns.candidates(item) for item in value.values()):
+            keyed = _arts_row if any("_adv" in key for key in value) else _keyed_row
+            yield from (keyed(places[key][0], key, item, columns) for key, item in value.items())
             return
         if len(lists) == 1:  # a wrapper such as {"inputs": [...]}
             for key in value.keys() - lists:
@@ -101,6 +102,11 @@ def _row(line: int, value: Any, columns: Columns) -> Row:
         except (TypeError, KeyError, IndexError, AttributeError):
             return Row(line, error="a parsed record needs lists token, head, deprel and aspects (term, from, to)")
     return row_from_cells(line, value, columns)
+
+
+def _keyed_row(line: int, key: str, value: dict[str, Any], columns: Columns) -> Row:
+    row = row_from_cells(line, value, columns)
+    return replace(row, record={"id": key} | row.record)
 
 
 def _arts_row(line: int, key: str, value: dict[str, Any], columns: Columns) -> Row:

@@ -111,7 +111,7 @@ def _text(value: Any) -> Any:
 def _number(value: Any) -> Any:
     if isinstance(value, str) and (found := re.fullmatch(r"\s*(\d{1,12})(?:[.,]0{1,2})?\s*", value)):
         return int(found[1])
-    if isinstance(value, str) and re.fullmatch(r"\s*\d(\.\d+)?[eE]\+0?\d\s*", value):  # as numpy writes it
+    if isinstance(value, str) and re.fullmatch(r"\s*\d(\.\d+)?[eE]\+?0?\d\s*", value):  # as numpy writes it
         return float(value)
     return value
 

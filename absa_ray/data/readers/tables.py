@@ -30,18 +30,27 @@ def read_delimited(path: Path, columns: Columns) -> Iterator[Row | Remark]:
 
 
 def _csv_cells(path: Path, delimiter: str, *, quoted: bool) -> Iterator[Cells]:
+    """A quote that is never closed swallows the lines after it, so those are read again."""
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    line, taken, again = 1, list[str](), list[str]()
     with path.open(encoding="utf-8-sig", newline="") as file:
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(file, delimiter=delimiter, quoting=quoting, strict=True)  # type: ignore[arg-type, unused-ignore]
+
+        def next_line() -> str:
+            taken.append(again.pop() if again else file.readline())
+            return taken[-1]
+
         while True:
-            line = reader.line_num + 1
             try:
-                yield line, next(reader)
-            except StopIteration:
+                for cells in csv.reader(iter(next_line, ""), delimiter=delimiter, quoting=quoting, strict=True):
+                    yield line, cells
+                    line += len(taken)
+                    taken.clear()
                 return
             except csv.Error:
-                lines = f"lines {line}-{reader.line_num}" if reader.line_num > line else "this line"
-                yield line, f'a quote in {lines} is not closed or not doubled; write "" for a quote in a cell'
+                yield line, 'a quote that opens here is not closed or not doubled; write "" for a quote in a cell'
+                line += 1
+                again += reversed(taken[1:])
+                taken.clear()
 
 
 def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
