@@ -4,6 +4,10 @@ data: lap14
 model: {name: gdd, encoder: sentence-transformers/all-MiniLM-L6-v2, train_embeddings: false}
 train: {epochs: 4, batch_size: 12, encoder_learning_rate: 1.0e-4, precision: auto}
 
+search:
+  space:
+    train.encoder_learning_rate: {loguniform: [5.0e-5, 2.5e-4]}
+
 ablation:
   seeds: 3
   arms:

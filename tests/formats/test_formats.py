@@ -1,0 +1,22 @@
+"""Each numbered folder was written by a release with that format. Never rewrite one: add another."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import absa_ray
+from absa_ray.experiments.definition import load_experiment
+from tests.tiny import roughly
+
+RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/experiment.json"))
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
+def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path):
+    case, model = json.loads(run.with_name("answers.json").read_text())[run.name], absa_ray.load(run)
+    assert model.predict_batch([case["input"]]) == roughly([case["output"]])
+    assert load_experiment(str(run.with_suffix(".yaml"))).config().train == model.manifest.config.train
+    status, terminal, _ = cli("report", shutil.copytree(run, tmp_path / "run"))
+    assert status == 0 and f"{100 * model.manifest.scores['test']['macro_f1']:.2f}" in terminal
