@@ -1,0 +1,25 @@
+import csv
+
+import pytest
+
+from absa_ray.experiments.ledger import Ledger
+from absa_ray.reporting.content import Study
+from absa_ray.storage import open_folder
+from results import keep, tables
+
+
+@pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
+def test_the_docs_tables_are_those_of_the_kept_scores(page):
+    text = page.read_text("utf-8")
+    assert "<!-- results:" in text and tables.refreshed(text) == text
+
+
+def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, monkeypatch):
+    (page := tmp_path / "page.md").write_text("<!-- results: tiny -->\nstale<!-- end -->")
+    monkeypatch.setattr(tables, "FOLDER", tmp_path)
+    monkeypatch.setattr(tables, "PAGES", [page])
+    keep.main("tiny", str(dmmn_run))
+    [kept] = csv.DictReader((tmp_path / "tiny.csv").open())
+    [entry] = Study(Ledger(open_folder(dmmn_run))).entries.values()
+    assert kept["encoder"] == "glove.txt"
+    assert f"| {100 * entry.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
