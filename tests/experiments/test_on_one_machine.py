@@ -26,7 +26,9 @@ def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path
     for stop, status in ((Command.interrupt, 130), (lambda command: command.process.kill(), -9)):
         with absa(*arguments) as command:
             wait_for(lambda: len(settled()) > len(done) and "epoch" in command.output)  # noqa: B023
-            family = command.family() if status == 130 else command.titled("ray::")  # an idle agent lasts a minute
+            family = set(command.family())
+            if status != 130:  # Ray's idle agents outlive a killed driver by a minute
+                family -= set(command.titled("Agent"))
             stop(command)
             output = command.finish(status)
             wait_for(lambda: not running(family), 60)  # noqa: B023
