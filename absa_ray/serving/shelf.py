@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from absa_ray.serving.store import Store, warmed
 from absa_ray.training.predictor import Predictor
@@ -23,7 +24,11 @@ class Shelf:
         loaded = {predictor.manifest.id: predictor for predictor in self.models.values()}
         wanted = {name: versions[-1] for name, versions in self.store.catalogue().items()}
         for version in set(wanted.values()) - loaded.keys():
-            loaded[version] = warmed(self.store.bundle(version).location, self.device, self.precision)
+            # On a thread that then ends, and its OpenMP team with it. While a second team exists, the model's
+            # threads sleep between operations, and waking them slows every request.
+            with ThreadPoolExecutor(1) as loader:
+                location = self.store.bundle(version).location
+                loaded[version] = loader.submit(warmed, location, self.device, self.precision).result()
         self.models, self.fault = {name: loaded[version] for name, version in wanted.items()}, None
 
     def follow(self) -> None:
