@@ -49,6 +49,23 @@ class Linear(nn.Linear):
         return super().forward(input)
 
 
+class _Prepacked(nn.Module):
+    def __init__(self, layer: Linear) -> None:
+        super().__init__()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), None)
+        self.bias = None if layer.bias is None else layer.bias.detach()
+
+    def forward(self, input: Tensor) -> Tensor:
+        return product(input, self.weight, self.bias)
+
+
+def prepack(module: nn.Module) -> None:
+    """For float32 prediction only. oneDNN otherwise lays each weight out anew in every call."""
+    for name, layer in list(module.named_modules()):
+        if _ONEDNN and isinstance(layer, Linear) and layer.weight.is_cpu:
+            module.set_submodule(name, _Prepacked(layer))
+
+
 class Dropout(nn.Dropout):
     """Torch's CPU dropout draws a double for each element. This cuts each 64-bit draw into four."""
 

@@ -1,10 +1,11 @@
-"""Cheaper number formats for a loaded model's encoder. A model on word vectors has nothing to gain from them."""
+"""The number format of a loaded model's encoder. A model on word vectors has nothing to gain here."""
 
 import torch
 from torch import Tensor, nn
 
 from absa_ray.errors import UserError
 from absa_ray.models.encoder import WordEncoder
+from absa_ray.models.kernels import prepack
 from absa_ray.training.devices import choose_precision
 
 PRECISIONS = ("float32", "bfloat16", "int8")
@@ -37,11 +38,13 @@ def check_precision(precision: str, device: torch.device) -> None:
         choose_precision(precision, device)
 
 
-def lower_precision(model: nn.Module, precision: str) -> None:
+def set_precision(model: nn.Module, precision: str) -> None:
     for encoder in [module for module in model.modules() if isinstance(module, WordEncoder)]:
-        if precision == "bfloat16":
+        if precision == "float32":
+            prepack(encoder.transformer)
+        elif precision == "bfloat16":
             encoder.transformer.to(torch.bfloat16)
-        elif precision == "int8":
+        else:
             for name, layer in list(encoder.transformer.named_modules()):
                 if isinstance(layer, nn.Linear):
                     encoder.transformer.set_submodule(name, Int8Linear(layer))

@@ -14,7 +14,7 @@ from absa_ray.training.bundle import Bundle, find_bundle, load_bundle
 from absa_ray.training.devices import open_device
 from absa_ray.training.inference import Questions
 from absa_ray.training.metrics import Predictions, softmax
-from absa_ray.training.precision import check_precision, lower_precision
+from absa_ray.training.precision import check_precision, set_precision
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Predictor:
         place = open_device(device)
         check_precision(precision, place)
         bundle = load_bundle(find_bundle(location))
-        lower_precision(bundle.model.to(place), precision)
+        set_precision(bundle.model.to(place), precision)
         return cls(bundle)
 
     def predict(

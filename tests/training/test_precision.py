@@ -2,20 +2,28 @@ import pytest
 import torch
 
 import absa_ray
+from absa_ray.training.bundle import find_bundle, load_bundle
 from absa_ray.training.precision import check_precision
+from absa_ray.training.predictor import Predictor
 from tests.tiny import questions
 
 
+def scores(predictor, records):
+    answers = predictor.predict_batch(records)
+    return torch.tensor([list(aspect["scores"].values()) for answer in answers for aspect in answer["aspects"]])
+
+
+def test_prepacked_weights_give_the_plain_ones_answers(gdd_run):
+    plain = Predictor(load_bundle(find_bundle(gdd_run)))
+    torch.testing.assert_close(scores(absa_ray.load(gdd_run), questions(60)), scores(plain, questions(60)))
+
+
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
-def test_lower_precision_stays_near_float32_alone_and_in_a_batch(gdd_run, precision):
+def test_set_precision_stays_near_float32_alone_and_in_a_batch(gdd_run, precision):
     try:
         check_precision(precision, torch.device("cpu"))
     except absa_ray.UserError as error:
         pytest.skip(str(error))
-
-    def scores(predictor, records):
-        answers = predictor.predict_batch(records)
-        return torch.tensor([list(aspect["scores"].values()) for answer in answers for aspect in answer["aspects"]])
 
     fast = absa_ray.load(gdd_run, precision=precision)
     together, alone = scores(fast, questions(60)), scores(fast, questions(1))
