@@ -32,5 +32,5 @@ benchmark: .venv/installed-dev .venv/pyabsa/installed
 
 .venv/pyabsa/installed:
 	$(PYTHON) -m venv .venv/pyabsa
-	.venv/pyabsa/bin/pip install --quiet torch==2.13.0 pyabsa==2.4.2
+	.venv/pyabsa/bin/pip install --quiet torch==2.13.0 pyabsa==2.4.2 'update-checker<1'  # PyABSA's import fails with 1.0
 	touch $@

@@ -64,7 +64,7 @@ def service(work: Workload, *settings: str) -> Iterator[tuple[int, Any]]:
 
 
 def measure(work: Workload) -> Iterator[Row]:
-    records, predictor = raw_records(work.train[: 5 * work.size]), absa_ray.load(work.bundle())
+    records, predictor = raw_records(work.train[: 3 * work.size]), absa_ray.load(work.bundle())
     predictor.predict_batch(records[:CLIENTS])
 
     def rate(port: int, some: Records, replies: list[Reply]) -> float:

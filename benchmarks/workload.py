@@ -26,7 +26,7 @@ class Workload:
     dataset: Dataset
     encoder: str
     device: torch.device
-    size: int  # sentences timed in training; inference takes three times as many
+    size: int  # sentences timed in training; inference and serving take three times as many
     scratch: Path
     model: str | None  # a trained GDD on this encoder; without one, fast modes' accuracy is not checked
 
