@@ -20,7 +20,8 @@ size, rounds = config.batch_size, 1 + task["repeats"]  # every row is padded to 
 
 folder = Path("apc_datasets/timed").absolute()
 folder.mkdir(parents=True)
-for split, rows in (("train", task["rows"][: size * rounds]), ("test", task["rows"][:size])):
+each_label = {row[3]: row for row in task["rows"]}.values()  # it sizes its output by the test file's labels
+for split, rows in (("train", task["rows"][: size * rounds]), ("test", each_label)):
     lines = (f"{before}$T$ {after}\n{term}\n{label}\n" for before, term, after, label in rows)
     (folder / f"timed.{split}.apc").write_text("".join(lines))
 
