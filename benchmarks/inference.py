@@ -9,7 +9,7 @@ import numpy as np
 
 import absa_ray
 from absa_ray.training.evaluation import evaluate
-from benchmarks.timing import Row, in_turn, spread
+from benchmarks.timing import Row, in_turn, profiled, spread
 from benchmarks.workload import Workload, count_aspects, raw_records
 
 
@@ -30,6 +30,7 @@ def measure(work: Workload, pyabsa: tuple[str, np.ndarray] | None) -> Iterator[R
         yield Row(f"GDD inference from {'raw' if parsing else 'parsed'} text, {name}", spread(rates, " aspects/s", 0))
         if pyabsa:
             yield Row("… against (a)", spread(rates / pyabsa[1], "×"), "6×" if name == "float32" else "15×")
+        yield profiled(partial(predictor.predict_batch, records), work.device)
         if work.model:
             found = evaluate(predictor, work.dataset, "dev")
             scores = f"{100 * found['accuracy']:.2f} / {100 * found['macro_f1']:.2f}"

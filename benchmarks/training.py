@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.profiler import profile
 
 from absa_ray.training.devices import has_bfloat16
 from absa_ray.training.loop import Trainer
 from benchmarks.references import pair_classifier_epoch, peak_flops
-from benchmarks.timing import Row, in_turn, spread
+from benchmarks.timing import Row, in_turn, profiled, spread
 from benchmarks.workload import Workload, count_aspects
 
 _FLOAT32 = {"train.precision": "float32", "model.train_embeddings": True}  # as the references train
@@ -41,12 +40,12 @@ def measure(work: Workload, pyabsa: tuple[str, np.ndarray] | None) -> Iterator[R
     yield Row("… against (b)", spread(rates["float32"] / rates["pair"], "×", 2), "3×")
     yield Row("… useful FLOPs against (c)", spread(100 * _useful_flops(gdd) / times["float32"] / peak, "%", 0), "65%")
     yield Row("… own layers, graphs and collation", spread(100 * times["own"] / times["float32"], "%"), "under 10%")
-    yield Row("… where the time goes", _profile(gdd))
+    yield profiled(partial(gdd.train_epoch, 1), work.device)
     if "auto" in rates:
         yield Row("GDD training as shipped: bfloat16, frozen piece table", spread(rates["auto"], " aspects/s"))
         if pyabsa:
             yield Row("… against (a)", spread(rates["auto"] / pyabsa[1], "×"), "14×")
-        yield Row("… where the time goes", _profile(trainers["auto"]))
+        yield profiled(partial(trainers["auto"].train_epoch, 1), work.device)
 
 
 def _without_encoder(trainer: Trainer) -> Trainer:
@@ -64,12 +63,3 @@ def _useful_flops(trainer: Trainer) -> float:
         weight for name, weight in trainer.weights.items() if "transformer.encoder" in name and weight.ndim == 2
     )
     return 6.0 * sum(map(torch.numel, matrices)) * sum(len(item.pieces.ids) for item in trainer.features)
-
-
-def _profile(trainer: Trainer) -> str:
-    with profile() as recorded:
-        trainer.train_epoch(1)
-    field = "self_cpu_time_total" if trainer.device.type == "cpu" else "self_device_time_total"
-    shares = sorted(((getattr(event, field), event.key) for event in recorded.key_averages()), reverse=True)
-    total = sum(share for share, _ in shares)
-    return ", ".join(f"`{name.rpartition(':')[2]}` {share / total:.0%}" for share, name in shares[:5])
