@@ -1,6 +1,5 @@
 """python -m results.keep NAME FOLDER stores a grid's scores as results/NAME.csv, and rewrites the docs' tables."""
 
-import csv
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,13 +37,7 @@ def rows(study: Study) -> Iterator[dict[str, Any]]:
 
 
 def main(name: str, folder: str) -> None:
-    found = list(rows(Study(Ledger(open_folder(folder)))))
-    with (tables.FOLDER / f"{name}.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, found[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(found)
-    for page in tables.PAGES:
-        page.write_text(tables.refreshed(page.read_text("utf-8")), "utf-8")
+    tables.store(name, list(rows(Study(Ledger(open_folder(folder))))))
 
 
 if __name__ == "__main__":

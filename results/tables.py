@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any
 
 from absa_ray.reporting.tables import Table
 
@@ -15,14 +16,17 @@ GAP = ("estimate", "low", "high")
 Run = dict[str, str]
 
 
-def _arms(source: str) -> Iterator[list[Run]]:
+def _read(source: str) -> list[Run]:
     name, _, chosen = source.partition(":")
-    arms: dict[tuple[str, str], list[Run]] = {}
     with (FOLDER / f"{name}.csv").open() as file:
-        for run in csv.DictReader(file):
-            if not chosen or run["arm"] in chosen.split(","):
-                arms.setdefault((run["data"], run["arm"]), []).append(run)
-    yield from arms.values()
+        return [run for run in csv.DictReader(file) if not chosen or run["arm"] in chosen.split(",")]
+
+
+def _arms(source: str) -> list[list[Run]]:
+    arms: dict[tuple[str, str], list[Run]] = {}
+    for run in _read(source):
+        arms.setdefault((run["data"], run["arm"]), []).append(run)
+    return list(arms.values())
 
 
 def _spread(runs: Sequence[Run], column: str) -> str:
@@ -49,6 +53,8 @@ def _row(runs: Sequence[Run]) -> dict[str, str]:
 
 def _table(sources: Sequence[str]) -> str:
     """One grid's table leaves out what its rows share, and the page says that. Several grids have no common `full`."""
+    if "arm" not in (first := _read(sources[0]))[0]:  # no grid, and shown as it is
+        return Table.of("", first).markdown()
     rows = [_row(runs) for source in sources for runs in _arms(source)]
     if len(sources) > 1:
         hidden = {"Arm", "Δ macro-F1", "Verdict"}
@@ -65,3 +71,12 @@ def refreshed(page: str) -> str:
         page,
         flags=re.DOTALL,
     )
+
+
+def store(name: str, rows: Sequence[dict[str, Any]]) -> None:
+    with (FOLDER / f"{name}.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    for page in PAGES:
+        page.write_text(refreshed(page.read_text("utf-8")), "utf-8")
