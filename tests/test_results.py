@@ -2,10 +2,11 @@ import csv
 
 import pytest
 
+import absa_ray
 from absa_ray.experiments.ledger import Ledger
 from absa_ray.reporting.content import Study
 from absa_ray.storage import open_folder
-from results import keep, tables
+from results import keep, probe, tables
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
@@ -23,3 +24,8 @@ def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, monkey
     [entry] = Study(Ledger(open_folder(dmmn_run))).entries.values()
     assert kept["encoder"] == "glove.txt"
     assert f"| {100 * entry.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
+
+
+def test_the_case_studies_are_found_with_the_papers_labels(dmmn_run, public_data):
+    found = [(case["Aspect"], case["Gold"]) for case in probe.cases(absa_ray.load(dmmn_run))]
+    assert found == [("specials", "positive"), ("food", "negative"), ("staff", "negative"), ("sauce", "neutral")]
