@@ -92,6 +92,7 @@ def test_it_overfits_a_tiny_set(parts, name):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu(model, batch):
+def test_cuda_agrees_with_the_cpu(model):
+    batch = windows_of(sample()[:12])  # these come parsed, so a bare GPU machine needs no spaCy
     expected = forward(model, batch).logits
     torch.testing.assert_close(forward(model.cuda(), batch).logits.cpu(), expected, atol=2e-3, rtol=2e-3)
