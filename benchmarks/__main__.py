@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from absa_ray.data.dataset import read_dataset
-from absa_ray.training.devices import hardware, keep_freed_memory, open_device
+from absa_ray.inference.devices import hardware, keep_freed_memory, open_device
 from benchmarks.references import pyabsa_rates
 from benchmarks.workload import Workload, random_bert
 

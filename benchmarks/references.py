@@ -52,10 +52,10 @@ def pair_classifier_epoch(work: Workload, sentences: Sequence[Sentence], steps: 
         for item in sentences
         for aspect in item.aspects
     ]
-    chance = random.Random(0)
+    rng = random.Random(0)
 
     def epoch() -> None:
-        chance.shuffle(pairs)
+        rng.shuffle(pairs)
         for step in range(steps):
             optimizer.zero_grad()
             model(**tokenizer.pad(pairs[step::steps], return_tensors="pt").to(work.device)).loss.backward()

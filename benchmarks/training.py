@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from absa_ray.training.devices import has_bfloat16
+from absa_ray.inference.devices import has_bfloat16
 from absa_ray.training.loop import Trainer
 from benchmarks.references import pair_classifier_epoch, peak_flops
 from benchmarks.timing import Row, in_turn, profiled, spread

@@ -17,7 +17,7 @@ from absa_ray.models.registry import model_class
 from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.syntax.windows import windows
-from absa_ray.training.bundle import DataInfo, Manifest, ParserInfo, save_bundle
+from absa_ray.inference.bundle import DataInfo, Manifest, ParserInfo, save_bundle
 from absa_ray.training.loop import Trainer
 
 

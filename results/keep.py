@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from absa_ray.experiments.ledger import Ledger
+from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.reporting.comparison import compare
 from absa_ray.reporting.content import Study
 from absa_ray.storage import open_folder
@@ -37,7 +37,7 @@ def rows(study: Study) -> Iterator[dict[str, Any]]:
 
 
 def main(name: str, folder: str) -> None:
-    tables.store(name, list(rows(Study(Ledger(open_folder(folder))))))
+    tables.store(name, list(rows(Study(ExperimentFolder(open_folder(folder))))))
 
 
 if __name__ == "__main__":

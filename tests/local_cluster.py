@@ -18,7 +18,7 @@ def main(cpus):
     from ray._private import ray_constants
     from ray.cluster_utils import Cluster
 
-    from absa_ray.experiments.cluster import private_environment
+    from absa_ray.cluster.connection import private_environment
 
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(private_environment(Path(home)))

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 import absa_ray
-from absa_ray.experiments.ledger import Ledger
+from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.reporting.content import Study
 from absa_ray.storage import open_folder
 from results import keep, probe, tables
@@ -21,7 +21,7 @@ def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, monkey
     monkeypatch.setattr(tables, "PAGES", [page])
     keep.main("tiny", str(dmmn_run))
     [kept] = csv.DictReader((tmp_path / "tiny.csv").open())
-    [entry] = Study(Ledger(open_folder(dmmn_run))).entries.values()
+    [entry] = Study(ExperimentFolder(open_folder(dmmn_run))).entries.values()
     assert kept["encoder"] == "glove.txt"
     assert f"| {100 * entry.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
 

@@ -97,8 +97,8 @@ def prepared_grid(experiment, out, changes=None, command="train"):
 
     loaded = load_experiment(experiment, changes)
     grid = Grid(command, loaded, [read_dataset(loaded.sections.data)], str(out))
-    grid.session.ledger.save_plan(grid.session.plan)
-    inputs = Inputs(grid.session.ledger, with_test=True)
+    grid.session.folder.save_plan(grid.session.plan)
+    inputs = Inputs(grid.session.folder, with_test=True)
     for id, work in grid.work.items():
         if not grid.session.settled(id):
             grid.session.begin(id, inputs.spec(work.title, work.config, work.dataset))
@@ -106,12 +106,12 @@ def prepared_grid(experiment, out, changes=None, command="train"):
 
 
 def run_without_ray(experiment, out, changes=None, command="train"):
-    from absa_ray.experiments.job import Job
+    from absa_ray.experiments.run import Job
 
     grid = prepared_grid(experiment, out, changes, command)
     for id in grid.work:
         if not grid.session.settled(id):
-            Job(grid.session.ledger, id, torch.device("cpu")).execute()
+            Job(grid.session.folder, id, torch.device("cpu")).execute()
     grid.session.publish()
     return out
 

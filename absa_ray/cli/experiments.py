@@ -13,7 +13,7 @@ from absa_ray.cli.terminal import printable, show_tables
 if TYPE_CHECKING:
     from absa_ray.data.dataset import Dataset
     from absa_ray.experiments.definition import Experiment
-    from absa_ray.experiments.ledger import Ledger
+    from absa_ray.experiments.folder import ExperimentFolder
 
 log = logging.getLogger(__name__)
 
@@ -52,19 +52,19 @@ def _resumable() -> Iterator[None]:
         raise Exit(130) from None
 
 
-def _conclude(ledger: "Ledger", runs: Sequence[str] = ()) -> None:
+def _conclude(folder: "ExperimentFolder", runs: Sequence[str] = ()) -> None:
     from absa_ray.reporting.content import Study
     from absa_ray.reporting.report import PAGE, write_report
 
-    study = Study(ledger)
+    study = Study(folder)
     show_tables(table for section in write_report(study) for table in section.summary)
-    print(f"\nReport: {ledger.out / PAGE}")
-    results = [study.entries[id].result for id in runs or study.entries]
+    print(f"\nReport: {folder.out / PAGE}")
+    results = [study.records[id].result for id in runs or study.records]
     if not any(result and result.dev for result in results):
         cause = next((result.cause for result in results if result and result.cause), "none finished")
         raise SystemExit(f"Error: every run failed: {printable(cause)}")
-    if ledger.best.names():
-        print(f"Best model: {ledger.best}")
+    if folder.best.names():
+        print(f"Best model: {folder.best}")
 
 
 def tune(
@@ -134,7 +134,7 @@ def ablate(
         rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]
         to_do = sum(not settled(id) for id in grid.work)
         note = f"{len(rows)} cells, {len(grid.work)} distinct runs, {to_do} to run; {grid.resources()}."
-        show_tables([Table.of(f"Cells for {grid.session.ledger.out}", rows, note)])
+        show_tables([Table.of(f"Cells for {grid.session.folder.out}", rows, note)])
         return
     with _resumable():
         _conclude(grid.run(), list(grid.work))
@@ -146,17 +146,17 @@ def report(
 ) -> None:
     """Rebuild each run's report and, given several, compare them with the first."""
     from absa_ray.errors import UserError
-    from absa_ray.experiments.ledger import PLAN, Ledger
+    from absa_ray.experiments.folder import PLAN, ExperimentFolder
     from absa_ray.reporting.content import Study
     from absa_ray.reporting.report import PAGE, write_comparison, write_report
     from absa_ray.storage import open_folder
 
-    studies, target = [Study(Ledger(open_folder(folder))) for folder in folders], open_folder(out)
+    studies, target = [Study(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
     if len(studies) > 1 and target.has(PLAN):
         raise UserError(f"{target} holds a run and its own report. Choose another --out for the comparison.")
     for study in studies:
         show_tables(table for section in write_report(study) for table in section.summary)
-        print(f"\nReport: {study.ledger.out / PAGE}")
+        print(f"\nReport: {study.folder.out / PAGE}")
     if len(studies) > 1:
         show_tables(table for section in write_comparison(studies, target) for table in section.summary)
         print(f"\nComparison: {target / PAGE}")

@@ -29,8 +29,8 @@ def evaluate(
     from absa_ray.data.dataset import ReadOptions, read_dataset
     from absa_ray.reporting.scores import score_tables
     from absa_ray.training import evaluation
-    from absa_ray.training.devices import hardware, open_device
-    from absa_ray.training.predictor import Predictor
+    from absa_ray.inference.devices import hardware, open_device
+    from absa_ray.inference.predictor import Predictor
 
     dataset = read_dataset(data, ReadOptions(columns, labels))
     dataset.require_valid(skip_invalid=skip_invalid)
@@ -61,22 +61,22 @@ def predict(
 
     from absa_ray.data.readers import rows
     from absa_ray.reporting import outputs
-    from absa_ray.training.bundle import find_bundle
-    from absa_ray.training.files import InputFile, answer_chunk
-    from absa_ray.training.predictor import Predictor
+    from absa_ray.inference.bundle import find_bundle
+    from absa_ray.inference.files import InputFile, predict_chunk
+    from absa_ray.inference.predictor import Predictor
 
     if out:
         outputs.check_target(out, file)
     source = InputFile(file, rows.Columns.parse(columns))
     predictor = Predictor.load(model) if distributed else Predictor.load(model, device=device, precision=precision)
     if distributed:
-        from absa_ray.experiments.distributed import answer_on_cluster
+        from absa_ray.cluster.prediction import predict_on_cluster
 
-        answered = answer_on_cluster(
+        answered = predict_on_cluster(
             find_bundle(model), source.chunks(), device=device, precision=precision, explain=explain
         )
     else:
-        answered = (answer_chunk(predictor, chunk, explain=explain) for chunk in source.chunks())
+        answered = (predict_chunk(predictor, chunk, explain=explain) for chunk in source.chunks())
 
     terms, faulty = outputs.TermSummary(predictor.labels), 0
     bar = Progress(

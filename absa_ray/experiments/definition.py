@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 
 from absa_ray.config import Settings, override
 from absa_ray.errors import UserError
-from absa_ray.training.config import RunConfig
+from absa_ray.run_config import RunConfig
 
 FULL = "full"  # the arm that changes nothing
 

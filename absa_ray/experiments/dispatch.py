@@ -14,8 +14,8 @@ import ray
 import ray.train
 from ray.train.v2.api.config import FailureConfig
 
-from absa_ray.experiments.capacity import Allocation
-from absa_ray.experiments.ledger import Ledger, Result
+from absa_ray.cluster.capacity import Allocation
+from absa_ray.experiments.folder import ExperimentFolder, Result
 from absa_ray.experiments.trainer import LeanTrainer, ProcessGroup
 from absa_ray.experiments.worker import work
 from absa_ray.storage import open_folder
@@ -29,7 +29,7 @@ class Dispatcher:
     def __init__(self, out: str, allocation: Allocation, runs: int, deadline: float | None) -> None:
         os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
         os.environ.setdefault("RAY_TRAIN_METRICS_ENABLED", "0")
-        self._ledger, self._allocation = Ledger(open_folder(out)), allocation
+        self._ledger, self._allocation = ExperimentFolder(open_folder(out)), allocation
         self._job = {"out": out, "deadline": deadline, "cpus": allocation.cpus}
         self._job["dispatcher"] = ray.get_runtime_context().current_actor
         self._changed = threading.Condition()

@@ -10,14 +10,14 @@ from ray.tune.search import Searcher
 from absa_ray.config import digest
 from absa_ray.data.dataset import Dataset
 from absa_ray.errors import UserError
-from absa_ray.experiments.capacity import Allocation, allocate, cluster_nodes
-from absa_ray.experiments.cluster import connect
+from absa_ray.cluster.capacity import Allocation, allocate, cluster_nodes
+from absa_ray.cluster.connection import connect
 from absa_ray.experiments.definition import FULL, Experiment
 from absa_ray.experiments.inputs import Inputs, config_identity, same_settings
 from absa_ray.experiments.launch import Unsaved, launch, plan_resources
-from absa_ray.experiments.ledger import Cell, Ledger
+from absa_ray.experiments.folder import Cell, ExperimentFolder
 from absa_ray.experiments.session import Session
-from absa_ray.training.config import RunConfig
+from absa_ray.run_config import RunConfig
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,8 @@ class Grid:
                 for arm, changes in chosen.items():
                     config = experiment.config(changes | {"seed": seed}, where=f", arm {arm}")
                     id, name = digest([config_identity(config), dataset.fingerprint]), names[dataset.fingerprint]
-                    if id in session.entries and not same_settings(session.entries[id].spec.config, config):
-                        raise UserError(f"{session.ledger.out} ran {arm} under other defaults. Choose another --out.")
+                    if id in session.records and not same_settings(session.records[id].spec.config, config):
+                        raise UserError(f"{session.folder.out} ran {arm} under other defaults. Choose another --out.")
                     self.cells.append(Cell(data=name, arm=arm, seed=seed, run=id))
                     title = f"{name} {arm} seed {seed}" if command == "ablate" else f"seed {seed}"
                     self.work.setdefault(id, _Work(title, config, dataset))
@@ -74,7 +74,7 @@ class Grid:
         with connect():
             return allocate(self.session.experiment.sections.resources, cluster_nodes(), len(self.work))
 
-    def run(self) -> Ledger:
+    def run(self) -> ExperimentFolder:
         session = self.session
         with session.claim():
             pending = {id: work for id, work in self.work.items() if not session.settled(id)}
@@ -82,13 +82,13 @@ class Grid:
             if pending:
                 with connect():
                     allocation = plan_resources(session, len(self.work))
-                    inputs = Inputs(session.ledger, with_test=True)
+                    inputs = Inputs(session.folder, with_test=True)
                     specs = {id: inputs.spec(work.title, work.config, work.dataset) for id, work in pending.items()}
                     for id, spec in specs.items():
                         session.begin(id, spec)
                     launch(session, _InOrder(list(pending)), len(pending), allocation)
             session.publish()
-        return session.ledger
+        return session.folder
 
 
 class _InOrder(Unsaved, Searcher):

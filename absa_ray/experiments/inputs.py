@@ -13,15 +13,15 @@ from absa_ray.config import digest
 from absa_ray.data.dataset import Dataset, Splits
 from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.errors import UserError
-from absa_ray.experiments.ledger import Ledger, Spec
+from absa_ray.experiments.folder import ExperimentFolder, Spec
 from absa_ray.experiments.provenance import git_commit
 from absa_ray.models.base import Assets
 from absa_ray.models.registry import model_class
 from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import choose_parser, with_trees
 from absa_ray.syntax.windows import windows
-from absa_ray.training.bundle import tensors_to_bytes
-from absa_ray.training.config import RunConfig
+from absa_ray.inference.bundle import tensors_to_bytes
+from absa_ray.run_config import RunConfig
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +75,8 @@ class _Prepared:
 class Inputs:
     """With `with_test` false the test split stays on the driver, out of every trial's reach."""
 
-    def __init__(self, ledger: Ledger, *, with_test: bool) -> None:
-        self.ledger, self.with_test = ledger, with_test
+    def __init__(self, folder: ExperimentFolder, *, with_test: bool) -> None:
+        self.folder, self.with_test = folder, with_test
         self._sentences: dict[tuple[str, str], _Prepared] = {}
         self._assets: set[str] = set()
 
@@ -89,7 +89,7 @@ class Inputs:
         assets = f"assets-{digest([key, config.model.name, sources])}"
         if assets not in self._assets:
             train = [window for sentence in prepared.train for window in windows(sentence)]
-            _save_assets(self.ledger.inputs, assets, model_class(config.model.name).gather(config.model, train))
+            _save_assets(self.folder.inputs, assets, model_class(config.model.name).gather(config.model, train))
             self._assets.add(assets)
         return Spec(
             title=title,
@@ -115,9 +115,9 @@ class Inputs:
             "folds": [[[place[id(item)] for item in part] for part in fold] for fold in splits.folds],
             "test": list(range(len(train) + len(dev), shared)),
         }
-        self.ledger.inputs.write_json(file, document, indent=None)
-        self.ledger.save_cases(dataset.fingerprint, "dev", [item for _, held in splits.folds for item in held])
-        self.ledger.save_cases(dataset.fingerprint, "test", splits.test)
+        self.folder.inputs.write_json(file, document, indent=None)
+        self.folder.save_cases(dataset.fingerprint, "dev", [item for _, held in splits.folds for item in held])
+        self.folder.save_cases(dataset.fingerprint, "test", splits.test)
         counts = [len(gold_labels(part)) for part in (train, dev, splits.test)]
         log.info("%s: %d train, %d dev and %d test aspects; trees from %s.", dataset.name, *counts, parser)
         version = parsed[0].tree.version if parsed[0].tree else None

@@ -1,6 +1,6 @@
 """Hand runs to Ray Tune.
 
-The ledger, not Tune's own state, is what a later command resumes from: Tune can neither extend a budget nor
+The folder, not Tune's own state, is what a later command resumes from: Tune can neither extend a budget nor
 restore without pickles. So Tune works in a scratch folder, and every command starts a fresh Tuner.
 """
 
@@ -17,10 +17,10 @@ from ray.tune.search import ConcurrencyLimiter, Searcher
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.capacity import Allocation, allocate, cluster_nodes
-from absa_ray.experiments.cluster import environment
+from absa_ray.cluster.capacity import Allocation, allocate, cluster_nodes
+from absa_ray.cluster.connection import environment
 from absa_ray.experiments.dispatch import Dispatcher
-from absa_ray.experiments.ledger import PLAN, Result
+from absa_ray.experiments.folder import PLAN, Result
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.trial import drive
 from absa_ray.storage import open_folder
@@ -40,7 +40,7 @@ _TUNE_SETTINGS = {
 
 
 class Unsaved:
-    """Tune pickles its searcher and callbacks. Ours are rebuilt from the ledger, so they leave nothing."""
+    """Tune pickles its searcher and callbacks. Ours are rebuilt from the folder, so they leave nothing."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object, ()
@@ -76,9 +76,9 @@ def plan_resources(session: Session, runs: int) -> Allocation:
         if node["Alive"] and node["NodeID"] != here:
             there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
             probe = ray.remote(_sees).options(num_cpus=0, scheduling_strategy=there)
-            if not ray.get(probe.remote(session.ledger.out.location)):
+            if not ray.get(probe.remote(session.folder.out.location)):
                 raise UserError(
-                    f"The node {node['NodeManagerHostname']} cannot see {session.ledger.out}. Several nodes need "
+                    f"The node {node['NodeManagerHostname']} cannot see {session.folder.out}. Several nodes need "
                     "shared storage: give --out, or ABSA_RAY_STORAGE, a shared mount or a URI such as s3://bucket/runs."
                 )
     log.info("Ray: %s.", allocation)
@@ -105,7 +105,7 @@ def launch(
             max_concurrency=4 * allocation.concurrent + 8,  # each trial and each group waits in a call
             scheduling_strategy=NodeAffinitySchedulingStrategy(here, soft=False),
         )
-        .remote(session.ledger.out.location, allocation, runs, deadline)
+        .remote(session.folder.out.location, allocation, runs, deadline)
     )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -13,23 +13,23 @@ from ray.tune.search.optuna import OptunaSearch
 
 from absa_ray.config import digest, lookup
 from absa_ray.data.dataset import Dataset
-from absa_ray.experiments.cluster import connect
+from absa_ray.cluster.connection import connect
 from absa_ray.experiments.definition import Experiment
 from absa_ray.experiments.inputs import Inputs
 from absa_ray.experiments.launch import METRIC, Unsaved, launch, plan_resources
-from absa_ray.experiments.ledger import Ledger, Result
+from absa_ray.experiments.folder import ExperimentFolder, Result
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.study import distribution, rebuild_study
 
 log = logging.getLogger(__name__)
 
 
-def run_search(experiment: Experiment, dataset: Dataset, out: str | None) -> Ledger:
+def run_search(experiment: Experiment, dataset: Dataset, out: str | None) -> ExperimentFolder:
     experiment.check_space()
     session, search = Session("tune", experiment, [dataset], out), experiment.sections.search
     deadline = time.time() + 60 * search.minutes if search.minutes else None
     with session.claim():
-        settled = sum(entry.settled for entry in session.entries.values())
+        settled = sum(record.settled for record in session.records.values())
         if settled:
             log.info("%d trials are done already.", settled)
         if settled < search.trials:
@@ -46,7 +46,7 @@ def run_search(experiment: Experiment, dataset: Dataset, out: str | None) -> Led
                     deadline=deadline,
                 )
         session.publish(session.splits[0].test)
-    return session.ledger
+    return session.folder
 
 
 class _Search(Unsaved, OptunaSearch):
@@ -54,22 +54,22 @@ class _Search(Unsaved, OptunaSearch):
 
     def __init__(self, session: Session, dataset: Dataset, deadline: float | None) -> None:
         self.session, self.dataset, self.deadline = session, dataset, deadline
-        self.inputs = Inputs(session.ledger, with_test=False)
+        self.inputs = Inputs(session.folder, with_test=False)
         self.ids: dict[str, str] = {}
-        config, entries = session.experiment.config(), session.entries
-        self.unfinished = [id for id, entry in entries.items() if not entry.settled]
+        config, records = session.experiment.config(), session.records
+        self.unfinished = [id for id, record in records.items() if not record.settled]
         space = {key: distribution(dimension) for key, dimension in session.plan.space.items()}
-        first = [entries[id].spec.sample for id in self.unfinished]
-        if not entries:
+        first = [records[id].spec.sample for id in self.unfinished]
+        if not records:
             base = {key: lookup(session.plan.config, key) for key in space}
             first = [{key: value for key, value in base.items() if _allows(space[key], value)}]
 
         storage = optuna.storages.InMemoryStorage()
-        study = rebuild_study(session.plan, entries.values(), storage)
+        study = rebuild_study(session.plan, records.values(), storage)
         for sample in first:
             study.enqueue_trial(sample)
         # A fresh seed for each command, or an extended search would draw its first samples again.
-        sampler = optuna.samplers.TPESampler(seed=int(digest([config.seed, len(entries)])[:8], 16))
+        sampler = optuna.samplers.TPESampler(seed=int(digest([config.seed, len(records)])[:8], 16))
         super().__init__(space, METRIC, "max", sampler=sampler, storage=storage, study_name=study.study_name)
 
     def suggest(self, trial_id: str) -> Any:
@@ -77,7 +77,7 @@ class _Search(Unsaved, OptunaSearch):
             log.info("The time budget is spent.")
             return Searcher.FINISHED
         sample = super().suggest(trial_id) or {}
-        id = self.unfinished.pop(0) if self.unfinished else f"trial-{len(self.session.entries) + 1:04d}"
+        id = self.unfinished.pop(0) if self.unfinished else f"trial-{len(self.session.records) + 1:04d}"
         self.ids[trial_id] = id
         config = self.session.experiment.config(sample, where=f", {id}")
         self.session.begin(id, self.inputs.spec(id, config, self.dataset, sample))
@@ -92,10 +92,10 @@ class _Search(Unsaved, OptunaSearch):
             super().on_trial_result(trial_id, result)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        """The ledger's figure counts: a trial's last report can be lost when it ends."""
-        entry = self.session.ledger.entry(self.ids[trial_id])
-        failed = error or (entry.result is not None and entry.result.status == "failed")
-        super().on_trial_complete(trial_id, None if failed else {METRIC: entry.dev_macro_f1}, failed)
+        """The folder's figure counts: a trial's last report can be lost when it ends."""
+        record = self.session.folder.record(self.ids[trial_id])
+        failed = error or (record.result is not None and record.result.status == "failed")
+        super().on_trial_complete(trial_id, None if failed else {METRIC: record.dev_macro_f1}, failed)
 
 
 def _allows(dimension: distributions.BaseDistribution, value: Any) -> bool:
@@ -106,13 +106,13 @@ def _allows(dimension: distributions.BaseDistribution, value: Any) -> bool:
 
 
 class _Pruner(Unsaved, ASHAScheduler):
-    """ASHA's verdict goes to the ledger, and the run ends itself. Killed by Tune, it would keep its resources."""
+    """ASHA's verdict goes to the folder, and the run ends itself. Killed by Tune, it would keep its resources."""
 
-    ledger: Ledger
+    folder: ExperimentFolder
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         if super().on_trial_result(tune_controller, trial, result) == self.STOP and trial.config:
-            run = self.ledger.run(trial.config["run"])
+            run = self.folder.run(trial.config["run"])
             if run.result() is None:
                 run.save(Result(status="pruned"))
         return self.CONTINUE
@@ -128,12 +128,12 @@ def _scheduler(session: Session) -> ASHAScheduler | None:
     if search.grace >= last:
         return None
     scheduler = _Pruner("step", METRIC, "max", last - 1, search.grace, search.reduction, stop_last_trials=False)
-    scheduler.ledger = session.ledger
+    scheduler.folder = session.folder
     nobody: Any = None
-    for id, entry in session.entries.items():
-        if entry.settled:
+    for id, record in session.records.items():
+        if record.settled:
             trial: Any = SimpleNamespace(trial_id=id, config=None)
             scheduler.on_trial_add(nobody, trial)
-            for step, value in enumerate(entry.progress.objective, 1):
+            for step, value in enumerate(record.progress.objective, 1):
                 scheduler.on_trial_result(nobody, trial, {"step": step, METRIC: value})
     return scheduler

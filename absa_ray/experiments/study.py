@@ -1,4 +1,4 @@
-"""The Optuna study of a search, rebuilt from its ledger."""
+"""The Optuna study of a search, rebuilt from its folder."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import optuna
 from optuna import distributions
 
-from absa_ray.experiments.ledger import Entry, Plan
+from absa_ray.experiments.folder import RunRecord, Plan
 
 
 def distribution(dimension: dict[str, Any]) -> distributions.BaseDistribution:
@@ -19,17 +19,17 @@ def distribution(dimension: dict[str, Any]) -> distributions.BaseDistribution:
 
 
 def rebuild_study(
-    plan: Plan, entries: Iterable[Entry], storage: optuna.storages.BaseStorage | None = None
+    plan: Plan, records: Iterable[RunRecord], storage: optuna.storages.BaseStorage | None = None
 ) -> optuna.Study:
     """A pruned trial counts with its best score so far, as it does while the search runs."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(storage=storage, study_name=plan.identity, direction="maximize")
     space = {key: distribution(dimension) for key, dimension in plan.space.items()}
-    for entry in entries:
-        if entry.result and entry.settled:
-            value = None if entry.result.status == "failed" else entry.dev_macro_f1
+    for record in records:
+        if record.result and record.settled:
+            value = None if record.result.status == "failed" else record.dev_macro_f1
             state = optuna.trial.TrialState.FAIL if value is None else optuna.trial.TrialState.COMPLETE
             study.add_trial(
-                optuna.trial.create_trial(state=state, value=value, params=entry.spec.sample, distributions=space)
+                optuna.trial.create_trial(state=state, value=value, params=record.spec.sample, distributions=space)
             )
     return study

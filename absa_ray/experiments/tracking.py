@@ -8,7 +8,7 @@ from pathlib import Path
 
 from absa_ray.config import digest
 from absa_ray.errors import UserError
-from absa_ray.experiments.ledger import Entry
+from absa_ray.experiments.folder import RunRecord
 from absa_ray.storage import Folder
 
 log = logging.getLogger(__name__)
@@ -16,17 +16,17 @@ log = logging.getLogger(__name__)
 _CURVES = ("loss", "dev_accuracy", "dev_macro_f1")
 
 
-def write_tensorboard(out: Folder, entry: Entry) -> None:
+def write_tensorboard(out: Folder, record: RunRecord) -> None:
     """The whole file each time, since an object store cannot append."""
     from tensorboardX import SummaryWriter
 
     with tempfile.TemporaryDirectory() as scratch:
         with SummaryWriter(scratch) as writer:
-            for step, epoch in enumerate(entry.progress.history, 1):
+            for step, epoch in enumerate(record.progress.history, 1):
                 for name in _CURVES:
                     writer.add_scalar(name, epoch[name], step)
         content = next(Path(scratch).iterdir()).read_bytes()
-    (out / "tensorboard" / entry.run.id).write("events.out.tfevents.0.absa-ray", content)
+    (out / "tensorboard" / record.run.id).write("events.out.tfevents.0.absa-ray", content)
 
 
 class MLflow:
@@ -46,16 +46,16 @@ class MLflow:
         except MlflowException as error:
             raise UserError(f"mlflow: cannot use the tracking URI: {str(error)[:300]}") from None
 
-    def log(self, entry: Entry) -> None:
+    def log(self, record: RunRecord) -> None:
         """A run that is logged again, as a winner is with its test scores, keeps its one MLflow run."""
         try:
-            self._log(entry)
+            self._log(record)
         except self.failure as error:
-            log.warning("MLflow did not take %s: %s", entry.spec.title, error)
+            log.warning("MLflow did not take %s: %s", record.spec.title, error)
 
-    def _log(self, entry: Entry) -> None:
-        client, spec, result = self.client, entry.spec, entry.result
-        key = digest(str(entry.run.folder))
+    def _log(self, record: RunRecord) -> None:
+        client, spec, result = self.client, record.spec, record.result
+        key = digest(str(record.run.folder))
         known = client.search_runs([self.experiment], f"tags.absa_ray_run = '{key}'")
         run = known[0] if known else client.create_run(self.experiment, tags={"absa_ray_run": key}, run_name=spec.title)
         id = run.info.run_id
@@ -63,7 +63,7 @@ class MLflow:
             for name, value in values.items() if isinstance(values, dict) else [("", values)]:
                 client.log_param(id, f"{section}.{name}".rstrip("."), value)
         logged = len(client.get_metric_history(id, "epoch_loss"))
-        for step, epoch in enumerate(entry.progress.history[logged:], logged + 1):
+        for step, epoch in enumerate(record.progress.history[logged:], logged + 1):
             for name in _CURVES:
                 client.log_metric(id, f"epoch_{name}", epoch[name], step=step)
         for split in ("dev", "test"):

@@ -9,7 +9,7 @@ import ray
 import ray.train.torch
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.ledger import Ledger, Result, Run
+from absa_ray.experiments.folder import ExperimentFolder, Result, Run
 from absa_ray.storage import open_folder
 
 _LOST_PEER = re.compile(r"gloo|nccl|Dist\w*Error|Connection (closed|reset)", re.IGNORECASE)
@@ -18,27 +18,27 @@ _LOST_PEER = re.compile(r"gloo|nccl|Dist\w*Error|Connection (closed|reset)", re.
 def work(job: dict[str, Any]) -> None:
     import torch
 
-    from absa_ray.experiments.job import from_all_workers
-    from absa_ray.training.devices import keep_freed_memory
+    from absa_ray.experiments.run import from_all_workers
+    from absa_ray.inference.devices import keep_freed_memory
 
     torch.set_num_threads(job["cpus"])
     keep_freed_memory()
-    ledger, leads = Ledger(open_folder(job["out"])), ray.train.get_context().get_world_rank() == 0
+    folder, leads = ExperimentFolder(open_folder(job["out"])), ray.train.get_context().get_world_rank() == 0
 
     def next_run() -> str | None:
         while id := ray.get(job["dispatcher"].take.remote(job["group"], ray.util.get_current_placement_group())):
-            if ledger.run(id).result() is None:  # or it ended just before its last group was lost
+            if folder.run(id).result() is None:  # or it ended just before its last group was lost
                 return str(id)
         return None
 
     while id := from_all_workers(next_run() if leads else None)[0]:
-        _execute(ledger, ledger.run(id), job, leads=leads)
+        _execute(folder, folder.run(id), job, leads=leads)
         gc.collect()
         torch.cuda.empty_cache()
 
 
-def _execute(ledger: Ledger, run: Run, job: dict[str, Any], *, leads: bool) -> None:
-    from absa_ray.experiments.job import Job, Pruned
+def _execute(folder: ExperimentFolder, run: Run, job: dict[str, Any], *, leads: bool) -> None:
+    from absa_ray.experiments.run import Job, Pruned
     from absa_ray.training.loop import Diverged
 
     def report(metrics: dict[str, Any]) -> None:
@@ -48,7 +48,7 @@ def _execute(ledger: Ledger, run: Run, job: dict[str, Any], *, leads: bool) -> N
     device, alone = ray.train.torch.get_device(), ray.train.get_context().get_world_size() == 1
     try:
         node = ray.get_runtime_context().get_node_id()
-        Job(ledger, run.id, device, report=report, deadline=job["deadline"], node=node).execute()
+        Job(folder, run.id, device, report=report, deadline=job["deadline"], node=node).execute()
     except Pruned:
         pass
     except Exception as error:

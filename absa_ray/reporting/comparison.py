@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from absa_ray.experiments.ledger import Entry
+from absa_ray.experiments.folder import RunRecord
 from absa_ray.reporting.statistics import Difference, difference, holm, verdict
 from absa_ray.training.metrics import Predictions, accuracy, macro_f1
 
@@ -13,7 +13,7 @@ METRICS = {"accuracy": accuracy, "macro_f1": macro_f1}
 @dataclass(frozen=True)
 class Arm:
     name: str
-    entries: list[Entry]  # its finished runs
+    records: list[RunRecord]  # its finished runs
     predictions: list[Predictions]
     planned: int
     verdict: str = ""
@@ -24,16 +24,16 @@ class Arm:
         return [float(METRICS[metric](run.confusion())) for run in self.predictions]
 
 
-def compare(groups: Mapping[str, Sequence[Entry | None]], split: str) -> list[Arm]:
+def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str) -> list[Arm]:
     """The first group is the reference. Arms that share their runs are one test in Holm's correction."""
     arms = []
     for name, planned in groups.items():
-        finished = [entry for entry in planned if entry and getattr(entry.result, split, None)]
-        found = [run for entry in finished if (run := entry.run.predictions(split))]
+        finished = [record for record in planned if record and getattr(record.result, split, None)]
+        found = [run for record in finished if (run := record.run.predictions(split))]
         arms.append(Arm(name, finished, found, len(planned)))
 
     def runs(arm: Arm) -> frozenset[str]:
-        return frozenset(entry.run.folder.location for entry in arm.entries)
+        return frozenset(record.run.folder.location for record in arm.records)
 
     reference, *others = arms
     tested = {
@@ -48,8 +48,8 @@ def compare(groups: Mapping[str, Sequence[Entry | None]], split: str) -> list[Ar
         if runs(arm) in tested:
             gaps, p = tested[runs(arm)], adjusted[runs(arm)]
             result.append(replace(arm, verdict=verdict(gaps["macro_f1"].estimate, p), differences=gaps, adjusted_p=p))
-        elif arm.entries and runs(arm) == runs(reference):
+        elif arm.records and runs(arm) == runs(reference):
             result.append(replace(arm, verdict=f"same config as {reference.name}"))
         else:
-            result.append(replace(arm, verdict="too few seeds" if arm.entries else "missing"))
+            result.append(replace(arm, verdict="too few seeds" if arm.records else "missing"))
     return result

@@ -7,14 +7,14 @@ from statistics import fmean, stdev
 from typing import Any
 
 from absa_ray.experiments.definition import FULL
-from absa_ray.experiments.ledger import Entry, Ledger, Plan
+from absa_ray.experiments.folder import RunRecord, ExperimentFolder, Plan
 from absa_ray.reporting import plots
 from absa_ray.reporting.comparison import Arm, compare
 from absa_ray.reporting.scores import percent, score_tables, worst_errors
 from absa_ray.reporting.tables import Table
 
 Paper = Mapping[str, tuple[float, float | None]]
-Groups = dict[str, list[Entry | None]]
+Groups = dict[str, list[RunRecord | None]]
 
 _METHOD = (
     "Mean ± standard deviation over seeds. Δ is the difference from the first row, with a 95% interval that covers "
@@ -39,13 +39,13 @@ class Section:
 class Study:
     """An experiment's folder, read once."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.plan, self.entries = ledger, ledger.plan(), ledger.entries()
+    def __init__(self, folder: ExperimentFolder) -> None:
+        self.folder, self.plan, self.records = folder, folder.plan(), folder.records()
 
     @property
-    def winner(self) -> Entry | None:
-        finished = [entry for entry in self.entries.values() if entry.result and entry.result.dev]
-        return max(finished, key=lambda entry: entry.dev_macro_f1 or 0, default=None)
+    def winner(self) -> RunRecord | None:
+        finished = [record for record in self.records.values() if record.result and record.result.dev]
+        return max(finished, key=lambda record: record.dev_macro_f1 or 0, default=None)
 
     def groups(self, data: str) -> Groups:
         """Each arm's runs in the order of their seeds; of a search, its winner."""
@@ -54,15 +54,15 @@ class Study:
         groups: Groups = {arm: [] for arm in self.plan.arms}
         for cell in sorted(self.plan.cells, key=lambda cell: cell.seed):
             if cell.data == data:
-                groups[cell.arm].append(self.entries.get(cell.run))
+                groups[cell.arm].append(self.records.get(cell.run))
         return {arm: runs for arm, runs in groups.items() if runs}
 
     def results(self) -> Table:
         """results.csv: a row a trial or cell, with scores from 0 to 1."""
         if self.plan.command == "tune":
-            rows = [{"run": id} | _facts(entry) for id, entry in self.entries.items()]
+            rows = [{"run": id} | _facts(record) for id, record in self.records.items()]
         else:
-            rows = [cell.model_dump() | _facts(self.entries.get(cell.run)) for cell in self.plan.cells]
+            rows = [cell.model_dump() | _facts(self.records.get(cell.run)) for cell in self.plan.cells]
         header = list(dict.fromkeys(name for row in rows for name in row))
         return Table("results", header, [[row.get(name) for name in header] for row in rows])
 
@@ -73,8 +73,8 @@ class Study:
         return sections
 
     def _missing(self) -> Table | None:
-        names = [(f"{c.data} {c.arm} seed {c.seed}", self.entries.get(c.run)) for c in self.plan.cells]
-        facts = [{"run": name} | _facts(entry) for name, entry in names or self.entries.items()]
+        names = [(f"{c.data} {c.arm} seed {c.seed}", self.records.get(c.run)) for c in self.plan.cells]
+        facts = [{"run": name} | _facts(record) for name, record in names or self.records.items()]
         rows = [[row["run"], row["status"], row.get("cause")] for row in facts]
         rows = [row for row in rows if row[1] not in ("finished", "pruned")]
         return Table("Missing runs", ["run", "status", "cause"], rows) if rows else None
@@ -82,40 +82,40 @@ class Study:
     def _grid(self, data: str) -> Section:
         groups = self.groups(data)
         section = compared(data, groups, self.plan.paper.get(data, {}), self.plan)
-        if started := {arm: [entry for entry in runs if entry] for arm, runs in groups.items()}:
+        if started := {arm: [record for record in runs if record] for arm, runs in groups.items()}:
             section.details.append(Plot(f"{data}: learning curves", plots.learning_curves(started)))
         section.details += self._closer_look(data, FULL, groups.get(FULL, []))
         return section
 
     def _search(self) -> Section:
-        [data], entries = self.plan.data, list(self.entries.values())
+        [data], records = self.plan.data, list(self.records.values())
         rows = [
-            {"trial": entry.run.id, "status": _facts(entry)["status"], "epochs": len(entry.progress.history)}
-            | {"dev macro-F1": percent(entry.dev_macro_f1)}
-            | {key.split(".", 1)[-1]: value for key, value in entry.spec.sample.items()}
-            | {"note": entry.result.cause if entry.result and entry.result.dev else None}
-            for entry in sorted(entries, key=lambda entry: -(entry.dev_macro_f1 or 0))
+            {"trial": record.run.id, "status": _facts(record)["status"], "epochs": len(record.progress.history)}
+            | {"dev macro-F1": percent(record.dev_macro_f1)}
+            | {key.split(".", 1)[-1]: value for key, value in record.spec.sample.items()}
+            | {"note": record.result.cause if record.result and record.result.dev else None}
+            for record in sorted(records, key=lambda record: -(record.dev_macro_f1 or 0))
         ]
         section = Section(f"Search on {data}", [Table.of("Trials, best on dev first", rows)])
         if winner := self.winner:
-            tested = [entry for entry in entries if entry is winner or (entry.result and entry.result.test)]
+            tested = [record for record in records if record is winner or (record.result and record.result.test)]
             note = provenance([winner])
             if len(tested) > 1:
                 note += " Each trial that led when a command ended was scored on test; all are listed."
             published = _published(self.plan.paper.get(data, {}), FULL)
             scored = [
-                {"trial": entry.run.id + (" (winner)" if entry is winner else "")}
-                | {split: _pair(getattr(entry.result, split)) for split in ("dev", "test")}
+                {"trial": record.run.id + (" (winner)" if record is winner else "")}
+                | {split: _pair(getattr(record.result, split)) for split in ("dev", "test")}
                 | {"paper, test": published}
-                for entry in tested
+                for record in tested
             ]
             section.summary.append(Table.of(f"Winner on {data}: accuracy / macro-F1", scored, note))
-        if any(entry.progress.history for entry in entries):
-            section.details.append(Plot("Search history", plots.search_history(entries)))
+        if any(record.progress.history for record in records):
+            section.details.append(Plot("Search history", plots.search_history(records)))
             if shares := self._importance():
-                title = f"Parameter importance (PED-ANOVA; from {len(entries)} trials, so only a hint)"
+                title = f"Parameter importance (PED-ANOVA; from {len(records)} trials, so only a hint)"
                 section.details.append(Plot(title, plots.importance(shares)))
-            curves = plots.learning_curves({entry.run.id: [entry] for entry in entries})
+            curves = plots.learning_curves({record.run.id: [record] for record in records})
             section.details.append(Plot("Learning curves", curves))
         section.details += self._closer_look(data, "winner", [self.winner])
         return section
@@ -125,7 +125,7 @@ class Study:
 
         from absa_ray.experiments.study import rebuild_study
 
-        study = rebuild_study(self.plan, self.entries.values())
+        study = rebuild_study(self.plan, self.records.values())
         values = [trial.value for trial in study.trials if trial.value is not None]
         if len(set(values)) < 2:
             return {}
@@ -134,32 +134,32 @@ class Study:
             evaluator = PedAnovaImportanceEvaluator(target_quantile=0.5 if len(values) < 20 else 0.1)
             return get_param_importances(study, evaluator=evaluator)
 
-    def _closer_look(self, data: str, name: str, runs: Sequence[Entry | None]) -> list[Table]:
+    def _closer_look(self, data: str, name: str, runs: Sequence[RunRecord | None]) -> list[Table]:
         """Errors are shown on dev: what people study there, they go on to fit."""
-        finished = [entry for entry in runs if entry and entry.result and entry.result.dev]
+        finished = [record for record in runs if record and record.result and record.result.dev]
         if not finished:
             return []
         first = finished[0]
         split = "test" if first.result and first.result.test else "dev"
         subject = f"{data}, {name}, seed {first.spec.config['seed']}, {split}"
-        dev = [found for entry in finished if (found := entry.run.predictions("dev"))]
-        errors = worst_errors(f"{data}, {name}, dev", self.ledger.cases(self.plan.data[data], "dev"), dev)
+        dev = [found for record in finished if (found := record.run.predictions("dev"))]
+        errors = worst_errors(f"{data}, {name}, dev", self.folder.cases(self.plan.data[data], "dev"), dev)
         return [*score_tables(getattr(first.result, split), subject), errors]
 
 
 def compared(data: str, groups: Groups, paper: Paper, plan: Plan) -> Section:
     """Test decides where there is one. Dev stands beside it, and is all of train under cross-validation."""
     section = Section(data)
-    entries = [entry for runs in groups.values() for entry in runs if entry and entry.result and entry.result.dev]
-    if not entries:
+    records = [record for runs in groups.values() for record in runs if record and record.result and record.result.dev]
+    if not records:
         return section
     folds = plan.config["split"]["folds"]
     for split in ("test", "dev"):
-        if not any(getattr(entry.result, split) for entry in entries):
+        if not any(getattr(record.result, split) for record in records):
             continue
         arms, published = compare(groups, split), paper if split == "test" else {}
         title = f"{data}, {f'{folds}-fold cross-validation' if split == 'dev' and folds > 1 else split}"
-        note = f"{provenance(entries)} {_METHOD if len(arms) > 1 else ''}{_PAPER if published else ''}"
+        note = f"{provenance(records)} {_METHOD if len(arms) > 1 else ''}{_PAPER if published else ''}"
         table = Table.of(title, [_arm_row(arm, published, len(arms) > 1) for arm in arms], note.strip())
         leading = not section.summary or folds > 1 or len(arms) == 1
         (section.summary if leading else section.details).append(table)  # type: ignore[attr-defined, unused-ignore]
@@ -203,10 +203,10 @@ def _published(paper: Paper, arm: str) -> str:
     return " / ".join("-" if value is None else f"{value:.2f}" for value in paper.get(arm, ()))
 
 
-def _facts(entry: Entry | None) -> dict[str, Any]:
-    if entry is None:
+def _facts(record: RunRecord | None) -> dict[str, Any]:
+    if record is None:
         return {"status": "not run"}
-    spec, progress, result = entry.spec, entry.progress, entry.result
+    spec, progress, result = record.spec, record.progress, record.result
     dev, test = (result and result.dev) or {}, (result and result.test) or {}
     model = spec.config["model"]
     return {
@@ -214,7 +214,7 @@ def _facts(entry: Entry | None) -> dict[str, Any]:
         "seed": spec.config["seed"],
         "status": result.status if result else "unfinished" if progress.history else "not run",
         "dev_accuracy": dev.get("accuracy"),
-        "dev_macro_f1": entry.dev_macro_f1,
+        "dev_macro_f1": record.dev_macro_f1,
         "test_accuracy": test.get("accuracy"),
         "test_macro_f1": test.get("macro_f1"),
         "epochs": len(progress.history),
@@ -229,9 +229,9 @@ def _facts(entry: Entry | None) -> dict[str, Any]:
     }
 
 
-def provenance(entries: Iterable[Entry]) -> str:
+def provenance(records: Iterable[RunRecord]) -> str:
     """Every score names its encoder, parser, seeds and hardware."""
-    facts = list(map(_facts, entries))
+    facts = list(map(_facts, records))
     parts = []
     for name in ("model", "encoder", "parser", "seed", "hardware", "precision", "backend"):
         if values := sorted({row[name] for row in facts if row[name] is not None}):

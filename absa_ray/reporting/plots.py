@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from absa_ray.experiments.ledger import Entry
+from absa_ray.experiments.folder import RunRecord
 from absa_ray.reporting.comparison import Arm
 
 matplotlib.rcParams.update(
@@ -50,14 +50,14 @@ def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
     return _svg(axes)
 
 
-def learning_curves(groups: Mapping[str, Sequence[Entry]]) -> bytes:
+def learning_curves(groups: Mapping[str, Sequence[RunRecord]]) -> bytes:
     """A line for each run and fold, a colour for each group."""
     axes, palette = _axes(4), matplotlib.colormaps["tab10"]
-    for number, (name, entries) in enumerate(groups.items()):
+    for number, (name, records) in enumerate(groups.items()):
         curves: dict[tuple[str, int], list[float]] = {}
-        for entry in entries:
-            for epoch in entry.progress.history:
-                curves.setdefault((entry.run.id, epoch["fold"]), []).append(100 * epoch["dev_macro_f1"])
+        for record in records:
+            for epoch in record.progress.history:
+                curves.setdefault((record.run.id, epoch["fold"]), []).append(100 * epoch["dev_macro_f1"])
         for index, curve in enumerate(curves.values()):
             style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--"}
             axes.plot(range(1, len(curve) + 1), curve, marker=".", alpha=0.7, label=None if index else name, **style)  # type: ignore[arg-type, unused-ignore]
@@ -68,13 +68,13 @@ def learning_curves(groups: Mapping[str, Sequence[Entry]]) -> bytes:
     return _svg(axes)
 
 
-def search_history(entries: Sequence[Entry]) -> bytes:
-    scored = [(number, 100 * e.dev_macro_f1, e) for number, e in enumerate(entries, 1) if e.dev_macro_f1 is not None]
+def search_history(records: Sequence[RunRecord]) -> bytes:
+    scored = [(number, 100 * e.dev_macro_f1, e) for number, e in enumerate(records, 1) if e.dev_macro_f1 is not None]
     axes = _axes()
     best = list(accumulate((score for _, score, _ in scored), max))
     axes.step([number for number, _, _ in scored], best, where="post", color="#999", label="best so far")
     for label, marker, finished in (("finished", "o", True), ("stopped early", "x", False)):
-        if points := [(x, y) for x, y, entry in scored if bool(entry.result and entry.result.dev) == finished]:
+        if points := [(x, y) for x, y, record in scored if bool(record.result and record.result.dev) == finished]:
             axes.plot(*zip(*points), marker, label=label)
     axes.set(xlabel="Trial", ylabel="Dev macro-F1")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -16,7 +16,7 @@ PAGE = "report.html"
 
 
 def write_report(study: Study) -> list[Section]:
-    out = study.ledger.out
+    out = study.folder.out
     out.write("results.csv", study.results().csv().encode())
     sections = study.sections()
     _write(out, f"absa-ray {study.plan.command}: {study.plan.name}", sections)
@@ -29,8 +29,8 @@ def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
     for study in studies:
         for data, fingerprint in study.plan.data.items():
             groups = by_data.setdefault((fingerprint, str(study.plan.config["split"])), (data, study, {}))[2]
-            name = Path(str(study.ledger.out)).name
-            groups[str(study.ledger.out) if name in groups else name] = study.groups(data).get(FULL, [])
+            name = Path(str(study.folder.out)).name
+            groups[str(study.folder.out) if name in groups else name] = study.groups(data).get(FULL, [])
     sections = [compared(data, groups, {}, study.plan) for data, study, groups in by_data.values()]
     _write(out, "absa-ray: a comparison of runs", sections)
     return sections

@@ -36,8 +36,8 @@ def _by_sentence(predictions: Predictions) -> np.ndarray:
 def _resampled(runs: Sequence[Predictions], metric: Metric, resamples: int) -> np.ndarray:
     """[resamples, runs]. All runs, in every call, see the same draws of sentences: that is the pairing."""
     counts = np.concatenate([_by_sentence(run) for run in runs], 1)
-    chance, size = np.random.default_rng(0), len(counts)
-    totals = [np.bincount(chance.integers(size, size=size), minlength=size) @ counts for _ in range(resamples)]
+    rng, size = np.random.default_rng(0), len(counts)
+    totals = [np.bincount(rng.integers(size, size=size), minlength=size) @ counts for _ in range(resamples)]
     return np.asarray(metric(np.reshape(totals, (resamples, len(runs), len(LABELS), len(LABELS)))))
 
 

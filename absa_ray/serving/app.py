@@ -17,15 +17,15 @@ from ray.serve.config import BackpressureConfig
 
 from absa_ray.config import Settings
 from absa_ray.errors import UserError
-from absa_ray.experiments.capacity import allocate, cluster_nodes
-from absa_ray.experiments.cluster import connect, environment
+from absa_ray.cluster.capacity import allocate, cluster_nodes
+from absa_ray.cluster.connection import connect, environment
 from absa_ray.experiments.definition import Resources
 from absa_ray.serving.api import create_api
 from absa_ray.serving.guard import check_exposure, token_hash
 from absa_ray.serving.shelf import Shelf
 from absa_ray.serving.store import Store
 from absa_ray.storage import open_folder
-from absa_ray.training.bundle import find_bundle
+from absa_ray.inference.bundle import find_bundle
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from absa_ray.training.predictor import Predictor
+from absa_ray.inference.predictor import Predictor
 
 Answers = list[dict[str, Any]]
 

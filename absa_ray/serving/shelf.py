@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from absa_ray.serving.store import Store, warmed
-from absa_ray.training.predictor import Predictor
+from absa_ray.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
 

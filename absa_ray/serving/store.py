@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 
 from absa_ray.errors import UserError
 from absa_ray.storage import Folder, cache_folder, open_folder
-from absa_ray.training.bundle import copy_bundle, find_bundle
-from absa_ray.training.predictor import Predictor
+from absa_ray.inference.bundle import copy_bundle, find_bundle
+from absa_ray.inference.predictor import Predictor
 
 CATALOGUE = "catalogue.json"
 _VERSIONS_KEPT = 3  # for each name, the current one included

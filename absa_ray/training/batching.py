@@ -10,14 +10,14 @@ _WORDS_AT_ONCE = 1024  # in prediction, padding included
 
 def training_batches(lengths: Sequence[int], size: int, seed: str) -> list[list[int]]:
     """The same on every worker; each then takes its share of every batch."""
-    chance = random.Random(seed)
-    order = chance.sample(range(len(lengths)), len(lengths))
+    rng = random.Random(seed)
+    order = rng.sample(range(len(lengths)), len(lengths))
     batches = []
     for start in range(0, len(order), size * _POOL):
         pool = order[start : start + size * _POOL]
-        pool.sort(key=lambda index: lengths[index] + chance.uniform(-_JITTER, _JITTER))
+        pool.sort(key=lambda index: lengths[index] + rng.uniform(-_JITTER, _JITTER))
         batches += [pool[at : at + size] for at in range(0, len(pool), size)]
-    chance.shuffle(batches)
+    rng.shuffle(batches)
     return batches
 
 

@@ -7,9 +7,9 @@ from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
-from absa_ray.training.bundle import Manifest
+from absa_ray.inference.bundle import Manifest
 from absa_ray.training.metrics import collapsed_to, robustness, scores
-from absa_ray.training.predictor import Predictor
+from absa_ray.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from absa_ray.data.records import Sentence
 from absa_ray.models.base import Model, to_device
 from absa_ray.syntax.windows import windows
 from absa_ray.training.batching import training_batches
-from absa_ray.training.config import TrainConfig
-from absa_ray.training.devices import autocast, choose_precision
-from absa_ray.training.inference import Questions
+from absa_ray.run_config import TrainConfig
+from absa_ray.inference.devices import autocast, choose_precision
+from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.training.metrics import Predictions, headline
 
 
@@ -55,7 +55,7 @@ class Trainer:
         self.windows = [window for sentence in train for window in windows(sentence)]
         self.features = [model.featurize(window) for window in self.windows]
         self.gold = [[model.labels.index(label or "") for label in window.labels] for window in self.windows]
-        self.questions = Questions(model, dev)
+        self.featurized_dev = FeaturizedSentences(model, dev)
 
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         groups: dict[float, list[nn.Parameter]] = {}
@@ -141,7 +141,7 @@ class Trainer:
         return loss.detach()
 
     def dev_logits(self) -> np.ndarray:
-        logits = torch.from_numpy(self.questions.judge(rank=self.rank, workers=self.workers).logits)
+        logits = torch.from_numpy(self.featurized_dev.predict(rank=self.rank, workers=self.workers).logits)
         return self._sum_over_workers(logits.to(self.device)).cpu().numpy()
 
     def restore_best(self) -> None:

@@ -25,7 +25,7 @@ def table(tmp_path):
 
 
 def test_predict_keeps_order_and_columns_and_goes_past_bad_rows(cli, dmmn_run, table, monkeypatch):
-    monkeypatch.setattr("absa_ray.training.files.CHUNK", 2)
+    monkeypatch.setattr("absa_ray.inference.files.CHUNK", 2)
     status, out, error = cli("predict", dmmn_run, table, "--summary")
     rows = [json.loads(line) for line in out.splitlines()]
     assert (status, [row["id"] for row in rows]) == (0, list("12345"))

@@ -8,7 +8,7 @@ import signal
 import pytest
 import torch
 
-from absa_ray.experiments.job import Job
+from absa_ray.experiments.run import Job
 from absa_ray.experiments.lease import lease
 from absa_ray.storage import open_folder
 from tests.tiny import prepared_grid, run_without_ray, sample
@@ -64,7 +64,7 @@ def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tm
 
     def folder():
         inputs._content_hash.cache_clear()
-        return str(prepared_grid(experiment, "", {"model.vectors": str(vectors)}).session.ledger.out)
+        return str(prepared_grid(experiment, "", {"model.vectors": str(vectors)}).session.folder.out)
 
     monkeypatch.setenv("ABSA_RAY_STORAGE", str(tmp_path))
     vectors.write_text("the 1 2\n")
@@ -79,11 +79,11 @@ def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tm
 def test_a_full_disk_leaves_the_checkpoint_whole_and_the_run_ends_as_if_unbroken(
     parts, small, tmp_path, monkeypatch, changes
 ):
-    monkeypatch.setattr("absa_ray.experiments.job._CHECKPOINT_SHARE", 1e9)
+    monkeypatch.setattr("absa_ray.experiments.run._CHECKPOINT_SHARE", 1e9)
     experiment = parts.experiment("dmmn", data=str(small), train={"epochs": 5, "patience": 5})
     unbroken = run_without_ray(experiment, tmp_path / "unbroken", changes)
     grid = prepared_grid(experiment, tmp_path / "broken", changes)
-    ledger, [id], limits = grid.session.ledger, grid.work, resource.getrlimit(resource.RLIMIT_FSIZE)
+    folder, [id], limits = grid.session.folder, grid.work, resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def fill_the_disk(metrics):
         if metrics["epoch"] == 2:
@@ -92,13 +92,13 @@ def test_a_full_disk_leaves_the_checkpoint_whole_and_the_run_ends_as_if_unbroken
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     try:
         with pytest.raises(OSError, match="too large"):
-            Job(ledger, id, CPU, report=fill_the_disk).execute()
+            Job(folder, id, CPU, report=fill_the_disk).execute()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    Job(ledger, id, CPU).execute()
-    assert ledger.run(id).progress().resumed_at == [2]
+    Job(folder, id, CPU).execute()
+    assert folder.run(id).progress().resumed_at == [2]
     for name in ("result.json", "predictions-dev.json", "predictions-test.json"):
-        assert ledger.run(id).folder.read(name) == (unbroken / "runs" / id / name).read_bytes()
+        assert folder.run(id).folder.read(name) == (unbroken / "runs" / id / name).read_bytes()
 
 
 def test_cross_validation_scores_each_aspect_outside_test_once(parts, small, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from pyarrow.fs import FileSystem
 
 import absa_ray
-from absa_ray.experiments.ledger import Ledger
+from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.storage import open_folder
 from tests.processes import Command, absa, free_port, needed_program, wait_for
 from tests.tiny import roughly, sample
@@ -54,7 +54,7 @@ def test_ddp_over_two_nodes_and_s3_survives_a_killed_worker_and_a_killed_node(cl
     assert "nodes 2" in output and output.count("resumed after") == 2
 
     [broken], [unbroken] = (
-        Ledger(open_folder(out)).entries().values() for out in (bucket("broken"), tmp_path / "unbroken")
+        ExperimentFolder(open_folder(out)).records().values() for out in (bucket("broken"), tmp_path / "unbroken")
     )
     assert [epoch["loss"] for epoch in broken.progress.history] == [
         epoch["loss"] for epoch in unbroken.progress.history

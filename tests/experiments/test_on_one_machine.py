@@ -7,7 +7,7 @@ import re
 import sys
 
 import absa_ray
-from absa_ray.experiments.ledger import Ledger
+from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.experiments.study import rebuild_study
 from absa_ray.storage import open_folder
 from tests.processes import ROOT, Command, absa, needed_program, running, wait_for
@@ -18,10 +18,10 @@ SPACE = {"model.hops": {"integer": [1, 3]}, "train.learning_rate": {"loguniform"
 def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path):
     experiment = parts.experiment("dmmn", train={"epochs": 12, "patience": 12}, search={"space": SPACE, "grace": 2})
     arguments = "tune", experiment, "--out", tmp_path, "--trials", 12
-    ledger, done = Ledger(open_folder(tmp_path)), {}
+    folder, done = ExperimentFolder(open_folder(tmp_path)), {}
 
     def settled():
-        return {id: (entry.spec, entry.result.status) for id, entry in ledger.entries().items() if entry.settled}
+        return {id: (record.spec, record.result.status) for id, record in folder.records().items() if record.settled}
 
     for stop, status in ((Command.interrupt, 130), (lambda command: command.process.kill(), -9)):
         with absa(*arguments) as command:
@@ -37,7 +37,7 @@ def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path
 
     output = absa(*arguments).finish()
     assert 2 <= len(done) < 12 and done.items() <= settled().items() and not any(f"{id} of" in output for id in done)
-    assert len(rebuild_study(ledger.plan(), ledger.entries().values()).trials) == 12
+    assert len(rebuild_study(folder.plan(), folder.records().values()).trials) == 12
     rows = list(csv.DictReader((tmp_path / "results.csv").open()))
     assert len({row["train.learning_rate"] for row in rows}) == 12
     assert {row["status"] for row in rows} == {"finished", "pruned"}

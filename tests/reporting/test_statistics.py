@@ -7,15 +7,15 @@ from absa_ray.training.metrics import Predictions, accuracy, macro_f1
 SENTENCES, SEEDS = 300, 5
 
 
-def simulated_arms(chance, gaps, *, seed_noise=0.15, arm_noise=0.6):
+def simulated_arms(rng, gaps, *, seed_noise=0.15, arm_noise=0.6):
     """Sentences differ in how hard they are, and each arm has its own easy ones, the same for all its seeds."""
-    sentence = np.repeat(np.arange(SENTENCES), chance.integers(1, 4, SENTENCES))
-    gold, ease = chance.integers(3, size=len(sentence)), chance.normal(1.2, 1.2, SENTENCES)
+    sentence = np.repeat(np.arange(SENTENCES), rng.integers(1, 4, SENTENCES))
+    gold, ease = rng.integers(3, size=len(sentence)), rng.normal(1.2, 1.2, SENTENCES)
     arms = []
     for gap in gaps:
-        own, runs = ease + chance.normal(gap, arm_noise, SENTENCES), []
-        for luck in chance.normal(0, seed_noise, SEEDS):
-            right = (own + luck)[sentence] + chance.normal(0, 0.7, len(gold)) > 0
+        own, runs = ease + rng.normal(gap, arm_noise, SENTENCES), []
+        for luck in rng.normal(0, seed_noise, SEEDS):
+            right = (own + luck)[sentence] + rng.normal(0, 0.7, len(gold)) > 0
             runs.append(Predictions(sentence, gold, np.eye(3)[np.where(right, gold, (gold + 1) % 3)]))
         arms.append(runs)
     return arms
@@ -28,14 +28,14 @@ def verdicts(arms):
 
 @pytest.mark.parametrize("noise", [{"arm_noise": 0}, {"seed_noise": 0}, {}], ids=["seeds", "sentences", "both"])
 def test_grids_of_equally_good_arms_show_a_difference_about_5_percent_of_the_time_at_most(noise):
-    chance = np.random.default_rng(0)
-    alarms = [set(verdicts(simulated_arms(chance, [0] * 4, **noise))) != {"not distinguishable"} for _ in range(200)]
+    rng = np.random.default_rng(0)
+    alarms = [set(verdicts(simulated_arms(rng, [0] * 4, **noise))) != {"not distinguishable"} for _ in range(200)]
     assert np.mean(alarms) <= 0.065
 
 
 def test_a_planted_gap_is_found():
-    chance = np.random.default_rng(1)
-    found = [verdicts(simulated_arms(chance, [0, -0.7, 0, 0.9])) for _ in range(40)]
+    rng = np.random.default_rng(1)
+    found = [verdicts(simulated_arms(rng, [0, -0.7, 0, 0.9])) for _ in range(40)]
     assert np.mean([(worse, better) == ("worse", "better") for worse, _, better in found]) >= 0.85
 
 

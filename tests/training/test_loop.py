@@ -5,7 +5,7 @@ import torch
 from torch import distributed
 
 from absa_ray.training.batching import training_batches
-from absa_ray.training.config import TrainConfig
+from absa_ray.run_config import TrainConfig
 from absa_ray.training.loop import Diverged, Trainer
 from tests.processes import ROOT, Command
 from tests.tiny import sample
@@ -17,7 +17,7 @@ def gradients_and_dev_logits(parts):
     found = []
     for name in ("gdd", "dmmn"):
         trainer = Trainer(parts.model(name, dropout=0), sample()[:7], sample()[:150], TrainConfig(), 0)
-        assert len(trainer.questions.batches) > 1
+        assert len(trainer.featurized_dev.batches) > 1
         for batch in BATCHES:
             trainer.backward(batch)
             found.append([weight.grad.clone() for weight in trainer.weights.values()])

@@ -37,7 +37,7 @@ def test_slices_robustness_and_collapse():
 
 
 def test_the_temperature_undoes_overconfidence():
-    chance = np.random.default_rng(0)
-    logits = chance.normal(size=(5000, 3)) * 2
-    gold = (logits + chance.gumbel(size=logits.shape)).argmax(1)
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(5000, 3)) * 2
+    gold = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     assert metrics.fit_temperature(3 * logits, gold) == pytest.approx(3, rel=0.08)

@@ -12,13 +12,13 @@ from torch import distributed
 from absa_ray.data.records import gold_labels
 from absa_ray.data.splits import text_hash
 from absa_ray.experiments.inputs import load_assets, load_splits
-from absa_ray.experiments.ledger import CHECKPOINT, Ledger, Progress, Result
+from absa_ray.experiments.folder import CHECKPOINT, ExperimentFolder, Progress, Result
 from absa_ray.experiments.provenance import package_versions
 from absa_ray.models.registry import model_class
-from absa_ray.training.bundle import DataInfo, Manifest, ParserInfo, save_bundle
-from absa_ray.training.config import RunConfig
-from absa_ray.training.devices import hardware
-from absa_ray.training.inference import Questions
+from absa_ray.inference.bundle import DataInfo, Manifest, ParserInfo, save_bundle
+from absa_ray.run_config import RunConfig
+from absa_ray.inference.devices import hardware
+from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.training.loop import Trainer
 from absa_ray.training.metrics import Predictions, fit_temperature, macro_f1, scores
 
@@ -41,7 +41,7 @@ def from_all_workers(value: Any) -> list[Any]:
 class Job:
     def __init__(
         self,
-        ledger: Ledger,
+        folder: ExperimentFolder,
         run: str,
         device: torch.device,
         *,
@@ -49,11 +49,11 @@ class Job:
         deadline: float | None = None,
         node: str = "",
     ) -> None:
-        self.ledger, self.run, self.device = ledger, ledger.run(run), device
+        self.folder, self.run, self.device = folder, folder.run(run), device
         self.report, self.deadline = report, deadline
         self.spec = self.run.spec()
         self.config = RunConfig.parse(self.spec.config, f"run {run}")
-        self.splits = load_splits(ledger.inputs, self.spec.sentences)
+        self.splits = load_splits(folder.inputs, self.spec.sentences)
         self.leads = not distributed.is_initialized() or distributed.get_rank() == 0
         self.nodes = from_all_workers(node)
         self.next_save = self.next_look = 0.0
@@ -84,7 +84,7 @@ class Job:
 
     def _start(self, fold: int) -> Trainer:
         torch.manual_seed(self.config.seed)
-        assets = load_assets(self.ledger.inputs, self.spec.assets)
+        assets = load_assets(self.folder.inputs, self.spec.assets)
         model = model_class(self.config.model.name).start(self.config.model, self.splits.labels, assets)
         trainer = Trainer(model.to(self.device), *self.splits.folds[fold], self.config.train, self.config.seed)
         trainer.before_step = self._stop_if_pruned
@@ -145,7 +145,7 @@ class Job:
             return
         found = {"dev": Predictions.of(trainer.dev, logits / temperature, labels)}
         if self.splits.test:
-            test_logits = Questions(trainer.model, self.splits.test).judge().logits
+            test_logits = FeaturizedSentences(trainer.model, self.splits.test).predict().logits
             found["test"] = Predictions.of(self.splits.test, test_logits / temperature, labels)
             self.run.save_predictions("test", found["test"])
         manifest = Manifest(

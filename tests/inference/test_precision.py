@@ -2,9 +2,9 @@ import pytest
 import torch
 
 import absa_ray
-from absa_ray.training.bundle import find_bundle, load_bundle
-from absa_ray.training.precision import check_precision
-from absa_ray.training.predictor import Predictor
+from absa_ray.inference.bundle import find_bundle, load_bundle
+from absa_ray.inference.precision import check_precision
+from absa_ray.inference.predictor import Predictor
 from tests.tiny import questions
 
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from absa_ray.errors import UserError
 from absa_ray.models.encoder import WordEncoder
 from absa_ray.models.kernels import prepack
-from absa_ray.training.devices import choose_precision
+from absa_ray.inference.devices import choose_precision
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 

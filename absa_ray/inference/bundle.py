@@ -20,7 +20,7 @@ from absa_ray.errors import UserError
 from absa_ray.models.base import Assets, Model
 from absa_ray.models.registry import model_class
 from absa_ray.storage import Folder, open_folder
-from absa_ray.training.config import RunConfig
+from absa_ray.run_config import RunConfig
 
 FORMAT = 1
 MANIFEST = "bundle.json"

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.schema import MAX_TEXT, AspectInput
-from absa_ray.training.predictor import CHUNK, Predictor
+from absa_ray.inference.predictor import CHUNK, Predictor
 
 log = logging.getLogger(__name__)
 
@@ -113,9 +113,9 @@ class InputFile:
         self._aspects.close()
 
 
-def answer_chunk(predictor: Predictor, chunk: Chunk, *, explain: bool) -> list[dict[str, Any]]:
+def predict_chunk(predictor: Predictor, chunk: Chunk, *, explain: bool) -> list[dict[str, Any]]:
     """A record for each row, with the row's other columns."""
-    answers, outputs = predictor.answer(chunk.records, explain=explain), []
+    answers, outputs = predictor.predict_grouped(chunk.records, explain=explain), []
     for row, record, own in chunk.rows:
         answer: dict[str, Any] = {"error": row.error} if record is None else answers[record]
         output = {key: row.record[key] for key in ("id", "text") if row.record.get(key) is not None}

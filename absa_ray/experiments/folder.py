@@ -52,7 +52,7 @@ class Spec(Settings):
 
 
 class Progress(Settings):
-    history: list[dict[str, Any]] = []  # an entry an epoch
+    history: list[dict[str, Any]] = []  # an record an epoch
     objective: list[float] = []  # what the search saw at each step: dev only
     environment: dict[str, Any] = {}
     resumed_at: list[int] = []  # the epochs of checkpoints that it went on from
@@ -108,7 +108,7 @@ class Run:
                 self.folder.remove(name)
 
 
-class Entry(NamedTuple):
+class RunRecord(NamedTuple):
     run: Run
     spec: Spec
     progress: Progress
@@ -125,7 +125,7 @@ class Entry(NamedTuple):
         return self.progress.objective[-1] if self.progress.objective else None
 
 
-class Ledger:
+class ExperimentFolder:
     def __init__(self, out: Folder) -> None:
         self.out, self.inputs, self.best = out, out / "inputs", out / "best"
 
@@ -143,13 +143,13 @@ class Ledger:
     def run(self, id: str) -> Run:
         return Run(self.out, id)
 
-    def entry(self, id: str) -> Entry:
+    def record(self, id: str) -> RunRecord:
         run = self.run(id)
-        return Entry(run, run.spec(), run.progress(), run.result())
+        return RunRecord(run, run.spec(), run.progress(), run.result())
 
-    def entries(self) -> dict[str, Entry]:
+    def records(self) -> dict[str, RunRecord]:
         runs = self.out / "runs"
-        return {id: self.entry(id) for id in runs.names() if (runs / id).has("spec.json")}
+        return {id: self.record(id) for id in runs.names() if (runs / id).has("spec.json")}
 
     def save_cases(self, fingerprint: str, split: str, sentences: Sequence[Sentence]) -> None:
         """The sentences that the predictions of `split` are about, in their order."""

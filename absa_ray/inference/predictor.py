@@ -10,11 +10,11 @@ from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.resolve import BadRecord, Resolved, resolve
 from absa_ray.errors import UserError
 from absa_ray.syntax.parsers import load_parser, with_trees
-from absa_ray.training.bundle import Bundle, find_bundle, load_bundle
-from absa_ray.training.devices import open_device
-from absa_ray.training.inference import Questions
+from absa_ray.inference.bundle import Bundle, find_bundle, load_bundle
+from absa_ray.inference.devices import open_device
+from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.training.metrics import Predictions, softmax
-from absa_ray.training.precision import check_precision, set_precision
+from absa_ray.inference.precision import check_precision, set_precision
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +50,10 @@ class Predictor:
         answers: list[dict[str, Any]] = []
         remaining = iter(records)
         while chunk := list(islice(remaining, CHUNK)):
-            answers += [flatten(answer) for answer in self.answer(chunk, explain=explain)]
+            answers += [flatten(answer) for answer in self.predict_grouped(chunk, explain=explain)]
         return answers
 
-    def answer(self, records: Sequence[Any], *, explain: bool = False) -> list[dict[str, Any]]:
+    def predict_grouped(self, records: Sequence[Any], *, explain: bool = False) -> list[dict[str, Any]]:
         """Like `predict_batch`, but `aspects` holds a list of answers for each aspect that was asked about."""
         answers: list[dict[str, Any]] = []
         sentences, waiting = [], []
@@ -73,7 +73,7 @@ class Predictor:
                 sentences.append(Sentence(resolved.record.text, aspects, resolved.tree))
                 waiting += found
 
-        judged = Questions(self._model, self._parsed(sentences)).judge(explain=explain)
+        judged = FeaturizedSentences(self._model, self._parsed(sentences)).predict(explain=explain)
         for item, row in zip(waiting, softmax(judged.logits / self.manifest.temperature)):
             item["label"] = self.labels[row.argmax()]
             item["scores"] = {label: round(float(value), 6) for label, value in zip(self.labels, row)}
@@ -83,7 +83,7 @@ class Predictor:
 
     def assess(self, sentences: Sequence[Sentence]) -> Predictions:
         """Predictions beside the gold labels."""
-        logits = Questions(self._model, self._parsed(sentences, cached=True)).judge().logits
+        logits = FeaturizedSentences(self._model, self._parsed(sentences, cached=True)).predict().logits
         return Predictions.of(sentences, logits / self.manifest.temperature, self.labels)
 
     def _parsed(self, sentences: Sequence[Sentence], *, cached: bool = False) -> list[Sentence]:

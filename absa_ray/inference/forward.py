@@ -15,14 +15,14 @@ from absa_ray.training.batching import prediction_batches
 
 
 @dataclass(frozen=True)
-class Judgements:
+class AspectOutputs:
     """An entry for each aspect, sentence by sentence."""
 
     logits: np.ndarray
     explanations: list[dict[str, Any]]  # empty unless asked for
 
 
-class Questions:
+class FeaturizedSentences:
     """Sentences made ready for one model, to be judged once or in every epoch.
 
     The model gets each distinct span once, and no label.
@@ -45,7 +45,7 @@ class Questions:
         self.batches = prediction_batches([len(window.words) for window in self.windows])
 
     @torch.no_grad()
-    def judge(self, *, explain: bool = False, rank: int = 0, workers: int = 1) -> Judgements:
+    def predict(self, *, explain: bool = False, rank: int = 0, workers: int = 1) -> AspectOutputs:
         """Batches of other ranks stay zero, so the ranks' logits add up to each aspect exactly once."""
         model = self.model.eval()
         logits = np.zeros((len(self.spans), len(model.labels)), np.float32)
@@ -58,7 +58,7 @@ class Questions:
             for row, (window, own) in enumerate(asked if explain else ()):
                 explanations[window.aspects[own]] = self._explain(window, own, output.explanation, row)
         explained = [explanations[span] for span in self.span_of_aspect] if explain else []
-        return Judgements(logits[self.span_of_aspect], explained)
+        return AspectOutputs(logits[self.span_of_aspect], explained)
 
     def _explain(self, window: Window, own: int, found: Explanation, row: int) -> dict[str, Any]:
         def columns(tensors: dict[str, torch.Tensor], size: int) -> list[dict[str, float]]:

@@ -7,7 +7,7 @@ import ray
 import yaml
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.capacity import Allocation, NodeGroup, allocate
+from absa_ray.cluster.capacity import Allocation, NodeGroup, allocate
 from absa_ray.experiments.definition import Resources
 from tests.processes import ROOT
 

@@ -12,13 +12,13 @@ import ray.data
 import torch
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.capacity import allocate, cluster_nodes
-from absa_ray.experiments.cluster import connect
+from absa_ray.cluster.capacity import allocate, cluster_nodes
+from absa_ray.cluster.connection import connect
 from absa_ray.experiments.definition import Resources
 from absa_ray.storage import Folder
-from absa_ray.training.bundle import MANIFEST, read_manifest
-from absa_ray.training.files import Chunk, answer_chunk
-from absa_ray.training.predictor import Predictor
+from absa_ray.inference.bundle import MANIFEST, read_manifest
+from absa_ray.inference.files import Chunk, predict_chunk
+from absa_ray.inference.predictor import Predictor
 
 _CHUNKS_EACH = 8  # for each worker in one wave; waves keep the driver's memory flat
 
@@ -35,13 +35,13 @@ def _predictor(files: "ray.ObjectRef[dict[str, bytes]]", device: str, precision:
 def _answer(row: dict[str, Any], *, files: Any, device: str, precision: str, explain: bool) -> dict[str, Any]:
     answers: object
     try:
-        answers = answer_chunk(_predictor(files, device, precision), pickle.loads(row["chunk"]), explain=explain)
+        answers = predict_chunk(_predictor(files, device, precision), pickle.loads(row["chunk"]), explain=explain)
     except UserError as error:  # such as a missing parser; Ray Data would bury it in a traceback
         answers = error
     return {"number": row["number"], "answers": pickle.dumps(answers)}
 
 
-def answer_on_cluster(
+def predict_on_cluster(
     bundle: Folder, chunks: Iterator[Chunk], *, device: str, precision: str, explain: bool
 ) -> Iterator[list[dict[str, Any]]]:
     """Rows and model travel through Ray's object store, so workers need not see the driver's files."""

@@ -1,0 +1,1 @@
+"""The bundle, the Predictor, number formats and predicting over files. It needs no Ray."""
