@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-lowest lint benchmark
 
 demo: .venv/installed
 	$(BIN)/python -m absa_ray.tune --out runs/demo
@@ -10,6 +10,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-lowest: .venv/lowest/installed
+	.venv/lowest/bin/pytest $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -28,6 +31,14 @@ benchmark: .venv/installed-dev .venv/pyabsa/installed
 
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+# The pins of what torch and transformers themselves bound are left out.
+.venv/lowest/installed: pyproject.toml constraints.txt lowest.txt
+	$(PYTHON) -m venv .venv/lowest
+	grep -vE '^(torch|transformers|tokenizers|huggingface_hub|hf-xet|sympy)==' constraints.txt >.venv/lowest/others.txt
+	.venv/lowest/bin/pip install --quiet -r lowest.txt --constraint .venv/lowest/others.txt --editable '.[dev]'
+	.venv/lowest/bin/absa-ray parser install spacy
 	touch $@
 
 .venv/pyabsa/installed:
