@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import Any
 from absa_ray.errors import UserError
 
 PARTIAL = ".partial"
+_OBJECT_STORES = ("s3", "gcs")  # an upload appears whole when it ends; a move is a copy, which S3 limits to 5 GiB
+_READS = 20
 
 
 def cache_folder() -> Path:
@@ -112,16 +115,41 @@ class RemoteFolder(Folder):
         return sorted(info.base_name for info in system.get_file_info(FileSelector(path, True)))
 
     def read(self, name: str) -> bytes:
+        """pyarrow asks for an object's length, then for that many bytes: of another version, if one came between."""
         system, path = self._locate(name)
-        with system.open_input_file(path) as file:
-            return bytes(file.read())
+
+        def version(file: Any) -> tuple[int, dict[str, bytes]]:
+            return file.size(), file.metadata()
+
+        for _ in range(_READS):
+            with system.open_input_file(path) as file:
+                opened, content = version(file), None
+                try:
+                    content = bytes(file.read())
+                except OSError as error:
+                    failure = error
+            with system.open_input_file(path) as file:
+                if version(file) == opened:
+                    if content is None:
+                        raise failure
+                    if len(content) == file.size():
+                        return content
+        raise OSError(f"{name} in {self} was replaced during each of {_READS} attempts to read it.")
 
     def write(self, name: str, content: bytes | memoryview) -> None:
         system, path = self._locate(name)
-        partial = f"{path.rpartition('/')[0]}/.{uuid.uuid4().hex}{PARTIAL}"
-        with system.open_output_stream(partial, compression=None) as file:
-            file.write(content)
-        system.move(partial, path)
+
+        def upload(target: str) -> None:
+            with system.open_output_stream(target, compression=None) as file:
+                file.write(content)
+
+        if system.type_name in _OBJECT_STORES:
+            # On another thread, out of Ctrl-C's reach: closing an interrupted stream would publish what it has.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(upload, path).result()
+        else:
+            upload(partial := f"{path.rpartition('/')[0]}/.{uuid.uuid4().hex}{PARTIAL}")
+            system.move(partial, path)
 
     def remove(self, name: str) -> None:
         system, path = self._locate(name)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from absa_ray.data.records import LABELS, Sentence
-from absa_ray.models import kernels
+from absa_ray.models.private_ops import onednn_linear, use_onednn
 from benchmarks.timing import REPEATS, in_turn
 from benchmarks.workload import Workload
 
@@ -69,6 +69,6 @@ def peak_flops(device: torch.device) -> float:
     size = 2048 if device.type == "cpu" else 8192
     left, right = torch.randn(2, size, size, device=device)
     ways = {"torch": lambda: left @ right}
-    if device.type == "cpu" and torch.backends.mkldnn.is_available():
-        ways["onednn"] = lambda: kernels.product(left, right)
+    if device.type == "cpu" and use_onednn():
+        ways["onednn"] = lambda: onednn_linear(left, right)
     return 2 * size**3 / min(float(times.min()) for _ in range(3) for times in in_turn(ways).values())

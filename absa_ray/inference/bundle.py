@@ -1,13 +1,13 @@
 """The saved model: JSON and safetensors, no pickle. docs/reference.md describes the format.
 
 `bundle.json` names the other files, which carry their checksums in their names. It is written last and in one
-step, so a reader finds the previous bundle or the new one, whole, on a disk and in an object store alike.
+step, and a reader that misses a file looks at it again. So a reader gets the previous bundle or the new one,
+whole, on a disk and in an object store alike.
 """
 
 import hashlib
 import json
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,7 @@ from absa_ray.run_config import RunConfig
 
 FORMAT = 1
 MANIFEST = "bundle.json"
+_READS = 3  # under one manifest: it may have been replaced and put back in between
 
 
 class ParserInfo(Settings):
@@ -71,6 +72,42 @@ class Bundle:
     model: Model[Any, Any, Any]
 
 
+@dataclass(frozen=True)
+class StoredBundle:
+    """One version of a bundle, as checked bytes."""
+
+    manifest: Manifest
+    contents: dict[str, bytes]  # under the keys of `manifest.files`
+    origin: str
+
+    def write(self, folder: Folder) -> None:
+        files = self.manifest.files
+        for name, file in files.items():
+            folder.write(file.name, self.contents[name])
+        folder.write_json(MANIFEST, self.manifest.model_dump(mode="json"))
+        for name in set(folder.names()) - {MANIFEST, *(file.name for file in files.values())}:
+            if name.count(".") == 2 and name.endswith((".json", ".safetensors", ".partial")):
+                folder.remove(name)
+
+    def load(self) -> Bundle:
+        documents, tensors = {}, {}
+        for name, content in self.contents.items():
+            stem, _, kind = name.partition(".")
+            if kind == "json":
+                documents[stem] = json.loads(content)
+            else:
+                tensors[stem] = safetensors.torch.load(content)
+        config, labels = self.manifest.config.model, self.manifest.labels
+        if "backend" in type(config).model_fields:  # the weights do not depend on it, and this machine may differ
+            config = config.model_copy(update={"backend": "auto"})
+        try:
+            model = model_class(config.name)(config, labels, Assets(documents, tensors.get("tables", {})))
+            model.load_state_dict(tensors["weights"])
+        except (KeyError, RuntimeError) as error:
+            raise UserError(f"The files of {self.origin} do not fit its {MANIFEST}: {str(error)[:300]}") from None
+        return Bundle(self.manifest, model.eval())
+
+
 def tensors_to_bytes(tensors: dict[str, Tensor]) -> bytes:
     return safetensors.torch.save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
 
@@ -87,22 +124,8 @@ def save_bundle(folder: Folder, model: Model[Any, Any, Any], manifest: Manifest)
     manifest = manifest.model_copy(update={"files": files})
     decisive = manifest.model_dump(mode="json", exclude={"id", "scores", "run"})
     manifest = manifest.model_copy(update={"id": digest(decisive)})
-    _commit(folder, manifest, contents.__getitem__)
+    StoredBundle(manifest, contents, str(folder)).write(folder)
     return manifest
-
-
-def copy_bundle(source: Folder, target: Folder, manifest: Manifest | None = None) -> None:
-    copied = manifest or read_manifest(source)
-    _commit(target, copied, lambda name: _checked(source, copied.files[name]))
-
-
-def _commit(folder: Folder, manifest: Manifest, content: Callable[[str], bytes]) -> None:
-    for name, file in manifest.files.items():
-        folder.write(file.name, content(name))
-    folder.write_json(MANIFEST, manifest.model_dump(mode="json"))
-    for name in set(folder.names()) - {MANIFEST, *(file.name for file in manifest.files.values())}:
-        if name.count(".") == 2 and name.endswith((".json", ".safetensors", ".partial")):
-            folder.remove(name)
 
 
 def find_bundle(location: str | os.PathLike[str]) -> Folder:
@@ -122,29 +145,28 @@ def read_manifest(folder: Folder) -> Manifest:
 
 
 def _checked(folder: Folder, file: StoredFile) -> bytes:
-    if not folder.has(file.name):
-        raise UserError(f"The bundle {folder} is incomplete: {file.name} is missing. Copy the whole folder again.")
-    content = folder.read(file.name)
+    try:
+        content = folder.read(file.name)
+    except FileNotFoundError:
+        raise UserError(
+            f"The bundle {folder} is incomplete: {file.name} is missing. Copy the whole folder again."
+        ) from None
     if hashlib.sha256(content).hexdigest() != file.sha256:
         raise UserError(f"The bundle {folder} is damaged: {file.name} fails its checksum. Copy it again.")
     return content
 
 
-def load_bundle(folder: Folder) -> Bundle:
-    manifest = read_manifest(folder)
-    documents, tensors = {}, {}
-    for name, file in manifest.files.items():
-        stem, _, kind = name.partition(".")
-        if kind == "json":
-            documents[stem] = json.loads(_checked(folder, file))
-        else:
-            tensors[stem] = safetensors.torch.load(_checked(folder, file))
-    config = manifest.config.model
-    if "backend" in type(config).model_fields:  # the weights do not depend on it, and this machine may differ
-        config = config.model_copy(update={"backend": "auto"})
-    try:
-        model = model_class(config.name)(config, manifest.labels, Assets(documents, tensors.get("tables", {})))
-        model.load_state_dict(tensors["weights"])
-    except (KeyError, RuntimeError) as error:
-        raise UserError(f"The files of {folder} do not fit its {MANIFEST}: {str(error)[:300]}") from None
-    return Bundle(manifest, model.eval())
+def read_bundle(folder: Folder) -> StoredBundle:
+    manifest, failures = read_manifest(folder), 0
+    found: dict[StoredFile, bytes] = {}
+    while True:
+        try:
+            for file in manifest.files.values():
+                if file not in found:
+                    found[file] = _checked(folder, file)
+            return StoredBundle(manifest, {name: found[file] for name, file in manifest.files.items()}, str(folder))
+        except UserError:
+            tried, manifest = manifest, read_manifest(folder)
+            failures = failures + 1 if manifest.files == tried.files else 0
+            if failures == _READS:
+                raise

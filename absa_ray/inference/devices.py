@@ -8,6 +8,7 @@ from contextlib import suppress
 import torch
 
 from absa_ray.errors import UserError
+from absa_ray.models.private_ops import cpu_has
 
 
 def open_device(name: str) -> torch.device:
@@ -33,7 +34,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """In hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return cpu_has("avx512_bf16")
 
 
 def choose_precision(setting: str, device: torch.device) -> str:

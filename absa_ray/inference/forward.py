@@ -11,7 +11,17 @@ from absa_ray.data.records import Aspect, Sentence
 from absa_ray.models.base import Explanation, Model, to_device
 from absa_ray.syntax.distances import neighbours, paths
 from absa_ray.syntax.windows import Window, windows
-from absa_ray.training.batching import prediction_batches
+
+_WORDS_AT_ONCE = 1024  # in a batch, padding included
+
+
+def _prediction_batches(lengths: Sequence[int]) -> list[list[int]]:
+    batches: list[list[int]] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if not batches or (len(batches[-1]) + 1) * lengths[index] > _WORDS_AT_ONCE:
+            batches.append([])
+        batches[-1].append(index)
+    return batches
 
 
 @dataclass(frozen=True)
@@ -23,7 +33,7 @@ class AspectOutputs:
 
 
 class FeaturizedSentences:
-    """Sentences made ready for one model, to be judged once or in every epoch.
+    """Sentences made ready for one model, to be predicted once or in every epoch.
 
     The model gets each distinct span once, and no label.
     """
@@ -42,7 +52,7 @@ class FeaturizedSentences:
             for window in windows(replace(sentence, aspects=tuple(distinct))):
                 self.windows.append(replace(window, aspects=tuple(first + at for at in window.aspects)))
         self.features = [model.featurize(window) for window in self.windows]
-        self.batches = prediction_batches([len(window.words) for window in self.windows])
+        self.batches = _prediction_batches([len(window.words) for window in self.windows])
 
     @torch.no_grad()
     def predict(self, *, explain: bool = False, rank: int = 0, workers: int = 1) -> AspectOutputs:

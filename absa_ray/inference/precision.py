@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from absa_ray.errors import UserError
 from absa_ray.models.encoder import WordEncoder
-from absa_ray.models.kernels import prepack
+from absa_ray.models.kernels import prepack, replace_layers
+from absa_ray.models.private_ops import cpu_has, int8_product
 from absa_ray.inference.devices import choose_precision
 
 PRECISIONS = ("float32", "bfloat16", "int8")
@@ -25,14 +26,14 @@ class Int8Linear(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         rows, step = _quantized(values.flatten(0, -2))
-        product = torch._int_mm(rows, self.weight.T).float().mul_(step)
+        product = int8_product(rows, self.weight.T).mul_(step)
         return torch.addcmul(self.bias, product, self.step.T, out=product).unflatten(0, values.shape[:-1])
 
 
 def check_precision(precision: str, device: torch.device) -> None:
     if precision not in PRECISIONS:
         raise UserError(f"{precision!r} is not a precision. Use {', '.join(PRECISIONS)}.")
-    if precision == "int8" and not (device.type == "cpu" and torch.cpu._is_vnni_supported()):
+    if precision == "int8" and not (device.type == "cpu" and cpu_has("avx512_vnni")):
         raise UserError("int8 needs a CPU with AVX-512 VNNI. Use float32 or bfloat16.")
     if precision == "bfloat16":
         choose_precision(precision, device)
@@ -45,6 +46,4 @@ def set_precision(model: nn.Module, precision: str) -> None:
         elif precision == "bfloat16":
             encoder.transformer.to(torch.bfloat16)
         else:
-            for name, layer in list(encoder.transformer.named_modules()):
-                if isinstance(layer, nn.Linear):
-                    encoder.transformer.set_submodule(name, Int8Linear(layer))
+            replace_layers(encoder.transformer, nn.Linear, Int8Linear)

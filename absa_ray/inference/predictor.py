@@ -6,19 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self
 
+import numpy as np
+
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.resolve import BadRecord, Resolved, resolve
 from absa_ray.errors import UserError
 from absa_ray.syntax.parsers import load_parser, with_trees
-from absa_ray.inference.bundle import Bundle, find_bundle, load_bundle
+from absa_ray.inference.bundle import Bundle, StoredBundle, find_bundle, read_bundle
 from absa_ray.inference.devices import open_device
 from absa_ray.inference.forward import FeaturizedSentences
-from absa_ray.training.metrics import Predictions, softmax
+from absa_ray.inference.calibration import softmax
 from absa_ray.inference.precision import check_precision, set_precision
 
 log = logging.getLogger(__name__)
 
-CHUNK = 512  # records parsed, sorted by length and judged together
+CHUNK = 512  # records parsed, sorted by length and predicted together
 
 
 class Predictor:
@@ -29,16 +31,20 @@ class Predictor:
 
     @classmethod
     def load(cls, location: str | os.PathLike[str], *, device: str = "cpu", precision: str = "float32") -> Self:
+        return cls.of(read_bundle(find_bundle(location)), device=device, precision=precision)
+
+    @classmethod
+    def of(cls, stored: StoredBundle, *, device: str = "cpu", precision: str = "float32") -> Self:
         place = open_device(device)
         check_precision(precision, place)
-        bundle = load_bundle(find_bundle(location))
+        bundle = stored.load()
         set_precision(bundle.model.to(place), precision)
         return cls(bundle)
 
     def predict(
         self, text: str, aspects: Sequence[str | Mapping[str, Any]], *, explain: bool = False
     ) -> dict[str, Any]:
-        """Judge the aspects of one text. What cannot be judged carries `error`."""
+        """Classify the aspects of one text. What cannot be classified carries `error`."""
         if isinstance(aspects, str):
             raise UserError(f"aspects must be a list, as in predict(text, [{aspects!r}]).")
         return self.predict_batch([{"text": text, "aspects": aspects}], explain=explain)[0]
@@ -73,18 +79,18 @@ class Predictor:
                 sentences.append(Sentence(resolved.record.text, aspects, resolved.tree))
                 waiting += found
 
-        judged = FeaturizedSentences(self._model, self._parsed(sentences)).predict(explain=explain)
-        for item, row in zip(waiting, softmax(judged.logits / self.manifest.temperature)):
+        outputs = FeaturizedSentences(self._model, self._parsed(sentences)).predict(explain=explain)
+        for item, row in zip(waiting, softmax(outputs.logits / self.manifest.temperature)):
             item["label"] = self.labels[row.argmax()]
             item["scores"] = {label: round(float(value), 6) for label, value in zip(self.labels, row)}
-        for item, explanation in zip(waiting, judged.explanations):
+        for item, explanation in zip(waiting, outputs.explanations):
             item["explanation"] = explanation
         return answers
 
-    def assess(self, sentences: Sequence[Sentence]) -> Predictions:
-        """Predictions beside the gold labels."""
+    def calibrated_logits(self, sentences: Sequence[Sentence]) -> np.ndarray:
+        """[aspects, labels], for the sentences of a data set: their trees are cached."""
         logits = FeaturizedSentences(self._model, self._parsed(sentences, cached=True)).predict().logits
-        return Predictions.of(sentences, logits / self.manifest.temperature, self.labels)
+        return logits / self.manifest.temperature
 
     def _parsed(self, sentences: Sequence[Sentence], *, cached: bool = False) -> list[Sentence]:
         name, trained_with = self.manifest.parser.name, self.manifest.parser.version

@@ -63,6 +63,9 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
 
     config_class: ClassVar[type[ModelConfig]]
 
+    #: Raise it with any change of code that alters what a run learns. Runs of two versions are never mixed.
+    version: ClassVar[int] = 1
+
     def __init__(self, config: Config, labels: Sequence[str], assets: Assets) -> None:
         super().__init__()
         self.config = config

@@ -1,33 +1,28 @@
 """Linear and dropout layers that are faster on a CPU, and torch's own everywhere else."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Torch sends float32 products to MKL, which leaves AVX-512 unused on AMD's processors. oneDNN uses it on any.
-_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-
-
-def product(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """values @ weight.T + bias, by oneDNN, with no gradient."""
-    return torch.ops.mkldnn._linear_pointwise(values, weight, bias, "none", [], "")
+from absa_ray.models.private_ops import onednn_layout, onednn_linear, use_onednn
 
 
 class _OneDNNLinear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(values, weight)
-        return product(values, weight, bias)
+        return onednn_linear(values, weight, bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         values, weight = context.saved_tensors
         for_values, for_weight, for_bias = context.needs_input_grad
         return (
-            product(gradient, weight.T) if for_values else None,
-            product(gradient.T, values.T) if for_weight else None,
+            onednn_linear(gradient, weight.T) if for_values else None,
+            onednn_linear(gradient.T, values.T) if for_weight else None,
             gradient.sum(0) if for_bias else None,
         )
 
@@ -44,7 +39,7 @@ class Linear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         plain_float = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if _ONEDNN and input.is_cpu and input.dim() == 2 and plain_float:
+        if input.is_cpu and input.dim() == 2 and plain_float and use_onednn():
             return _OneDNNLinear.apply(input, self.weight, self.bias)
         return super().forward(input)
 
@@ -52,18 +47,24 @@ class Linear(nn.Linear):
 class _Prepacked(nn.Module):
     def __init__(self, layer: Linear) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), None)
+        self.weight = onednn_layout(layer.weight.detach())
         self.bias = None if layer.bias is None else layer.bias.detach()
 
     def forward(self, input: Tensor) -> Tensor:
-        return product(input, self.weight, self.bias)
+        return onednn_linear(input, self.weight, self.bias)
+
+
+def replace_layers(module: nn.Module, kind: type[nn.Module], replacement: Callable[[Any], nn.Module]) -> None:
+    for parent in list(module.modules()):
+        for name, layer in list(parent.named_children()):
+            if isinstance(layer, kind):
+                setattr(parent, name, replacement(layer))
 
 
 def prepack(module: nn.Module) -> None:
     """For float32 prediction only. oneDNN otherwise lays each weight out anew in every call."""
-    for name, layer in list(module.named_modules()):
-        if _ONEDNN and isinstance(layer, Linear) and layer.weight.is_cpu:
-            module.set_submodule(name, _Prepacked(layer))
+    if next(module.parameters()).is_cpu and use_onednn():
+        replace_layers(module, Linear, _Prepacked)
 
 
 class Dropout(nn.Dropout):

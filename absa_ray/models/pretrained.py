@@ -1,6 +1,7 @@
 """Fetch a Hugging Face encoder and its tokenizer as plain data."""
 
 import json
+from importlib.metadata import version
 from typing import Any
 
 from absa_ray.errors import UserError
@@ -10,6 +11,11 @@ def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
     """The encoder without its pooler, its tokenizer as JSON, and the most pieces that it takes at once."""
     import transformers
 
+    if not transformers.is_torch_available():
+        raise UserError(
+            f"transformers {transformers.__version__} does not work with torch {version('torch')}. "
+            "Upgrade torch, or run: pip install 'transformers<5'"
+        )
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from absa_ray.serving.store import Store, warmed
+from absa_ray.inference.bundle import read_bundle
 from absa_ray.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -27,8 +28,8 @@ class Shelf:
             # On a thread that then ends, and its OpenMP team with it. While a second team exists, the model's
             # threads sleep between operations, and waking them slows every request.
             with ThreadPoolExecutor(1) as loader:
-                location = self.store.bundle(version).location
-                loaded[version] = loader.submit(warmed, location, self.device, self.precision).result()
+                bundle = read_bundle(self.store.bundle(version))
+                loaded[version] = loader.submit(warmed, bundle, self.device, self.precision).result()
         self.models, self.fault = {name: loaded[version] for name, version in wanted.items()}, None
 
     def follow(self) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from absa_ray.errors import UserError
 from absa_ray.storage import Folder, cache_folder, open_folder
-from absa_ray.inference.bundle import copy_bundle, find_bundle
+from absa_ray.inference.bundle import StoredBundle, find_bundle, read_bundle
 from absa_ray.inference.predictor import Predictor
 
 CATALOGUE = "catalogue.json"
@@ -36,12 +36,12 @@ def named(arguments: Sequence[str]) -> dict[str, str]:
     return models
 
 
-def warmed(location: str, device: str = "cpu", precision: str = "float32") -> Predictor:
+def warmed(bundle: StoredBundle, device: str = "cpu", precision: str = "float32") -> Predictor:
     """Loaded, and proved on a sentence: that also loads the parser."""
-    predictor = Predictor.load(location, device=device, precision=precision)
+    predictor = Predictor.of(bundle, device=device, precision=precision)
     [aspect] = predictor.predict("The soup was hot.", ["soup"])["aspects"]
     if not abs(sum(aspect["scores"].values()) - 1) < 1e-3:
-        raise UserError(f"The model in {open_folder(location)} gives no valid scores.")
+        raise UserError(f"The model in {bundle.origin} gives no valid scores.")
     return predictor
 
 
@@ -83,9 +83,9 @@ class Store:
     def _admit(self, name: str, location: str, catalogue: Mapping[str, list[str]]) -> list[str]:
         if not re.fullmatch(_NAME, name, re.ASCII):
             raise UserError(f"{name!r} cannot name a model. Use letters, digits, dots, dashes and underscores.")
-        source = find_bundle(location)
-        manifest = warmed(source.location).manifest
-        copy_bundle(source, self.bundle(manifest.id), manifest)
+        bundle = read_bundle(find_bundle(location))
+        manifest = warmed(bundle).manifest
+        bundle.write(self.bundle(manifest.id))
         earlier = [version for version in catalogue.get(name, ()) if version != manifest.id]
         return [*earlier, manifest.id][-_VERSIONS_KEPT:]
 

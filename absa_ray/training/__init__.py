@@ -1,1 +1,1 @@
-"""Batching, the training loop, metrics, the bundle and the Predictor."""
+"""Batching, the training loop, metrics and evaluation."""

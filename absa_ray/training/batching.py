@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 _POOL = 50  # batches sorted together
 _JITTER = 2.0  # words; keeps a batch's members from being the same in every epoch
-_WORDS_AT_ONCE = 1024  # in prediction, padding included
 
 
 def training_batches(lengths: Sequence[int], size: int, seed: str) -> list[list[int]]:
@@ -18,13 +17,4 @@ def training_batches(lengths: Sequence[int], size: int, seed: str) -> list[list[
         pool.sort(key=lambda index: lengths[index] + rng.uniform(-_JITTER, _JITTER))
         batches += [pool[at : at + size] for at in range(0, len(pool), size)]
     rng.shuffle(batches)
-    return batches
-
-
-def prediction_batches(lengths: Sequence[int]) -> list[list[int]]:
-    batches: list[list[int]] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if not batches or (len(batches[-1]) + 1) * lengths[index] > _WORDS_AT_ONCE:
-            batches.append([])
-        batches[-1].append(index)
     return batches

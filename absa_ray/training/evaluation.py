@@ -1,6 +1,7 @@
 """Score a bundle on a data set."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 from absa_ray.data.dataset import WHOLE, Dataset
@@ -8,7 +9,7 @@ from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest
-from absa_ray.training.metrics import collapsed_to, robustness, scores
+from absa_ray.training.metrics import Predictions, collapsed_to, robustness, scores
 from absa_ray.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,10 @@ def choose_split(manifest: Manifest, dataset: Dataset, split: str | None) -> tup
     return split, sentences
 
 
+def predict_labelled(predictor: Predictor, sentences: Sequence[Sentence]) -> Predictions:
+    return Predictions.of(sentences, predictor.calibrated_logits(sentences), predictor.labels)
+
+
 def evaluate(predictor: Predictor, dataset: Dataset, split: str | None = None) -> dict[str, Any]:
     manifest = predictor.manifest
     split, sentences = choose_split(manifest, dataset, split)
@@ -47,7 +52,7 @@ def evaluate(predictor: Predictor, dataset: Dataset, split: str | None = None) -
         log.warning("The model knows no %s label; those aspects count as wrong.", unknown[0])
     if seen := _seen(manifest, sentences):
         log.warning("The model was trained on %d of these %d texts.", seen, len(sentences))
-    predictions = predictor.assess(sentences)
+    predictions = predict_labelled(predictor, sentences)
     result = scores(predictions)
     if any(sentence.variant_of for sentence in sentences):
         result["robustness"] = robustness(sentences, predictions)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -12,12 +12,16 @@ from torch import Tensor, distributed, nn
 from absa_ray.config import digest
 from absa_ray.data.records import Sentence
 from absa_ray.models.base import Model, to_device
+from absa_ray.models.private_ops import lerp_each
 from absa_ray.syntax.windows import windows
 from absa_ray.training.batching import training_batches
 from absa_ray.run_config import TrainConfig
 from absa_ray.inference.devices import autocast, choose_precision
 from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.training.metrics import Predictions, headline
+
+#: Raise it with any change, here or in code that the models share, that alters what a run learns.
+VERSION = 1
 
 
 class Diverged(ArithmeticError):
@@ -68,7 +72,6 @@ class Trainer:
             fused=True,
         )
         self.steps_per_epoch = math.ceil(len(self.windows) / config.batch_size)
-        self.before_step: Callable[[int], None] = lambda step: None  # may raise to abandon the run
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.averaged = [weight.detach().clone() for weight in self.weights.values()] if config.average else []
@@ -110,7 +113,6 @@ class Trainer:
         batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
         total = torch.zeros((), device=self.device)
         for step, batch in enumerate(batches, (number - 1) * self.steps_per_epoch):
-            self.before_step(step)
             for group in self.optimizer.param_groups:
                 group["lr"] = group["peak"] * self._rate(step)
             total += self.backward(batch)
@@ -119,7 +121,7 @@ class Trainer:
             self.optimizer.step()
             if self.config.average:
                 latest = [weight.detach() for weight in self.weights.values()]
-                torch._foreach_lerp_(self.averaged, latest, max(1 - self.config.average, 9 / (step + 9)))
+                lerp_each(self.averaged, latest, max(1 - self.config.average, 9 / (step + 9)))
         return float(self._sum_over_workers(total)) / len(batches)
 
     def backward(self, batch: Sequence[int]) -> Tensor:

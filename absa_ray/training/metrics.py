@@ -1,4 +1,4 @@
-"""Scores from per-aspect predictions, and temperature calibration."""
+"""Scores from per-aspect predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from absa_ray.data.records import LABELS, Sentence
+from absa_ray.inference.calibration import softmax
 
 _CALIBRATION_BINS = 10
 
@@ -35,11 +36,6 @@ class Predictions:
         """Rows are gold labels, columns predicted ones."""
         size = len(LABELS)
         return np.bincount((self.gold * size + self.predicted)[where], minlength=size**2).reshape(size, size)
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits.astype(np.float64) - logits.max(-1, keepdims=True))
-    return np.asarray(weights / weights.sum(-1, keepdims=True))
 
 
 def accuracy(confusion: np.ndarray) -> Any:
@@ -111,11 +107,3 @@ def collapsed_to(result: dict[str, Any]) -> str | None:
     predicted = {label for row in result["confusion"].values() for label, count in row.items() if count}
     gold = [label for label, row in result["per_class"].items() if row["n"]]
     return predicted.pop() if len(predicted) == 1 < len(gold) else None
-
-
-def fit_temperature(logits: np.ndarray, gold: np.ndarray) -> float:
-    """Minimise the log loss. The range is bounded: a small dev set with no error would drive it to 0."""
-    candidates = np.geomspace(0.5, 16, 101)
-    rows = np.arange(len(gold))
-    losses = [-np.log(softmax(logits / value)[rows, gold] + 1e-12).mean() for value in candidates]
-    return float(candidates[np.argmin(losses)])
