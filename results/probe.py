@@ -6,8 +6,8 @@ from typing import Any
 
 import absa_ray
 from absa_ray.data.dataset import read_dataset
-from absa_ray.training.evaluation import evaluate
 from absa_ray.inference.predictor import Predictor
+from absa_ray.training.evaluation import evaluate
 from results import tables
 
 # The paper's Table 4, as words that find each sentence in rest14's test set, and the aspect.

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 from absa_ray.cli.options import DATA_HELP, Columns, Labels, SkipInvalid
 from absa_ray.cli.terminal import printable, show_tables
+from absa_ray.errors import UserError
 
 if TYPE_CHECKING:
     from absa_ray.data.dataset import Dataset
@@ -53,6 +54,8 @@ def _resumable() -> Iterator[None]:
 
 
 def _conclude(folder: "ExperimentFolder", runs: Sequence[str] = ()) -> None:
+    from absa_ray.experiments.best import bundle_of
+    from absa_ray.experiments.folder import leader
     from absa_ray.reporting.content import Study
     from absa_ray.reporting.report import PAGE, write_report
 
@@ -63,7 +66,13 @@ def _conclude(folder: "ExperimentFolder", runs: Sequence[str] = ()) -> None:
     if not any(result and result.dev for result in results):
         cause = next((result.cause for result in results if result and result.cause), "none finished")
         raise SystemExit(f"Error: every run failed: {printable(cause)}")
-    if folder.best.names():
+    if best := leader(study.plan, study.records):
+        try:
+            bundle_of(best, folder.best)
+        except UserError as error:
+            raise SystemExit(
+                printable(f"Error: the model of {best.spec.title}, the best run, is lost: {error}")
+            ) from None
         print(f"Best model: {folder.best}")
 
 
@@ -145,7 +154,6 @@ def report(
     out: Annotated[str, Option(help="Where a comparison of several goes.")] = "comparison",
 ) -> None:
     """Rebuild each run's report and, given several, compare them with the first."""
-    from absa_ray.errors import UserError
     from absa_ray.experiments.folder import PLAN, ExperimentFolder
     from absa_ray.reporting.content import Study
     from absa_ray.reporting.report import PAGE, write_comparison, write_report

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Device, Labels, Model, Precision, SkipInvalid
 from absa_ray.cli.terminal import show_tables
+from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +28,10 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data."""
     from absa_ray.data.dataset import ReadOptions, read_dataset
-    from absa_ray.reporting.scores import score_tables
-    from absa_ray.training import evaluation
     from absa_ray.inference.devices import hardware, open_device
     from absa_ray.inference.predictor import Predictor
+    from absa_ray.reporting.scores import score_tables
+    from absa_ray.training import evaluation
 
     dataset = read_dataset(data, ReadOptions(columns, labels))
     dataset.require_valid(skip_invalid=skip_invalid)
@@ -54,28 +55,36 @@ def predict(
     device: Device = "cpu",
     precision: Precision = "float32",
     columns: Columns = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="With --distributed: nodes or wait_minutes.")
+    ] = None,
 ) -> None:
-    """Judge the aspects in a file, row by row and in order. A bad row gets an `error`; the rest go on."""
+    """Classify the aspects in a file, row by row and in order. A bad row gets an `error`; the rest go on."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from absa_ray.data.readers import rows
-    from absa_ray.reporting import outputs
-    from absa_ray.inference.bundle import find_bundle
+    from absa_ray.inference.bundle import find_bundle, read_bundle
     from absa_ray.inference.files import InputFile, predict_chunk
     from absa_ray.inference.predictor import Predictor
+    from absa_ray.reporting import outputs
 
+    if settings and not distributed:
+        raise UserError("--set describes a cluster. Add --distributed, or leave it out.")
     if out:
         outputs.check_target(out, file)
     source = InputFile(file, rows.Columns.parse(columns))
-    predictor = Predictor.load(model) if distributed else Predictor.load(model, device=device, precision=precision)
     if distributed:
         from absa_ray.cluster.prediction import predict_on_cluster
+        from absa_ray.experiments.definition import parse_settings
 
+        bundle = read_bundle(find_bundle(model))
+        predictor = Predictor.of(bundle)  # a bundle that does not load fails here, before any node starts
         answered = predict_on_cluster(
-            find_bundle(model), source.chunks(), device=device, precision=precision, explain=explain
+            bundle, source.chunks(), parse_settings(settings or []), device=device, precision=precision, explain=explain
         )
     else:
+        predictor = Predictor.load(model, device=device, precision=precision)
         answered = (predict_chunk(predictor, chunk, explain=explain) for chunk in source.chunks())
 
     terms, faulty = outputs.TermSummary(predictor.labels), 0

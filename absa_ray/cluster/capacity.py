@@ -1,77 +1,96 @@
-"""Fit runs to the cluster, or refuse: Ray would wait for ever on a request that it can never meet."""
+"""The nodes that a cluster can reach. Ray tells a driver which are up, but not which its autoscaler may start."""
 
+import logging
+import os
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any
 
+import ray
+import yaml
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, room
+from absa_ray.cluster.waiting import Watch, node_group
 from absa_ray.errors import UserError
 
-if TYPE_CHECKING:
-    from absa_ray.experiments.definition import Resources
+log = logging.getLogger(__name__)
 
-_UNBOUNDED = 1000  # nodes of a group that has no maximum
-_MOST_THREADS = 8  # more gain little on batches this small
-
-
-@dataclass(frozen=True)
-class NodeGroup:
-    cpus: float
-    gpus: float
-    count: int = 1
+_HEAD = "node:__internal_head__"
+_ASSUMED_NODES = 8
 
 
-@dataclass(frozen=True)
-class Allocation:
-    workers: int
-    cpus: int  # for each worker
-    gpus: float
-    concurrent: int
-
-    def __str__(self) -> str:
-        each = f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
-        return f"{self.concurrent} run(s) at a time, each on {self.workers} worker(s) with {each}"
-
-
-def cluster_nodes() -> list[NodeGroup]:
-    """All that the autoscaler may start or, without one, what is alive."""
-    import ray
-    from ray._private.state import state
-
-    config = state.get_cluster_config()
-    groups = [
-        NodeGroup(
-            group.resources.get("CPU", 0),
-            group.resources.get("GPU", 0),
-            _UNBOUNDED if group.max_count < 0 else group.max_count,
-        )
-        for group in (config.node_group_configs if config else ())
-    ]
-    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    present = [NodeGroup(node.get("CPU", 0), node.get("GPU", 0)) for node in alive]
-    return max(present, groups, key=lambda nodes: sum((n.cpus + n.gpus) * n.count for n in nodes))
+def launcher_limits(config: dict[str, Any]) -> list[NodeGroup] | None:
+    """The workers that a config for `ray up` allows."""
+    if not config.get("available_node_types"):
+        return None
+    most, groups = config.get("max_workers", 2), []  # Ray's default
+    for name, kind in config["available_node_types"].items():
+        resources = kind.get("resources") or {}
+        if count := min(most, kind.get("max_workers", 0 if name == config.get("head_node_type") else most)):
+            if not resources.get("CPU"):  # left for each node to detect when it starts
+                return None
+            groups.append(NodeGroup(cpus=resources["CPU"], gpus=resources.get("GPU", 0), count=count))
+    return groups
 
 
-def allocate(asked: "Resources", nodes: Sequence[NodeGroup], runs: int) -> Allocation:
-    """Run as many side by side as fit, then share out the cores that are left."""
-    has_gpus = any(node.gpus and node.count for node in nodes)
-    gpus = asked.gpus_per_worker if asked.device == "cuda" or (asked.device == "auto" and has_gpus) else 0
-    if 0 < gpus < 1 and asked.workers > 1:
-        raise UserError("NCCL needs a whole GPU for each worker. Use --workers 1 with a share of a GPU.")
+def _ask_the_head() -> tuple[list[NodeGroup] | None, bool]:
+    """Its limits, and whether something manages its nodes. `ray up` leaves its config here; KubeRay only a variable."""
+    path = Path.home() / "ray_bootstrap_config.yaml"
+    config = (yaml.safe_load(path.read_bytes()) if path.exists() else None) or {}
+    return launcher_limits(config), bool(config or os.environ.get("RAY_CLOUD_INSTANCE_ID"))
 
-    def room(cpus: int) -> int:
-        return sum(
-            node.count * int(min(node.cpus // cpus, node.gpus * int(1 / gpus + 1e-9) if gpus else node.cpus))
-            for node in nodes
-        )
 
-    cpus = asked.cpus_per_worker or 1
-    concurrent = min(room(cpus) // asked.workers, runs, asked.max_concurrent or runs)
-    if not concurrent:
+def _head_and_workers() -> tuple[dict[str, Any], list[NodeGroup]]:
+    head, *workers = sorted((node for node in ray.nodes() if node["Alive"]), key=lambda n: _HEAD not in n["Resources"])
+    return head, list(map(node_group, workers))
+
+
+def _union(*listings: Sequence[NodeGroup]) -> list[NodeGroup]:
+    """Nodes of one shape in two listings are the same nodes."""
+    most = Counter[tuple[float, float]]()
+    for listing in listings:
+        most |= sum((Counter({(group.cpus, group.gpus): group.count}) for group in listing), Counter())
+    return [NodeGroup(cpus=cpus, gpus=gpus, count=count) for (cpus, gpus), count in most.items()]
+
+
+def reachable_nodes(asked: Resources, *, prefix: str, wait: bool = True) -> list[NodeGroup]:
+    """The head and the workers that are up or may come. `prefix` leads the settings' names in messages."""
+    head_node, workers = _head_and_workers()
+    head, limits, managed = node_group(head_node), asked.nodes, False
+    if limits is None:
+        there = NodeAffinitySchedulingStrategy(head_node["NodeID"], soft=False)
+        limits, managed = ray.get(ray.remote(_ask_the_head).options(num_cpus=0, scheduling_strategy=there).remote())
+    if limits is not None:
+        return [head, *_union(limits, workers)]
+    if not managed and (head.cpus or workers):
+        return [head, *workers]
+    return [head, *_guess_workers(asked, head, workers, prefix, wait=wait)]
+
+
+def _guess_workers(
+    asked: Resources, head: NodeGroup, workers: list[NodeGroup], prefix: str, *, wait: bool
+) -> list[NodeGroup]:
+    """Ask for one worker, and take it that there are more like it."""
+    fix = f"--set '{prefix}nodes=[{{cpus: 8, gpus: 1, count: 4}}]'"
+    has_gpus = any(node.gpus for node in (head, *workers))
+    if asked.device == "auto" and head.cpus and not has_gpus:
         raise UserError(
-            f"A run needs {asked.workers} worker(s) with {cpus} CPU and {gpus:g} GPU each, but the cluster has room "
-            f"for {room(cpus)}: it can reach {sum(node.cpus * node.count for node in nodes):g} CPUs and "
-            f"{sum(node.gpus * node.count for node in nodes):g} GPUs. Lower --workers, change resources.* or add nodes."
+            "No GPU is up, and this cluster does not tell which nodes it may start, so the device auto cannot be "
+            f"decided. Set {prefix}device to cpu or cuda, or state the nodes, as in {fix}"
         )
-    while not asked.cpus_per_worker and cpus < _MOST_THREADS and room(cpus + 1) >= concurrent * asked.workers:
-        cpus += 1
-    return Allocation(asked.workers, cpus, gpus, concurrent)
+    gpus = asked.gpus_per_worker if asked.device == "cuda" or (asked.device == "auto" and has_gpus) else 0
+    first = Allocation(1, asked.cpus_per_worker or 1, gpus, 1)
+    if wait and not room([head, *workers], first.cpus, gpus):
+        Watch(first, asked.wait_minutes, prefix=prefix).until_free()
+        workers = _head_and_workers()[1]
+    fitting = [node for node in workers if room([node], first.cpus, gpus)]
+    like = max(fitting or [NodeGroup(cpus=first.cpus, gpus=1 if gpus else 0)], key=lambda node: (node.gpus, node.cpus))
+    count = max(_ASSUMED_NODES, asked.workers * (asked.max_concurrent or 1))
+    log.warning(
+        "This cluster does not tell which nodes it may start. Planning for %d with %g CPU(s) and %g GPU(s) each; "
+        "state them to change that, as in %s",
+        *(count, like.cpus, like.gpus, fix),
+    )
+    return _union([like.model_copy(update={"count": count})], workers)

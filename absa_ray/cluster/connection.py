@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 import signal
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -10,11 +9,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import ray
-from ray._private import ray_constants
+import torch
 
+from absa_ray.cluster.loopback import prepare_private_head
 from absa_ray.errors import UserError
-
-log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -31,30 +29,10 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def private_environment(home: Path) -> dict[str, str]:
-    """For the processes of a head node.
-
-    Even with usage stats off, a head asks cloud metadata addresses where it runs, unless its home holds a
-    bootstrap file, and posts one report. `home` gets that file, and links to all that the real home holds.
-    """
-    real = Path.home()
-    if os.access(real, os.W_OK):
-        (real / ".cache").mkdir(exist_ok=True)  # downloads must outlive `home`
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    (home / ".ray").mkdir(0o700)  # Ray refuses a link here
-    if not (real / ".ray/auth_token").exists():
-        (home / ".ray/auth_token").touch(0o600)
-        (home / ".ray/auth_token").write_text(secrets.token_hex(32))
-    for entry in (*real.glob("*"), *real.glob(".ray/*")):
-        if not (link := home / entry.relative_to(real)).exists():
-            link.symlink_to(entry)
-    return {
-        "HOME": str(home),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1/",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only, on Linux too
-        "GLOO_SOCKET_IFNAME": "lo" if Path("/sys/class/net/lo").exists() else "lo0",
-    }
+def _usable_gpus() -> int:
+    """Ray would also offer Apple's GPU, and NVIDIA's beside a torch that was built for CPUs."""
+    usable = torch.cuda.is_available() and torch.distributed.is_available() and torch.distributed.is_nccl_available()
+    return torch.cuda.device_count() if usable else 0
 
 
 @contextmanager
@@ -67,8 +45,7 @@ def connect() -> Iterator[None]:
     with ExitStack() as stack:
         starting = {}
         if address == "local":
-            starting = private_environment(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment on import, which is past
+            starting = prepare_private_head(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         stack.callback(ray.shutdown)
         ray._private.worker._worker_logs_enabled = False  # log_to_driver leaves out the raylet's notices
         on_termination = signal.getsignal(signal.SIGTERM)
@@ -76,6 +53,7 @@ def connect() -> Iterator[None]:
             with environment(starting | {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}):
                 ray.init(
                     address,
+                    num_gpus=_usable_gpus() if starting else None,
                     include_dashboard=False if starting else None,
                     log_to_driver=False,
                     logging_level=logging.ERROR,

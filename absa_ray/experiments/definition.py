@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import yaml
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from absa_ray.cluster.resources import Resources
 from absa_ray.config import Settings, override
 from absa_ray.errors import UserError
 from absa_ray.run_config import RunConfig
@@ -16,14 +17,6 @@ FULL = "full"  # the arm that changes nothing
 
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
-
-
-class Resources(Settings):
-    workers: PositiveInt = 1  # the DDP size of each run
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    cpus_per_worker: PositiveInt | None = None
-    gpus_per_worker: float = Field(1, ge=0.01, le=1)  # below 1, runs share a GPU
-    max_concurrent: PositiveInt | None = None
 
 
 class Dimension(Settings):

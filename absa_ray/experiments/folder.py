@@ -1,9 +1,13 @@
 """An experiment's folder: the record from which searches resume and reports are built. It needs no Ray."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+import logging
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from absa_ray.config import Settings
 from absa_ray.data.records import Sentence
@@ -11,9 +15,13 @@ from absa_ray.errors import UserError
 from absa_ray.storage import Folder
 from absa_ray.training.metrics import Predictions
 
+log = logging.getLogger(__name__)
+
 FORMAT = 1
 PLAN = "experiment.json"
+SPEC = "spec.json"
 CHECKPOINT = "checkpoint.pt"
+_RESULTS = ("pruned.json", "result.json")  # the first is only read: earlier releases wrote a pruned run's there
 
 Command = Literal["train", "tune", "ablate"]
 
@@ -52,7 +60,7 @@ class Spec(Settings):
 
 
 class Progress(Settings):
-    history: list[dict[str, Any]] = []  # an record an epoch
+    history: list[dict[str, Any]] = []  # a record for each epoch
     objective: list[float] = []  # what the search saw at each step: dev only
     environment: dict[str, Any] = {}
     resumed_at: list[int] = []  # the epochs of checkpoints that it went on from
@@ -66,41 +74,64 @@ class Result(Settings):
     dev: dict[str, Any] | None = None
     test: dict[str, Any] | None = None
 
+    @model_validator(mode="after")
+    def _finished_with_scores(self) -> Self:
+        if self.status == "finished" and not {"accuracy", "macro_f1", "confusion"} <= set(self.dev or ()):
+            raise ValueError("a finished run has dev scores")
+        return self
 
-class Run:
+
+class RunFolder:
+    """Its readers raise a UserError that names a damaged file."""
+
     def __init__(self, out: Folder, id: str) -> None:
         self.id, self.folder = id, out / "runs" / id
         self.bundle = self.folder / "bundle"
 
-    def _read(self, name: str) -> Any:
-        return self.folder.read_json(name) if self.folder.has(name) else None
-
     def spec(self) -> Spec:
-        return Spec.parse(self.folder.read_json("spec.json"), f"spec.json in {self.folder}")
+        return Spec.parse(self.folder.read_json(SPEC), f"{SPEC} in {self.folder} is damaged")
 
     def progress(self) -> Progress:
-        return Progress.parse(self._read("progress.json") or {}, f"progress.json in {self.folder}")
+        with suppress(FileNotFoundError):
+            return Progress.parse(self.folder.read_json("progress.json"), f"progress.json in {self.folder} is damaged")
+        return Progress()
 
     def result(self) -> Result | None:
-        values = self._read("pruned.json") or self._read("result.json")
-        return Result.parse(values, f"the result in {self.folder}") if values else None
+        for name in _RESULTS:
+            with suppress(FileNotFoundError):
+                return Result.parse(self.folder.read_json(name), f"{name} in {self.folder} is damaged")
+        return None
 
-    def pruned(self) -> bool:
-        return self.folder.has("pruned.json")
+    def has_result(self) -> bool:
+        return any(map(self.folder.has, _RESULTS))
+
+    def has_finished_before(self) -> bool:
+        return self.folder.has("predictions-dev.json")
 
     def save(self, record: Spec | Progress | Result) -> None:
-        # A pruned run's workers are still writing, and look for this verdict, so it has a file of its own.
-        pruned = isinstance(record, Result) and record.status == "pruned"
-        name = "pruned" if pruned else type(record).__name__.lower()
-        self.folder.write_json(f"{name}.json", record.model_dump(mode="json"))
+        self.folder.write_json(f"{type(record).__name__.lower()}.json", record.model_dump(mode="json"))
+
+    def reopen(self) -> None:
+        """Make way for another attempt, which may go on from the checkpoint."""
+        for name in (*_RESULTS, "error.txt"):
+            self.folder.remove(name)
+        try:
+            self.progress()
+        except UserError:
+            self.folder.remove("progress.json")
 
     def save_predictions(self, split: str, predictions: Predictions) -> None:
         values = {name: array.round(6).tolist() for name, array in vars(predictions).items()}
         self.folder.write_json(f"predictions-{split}.json", values, indent=None)
 
     def predictions(self, split: str) -> Predictions | None:
-        values = self._read(f"predictions-{split}.json")
-        return Predictions(**{name: np.array(rows) for name, rows in values.items()}) if values else None
+        name = f"predictions-{split}.json"
+        try:
+            return Predictions(**{key: np.array(rows) for key, rows in dict(self.folder.read_json(name)).items()})
+        except FileNotFoundError:
+            return None
+        except (TypeError, ValueError) as error:
+            raise UserError(f"{name} in {self.folder} is damaged: {error}") from None
 
     def discard_checkpoint(self) -> None:
         for name in self.folder.names():
@@ -109,7 +140,7 @@ class Run:
 
 
 class RunRecord(NamedTuple):
-    run: Run
+    run: RunFolder
     spec: Spec
     progress: Progress
     result: Result | None
@@ -125,9 +156,18 @@ class RunRecord(NamedTuple):
         return self.progress.objective[-1] if self.progress.objective else None
 
 
+def leader(plan: Plan, records: Mapping[str, RunRecord]) -> RunRecord | None:
+    """The best on dev of the runs that the report shows. Scores on different data do not compare: the first decides."""
+    first = next(iter(plan.data))
+    ids = records if plan.command == "tune" else {cell.run for cell in plan.cells if cell.data == first}
+    finished = [record for id in sorted(ids) if (record := records.get(id)) and record.result and record.result.dev]
+    return max(finished, key=lambda record: record.dev_macro_f1 or 0, default=None)
+
+
 class ExperimentFolder:
     def __init__(self, out: Folder) -> None:
         self.out, self.inputs, self.best = out, out / "inputs", out / "best"
+        self._warned: set[str] = set()
 
     def plan(self) -> Plan:
         if not self.out.has(PLAN):
@@ -140,16 +180,36 @@ class ExperimentFolder:
     def save_plan(self, plan: Plan) -> None:
         self.out.write_json(PLAN, plan.model_dump(mode="json"))
 
-    def run(self, id: str) -> Run:
-        return Run(self.out, id)
+    def run(self, id: str) -> RunFolder:
+        return RunFolder(self.out, id)
 
     def record(self, id: str) -> RunRecord:
+        """A run with a damaged file counts as failed, so it is reported, and the next command repeats it."""
         run = self.run(id)
-        return RunRecord(run, run.spec(), run.progress(), run.result())
+        spec, progress = run.spec(), Progress()
+        try:
+            progress, result = run.progress(), run.result()
+            for split in ("dev", "test"):
+                if getattr(result, split, None):
+                    run.predictions(split)
+        except UserError as error:
+            result = Result(status="failed", cause=str(error), final=False)
+        return RunRecord(run, spec, progress, result)
 
     def records(self) -> dict[str, RunRecord]:
-        runs = self.out / "runs"
-        return {id: self.record(id) for id in runs.names() if (runs / id).has("spec.json")}
+        def read(id: str) -> RunRecord | None:
+            try:
+                return self.record(id)
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+            except UserError as error:
+                if id not in self._warned:
+                    self._warned.add(id)
+                    log.warning("%s. That run counts as not done.", error)
+                return None
+
+        with ThreadPoolExecutor(16) as threads:  # an object store takes a while over each file
+            return {record.run.id: record for record in threads.map(read, (self.out / "runs").names()) if record}
 
     def save_cases(self, fingerprint: str, split: str, sentences: Sequence[Sentence]) -> None:
         """The sentences that the predictions of `split` are about, in their order."""

@@ -2,31 +2,21 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from ray.tune.search import Searcher
-
+from absa_ray.cluster.connection import connect
+from absa_ray.cluster.resources import Allocation
 from absa_ray.config import digest
 from absa_ray.data.dataset import Dataset
 from absa_ray.errors import UserError
-from absa_ray.cluster.capacity import Allocation, allocate, cluster_nodes
-from absa_ray.cluster.connection import connect
+from absa_ray.experiments.best import publish
 from absa_ray.experiments.definition import FULL, Experiment
-from absa_ray.experiments.inputs import Inputs, config_identity, same_settings
-from absa_ray.experiments.launch import Unsaved, launch, plan_resources
 from absa_ray.experiments.folder import Cell, ExperimentFolder
+from absa_ray.experiments.identity import config_identity, same_settings
+from absa_ray.experiments.launch import PlannedRun, launch_in_order, plan_resources
 from absa_ray.experiments.session import Session
-from absa_ray.run_config import RunConfig
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Work:
-    title: str
-    config: RunConfig
-    dataset: Dataset
 
 
 class Grid:
@@ -49,7 +39,7 @@ class Grid:
         earlier = session.earlier or session.plan
         names = {fingerprint: name for name, fingerprint in earlier.data.items()}
         self.cells: list[Cell] = []
-        self.work: dict[str, _Work] = {}
+        self.work: dict[str, PlannedRun] = {}
         for seed in seeds:  # outermost, so that an unfinished grid covers every arm
             for dataset in datasets:
                 for arm, changes in chosen.items():
@@ -59,7 +49,7 @@ class Grid:
                         raise UserError(f"{session.folder.out} ran {arm} under other defaults. Choose another --out.")
                     self.cells.append(Cell(data=name, arm=arm, seed=seed, run=id))
                     title = f"{name} {arm} seed {seed}" if command == "ablate" else f"seed {seed}"
-                    self.work.setdefault(id, _Work(title, config, dataset))
+                    self.work.setdefault(id, PlannedRun(title, config, dataset))
 
         # The report keeps earlier cells, but not those of an arm that has been redefined since.
         now = {(cell.data, cell.arm, cell.seed): cell for cell in self.cells}
@@ -72,7 +62,7 @@ class Grid:
 
     def resources(self) -> Allocation:
         with connect():
-            return allocate(self.session.experiment.sections.resources, cluster_nodes(), len(self.work))
+            return plan_resources(self.session, len(self.work), wait=False)
 
     def run(self) -> ExperimentFolder:
         session = self.session
@@ -80,24 +70,6 @@ class Grid:
             pending = {id: work for id, work in self.work.items() if not session.settled(id)}
             log.info("%d run(s) to do, %d done already.", len(pending), len(self.work) - len(pending))
             if pending:
-                with connect():
-                    allocation = plan_resources(session, len(self.work))
-                    inputs = Inputs(session.folder, with_test=True)
-                    specs = {id: inputs.spec(work.title, work.config, work.dataset) for id, work in pending.items()}
-                    for id, spec in specs.items():
-                        session.begin(id, spec)
-                    launch(session, _InOrder(list(pending)), len(pending), allocation)
-            session.publish()
+                launch_in_order(session, pending, out_of=len(self.work))
+            publish(session, len(self.work))
         return session.folder
-
-
-class _InOrder(Unsaved, Searcher):
-    def __init__(self, ids: list[str]) -> None:
-        super().__init__()
-        self.ids = ids
-
-    def suggest(self, trial_id: str) -> Any:
-        return {"run": self.ids.pop(0)} if self.ids else Searcher.FINISHED
-
-    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        pass

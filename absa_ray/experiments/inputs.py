@@ -1,10 +1,7 @@
 """Parsed sentences and model assets: made once by the driver, read by workers from the experiment's storage."""
 
-import hashlib
 import logging
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -15,45 +12,15 @@ from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import ExperimentFolder, Spec
 from absa_ray.experiments.provenance import git_commit
+from absa_ray.inference.bundle import tensors_to_bytes
 from absa_ray.models.base import Assets
 from absa_ray.models.registry import model_class
+from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import choose_parser, with_trees
 from absa_ray.syntax.windows import windows
-from absa_ray.inference.bundle import tensors_to_bytes
-from absa_ray.run_config import RunConfig
 
 log = logging.getLogger(__name__)
-
-
-def config_identity(config: RunConfig) -> dict[str, Any]:
-    """What differs from the defaults, so that a new option changes no identity; files stand for their content."""
-    values = config.model_dump(mode="json", exclude_defaults=True)
-    values["model"]["name"] = config.model.name
-    for name in config.model.asset_fields:
-        if isinstance(value := getattr(config.model, name), str) and Path(value).expanduser().exists():
-            values["model"][name] = _content_hash(Path(value).expanduser())
-    return values
-
-
-def same_settings(stored: dict[str, Any], config: RunConfig) -> bool:
-    """Equal identities leave one way to differ: a default has changed since `stored` was written."""
-    now = config.model_dump(mode="json", exclude={"seed": True, "model": set(config.model.asset_fields)})
-
-    def agree(old: Any, new: Any) -> bool:
-        if isinstance(old, dict) and isinstance(new, dict):
-            return all(agree(old[key], new[key]) for key in old.keys() & new.keys())
-        return bool(old == new)
-
-    return agree(stored, now)
-
-
-@cache
-def _content_hash(path: Path) -> str:
-    if path.is_dir():
-        return digest({file.name: _content_hash(file) for file in path.iterdir() if file.is_file()})
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def checked_splits(dataset: Dataset, config: RunConfig) -> Splits:

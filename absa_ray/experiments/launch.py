@@ -7,82 +7,61 @@ restore without pickles. So Tune works in a scratch folder, and every command st
 import logging
 import tempfile
 import warnings
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import ray
 from ray import tune
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import ConcurrencyLimiter, Searcher
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from absa_ray.errors import UserError
-from absa_ray.cluster.capacity import Allocation, allocate, cluster_nodes
-from absa_ray.cluster.connection import environment
-from absa_ray.experiments.dispatch import Dispatcher
-from absa_ray.experiments.folder import PLAN, Result
+from absa_ray.cluster.capacity import reachable_nodes
+from absa_ray.cluster.connection import connect, environment
+from absa_ray.cluster.resources import Allocation, allocate
+from absa_ray.cluster.waiting import Watch
+from absa_ray.data.dataset import Dataset
+from absa_ray.experiments.follower import Follower, Unsaved
+from absa_ray.experiments.inputs import Inputs
 from absa_ray.experiments.session import Session
-from absa_ray.experiments.trial import drive
-from absa_ray.storage import open_folder
+from absa_ray.experiments.trial import Trial
+from absa_ray.experiments.worker import Assignment
+from absa_ray.run_config import RunConfig
 
 log = logging.getLogger(__name__)
 
-METRIC = "objective"
-_HEAD = "node:__internal_head__"
+_RESTARTS = 5  # after lost workers or nodes; an error in the run itself is recorded and not retried
+_SECTION = "resources."
 _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
     "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_TRAIN_ENABLE_V2_MIGRATION_WARNINGS": "0",
 }
 
 
-class Unsaved:
-    """Tune pickles its searcher and callbacks. Ours are rebuilt from the folder, so they leave nothing."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return object, ()
-
-    def save(self, checkpoint_path: str) -> None:
-        pass
+@dataclass(frozen=True)
+class PlannedRun:
+    title: str
+    config: RunConfig
+    dataset: Dataset
+    sample: dict[str, Any] = field(default_factory=dict)
 
 
-class _Follower(Unsaved, tune.Callback):
-    def __init__(self, session: Session) -> None:
-        self.session = session
-
-    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
-        if "epoch" in result:
-            self.session.on_epoch(trial.config["run"], result)
-
-    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.session.on_end(trial.config["run"], Result(status="failed", cause="no result", final=False))
-
-    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        cause = str(trial.get_error()).strip().splitlines()[-1]
-        self.session.on_end(trial.config["run"], Result(status="failed", cause=cause, final=False))
+def plan_resources(session: Session, runs: int, *, wait: bool = True) -> Allocation:
+    asked = session.experiment.sections.resources
+    return allocate(asked, reachable_nodes(asked, prefix=_SECTION, wait=wait), runs)
 
 
-def _sees(location: str) -> bool:
-    return open_folder(location).has(PLAN)
-
-
-def plan_resources(session: Session, runs: int) -> Allocation:
-    allocation = allocate(session.experiment.sections.resources, cluster_nodes(), runs)
-    here = ray.get_runtime_context().get_node_id()
-    for node in ray.nodes():
-        if node["Alive"] and node["NodeID"] != here:
-            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
-            probe = ray.remote(_sees).options(num_cpus=0, scheduling_strategy=there)
-            if not ray.get(probe.remote(session.folder.out.location)):
-                raise UserError(
-                    f"The node {node['NodeManagerHostname']} cannot see {session.folder.out}. Several nodes need "
-                    "shared storage: give --out, or ABSA_RAY_STORAGE, a shared mount or a URI such as s3://bucket/runs."
-                )
-    log.info("Ray: %s.", allocation)
-    return allocation
+def _trial_resources(allocation: Allocation) -> tune.PlacementGroupFactory:
+    """A TorchTrainer reserves its workers apart. Its trial holds a token, on this node, which outlives theirs."""
+    if allocation.workers == 1:
+        return tune.PlacementGroupFactory([allocation.per_worker])
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    return tune.PlacementGroupFactory([{"memory": 1}], bundle_label_selector=[here])
 
 
 def launch(
@@ -94,24 +73,14 @@ def launch(
     scheduler: TrialScheduler | None = None,
     deadline: float | None = None,
 ) -> None:
-    # Trials and the dispatcher stay on this node, where they see the scratch folder and outlive any worker node.
-    here = ray.get_runtime_context().get_node_id()
-    node = next(node for node in ray.nodes() if node["NodeID"] == here)
-    pin = _HEAD if _HEAD in node["Resources"] else f"node:{node['NodeManagerAddress']}"
-    dispatcher: Any = (
-        ray.remote(Dispatcher)
-        .options(
-            num_cpus=0,
-            max_concurrency=4 * allocation.concurrent + 8,  # each trial and each group waits in a call
-            scheduling_strategy=NodeAffinitySchedulingStrategy(here, soft=False),
-        )
-        .remote(session.folder.out.location, allocation, runs, deadline)
-    )
+    log.info("Ray: %s.", allocation)
+    watch = Watch(allocation, session.experiment.sections.resources.wait_minutes, prefix=_SECTION)
+    trial = tune.with_parameters(Trial, assignment=Assignment(session.folder.out.location, allocation, deadline))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         with environment(_TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(allocation.concurrent)}):
             tune.Tuner(
-                tune.with_resources(partial(drive, dispatcher=dispatcher), tune.PlacementGroupFactory([{pin: 0.001}])),
+                tune.with_resources(trial, _trial_resources(allocation)),
                 tune_config=tune.TuneConfig(
                     search_alg=ConcurrencyLimiter(searcher, allocation.concurrent),
                     scheduler=scheduler,
@@ -123,7 +92,31 @@ def launch(
                     storage_path=scratch,
                     name="tune",
                     verbose=0,
-                    callbacks=[_Follower(session)],
+                    callbacks=[Follower(session, watch)],
+                    failure_config=tune.FailureConfig(max_failures=_RESTARTS),
+                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
             ).fit()
-    ray.kill(dispatcher)
+
+
+def launch_in_order(session: Session, runs: Mapping[str, PlannedRun], *, out_of: int) -> None:
+    """Threads are shared out as for `out_of` runs, so that a resumed command gives each run as many as the first."""
+    with connect():
+        allocation = plan_resources(session, out_of)
+        inputs = Inputs(session.folder, with_test=session.plan.command != "tune")
+        specs = {id: inputs.spec(run.title, run.config, run.dataset, run.sample) for id, run in runs.items()}
+        for id, spec in specs.items():
+            session.begin(id, spec)
+        launch(session, _InOrder(list(runs)), len(runs), allocation)
+
+
+class _InOrder(Unsaved, Searcher):
+    def __init__(self, ids: list[str]) -> None:
+        super().__init__()
+        self.ids = ids
+
+    def suggest(self, trial_id: str) -> Any:
+        return {"run": self.ids.pop(0)} if self.ids else Searcher.FINISHED
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        pass

@@ -1,5 +1,6 @@
 """One command at a time in an experiment's folder. Object stores have no locks, so it is a renewed lease."""
 
+import logging
 import os
 import socket
 import threading
@@ -13,13 +14,23 @@ import psutil
 from absa_ray.errors import UserError
 from absa_ray.storage import Folder
 
+log = logging.getLogger(__name__)
+
 LEASE = "running.json"
 _RENEW_SECONDS, _EXPIRY_SECONDS = 10, 90
 
 
-def _alive(holder: dict[str, Any]) -> bool:
+def _holder(out: Folder) -> dict[str, Any] | None:
+    """Writes are whole, so a damaged lease is no live command's."""
+    with suppress(FileNotFoundError, UserError):
+        if isinstance(holder := out.read_json(LEASE), dict) and holder.keys() >= {"host", "pid", "started", "renewed"}:
+            return holder
+    return None
+
+
+def _alive(out: Folder, holder: dict[str, Any]) -> bool:
     if holder["host"] != socket.gethostname():
-        return bool(time.time() - holder["renewed"] < _EXPIRY_SECONDS)
+        return _gets_renewed(out, holder)
     try:
         process = psutil.Process(holder["pid"])
         return bool(abs(process.create_time() - holder["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE)
@@ -27,21 +38,33 @@ def _alive(holder: dict[str, Any]) -> bool:
         return False
 
 
+def _gets_renewed(out: Folder, holder: dict[str, Any]) -> bool:
+    """A job's retry comes from a new machine, while the lease of the attempt that died is still fresh."""
+    expiry = min(holder["renewed"], time.time()) + _EXPIRY_SECONDS
+    if time.time() < expiry:
+        log.info("Waiting up to %.0f s to see if %s still works in %s", expiry - time.time(), holder["host"], out)
+    while time.time() < expiry:
+        time.sleep(1)
+        if (now := _holder(out)) != holder:
+            return now is not None
+    return False
+
+
 def _refusal(out: Folder, holder: dict[str, Any]) -> UserError:
     return UserError(
         f"An experiment is still running in {out} (process {holder['pid']} on {holder['host']}). Wait for it, "
-        f"or choose another --out. If that machine is gone, the folder is free after {_EXPIRY_SECONDS} s."
+        "or choose another --out."
     )
 
 
 @contextmanager
 def lease(out: Folder) -> Iterator[None]:
-    if out.has(LEASE) and _alive(holder := out.read_json(LEASE)):
+    if (holder := _holder(out)) and _alive(out, holder):
         raise _refusal(out, holder)
     me = {"host": socket.gethostname(), "pid": os.getpid(), "started": psutil.Process().create_time()}
     out.write_json(LEASE, me | {"renewed": time.time()})
     time.sleep(0.3)  # of two commands that start together, the later write wins
-    if not me.items() <= (holder := out.read_json(LEASE)).items():
+    if (holder := _holder(out)) and not me.items() <= holder.items():
         raise _refusal(out, holder)
 
     released = threading.Event()

@@ -2,7 +2,8 @@
 
 import io
 import time
-from collections.abc import Callable
+import zipfile
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,26 +12,28 @@ from torch import distributed
 
 from absa_ray.data.records import gold_labels
 from absa_ray.data.splits import text_hash
-from absa_ray.experiments.inputs import load_assets, load_splits
 from absa_ray.experiments.folder import CHECKPOINT, ExperimentFolder, Progress, Result
+from absa_ray.experiments.identity import code_version
+from absa_ray.experiments.inputs import load_assets, load_splits
 from absa_ray.experiments.provenance import package_versions
-from absa_ray.models.registry import model_class
 from absa_ray.inference.bundle import DataInfo, Manifest, ParserInfo, save_bundle
-from absa_ray.run_config import RunConfig
+from absa_ray.inference.calibration import fit_temperature
 from absa_ray.inference.devices import hardware
 from absa_ray.inference.forward import FeaturizedSentences
+from absa_ray.models.registry import model_class
+from absa_ray.run_config import RunConfig
 from absa_ray.training.loop import Trainer
-from absa_ray.training.metrics import Predictions, fit_temperature, macro_f1, scores
+from absa_ray.training.metrics import Predictions, macro_f1, scores
 
 _CHECKPOINT_SHARE = 0.1  # of the time, at most: on a GPU an epoch can be shorter than a save
-_STEPS_BETWEEN_LOOKS = 8  # at whether the run has been pruned
+OBJECTIVE = "objective"
+
+#: An epoch's figures, or a `warning`. ASHA decides on those that have an `objective` and a `step`.
+Report = dict[str, Any]
 
 
-class Pruned(Exception):
-    pass
-
-
-def from_all_workers(value: Any) -> list[Any]:
+def all_gather(value: Any) -> list[Any]:
+    """Each rank's value."""
     if not distributed.is_initialized():
         return [value]
     values = [None] * distributed.get_world_size()
@@ -38,56 +41,67 @@ def from_all_workers(value: Any) -> list[Any]:
     return values
 
 
-class Job:
+class TrainingRun:
     def __init__(
-        self,
-        folder: ExperimentFolder,
-        run: str,
-        device: torch.device,
-        *,
-        report: Callable[[dict[str, Any]], None] = lambda metrics: None,
-        deadline: float | None = None,
-        node: str = "",
+        self, folder: ExperimentFolder, run: str, device: torch.device, *, deadline: float | None = None, node: str = ""
     ) -> None:
-        self.folder, self.run, self.device = folder, folder.run(run), device
-        self.report, self.deadline = report, deadline
+        self.folder, self.run, self.device, self.deadline = folder, folder.run(run), device, deadline
         self.spec = self.run.spec()
         self.config = RunConfig.parse(self.spec.config, f"run {run}")
         self.splits = load_splits(folder.inputs, self.spec.sentences)
-        self.leads = not distributed.is_initialized() or distributed.get_rank() == 0
-        self.nodes = from_all_workers(node)
-        self.next_save = self.next_look = 0.0
-        self.prunable = bool(self.spec.sample)
-
+        self.rank = distributed.get_rank() if distributed.is_initialized() else 0
+        self.nodes = all_gather(node)
+        self.next_save = 0.0
+        self.prunable = not self.run.has_finished_before()  # ASHA has let it through once
         self.state: dict[str, Any] = {"history": [], "objective": [], "dev_logits": [], "trainer": None}
-        self.resumed_at = self.run.progress().resumed_at
-        if self.run.folder.has(CHECKPOINT):
-            content = io.BytesIO(self.run.folder.read(CHECKPOINT))
-            self.state = torch.load(content, map_location="cpu", weights_only=True)
-            self.resumed_at = [*self.resumed_at, len(self.state["history"])]
+        self.resumed_at: list[int] = []
 
-    def execute(self) -> None:
-        folds = len(self.splits.folds)
+    def reports(self) -> Iterator[Report]:
+        """Trains as far as it is iterated. The last report follows the saved result: a whole run is never pruned."""
+        if not self._resume():
+            yield {"warning": f"{CHECKPOINT} is damaged, so the run starts again."}
+        folds, last = len(self.splits.folds), None
         for fold in range(len(self.state["dev_logits"]), folds):
-            trainer = self._start(fold)
-            while not trainer.done and not (trainer.history and self._out_of_time()):
+            if last:
+                yield last
+            trainer, last = self._start(fold), None
+            ended = bool(trainer.history) and (trainer.done or self._out_of_time())
+            while not ended:
                 self.state["history"].append({"fold": fold + 1, **trainer.run_epoch()})
                 if folds == 1:
                     self.state["objective"].append(trainer.best["dev_macro_f1"])
-                self._record(trainer, checkpoint=not trainer.done and time.monotonic() >= self.next_save)
+                ended = trainer.done or self._out_of_time()
+                last = self._record(trainer, checkpoint=not ended and time.monotonic() >= self.next_save)
+                if folds > 1 or not ended:
+                    yield last
             self._finish_fold(fold, trainer)
             if folds > 1:
                 self.state["objective"].append(float(macro_f1(self._dev_predictions().confusion())))
-                self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
-        if self.leads:
+                last = self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
+        if self.rank == 0:
             self._save_result()
+        if last:
+            yield last
+
+    def _resume(self) -> bool:
+        """False if there is a checkpoint that cannot be used."""
+        if not self.run.folder.has(CHECKPOINT):
+            return True
+        content = self.run.folder.read(CHECKPOINT)
+        try:
+            if zipfile.ZipFile(io.BytesIO(content)).testzip():  # torch writes checksums, but does not check them
+                return False
+            self.state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        except Exception:  # damage to an archive or a pickle can raise nearly anything
+            return False
+        self.resumed_at = [*self.run.progress().resumed_at, len(self.state["history"])]
+        return True
 
     def _start(self, fold: int) -> Trainer:
         torch.manual_seed(self.config.seed)
         assets = load_assets(self.folder.inputs, self.spec.assets)
         model = model_class(self.config.model.name).start(self.config.model, self.splits.labels, assets)
         trainer = Trainer(model.to(self.device), *self.splits.folds[fold], self.config.train, self.config.seed)
-        trainer.before_step = self._stop_if_pruned
         if saved := self.state.pop("trainer", None):
             trainer.resume(saved)
         self.environment = {
@@ -98,27 +112,20 @@ class Job:
             "nodes": len(set(self.nodes)),
             "threads": torch.get_num_threads(),
             **model.describe(),
+            "code": code_version(self.config.model.name),
             "packages": package_versions(),
         }
         return trainer
-
-    def _stop_if_pruned(self, step: int) -> None:
-        if self.prunable and step % _STEPS_BETWEEN_LOOKS == 0:
-            look = self.leads and time.monotonic() >= self.next_look
-            if look:
-                self.next_look = time.monotonic() + 1
-            if any(from_all_workers(look and self.run.pruned())):
-                raise Pruned
 
     def _out_of_time(self) -> bool:
         """Cross-validation is not cut short: scores over different folds would not compare."""
         if self.deadline is None or len(self.splits.folds) > 1:
             return False
-        return any(from_all_workers(time.time() > self.deadline))
+        return any(all_gather(time.time() > self.deadline))
 
-    def _record(self, trainer: Trainer, *, checkpoint: bool, fold_done: bool = False) -> None:
+    def _record(self, trainer: Trainer, *, checkpoint: bool, fold_done: bool = False) -> Report:
         history, objective = self.state["history"], self.state["objective"]
-        if self.leads:
+        if self.rank == 0:
             if checkpoint:
                 started, buffer = time.monotonic(), io.BytesIO()
                 torch.save(self.state | {"trainer": None if fold_done else trainer.state()}, buffer)
@@ -132,8 +139,10 @@ class Job:
                     resumed_at=self.resumed_at,
                 )
             )
-        steps = fold_done or len(self.splits.folds) == 1
-        self.report(history[-1] | ({"step": len(objective), "objective": objective[-1]} if steps else {}))
+        report = dict(history[-1])
+        if fold_done or len(self.splits.folds) == 1:
+            report |= {OBJECTIVE: objective[-1]} | ({"step": len(objective)} if self.prunable else {})
+        return report
 
     def _finish_fold(self, fold: int, trainer: Trainer) -> None:
         """The first fold's model becomes the bundle, and only then, with its epoch chosen, meets the test split."""
@@ -141,7 +150,7 @@ class Job:
         labels, logits = self.splits.labels, trainer.dev_logits()
         temperature = fit_temperature(logits, np.array([labels.index(gold) for gold in gold_labels(trainer.dev)]))
         self.state["dev_logits"].append(torch.from_numpy(logits / temperature))
-        if fold or not self.leads:
+        if fold or self.rank:
             return
         found = {"dev": Predictions.of(trainer.dev, logits / temperature, labels)}
         if self.splits.test:

@@ -2,22 +2,25 @@
 
 import logging
 import time
+from itertools import count
 from types import SimpleNamespace
 from typing import Any
 
 import optuna
-from optuna import distributions
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 from ray.tune.search.optuna import OptunaSearch
 
+from absa_ray.cluster.connection import connect
 from absa_ray.config import digest, lookup
 from absa_ray.data.dataset import Dataset
-from absa_ray.cluster.connection import connect
+from absa_ray.experiments.best import publish
 from absa_ray.experiments.definition import Experiment
+from absa_ray.experiments.folder import ExperimentFolder
+from absa_ray.experiments.follower import Unsaved
 from absa_ray.experiments.inputs import Inputs
-from absa_ray.experiments.launch import METRIC, Unsaved, launch, plan_resources
-from absa_ray.experiments.folder import ExperimentFolder, Result
+from absa_ray.experiments.launch import launch, plan_resources
+from absa_ray.experiments.run import OBJECTIVE
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.study import distribution, rebuild_study
 
@@ -45,7 +48,7 @@ def run_search(experiment: Experiment, dataset: Dataset, out: str | None) -> Exp
                     scheduler=scheduler,
                     deadline=deadline,
                 )
-        session.publish(session.splits[0].test)
+        publish(session, search.trials)
     return session.folder
 
 
@@ -62,7 +65,7 @@ class _Search(Unsaved, OptunaSearch):
         first = [records[id].spec.sample for id in self.unfinished]
         if not records:
             base = {key: lookup(session.plan.config, key) for key in space}
-            first = [{key: value for key, value in base.items() if _allows(space[key], value)}]
+            first = [{key: value for key, value in base.items() if _allows(session.plan.space[key], value)}]
 
         storage = optuna.storages.InMemoryStorage()
         study = rebuild_study(session.plan, records.values(), storage)
@@ -70,14 +73,14 @@ class _Search(Unsaved, OptunaSearch):
             study.enqueue_trial(sample)
         # A fresh seed for each command, or an extended search would draw its first samples again.
         sampler = optuna.samplers.TPESampler(seed=int(digest([config.seed, len(records)])[:8], 16))
-        super().__init__(space, METRIC, "max", sampler=sampler, storage=storage, study_name=study.study_name)
+        super().__init__(space, OBJECTIVE, "max", sampler=sampler, storage=storage, study_name=study.study_name)
 
     def suggest(self, trial_id: str) -> Any:
         if self.deadline and self.ids and time.time() > self.deadline:
             log.info("The time budget is spent.")
             return Searcher.FINISHED
         sample = super().suggest(trial_id) or {}
-        id = self.unfinished.pop(0) if self.unfinished else f"trial-{len(self.session.records) + 1:04d}"
+        id = self.unfinished.pop(0) if self.unfinished else self._new_id()
         self.ids[trial_id] = id
         config = self.session.experiment.config(sample, where=f", {id}")
         self.session.begin(id, self.inputs.spec(id, config, self.dataset, sample))
@@ -87,38 +90,25 @@ class _Search(Unsaved, OptunaSearch):
         log.info("%s of %d: %s", id, self.session.experiment.sections.search.trials, " ".join(shown))
         return {"run": id}
 
+    def _new_id(self) -> str:
+        return next(id for number in count(1) if (id := f"trial-{number:04d}") not in self.session.records)
+
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        if METRIC in result:
+        if OBJECTIVE in result:
             super().on_trial_result(trial_id, result)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        """The folder's figure counts: a trial's last report can be lost when it ends."""
+        """The folder's figure counts: a trial's last report says only that it is done."""
         record = self.session.folder.record(self.ids[trial_id])
         failed = error or (record.result is not None and record.result.status == "failed")
-        super().on_trial_complete(trial_id, None if failed else {METRIC: record.dev_macro_f1}, failed)
+        super().on_trial_complete(trial_id, None if failed else {OBJECTIVE: record.dev_macro_f1}, failed)
 
 
-def _allows(dimension: distributions.BaseDistribution, value: Any) -> bool:
-    try:
-        return dimension._contains(dimension.to_internal_repr(value))
-    except (TypeError, ValueError):
-        return False
-
-
-class _Pruner(Unsaved, ASHAScheduler):
-    """ASHA's verdict goes to the folder, and the run ends itself. Killed by Tune, it would keep its resources."""
-
-    folder: ExperimentFolder
-
-    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        if super().on_trial_result(tune_controller, trial, result) == self.STOP and trial.config:
-            run = self.folder.run(trial.config["run"])
-            if run.result() is None:
-                run.save(Result(status="pruned"))
-        return self.CONTINUE
-
-    def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
-        self.on_trial_remove(tune_controller, trial)  # its last result has been counted
+def _allows(dimension: dict[str, Any], value: Any) -> bool:
+    [(kind, values)] = dimension.items()
+    if kind == "choice":
+        return value in values
+    return isinstance(value, int if kind == "integer" else int | float) and values[0] <= value <= values[1]
 
 
 def _scheduler(session: Session) -> ASHAScheduler | None:
@@ -127,13 +117,14 @@ def _scheduler(session: Session) -> ASHAScheduler | None:
     last = config.split.folds if config.split.folds > 1 else config.train.epochs
     if search.grace >= last:
         return None
-    scheduler = _Pruner("step", METRIC, "max", last - 1, search.grace, search.reduction, stop_last_trials=False)
-    scheduler.folder = session.folder
+    scheduler = ASHAScheduler(
+        "step", OBJECTIVE, "max", last - 1, search.grace, search.reduction, stop_last_trials=False
+    )
     nobody: Any = None
     for id, record in session.records.items():
         if record.settled:
-            trial: Any = SimpleNamespace(trial_id=id, config=None)
+            trial: Any = SimpleNamespace(trial_id=id)
             scheduler.on_trial_add(nobody, trial)
             for step, value in enumerate(record.progress.objective, 1):
-                scheduler.on_trial_result(nobody, trial, {"step": step, METRIC: value})
+                scheduler.on_trial_result(nobody, trial, {"step": step, OBJECTIVE: value})
     return scheduler

@@ -1,24 +1,22 @@
-"""What `train`, `tune` and `ablate` share: claiming the folder, following the runs, and publishing the best."""
+"""What `train`, `tune` and `ablate` share: claiming the folder, and recording the start and end of each run."""
 
 import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from absa_ray.config import digest
 from absa_ray.data.dataset import Dataset
-from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
 from absa_ray.experiments.definition import Experiment
-from absa_ray.experiments.inputs import checked_splits, config_identity, same_settings
+from absa_ray.experiments.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec, leader
+from absa_ray.experiments.identity import config_identity, made_by_this_code, same_settings, space_identity
+from absa_ray.experiments.inputs import checked_splits
 from absa_ray.experiments.lease import lease
-from absa_ray.experiments.folder import PLAN, Command, RunRecord, ExperimentFolder, Plan, Result, Spec
 from absa_ray.experiments.tracking import MLflow, write_tensorboard
+from absa_ray.inference.bundle import MANIFEST
 from absa_ray.storage import open_folder
-from absa_ray.inference.bundle import MANIFEST, copy_bundle, read_manifest
-from absa_ray.training.metrics import collapsed_to, scores
-from absa_ray.inference.predictor import Predictor
+from absa_ray.training.metrics import collapsed_to
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +26,7 @@ _OUR_NAMES = {"best", "cases", "inputs", "ray", "runs", "tensorboard", "results.
 class Session:
     def __init__(self, command: Command, experiment: Experiment, datasets: Sequence[Dataset], out: str | None) -> None:
         config, sections = experiment.config(), experiment.sections
-        self.experiment = experiment
+        self.experiment, self.datasets = experiment, datasets
         self.splits = [checked_splits(dataset, config) for dataset in datasets]
         space = sections.search.model_dump(mode="json", exclude_none=True)["space"] if command == "tune" else {}
         method = config_identity(config) | {"seed": config.seed if command == "tune" else None}
@@ -38,7 +36,7 @@ class Session:
         self.plan = Plan(
             command=command,
             name=experiment.name,
-            identity=digest([command, method, space, sorted(fingerprints.values())]),
+            identity=digest([command, method, space_identity(space), sorted(fingerprints.values())]),
             config=config.model_dump(mode="json"),
             data=fingerprints,
             space=space,
@@ -66,6 +64,8 @@ class Session:
             difference = f"made by `{earlier.command}`"
         elif sorted(earlier.data.values()) != sorted(self.plan.data.values()):
             difference = "on other data"
+        elif not all(made_by_this_code(record) for record in self.folder.records().values() if record.progress.history):
+            difference = "from another version of the model or the training loop, whose results would differ"
         else:
             difference = "with another config or search space"
         raise UserError(f"{out} holds a different experiment, {earlier.name} {difference}. Choose another --out.")
@@ -88,41 +88,19 @@ class Session:
         return id in self.records and self.records[id].settled
 
     def begin(self, id: str, spec: Spec) -> None:
-        run = self.folder.run(id)
-        for name in ("result.json", "error.txt"):  # of an attempt that failed
-            run.folder.remove(name)
+        run, earlier = self.folder.run(id), self.records.get(id)
+        if earlier is None:
+            (self.folder.out / "runs").remove(id)  # without its spec, nothing says what the rest came from
+        elif earlier.result and earlier.result.status == "failed":
+            log.info("%s runs again. It had failed: %s", spec.title, earlier.result.cause)
+        run.reopen()
         run.save(spec)
         self.records[id] = self.folder.record(id)
 
-    def on_epoch(self, id: str, epoch: dict[str, Any]) -> None:
-        before, record = self.records[id], self.folder.record(id)
-        self.records[id] = record._replace(result=None)
-        if record.progress.environment != before.progress.environment:
-            facts = (f"{name} {value}" for name, value in record.progress.environment.items() if name != "packages")
-            log.info("%s: %s", record.spec.title, ", ".join(facts))
-        if record.progress.resumed_at != before.progress.resumed_at:
-            log.info("%s: resumed after epoch %d", record.spec.title, record.progress.resumed_at[-1])
-        fold = f"fold {epoch['fold']}, " if self.plan.config["split"]["folds"] > 1 else ""
-        if fold and "objective" in epoch:
-            log.info("%s: %scross-validated macro-F1 so far %.1f", record.spec.title, fold, 100 * epoch["objective"])
-        else:
-            log.info(
-                "%s: %sepoch %d, loss %.3f, dev macro-F1 %.1f (%.0f s)",
-                *(
-                    record.spec.title,
-                    fold,
-                    epoch["epoch"],
-                    epoch["loss"],
-                    100 * epoch["dev_macro_f1"],
-                    epoch["seconds"],
-                ),
-            )
-        write_tensorboard(self.folder.out, record)
-
-    def on_end(self, id: str, otherwise: Result) -> RunRecord:
+    def end(self, id: str, otherwise: Result) -> None:
         """`otherwise` is the verdict if the run's workers left none."""
         run = self.folder.run(id)
-        if run.result() is None:
+        if not run.has_result():
             run.save(otherwise)
         record = self.records[id] = self.folder.record(id)
         result = record.result or otherwise
@@ -135,43 +113,19 @@ class Session:
         else:
             log.info("%s: stopped early by ASHA", record.spec.title)
         write_tensorboard(self.folder.out, record)
+        self.track(record)
+        best = leader(self.plan, self.records)
+        self.sweep([id, self._former_leader or id], keep=best)
+        self._former_leader = best.run.id if best else None
+
+    def track(self, record: RunRecord) -> None:
         if self._mlflow:
             self._mlflow.log(record)
-        leader = self._leader()
-        self._sweep([id, self._former_leader or id], leader)
-        self._former_leader = leader.run.id if leader else None
-        return record
 
-    def _leader(self) -> RunRecord | None:
-        """The best on dev. Scores on different data do not compare, so the first data set decides."""
-        first = next(iter((self.earlier or self.plan).data.values()))
-        finished = [
-            record
-            for _, record in sorted(self.records.items())
-            if record.result and record.result.dev and record.spec.data["fingerprint"] == first
-        ]
-        return max(finished, key=lambda record: record.dev_macro_f1 or 0, default=None)
-
-    def _sweep(self, ids: Sequence[str], keep: RunRecord | None) -> None:
+    def sweep(self, ids: Sequence[str], *, keep: RunRecord | None) -> None:
+        """Delete the weights of those that are settled."""
         for record in map(self.records.__getitem__, ids):
             if record.settled:
                 record.run.discard_checkpoint()
                 if record is not keep:
                     record.run.folder.remove("bundle")
-
-    def publish(self, test: Sequence[Sentence] = ()) -> None:
-        """Make the leader `best/`. Given `test`, score it there unless that has been done."""
-        self.records = self.folder.records()
-        leader, best = self._leader(), self.folder.best
-        if leader and leader.result and not (best.has(MANIFEST) and read_manifest(best).run == leader.run.id):
-            result, manifest = leader.result, read_manifest(leader.run.bundle)
-            if test and result.test is None:
-                predictions = Predictor.load(leader.run.bundle.location).assess(test)
-                leader.run.save_predictions("test", predictions)
-                leader.run.save(result := result.model_copy(update={"test": scores(predictions)}))
-                if self._mlflow:
-                    self._mlflow.log(leader._replace(result=result))
-            if result.test:
-                manifest = manifest.model_copy(update={"scores": manifest.scores | {"test": result.test}})
-            copy_bundle(leader.run.bundle, best, manifest)
-        self._sweep(list(self.records), None)

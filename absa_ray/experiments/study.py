@@ -6,7 +6,7 @@ from typing import Any
 import optuna
 from optuna import distributions
 
-from absa_ray.experiments.folder import RunRecord, Plan
+from absa_ray.experiments.folder import Plan, RunRecord
 
 
 def distribution(dimension: dict[str, Any]) -> distributions.BaseDistribution:

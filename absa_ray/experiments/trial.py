@@ -1,12 +1,38 @@
-"""A Tune trial holds no CPU. It hands its run to the Ray Train workers and passes their reports on."""
+"""A run as a Ray Tune trial. It takes a step for each report, so a trial that ASHA stops trains no further."""
 
+import gc
 from typing import Any
 
-import ray
-import ray.tune
+import torch
+from ray import tune
+
+from absa_ray.experiments.worker import Assignment, work
 
 
-def drive(sample: dict[str, Any], *, dispatcher: Any) -> None:
-    ray.get(dispatcher.submit.remote(sample["run"]))
-    while (report := ray.get(dispatcher.next_report.remote(sample["run"]))) is not None:
-        ray.tune.report(report)
+class Trial(tune.Trainable):
+    """With one worker it trains by itself, on the resources that it holds."""
+
+    def setup(self, config: dict[str, Any], assignment: Assignment) -> None:  # type: ignore[override, unused-ignore]
+        self.assignment = assignment
+        self._start(config["run"])
+
+    def _start(self, run: str) -> None:
+        if self.assignment.allocation.workers == 1:
+            self.reports = work(self.assignment, run)
+        else:
+            from absa_ray.experiments.ddp import work_with_ddp  # Ray Train takes seconds to import
+
+            self.reports = work_with_ddp(self.assignment, run)
+
+    def step(self) -> dict[str, Any]:
+        return next(self.reports, {"done": True})
+
+    def cleanup(self) -> None:
+        self.reports.close()
+        gc.collect()
+        torch.cuda.empty_cache()
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        self._start(new_config["run"])
+        return True

@@ -1,62 +1,56 @@
-"""What each Ray Train worker does: one run after another, until the dispatcher has none left."""
+"""What a worker does with a run, alone or as one rank of several: carry it out, and record why it failed."""
 
-import gc
 import re
+import socket
 import traceback
-from typing import Any
+from collections.abc import Generator
+from dataclasses import dataclass
 
 import ray
-import ray.train.torch
+import torch
 
+from absa_ray.cluster.resources import Allocation
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import ExperimentFolder, Result, Run
+from absa_ray.experiments.folder import SPEC, ExperimentFolder, Result
+from absa_ray.experiments.run import Report, TrainingRun, all_gather
+from absa_ray.inference.devices import keep_freed_memory, open_device
 from absa_ray.storage import open_folder
+from absa_ray.training.loop import Diverged
 
 _LOST_PEER = re.compile(r"gloo|nccl|Dist\w*Error|Connection (closed|reset)", re.IGNORECASE)
 
 
-def work(job: dict[str, Any]) -> None:
-    import torch
+@dataclass(frozen=True)
+class Assignment:
+    """What all the runs of a command share."""
 
-    from absa_ray.experiments.run import from_all_workers
-    from absa_ray.inference.devices import keep_freed_memory
+    out: str
+    allocation: Allocation
+    deadline: float | None
 
-    torch.set_num_threads(job["cpus"])
+
+def work(assignment: Assignment, id: str, device: torch.device | None = None) -> Generator[Report, None, None]:
+    """Beside the run's own reports, it tells when it has `started`, or on which node the folder is `unseen`."""
+    allocation, folder = assignment.allocation, ExperimentFolder(open_folder(assignment.out))
+    torch.set_num_threads(allocation.cpus)
     keep_freed_memory()
-    folder, leads = ExperimentFolder(open_folder(job["out"])), ray.train.get_context().get_world_rank() == 0
-
-    def next_run() -> str | None:
-        while id := ray.get(job["dispatcher"].take.remote(job["group"], ray.util.get_current_placement_group())):
-            if folder.run(id).result() is None:  # or it ended just before its last group was lost
-                return str(id)
-        return None
-
-    while id := from_all_workers(next_run() if leads else None)[0]:
-        _execute(folder, folder.run(id), job, leads=leads)
-        gc.collect()
-        torch.cuda.empty_cache()
-
-
-def _execute(folder: ExperimentFolder, run: Run, job: dict[str, Any], *, leads: bool) -> None:
-    from absa_ray.experiments.run import Job, Pruned
-    from absa_ray.training.loop import Diverged
-
-    def report(metrics: dict[str, Any]) -> None:
-        if leads:
-            ray.get(job["dispatcher"].report.remote(run.id, metrics))
-
-    device, alone = ray.train.torch.get_device(), ray.train.get_context().get_world_size() == 1
+    run, alone = folder.run(id), allocation.workers == 1
+    if hosts := list(filter(None, all_gather(None if run.folder.has(SPEC) else socket.gethostname()))):
+        yield {"unseen": hosts[0]}
+        return
+    if any(all_gather(run.has_result())):  # it ended just before its last worker was lost
+        return
+    yield {"started": True}
     try:
+        device = device or open_device("cuda" if allocation.gpus else "cpu")
         node = ray.get_runtime_context().get_node_id()
-        Job(folder, run.id, device, report=report, deadline=job["deadline"], node=node).execute()
-    except Pruned:
-        pass
+        yield from TrainingRun(folder, id, device, deadline=assignment.deadline, node=node).reports()
     except Exception as error:
         cause = str(error) if isinstance(error, UserError | Diverged) else f"{type(error).__name__}: {error}"
         if not alone and isinstance(error, RuntimeError) and _LOST_PEER.search(cause):
             raise
         run.save(Result(status="failed", cause=cause, final=isinstance(error, Diverged)))
         run.folder.write("error.txt", traceback.format_exc().encode())
-        # Fresh workers take over where peers are left waiting or a GPU may be spoilt. Divergence strikes all at once.
-        if not isinstance(error, Diverged) and (not alone or device.type == "cuda"):
+        # Raising gets fresh processes, where peers are left waiting or a GPU may be spoilt. Divergence does neither.
+        if not isinstance(error, Diverged) and (not alone or allocation.gpus):
             raise

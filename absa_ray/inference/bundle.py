@@ -19,8 +19,8 @@ from absa_ray.config import Settings, digest
 from absa_ray.errors import UserError
 from absa_ray.models.base import Assets, Model
 from absa_ray.models.registry import model_class
-from absa_ray.storage import Folder, open_folder
 from absa_ray.run_config import RunConfig
+from absa_ray.storage import Folder, open_folder
 
 FORMAT = 1
 MANIFEST = "bundle.json"
@@ -138,7 +138,10 @@ def find_bundle(location: str | os.PathLike[str]) -> Folder:
 
 
 def read_manifest(folder: Folder) -> Manifest:
-    values = folder.read_json(MANIFEST)
+    try:
+        values = folder.read_json(MANIFEST)
+    except FileNotFoundError:
+        raise UserError(f"{folder} holds no model: {MANIFEST} is missing.") from None
     if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
         raise UserError(f"{folder} has bundle format {values['format']}; this absa-ray reads {FORMAT}. Upgrade it.")
     return Manifest.parse(values, f"{MANIFEST} in {folder} is damaged")

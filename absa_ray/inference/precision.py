@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from absa_ray.errors import UserError
+from absa_ray.inference.devices import choose_precision
 from absa_ray.models.encoder import WordEncoder
 from absa_ray.models.kernels import prepack, replace_layers
 from absa_ray.models.private_ops import cpu_has, int8_product
-from absa_ray.inference.devices import choose_precision
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 

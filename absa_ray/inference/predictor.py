@@ -11,12 +11,12 @@ import numpy as np
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.resolve import BadRecord, Resolved, resolve
 from absa_ray.errors import UserError
-from absa_ray.syntax.parsers import load_parser, with_trees
 from absa_ray.inference.bundle import Bundle, StoredBundle, find_bundle, read_bundle
+from absa_ray.inference.calibration import softmax
 from absa_ray.inference.devices import open_device
 from absa_ray.inference.forward import FeaturizedSentences
-from absa_ray.inference.calibration import softmax
 from absa_ray.inference.precision import check_precision, set_precision
+from absa_ray.syntax.parsers import load_parser, with_trees
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from absa_ray.experiments.definition import FULL
-from absa_ray.experiments.folder import RunRecord, ExperimentFolder, Plan
+from absa_ray.experiments.folder import ExperimentFolder, Plan, RunRecord, leader
 from absa_ray.reporting import plots
 from absa_ray.reporting.comparison import Arm, compare
 from absa_ray.reporting.scores import percent, score_tables, worst_errors
@@ -44,8 +44,7 @@ class Study:
 
     @property
     def winner(self) -> RunRecord | None:
-        finished = [record for record in self.records.values() if record.result and record.result.dev]
-        return max(finished, key=lambda record: record.dev_macro_f1 or 0, default=None)
+        return leader(self.plan, self.records)
 
     def groups(self, data: str) -> Groups:
         """Each arm's runs in the order of their seeds; of a search, its winner."""

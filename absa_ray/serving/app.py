@@ -6,6 +6,7 @@ Routes and models share a replica: a second deployment would add a hop to every 
 import logging
 import socket
 import time
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -15,17 +16,18 @@ from pydantic import Field, PositiveInt
 from ray import serve
 from ray.serve.config import BackpressureConfig
 
-from absa_ray.config import Settings
-from absa_ray.errors import UserError
-from absa_ray.cluster.capacity import allocate, cluster_nodes
+from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect, environment
-from absa_ray.experiments.definition import Resources
+from absa_ray.cluster.loopback import keep_replica_on_loopback
+from absa_ray.cluster.resources import Allocation, ClusterSettings, Resources, allocate
+from absa_ray.cluster.waiting import Watch
+from absa_ray.errors import UserError
+from absa_ray.inference.bundle import find_bundle
 from absa_ray.serving.api import create_api
 from absa_ray.serving.guard import check_exposure, token_hash
 from absa_ray.serving.shelf import Shelf
 from absa_ray.serving.store import Store
 from absa_ray.storage import open_folder
-from absa_ray.inference.bundle import find_bundle
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ _SPARE = 32  # requests that a replica takes beyond its queue and batch, so that
 _CPUS = 4  # for each replica by default, where a node has as many
 
 
-class ServeSettings(Settings):
+class ServeSettings(ClusterSettings):
     models: dict[str, str] = Field(min_length=1)
     store: str | None = None
     device: Literal["cpu", "cuda"] = "cpu"
@@ -53,21 +55,12 @@ def _http_options() -> Any:
     return client.http_config
 
 
-def _keep_replica_on_loopback() -> None:
-    """Serve opens a gRPC port on every interface for each replica, even where the rest of Ray is on loopback."""
-    if ray.util.get_node_ip_address() == "127.0.0.1":
-        from ray.serve._private import replica
-
-        listen = replica.add_port_to_grpc_server
-        replica.add_port_to_grpc_server = lambda server, address: listen(server, address.replace("[::]", "127.0.0.1"))
-
-
 @serve.ingress()
 class Service:
     def __init__(self, settings: dict[str, Any], store: str, cpus: int, token: str | None) -> None:
         self.settings, self.token = ServeSettings(**settings), token
         check_exposure(_http_options().host, protected=bool(token), allow_anonymous=self.settings.allow_anonymous)
-        _keep_replica_on_loopback()
+        keep_replica_on_loopback()
         torch.set_num_threads(cpus)
         self.shelf = Shelf(Store(open_folder(store)), self.settings.device, self.settings.precision)
         self.shelf.follow()
@@ -88,24 +81,36 @@ def build(args: Mapping[str, Any]) -> serve.Application:
     if not settings.store:
         raise UserError("The Serve config's args need store: a folder or URI of this service's own, for its models.")
     store = Store(open_folder(settings.store))
-    application = _application(settings, store)
+    application = _application(settings, store, _replicas(settings))
     store.start(settings.models)
     return application
 
 
-def _application(settings: ServeSettings, store: Store) -> serve.Application:
-    nodes = cluster_nodes()
+def _replicas(settings: ServeSettings) -> Allocation:
+    """The size of each, and the most that may run."""
+    asked = Resources(
+        device=settings.device,
+        cpus_per_worker=settings.cpus_per_replica,
+        gpus_per_worker=settings.gpus_per_replica,
+        max_concurrent=settings.max_replicas,
+        nodes=settings.nodes,
+        wait_minutes=settings.wait_minutes,
+    )
+    nodes = reachable_nodes(asked, prefix="")
     fair_share = int(max(node.cpus for node in nodes) // settings.min_replicas)
-    cpus = settings.cpus_per_replica or max(1, min(_CPUS, fair_share))
-    asked = Resources(device=settings.device, cpus_per_worker=cpus, gpus_per_worker=settings.gpus_per_replica)
+    asked = asked.model_copy(update={"cpus_per_worker": settings.cpus_per_replica or max(1, min(_CPUS, fair_share))})
     room = allocate(asked, nodes, settings.max_replicas or 64)
     if room.concurrent < settings.min_replicas:
         raise UserError(
             f"{settings.min_replicas} replicas are asked for, but the cluster and max_replicas allow {room.concurrent}."
         )
+    return room
+
+
+def _application(settings: ServeSettings, store: Store, room: Allocation) -> serve.Application:
     deployment = serve.deployment(
         Service,
-        ray_actor_options={"num_cpus": cpus, "num_gpus": room.gpus},
+        ray_actor_options={"num_cpus": room.cpus, "num_gpus": room.gpus},
         autoscaling_config={
             "min_replicas": settings.min_replicas,
             "max_replicas": room.concurrent,
@@ -119,7 +124,7 @@ def _application(settings: ServeSettings, store: Store) -> serve.Application:
         health_check_period_s=2,
         logging_config={"enable_access_log": False},
     )
-    return deployment.bind(settings.model_dump(), store.folder.location, cpus, token_hash())  # type: ignore[no-any-return, unused-ignore]
+    return deployment.bind(settings.model_dump(), store.folder.location, room.cpus, token_hash())  # type: ignore[no-any-return, unused-ignore]
 
 
 def run(settings: ServeSettings, host: str, port: int) -> None:
@@ -135,24 +140,35 @@ def run(settings: ServeSettings, host: str, port: int) -> None:
     # The model has a thread of its own, so Serve's extra threads would only add hand-overs.
     lean = {"RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0", "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0"}
     with environment(lean), connect():
-        application = _application(settings, store)
+        room = _replicas(settings)
         if serve.status().applications:
             raise UserError("This cluster runs Ray Serve already. Add absa-ray to its config: see docs/serving.md.")
         store.start(settings.models)  # after every refusal: a running service may follow this store
+        watch = Watch(room, settings.wait_minutes, prefix="", subject="replica")
         try:
             serve.start(proxy_location="HeadOnly", http_options={"host": host, "port": port})
-            serve.run(application, name=APPLICATION)
+            target = serve.RunTarget(_application(settings, store, room), name=APPLICATION)
+            serve.run_many([target], wait_for_applications_running=False)
+            _follow(settings, watch, f"http://{f'[{host}]' if ':' in host else host}:{port}")
         except RuntimeError as error:
-            serve.shutdown()
             raise UserError(f"The service did not start: {str(error).strip().splitlines()[-1]}") from None
-        try:
-            log.info(
-                "Serving %s on http://%s:%d",
-                ", ".join(settings.models),
-                f"[{host}]" if ":" in host else host,
-                port,
-            )
-            while ray.is_initialized():
-                time.sleep(1)
         finally:
             serve.shutdown()
+
+
+def _follow(settings: ServeSettings, watch: Watch, url: str) -> None:
+    """Announce the service once it answers, and say when replicas wait. Serve itself would wait for ever."""
+    announced = False
+    while ray.is_initialized() and (application := serve.status().applications.get(APPLICATION)):
+        if application.status == "DEPLOY_FAILED" and not announced:
+            raise RuntimeError("\n".join([application.message, *(d.message for d in application.deployments.values())]))
+        states = sum((Counter(item.replica_states) for item in application.deployments.values()), Counter())
+        watch.check(waiting=states["STARTING"], running=states["RUNNING"])
+        if (
+            states["RUNNING"]
+            and not announced
+            and (application.status == "RUNNING" or watch.places() <= states["RUNNING"])
+        ):
+            log.info("Serving %s on %s", ", ".join(settings.models), url)
+            announced = True
+        time.sleep(1 if announced else 0.2)

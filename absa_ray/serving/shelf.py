@@ -5,9 +5,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from absa_ray.serving.store import Store, warmed
 from absa_ray.inference.bundle import read_bundle
 from absa_ray.inference.predictor import Predictor
+from absa_ray.serving.store import Store, warmed
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from absa_ray.errors import UserError
-from absa_ray.storage import Folder, cache_folder, open_folder
 from absa_ray.inference.bundle import StoredBundle, find_bundle, read_bundle
 from absa_ray.inference.predictor import Predictor
+from absa_ray.storage import Folder, cache_folder, open_folder
 
 CATALOGUE = "catalogue.json"
 _VERSIONS_KEPT = 3  # for each name, the current one included

@@ -9,8 +9,8 @@ from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest
-from absa_ray.training.metrics import Predictions, collapsed_to, robustness, scores
 from absa_ray.inference.predictor import Predictor
+from absa_ray.training.metrics import Predictions, collapsed_to, robustness, scores
 
 log = logging.getLogger(__name__)
 

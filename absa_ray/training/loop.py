@@ -11,13 +11,13 @@ from torch import Tensor, distributed, nn
 
 from absa_ray.config import digest
 from absa_ray.data.records import Sentence
-from absa_ray.models.base import Model, to_device
-from absa_ray.models.private_ops import lerp_each
-from absa_ray.syntax.windows import windows
-from absa_ray.training.batching import training_batches
-from absa_ray.run_config import TrainConfig
 from absa_ray.inference.devices import autocast, choose_precision
 from absa_ray.inference.forward import FeaturizedSentences
+from absa_ray.models.base import Model, to_device
+from absa_ray.models.private_ops import lerp_each
+from absa_ray.run_config import TrainConfig
+from absa_ray.syntax.windows import windows
+from absa_ray.training.batching import training_batches
 from absa_ray.training.metrics import Predictions, headline
 
 #: Raise it with any change, here or in code that the models share, that alters what a run learns.

@@ -6,8 +6,8 @@ import pytest
 import ray
 import yaml
 
-from absa_ray.errors import UserError
 from absa_ray.cluster.capacity import Allocation, NodeGroup, allocate
+from absa_ray.errors import UserError
 from absa_ray.experiments.definition import Resources
 from tests.processes import ROOT
 

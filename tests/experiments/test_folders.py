@@ -8,8 +8,8 @@ import signal
 import pytest
 import torch
 
-from absa_ray.experiments.run import Job
 from absa_ray.experiments.lease import lease
+from absa_ray.experiments.run import Job
 from absa_ray.storage import open_folder
 from tests.tiny import prepared_grid, run_without_ray, sample
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import absa_ray
 from absa_ray.data.cleaning import clean
-from absa_ray.storage import Folder
 from absa_ray.inference.bundle import copy_bundle
+from absa_ray.storage import Folder
 from tests.processes import Command
 from tests.tiny import run_without_ray, sample
 

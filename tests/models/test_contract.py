@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from absa_ray.data.records import Aspect, Sentence
+from absa_ray.inference.bundle import Manifest, load_bundle, save_bundle
 from absa_ray.models.registry import MODELS
+from absa_ray.run_config import RunConfig, TrainConfig
 from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
-from absa_ray.inference.bundle import Manifest, load_bundle, save_bundle
-from absa_ray.run_config import RunConfig, TrainConfig
 from absa_ray.training.loop import Trainer
 from tests.tiny import forward, loss, sample, windows_of
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import distributed
 
-from absa_ray.training.batching import training_batches
 from absa_ray.run_config import TrainConfig
+from absa_ray.training.batching import training_batches
 from absa_ray.training.loop import Diverged, Trainer
 from tests.processes import ROOT, Command
 from tests.tiny import sample

@@ -1,0 +1,98 @@
+"""Say when work waits for resources or loses a node, and give up in time: Ray does neither."""
+
+import logging
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import ray
+
+from absa_ray.cluster.resources import Allocation, NodeGroup, room, totals
+from absa_ray.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 1
+_START_SECONDS = 90  # what a worker that has its resources may take to start, on a busy machine
+_REPEAT_SECONDS = 300
+_IDLE = 4  # Ray's DeathReason for a node that the autoscaler took back because it had no work
+
+
+def node_group(node: Mapping[str, Any]) -> NodeGroup:
+    return _shape(node["Resources"])
+
+
+def _shape(resources: Mapping[str, float]) -> NodeGroup:
+    return NodeGroup(cpus=resources.get("CPU", 0), gpus=resources.get("GPU", 0))
+
+
+class Watch:
+    """Made before the work asks for anything. `prefix` leads the settings' names in messages."""
+
+    def __init__(self, allocation: Allocation, minutes: float, *, prefix: str, subject: str = "run") -> None:
+        self.allocation, self.minutes, self.prefix, self.subject = allocation, minutes, prefix, subject
+        self._alive = {node["NodeID"]: node_group(node) for node in ray.nodes() if node["Alive"]}
+        self._in_use = self.places() > 0 and not self._free()  # by other jobs
+        self._next_look = self._next_notice = 0.0
+        self._waiting_since = self._running_until = time.monotonic()
+
+    def places(self) -> int:
+        """For how many runs the nodes that are up have room, free or not."""
+        return room(list(self._alive.values()), self.allocation.cpus, self.allocation.gpus) // self.allocation.workers
+
+    def _free(self) -> bool:
+        free, need = _shape(ray.available_resources()), self.allocation
+        return free.cpus >= need.workers * need.cpus and free.gpus >= need.workers * need.gpus
+
+    def check(self, *, waiting: int, running: int) -> None:
+        """Call it often. It gives up only when nothing runs: what does run makes room when it ends."""
+        now = time.monotonic()
+        if running or not waiting:
+            self._running_until, self._in_use = now, False
+        if not waiting:
+            self._waiting_since, self._next_notice = now, 0
+        if now < self._next_look:
+            return
+        self._next_look = now + _LOOK_SECONDS
+        self._follow_nodes()
+        if not waiting:
+            return
+        lacking = self._in_use or self.places() < waiting + running
+        if now >= self._next_notice and (lacking or now - self._waiting_since > _START_SECONDS):
+            self._next_notice = now + _REPEAT_SECONDS
+            log.info(
+                "Waiting for resources: %s. It gives up after %g minutes in which nothing runs.",
+                *(self._shortage(waiting), self.minutes),
+            )
+        starting = self.places() and not self._in_use
+        if now - self._running_until > 60 * self.minutes + (_START_SECONDS if starting else 0):
+            raise UserError(
+                f"Gave up after waiting {self.minutes:g} minutes: {self._shortage(waiting)}. `ray status` shows what "
+                f"the autoscaler is doing. Ask for less, or raise {self.prefix}wait_minutes."
+            )
+
+    def _shortage(self, waiting: int) -> str:
+        return (
+            f"{waiting} {self.subject}(s), each on {self.allocation.need}; the nodes that are up have "
+            f"{totals(list(self._alive.values()))}, with {totals([_shape(ray.available_resources())])} free"
+        )
+
+    def _follow_nodes(self) -> None:
+        for node in ray.nodes():
+            if node["Alive"] and node["NodeID"] not in self._alive:
+                self._alive[node["NodeID"]], self._in_use = node_group(node), False
+            elif not node["Alive"] and (lost := self._alive.pop(node["NodeID"], None)):
+                self._next_notice = 0
+                if node["DeathReason"] != _IDLE:
+                    log.warning("Lost the node %s, with %s.", node["NodeManagerHostname"], totals([lost]))
+
+    def until_free(self) -> None:
+        """Ask for the resources of one run, which the autoscaler sees, and hand them back once they are there."""
+        group = ray.util.placement_group([self.allocation.per_worker] * self.allocation.workers)
+        try:
+            while not group.wait(_LOOK_SECONDS):
+                self.check(waiting=1, running=0)
+        finally:
+            ray.util.remove_placement_group(group)
+        self._follow_nodes()
+        self.check(waiting=0, running=0)

@@ -1,0 +1,78 @@
+"""A run of several workers: a TorchTrainer inside its trial, which gets the reports of rank 0."""
+
+import asyncio
+import os
+import uuid
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import ray
+import ray.train
+from ray.train.torch import TorchTrainer, get_device
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from absa_ray.cluster.loopback import torch_config
+from absa_ray.experiments.run import Report, all_gather
+from absa_ray.experiments.worker import Assignment, work
+from absa_ray.storage import open_folder
+
+
+class _Mailbox:
+    """An actor. Ray Train passes reports to its controller alone, and has no way to end a run from outside."""
+
+    def __init__(self) -> None:
+        self.reports: asyncio.Queue[Report | None] = asyncio.Queue()
+        self.answers: asyncio.Queue[bool] = asyncio.Queue()
+
+    async def report(self, report: Report | None) -> bool:
+        """Whether to go on."""
+        self.reports.put_nowait(report)
+        return await self.answers.get()
+
+    async def receive(self) -> Report | None:
+        return await self.reports.get()
+
+    async def answer(self, go_on: bool) -> None:
+        self.answers.put_nowait(go_on)
+
+
+def _train_loop(config: dict[str, Any]) -> None:
+    rank = ray.train.get_context().get_world_rank()
+    for report in work(config["assignment"], config["run"], get_device()):
+        if not all_gather(rank == 0 and ray.get(config["mailbox"].report.remote(report)))[0]:
+            return
+
+
+def work_with_ddp(assignment: Assignment, run: str) -> Generator[Report, None, None]:
+    """Closing it ends the workers. A lost worker raises, and Tune starts the trial again."""
+    os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
+    os.environ.setdefault("RAY_TRAIN_METRICS_ENABLED", "0")
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
+    allocation = assignment.allocation
+    trainer = TorchTrainer(
+        _train_loop,
+        train_loop_config={"assignment": assignment, "run": run, "mailbox": mailbox},
+        torch_config=torch_config("nccl" if allocation.gpus else "gloo"),
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=allocation.workers, use_gpu=bool(allocation.gpus), resources_per_worker=allocation.per_worker
+        ),
+        run_config=ray.train.RunConfig(
+            storage_path=(open_folder(assignment.out) / "ray").location, name=uuid.uuid4().hex
+        ),
+    )
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            fitted = thread.submit(trainer.fit)
+            fitted.add_done_callback(lambda _: mailbox.report.remote(None))
+            while (report := ray.get(mailbox.receive.remote())) is not None:
+                go_on = False
+                try:
+                    yield report
+                    go_on = True
+                finally:
+                    mailbox.answer.remote(go_on)
+            fitted.result()
+    finally:
+        ray.kill(mailbox)

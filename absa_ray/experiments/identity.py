@@ -1,0 +1,62 @@
+"""What makes two runs the same run: their settings, the content of their files, and the version of the code."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from absa_ray.config import digest
+from absa_ray.experiments.folder import RunRecord
+from absa_ray.models.registry import model_class
+from absa_ray.run_config import RunConfig
+from absa_ray.training import loop
+
+_FIRST_VERSION = {"model": 1, "loop": 1}  # of every run that records none; it is left out of identities
+
+
+def code_version(model: str) -> dict[str, int]:
+    return {"model": model_class(model).version, "loop": loop.VERSION}
+
+
+def made_by_this_code(record: RunRecord) -> bool:
+    recorded = record.progress.environment.get("code", _FIRST_VERSION)
+    return bool(recorded == code_version(record.spec.config["model"]["name"]))
+
+
+def space_identity(space: dict[str, Any]) -> dict[str, Any]:
+    """A search may choose among models."""
+    names = space.get("model.name", {}).get("choice", ())
+    later = {name: code for name in names if (code := code_version(name)) != _FIRST_VERSION}
+    return space | {"code": later} if later else space
+
+
+def config_identity(config: RunConfig) -> dict[str, Any]:
+    """What differs from the defaults, so that a new option changes no identity; files stand for their content."""
+    values = config.model_dump(mode="json", exclude_defaults=True)
+    values["model"]["name"] = config.model.name
+    for name in config.model.asset_fields:
+        if isinstance(value := getattr(config.model, name), str) and Path(value).expanduser().exists():
+            values["model"][name] = _content_hash(Path(value).expanduser())
+    if (code := code_version(config.model.name)) != _FIRST_VERSION:
+        values["code"] = code
+    return values
+
+
+def same_settings(stored: dict[str, Any], config: RunConfig) -> bool:
+    """Equal identities leave one way to differ: a default has changed since `stored` was written."""
+    now = config.model_dump(mode="json", exclude={"seed": True, "model": set(config.model.asset_fields)})
+
+    def agree(old: Any, new: Any) -> bool:
+        if isinstance(old, dict) and isinstance(new, dict):
+            return all(agree(old[key], new[key]) for key in old.keys() & new.keys())
+        return bool(old == new)
+
+    return agree(stored, now)
+
+
+@cache
+def _content_hash(path: Path) -> str:
+    if path.is_dir():
+        return digest({file.name: _content_hash(file) for file in path.iterdir() if file.is_file()})
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
