@@ -15,15 +15,13 @@ from pathlib import Path
 
 
 def main(cpus):
-    from ray._private import ray_constants
     from ray.cluster_utils import Cluster
 
-    from absa_ray.cluster.connection import private_environment
+    from absa_ray.cluster.loopback import prepare_private_head
 
     with tempfile.TemporaryDirectory() as home:
-        os.environ.update(private_environment(Path(home)))
+        os.environ.update(prepare_private_head(Path(home)))
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # a job's python
-        ray_constants.ENABLE_RAY_CLUSTER = False
         cluster = Cluster()
         try:
             dashboard = os.environ.get("DASHBOARD_PORT")

@@ -106,13 +106,14 @@ def prepared_grid(experiment, out, changes=None, command="train"):
 
 
 def run_without_ray(experiment, out, changes=None, command="train"):
-    from absa_ray.experiments.run import Job
+    from absa_ray.experiments.best import publish
+    from absa_ray.experiments.run import TrainingRun
 
     grid = prepared_grid(experiment, out, changes, command)
     for id in grid.work:
         if not grid.session.settled(id):
-            Job(grid.session.folder, id, torch.device("cpu")).execute()
-    grid.session.publish()
+            list(TrainingRun(grid.session.folder, id, torch.device("cpu")).reports())
+    publish(grid.session, len(grid.work))
     return out
 
 

@@ -1,9 +1,8 @@
 """`predict --distributed`: the same chunks, answered across the cluster by Ray Data."""
 
 import pickle
-import threading
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
@@ -15,7 +14,7 @@ import torch
 from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect
 from absa_ray.cluster.resources import ClusterSettings, Resources, allocate
-from absa_ray.cluster.waiting import Watch
+from absa_ray.cluster.waiting import Watch, in_background
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import StoredBundle
 from absa_ray.inference.files import Chunk, predict_chunk
@@ -40,16 +39,7 @@ def _answer(row: dict[str, Any], *, bundle: Any, device: str, precision: str, ex
 
 
 def _take_all(dataset: ray.data.Dataset, watch: Watch) -> list[dict[str, Any]]:
-    """Ray Data waits for lost nodes without a limit, so it gets a thread that can be left behind."""
-    rows: Future[list[dict[str, Any]]] = Future()
-
-    def take() -> None:
-        try:
-            rows.set_result(dataset.take_all())
-        except Exception as error:
-            rows.set_exception(error)
-
-    threading.Thread(target=take, daemon=True).start()
+    rows = in_background(dataset.take_all)
     while not wait([rows], timeout=1).done:
         running = min(watch.places(), 1)
         watch.check(waiting=1 - running, running=running)

@@ -1,9 +1,11 @@
 """Say when work waits for resources or loses a node, and give up in time: Ray does neither."""
 
 import logging
+import threading
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 import ray
 
@@ -16,6 +18,22 @@ _LOOK_SECONDS = 1
 _START_SECONDS = 90  # what a worker that has its resources may take to start, on a busy machine
 _REPEAT_SECONDS = 300
 _IDLE = 4  # Ray's DeathReason for a node that the autoscaler took back because it had no work
+
+T = TypeVar("T")
+
+
+def in_background(call: Callable[[], T]) -> Future[T]:
+    """For a call that Ray may never end. An executor's thread would keep the program from exiting."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 def node_group(node: Mapping[str, Any]) -> NodeGroup:

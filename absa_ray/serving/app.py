@@ -8,6 +8,8 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import wait
+from functools import partial
 from typing import Any, Literal
 
 import ray
@@ -20,7 +22,7 @@ from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect, environment
 from absa_ray.cluster.loopback import keep_replica_on_loopback
 from absa_ray.cluster.resources import Allocation, ClusterSettings, Resources, allocate
-from absa_ray.cluster.waiting import Watch
+from absa_ray.cluster.waiting import Watch, in_background
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import find_bundle
 from absa_ray.serving.api import create_api
@@ -81,7 +83,10 @@ def build(args: Mapping[str, Any]) -> serve.Application:
     if not settings.store:
         raise UserError("The Serve config's args need store: a folder or URI of this service's own, for its models.")
     store = Store(open_folder(settings.store))
-    application = _application(settings, store, _replicas(settings))
+    room = _replicas(settings)
+    if not (watch := Watch(room, settings.wait_minutes, prefix="", subject="replica")).places():
+        watch.until_free()  # once deployed, they would wait without a limit
+    application = _application(settings, store, room)
     store.start(settings.models)
     return application
 
@@ -147,28 +152,25 @@ def run(settings: ServeSettings, host: str, port: int) -> None:
         watch = Watch(room, settings.wait_minutes, prefix="", subject="replica")
         try:
             serve.start(proxy_location="HeadOnly", http_options={"host": host, "port": port})
-            target = serve.RunTarget(_application(settings, store, room), name=APPLICATION)
-            serve.run_many([target], wait_for_applications_running=False)
-            _follow(settings, watch, f"http://{f'[{host}]' if ':' in host else host}:{port}")
+            started = in_background(partial(serve.run, _application(settings, store, room), name=APPLICATION))
+            while not wait([started], timeout=1).done:
+                watch.check(waiting=settings.min_replicas, running=0)
+            started.result()
+            log.info(
+                "Serving %s on http://%s:%d", ", ".join(settings.models), f"[{host}]" if ":" in host else host, port
+            )
+            _follow_replicas(watch)
         except RuntimeError as error:
             raise UserError(f"The service did not start: {str(error).strip().splitlines()[-1]}") from None
         finally:
             serve.shutdown()
 
 
-def _follow(settings: ServeSettings, watch: Watch, url: str) -> None:
-    """Announce the service once it answers, and say when replicas wait. Serve itself would wait for ever."""
-    announced = False
-    while ray.is_initialized() and (application := serve.status().applications.get(APPLICATION)):
-        if application.status == "DEPLOY_FAILED" and not announced:
-            raise RuntimeError("\n".join([application.message, *(d.message for d in application.deployments.values())]))
-        states = sum((Counter(item.replica_states) for item in application.deployments.values()), Counter())
+def _follow_replicas(watch: Watch) -> None:
+    while ray.is_initialized():
+        applications = serve.status().applications.values()
+        states = Counter[str]()
+        for deployment in (item for application in applications for item in application.deployments.values()):
+            states.update(deployment.replica_states)
         watch.check(waiting=states["STARTING"], running=states["RUNNING"])
-        if (
-            states["RUNNING"]
-            and not announced
-            and (application.status == "RUNNING" or watch.places() <= states["RUNNING"])
-        ):
-            log.info("Serving %s on %s", ", ".join(settings.models), url)
-            announced = True
-        time.sleep(1 if announced else 0.2)
+        time.sleep(2)

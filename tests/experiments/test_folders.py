@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from absa_ray.experiments.lease import lease
-from absa_ray.experiments.run import Job
+from absa_ray.experiments.run import TrainingRun
 from absa_ray.storage import open_folder
 from tests.tiny import prepared_grid, run_without_ray, sample
 
@@ -92,10 +92,11 @@ def test_a_full_disk_leaves_the_checkpoint_whole_and_the_run_ends_as_if_unbroken
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     try:
         with pytest.raises(OSError, match="too large"):
-            Job(folder, id, CPU, report=fill_the_disk).execute()
+            for report in TrainingRun(folder, id, CPU).reports():
+                fill_the_disk(report)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    Job(folder, id, CPU).execute()
+    list(TrainingRun(folder, id, CPU).reports())
     assert folder.run(id).progress().resumed_at == [2]
     for name in ("result.json", "predictions-dev.json", "predictions-test.json"):
         assert folder.run(id).folder.read(name) == (unbroken / "runs" / id / name).read_bytes()

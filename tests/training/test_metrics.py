@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from absa_ray.data.records import Sentence
+from absa_ray.inference.calibration import fit_temperature
 from absa_ray.training import metrics
+from absa_ray.inference.calibration import fit_temperature
 from absa_ray.training.metrics import Predictions
 
 
@@ -40,4 +42,4 @@ def test_the_temperature_undoes_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(5000, 3)) * 2
     gold = (logits + rng.gumbel(size=logits.shape)).argmax(1)
-    assert metrics.fit_temperature(3 * logits, gold) == pytest.approx(3, rel=0.08)
+    assert fit_temperature(3 * logits, gold) == pytest.approx(3, rel=0.08)
