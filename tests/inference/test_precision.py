@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import absa_ray
-from absa_ray.inference.bundle import find_bundle, load_bundle
+from absa_ray.inference.bundle import find_bundle, read_bundle
 from absa_ray.inference.precision import check_precision
 from absa_ray.inference.predictor import Predictor
 from tests.tiny import questions
@@ -14,12 +14,12 @@ def scores(predictor, records):
 
 
 def test_prepacked_weights_give_the_plain_ones_answers(gdd_run):
-    plain = Predictor(load_bundle(find_bundle(gdd_run)))
+    plain = Predictor(read_bundle(find_bundle(gdd_run)).load())
     torch.testing.assert_close(scores(absa_ray.load(gdd_run), questions(60)), scores(plain, questions(60)))
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
-def test_set_precision_stays_near_float32_alone_and_in_a_batch(gdd_run, precision):
+def test_a_faster_precision_stays_near_float32_alone_and_in_a_batch(gdd_run, precision):
     try:
         check_precision(precision, torch.device("cpu"))
     except absa_ray.UserError as error:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import absa_ray
 from absa_ray.data.cleaning import clean
-from absa_ray.inference.bundle import copy_bundle
+from absa_ray.inference.bundle import read_bundle
 from absa_ray.storage import Folder
 from tests.processes import Command
 from tests.tiny import run_without_ray, sample
@@ -124,12 +124,12 @@ def test_a_save_that_stops_at_any_file_leaves_the_previous_bundle_whole(gdd_run,
             super().write(name, content)
 
     old, new, target = Folder(str(gdd_run / "best")), Folder(str(dmmn_run / "best")), Failing(str(tmp_path))
-    copy_bundle(old, Folder(str(tmp_path)))
+    read_bundle(old).write(Folder(str(tmp_path)))
     for target.left in range(len(new.names())):
         with pytest.raises(OSError, match="space"):
-            copy_bundle(new, target)
+            read_bundle(new).write(target)
         assert absa_ray.load(tmp_path).manifest.config.model.name == "gdd"
-    copy_bundle(new, Folder(str(tmp_path)))
+    read_bundle(new).write(Folder(str(tmp_path)))
     assert target.names() == new.names()
 
 

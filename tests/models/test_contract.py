@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from absa_ray.data.records import Aspect, Sentence
-from absa_ray.inference.bundle import Manifest, load_bundle, save_bundle
+from absa_ray.inference.bundle import Manifest, read_bundle, save_bundle
 from absa_ray.models.registry import MODELS
 from absa_ray.run_config import RunConfig, TrainConfig
 from absa_ray.storage import Folder
@@ -64,7 +64,7 @@ def test_save_and_load_agree(model, batch, tmp_path):
         scores={},
     )
     save_bundle(Folder(str(tmp_path)), model, manifest)
-    loaded = load_bundle(Folder(str(tmp_path))).model
+    loaded = read_bundle(Folder(str(tmp_path))).load().model
     torch.testing.assert_close(forward(loaded, batch).logits, forward(model, batch).logits)
 
 
