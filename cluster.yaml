@@ -25,15 +25,18 @@ available_node_types:
     resources: {CPU: 0}  # it parses, searches and reports; training goes to the workers
     node_config:
       InstanceType: m6i.2xlarge
+      # AWS's Ubuntu 22.04 with NVIDIA's driver and Docker, in any region. The head needs permission to look it up.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 150}
   gpu:
     min_workers: 0
     max_workers: 8
-    resources: {CPU: 8, GPU: 1}
+    resources: {CPU: 8, GPU: 1}  # absa-ray plans by these before any worker is up
     node_config:
       InstanceType: g5.2xlarge
+      ImageId: *image
       BlockDeviceMappings: *disk
       IamInstanceProfile: {Name: ray-autoscaler-v1}  # the head's, which Ray makes with access to S3
 
@@ -42,11 +45,11 @@ file_mounts:
 rsync_exclude: ["**/.git", "**/.git/**"]
 rsync_filter: [.gitignore]
 
-# DGL's newest CUDA builds are made for torch 2.4, and transformers 5 needs a newer torch than that.
+# DGL's newest CUDA builds are made for torch 2.4, so this installs the versions that `make test-lowest` tests.
 # DGL comes last, because absa-ray brings the CPU-only 1.1.3.
 setup_commands:
-  - pip install "torch==2.4.0" "transformers==4.57.*" ~/absa-ray
-  - pip install "torch==2.4.0" "dgl==2.4.0+cu121" -f https://data.dgl.ai/wheels/torch-2.4/cu121/repo.html
+  - pip install -r ~/absa-ray/lowest.txt ~/absa-ray
+  - pip install -r ~/absa-ray/lowest.txt "dgl==2.4.0+cu121" -f https://data.dgl.ai/wheels/torch-2.4/cu121/repo.html
   - absa-ray parser install spacy
 head_setup_commands:
   - pip install boto3  # for the autoscaler

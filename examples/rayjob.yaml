@@ -1,20 +1,28 @@
-# A KubeRay RayJob: one grid on autoscaling GPU workers. Build serve/Dockerfile, push it, and set the image and the
-# bucket, which the pods' service account must be able to write. Then: kubectl apply -f examples/rayjob.yaml
+# A RayJob for KubeRay 1.5.1 or later: one grid on GPU workers that scale up from none.
+# Build serve/Dockerfile, push it, and set the image and the bucket. Then:
+#   kubectl create serviceaccount absa-ray    # and give it a cloud role that can write the bucket
+#   kubectl apply -f examples/rayjob.yaml
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: absa-ray-ablation
 spec:
-  entrypoint: python -m absa_ray.ablate gdd --data rest14 --out s3://YOUR-BUCKET/runs/gdd-rest14
+  # KubeRay does not tell a job which nodes it may start, so resources.nodes repeats workerGroupSpecs.
+  entrypoint: >-
+    python -m absa_ray.ablate gdd --data rest14 --out s3://YOUR-BUCKET/runs/gdd-rest14
+    --set "resources.nodes=[{cpus: 4, gpus: 1, count: 8}]"
   shutdownAfterJobFinishes: true
   backoffLimit: 2  # the same command goes on where it stopped
   rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions: {mode: token}  # Ray starts only with a token, which KubeRay then makes
     enableInTreeAutoscaling: true
     autoscalerOptions: {version: v2}
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
       template:
         spec:
+          serviceAccountName: absa-ray
           restartPolicy: Never
           containers:
             - name: ray
@@ -23,11 +31,12 @@ spec:
                 limits: {cpu: "4", memory: 16Gi}
     workerGroupSpecs:
       - groupName: gpu
-        replicas: 1
-        minReplicas: 1
+        replicas: 0
+        minReplicas: 0
         maxReplicas: 8
         template:
           spec:
+            serviceAccountName: absa-ray
             restartPolicy: Never
             containers:
               - name: ray

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 import absa_ray
 from absa_ray.data.dataset import read_dataset
 from absa_ray.inference.predictor import Predictor
@@ -37,8 +39,8 @@ def cases(predictor: Predictor) -> Iterator[dict[str, Any]]:
 
 def main(restaurants: str, laptops: str) -> None:
     predictor = absa_ray.load(restaurants)
-    tables.store("cases", list(cases(predictor)))
-    tables.store("arts", [arts(predictor, "arts-rest"), arts(absa_ray.load(laptops), "arts-lap")])
+    tables.store("cases", pd.DataFrame(cases(predictor)))
+    tables.store("arts", pd.DataFrame([arts(predictor, "arts-rest"), arts(absa_ray.load(laptops), "arts-lap")]))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """A page's table stands between `<!-- results: NAME ... -->` and `<!-- end -->`. A NAME may be NAME:ARM,ARM."""
 
-import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean, stdev
-from typing import Any
+
+import pandas as pd
 
 from absa_ray.reporting.tables import Table
 
@@ -13,29 +12,21 @@ FOLDER = Path(__file__).parent
 PAGES = (FOLDER.parent / "README.md", FOLDER.parent / "docs/results.md")
 GAP = ("estimate", "low", "high")
 
-Run = dict[str, str]
 
-
-def _read(source: str) -> list[Run]:
+def _read(source: str) -> pd.DataFrame:
+    """As text, so that a table shown as it is keeps its digits."""
     name, _, chosen = source.partition(":")
-    with (FOLDER / f"{name}.csv").open() as file:
-        return [run for run in csv.DictReader(file) if not chosen or run["arm"] in chosen.split(",")]
+    runs = pd.read_csv(FOLDER / f"{name}.csv", dtype=str, keep_default_na=False)
+    return runs[runs["arm"].isin(chosen.split(","))] if chosen else runs
 
 
-def _arms(source: str) -> list[list[Run]]:
-    arms: dict[tuple[str, str], list[Run]] = {}
-    for run in _read(source):
-        arms.setdefault((run["data"], run["arm"]), []).append(run)
-    return list(arms.values())
+def _spread(scores: pd.Series) -> str:
+    values = scores.astype(float)
+    return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
 
 
-def _spread(runs: Sequence[Run], column: str) -> str:
-    values = [float(run[column]) for run in runs]
-    return f"{fmean(values):.2f}" + (f" ± {stdev(values):.2f}" if len(values) > 1 else "")
-
-
-def _row(runs: Sequence[Run]) -> dict[str, str]:
-    first = runs[0]
+def _row(runs: pd.DataFrame) -> dict[str, str]:
+    first = runs.iloc[0]
     gap = [float(first[f"gap_{name}"]) for name in GAP] if first["verdict"] else None
     return {
         "Model": first["model"],
@@ -43,8 +34,8 @@ def _row(runs: Sequence[Run]) -> dict[str, str]:
         "Data": first["data"],
         "Arm": first["arm"],
         "Seeds": str(len(runs)),
-        "Accuracy": _spread(runs, "test_accuracy"),
-        "Macro-F1": _spread(runs, "test_macro_f1"),
+        "Accuracy": _spread(runs["test_accuracy"]),
+        "Macro-F1": _spread(runs["test_macro_f1"]),
         "Paper": " / ".join(f"{float(first[key]):.2f}" for key in ("paper_accuracy", "paper_macro_f1") if first[key]),
         "Δ macro-F1": "{:+.2f} ({:+.2f}, {:+.2f})".format(*gap) if gap else "",
         "Verdict": first["verdict"],
@@ -53,15 +44,13 @@ def _row(runs: Sequence[Run]) -> dict[str, str]:
 
 def _table(sources: Sequence[str]) -> str:
     """One grid's table leaves out what its rows share, and the page says that. Several grids have no common `full`."""
-    if "arm" not in (first := _read(sources[0]))[0]:  # no grid, and shown as it is
-        return Table.of("", first).markdown()
-    rows = [_row(runs) for source in sources for runs in _arms(source)]
-    if len(sources) > 1:
-        hidden = {"Arm", "Δ macro-F1", "Verdict"}
-    else:
-        hidden = {name for name in ("Model", "On", "Data") if len({row[name] for row in rows}) == 1}
-        hidden |= set() if "Model" in hidden else {"Arm"}
-    return Table.of("", [{name: cell for name, cell in row.items() if name not in hidden} for row in rows]).markdown()
+    if "arm" in (table := _read(sources[0])):  # any other file is shown as it is
+        grids = (_read(source).groupby(["data", "arm"], sort=False) for source in sources)
+        table = pd.DataFrame(_row(runs) for arms in grids for _, runs in arms)
+        shared = [name for name in ("Model", "On", "Data") if table[name].nunique() == 1]
+        alone = shared if "Model" in shared else [*shared, "Arm"]
+        table = table.drop(columns=["Arm", "Δ macro-F1", "Verdict"] if len(sources) > 1 else alone)
+    return Table.of("", table.to_dict("records")).markdown()
 
 
 def refreshed(page: str) -> str:
@@ -73,10 +62,7 @@ def refreshed(page: str) -> str:
     )
 
 
-def store(name: str, rows: Sequence[dict[str, Any]]) -> None:
-    with (FOLDER / f"{name}.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+def store(name: str, rows: pd.DataFrame) -> None:
+    rows.to_csv(FOLDER / f"{name}.csv", index=False, lineterminator="\n")
     for page in PAGES:
         page.write_text(refreshed(page.read_text("utf-8")), "utf-8")

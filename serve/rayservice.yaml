@@ -1,4 +1,5 @@
-# A KubeRay RayService. Build serve/Dockerfile, push it, and set the image and the bucket. Then:
+# A RayService for KubeRay 1.5.1 or later. Build serve/Dockerfile, push it, and set the image and the bucket. Then:
+#   kubectl create serviceaccount absa-ray    # and give it a cloud role that can write the bucket
 #   kubectl create secret generic absa-ray --from-literal=token=...
 #   kubectl apply -f serve/rayservice.yaml
 apiVersion: ray.io/v1
@@ -20,12 +21,16 @@ spec:
           cpus_per_replica: 4
           min_replicas: 2
           max_replicas: 8
+          nodes: [{cpus: 4, count: 8}]  # as in workerGroupSpecs; KubeRay deploys before any of them is up
   rayClusterConfig:
+    rayVersion: "2.61.0"
+    authOptions: {mode: token}  # Ray's own token, which KubeRay makes; ABSA_RAY_TOKEN guards the routes
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
       template: &pod
         spec:
+          serviceAccountName: absa-ray
           containers:
             - name: ray
               image: YOUR-REGISTRY/absa-ray

@@ -21,9 +21,9 @@ def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, monkey
     monkeypatch.setattr(tables, "PAGES", [page])
     keep.main("tiny", str(dmmn_run))
     [kept] = csv.DictReader((tmp_path / "tiny.csv").open())
-    [entry] = Study(ExperimentFolder(open_folder(dmmn_run))).entries.values()
+    [record] = Study(ExperimentFolder(open_folder(dmmn_run))).records.values()
     assert kept["encoder"] == "glove.txt"
-    assert f"| {100 * entry.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
+    assert f"| {100 * record.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
 
 
 def test_the_case_studies_are_found_with_the_papers_labels(dmmn_run, public_data):

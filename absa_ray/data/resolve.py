@@ -14,7 +14,7 @@ from absa_ray.errors import UserError, describe
 
 
 class BadRecord(UserError):
-    """No aspect of this record can be judged."""
+    """No aspect of this record can be classified."""
 
 
 @dataclass(frozen=True, slots=True)

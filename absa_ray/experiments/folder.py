@@ -217,4 +217,8 @@ class ExperimentFolder:
         (self.out / "cases").write_json(f"{fingerprint}-{split}.json", records, indent=None)
 
     def cases(self, fingerprint: str, split: str) -> list[Sentence]:
-        return list(map(Sentence.from_record, (self.out / "cases").read_json(f"{fingerprint}-{split}.json")))
+        folder, name = self.out / "cases", f"{fingerprint}-{split}.json"
+        try:
+            return list(map(Sentence.from_record, folder.read_json(name)))
+        except (FileNotFoundError, KeyError, TypeError):
+            raise UserError(f"{name} in {folder} is missing or damaged") from None

@@ -1,17 +1,23 @@
 """What a report says about an experiment's folder, finished or not."""
 
+import logging
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any
 
+import pandas as pd
+
+from absa_ray.errors import UserError
 from absa_ray.experiments.definition import FULL
 from absa_ray.experiments.folder import ExperimentFolder, Plan, RunRecord, leader
 from absa_ray.reporting import plots
 from absa_ray.reporting.comparison import Arm, compare
 from absa_ray.reporting.scores import percent, score_tables, worst_errors
 from absa_ray.reporting.tables import Table
+
+log = logging.getLogger(__name__)
 
 Paper = Mapping[str, tuple[float, float | None]]
 Groups = dict[str, list[RunRecord | None]]
@@ -56,14 +62,13 @@ class Study:
                 groups[cell.arm].append(self.records.get(cell.run))
         return {arm: runs for arm, runs in groups.items() if runs}
 
-    def results(self) -> Table:
+    def results(self) -> pd.DataFrame:
         """results.csv: a row a trial or cell, with scores from 0 to 1."""
         if self.plan.command == "tune":
             rows = [{"run": id} | _facts(record) for id, record in self.records.items()]
         else:
             rows = [cell.model_dump() | _facts(self.records.get(cell.run)) for cell in self.plan.cells]
-        header = list(dict.fromkeys(name for row in rows for name in row))
-        return Table("results", header, [[row.get(name) for name in header] for row in rows])
+        return pd.DataFrame(rows, dtype=object)  # or whole numbers beside a gap would turn into floats
 
     def sections(self) -> list[Section]:
         sections = [self._search()] if self.plan.command == "tune" else list(map(self._grid, self.plan.data))
@@ -142,8 +147,12 @@ class Study:
         split = "test" if first.result and first.result.test else "dev"
         subject = f"{data}, {name}, seed {first.spec.config['seed']}, {split}"
         dev = [found for record in finished if (found := record.run.predictions("dev"))]
-        errors = worst_errors(f"{data}, {name}, dev", self.folder.cases(self.plan.data[data], "dev"), dev)
-        return [*score_tables(getattr(first.result, split), subject), errors]
+        tables = list(score_tables(getattr(first.result, split), subject))
+        try:
+            tables.append(worst_errors(f"{data}, {name}, dev", self.folder.cases(self.plan.data[data], "dev"), dev))
+        except UserError as error:
+            log.warning("%s. The report leaves out the worst errors.", error)
+        return tables
 
 
 def compared(data: str, groups: Groups, paper: Paper, plan: Plan) -> Section:

@@ -16,8 +16,8 @@ PAGE = "report.html"
 
 
 def write_report(study: Study) -> list[Section]:
-    out = study.folder.out
-    out.write("results.csv", study.results().csv().encode())
+    out, results = study.folder.out, study.results()
+    out.write("results.csv", Table("results", list(results), results.to_numpy(na_value=None).tolist()).csv().encode())
     sections = study.sections()
     _write(out, f"absa-ray {study.plan.command}: {study.plan.name}", sections)
     return sections

@@ -6,20 +6,19 @@ import pytest
 import ray
 import yaml
 
-from absa_ray.cluster.capacity import Allocation, NodeGroup, allocate
+from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, allocate
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import Resources
 from tests.processes import ROOT
 
-GPU_CLUSTER = [NodeGroup(0, 0), NodeGroup(8, 1, count=4)]
+GPU_CLUSTER = [NodeGroup(cpus=0), NodeGroup(cpus=8, gpus=1, count=4)]
 
 
 @pytest.mark.parametrize(
     ("asked", "nodes", "runs", "expected"),
     [
-        ({}, [NodeGroup(2, 0)], 16, Allocation(1, 1, 0, 2)),
-        ({}, [NodeGroup(2, 0)], 1, Allocation(1, 2, 0, 1)),
-        ({"workers": 2}, [NodeGroup(1, 0), NodeGroup(1, 0)], 4, Allocation(2, 1, 0, 1)),
+        ({}, [NodeGroup(cpus=2)], 16, Allocation(1, 1, 0, 2)),
+        ({}, [NodeGroup(cpus=2)], 1, Allocation(1, 2, 0, 1)),
+        ({"workers": 2}, [NodeGroup(cpus=1), NodeGroup(cpus=1)], 4, Allocation(2, 1, 0, 1)),
         ({"workers": 2}, GPU_CLUSTER, 16, Allocation(2, 8, 1, 2)),
         ({"gpus_per_worker": 0.25}, GPU_CLUSTER, 99, Allocation(1, 2, 0.25, 16)),
         ({"device": "cpu", "max_concurrent": 3}, GPU_CLUSTER, 99, Allocation(1, 8, 0, 3)),
