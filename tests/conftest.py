@@ -1,12 +1,13 @@
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests import tiny
-from tests.processes import LocalCluster, needed_program
+from tests.processes import Command, LocalCluster, free_port, needed_program, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -56,6 +57,29 @@ def dmmn_run(parts):
 def cluster():
     with LocalCluster(1, 1) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def bucket(tmp_path_factory):
+    """A URI for each name in a bucket of a real S3 server."""
+    from pyarrow.fs import FileSystem
+
+    data = tmp_path_factory.mktemp("s3")
+    ports = {name: free_port() for name in ("master", "volume", "filer", "s3")}
+    flags = [f"-{name}.port={port}" for name, port in ports.items()]
+    flags += [f"-{name}.port.grpc={free_port()}" for name in ports]
+    flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"]
+    flags += ["-s3.port.iceberg=0"]
+    options = f"?scheme=http&endpoint_override=127.0.0.1:{ports['s3']}&region=us-east-1"
+
+    def made():
+        with suppress(OSError):
+            FileSystem.from_uri(f"s3://runs{options}&allow_bucket_creation=true")[0].create_dir("runs")
+            return True
+
+    with Command("server", "-s3", f"-dir={data}", *flags, program=needed_program("weed"), cwd=data):
+        wait_for(made, 60)
+        yield lambda name: f"s3://runs/{name}{options}"
 
 
 @pytest.fixture(scope="module")

@@ -21,6 +21,7 @@ def main(cpus):
 
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(prepare_private_head(Path(home)))
+        os.environ["RAY_CLOUD_INSTANCE_ID"] = os.environ.get("HEAD_INSTANCE_ID", "")  # as KubeRay sets it in a pod
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # a job's python
         cluster = Cluster()
         try:

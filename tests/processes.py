@@ -1,7 +1,9 @@
 """Start real processes for tests, and end them by their ids."""
 
+import ipaddress
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -16,6 +18,7 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).parents[1]
+STRACE = "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-e", "signal=none", "-o"
 
 
 def needed_program(*names):
@@ -27,6 +30,14 @@ def needed_program(*names):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def addresses_outside(trace):
+    """Of those in a file that `strace *STRACE` wrote."""
+    found = set(re.findall(r'port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', trace.read_text()))
+    addresses = {(port, ipaddress.ip_address(text.removeprefix("::ffff:"))) for port, text in found}
+    assert addresses, "the trace is empty"
+    return [(port, ip) for port, ip in addresses if not (ip.is_loopback or ip.is_unspecified)]
 
 
 def wait_for(condition, seconds=180):

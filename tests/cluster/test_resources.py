@@ -1,14 +1,7 @@
-import json
-from pathlib import Path
-
-import jsonschema
 import pytest
-import ray
-import yaml
 
 from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, allocate
 from absa_ray.errors import UserError
-from tests.processes import ROOT
 
 GPU_CLUSTER = [NodeGroup(cpus=0), NodeGroup(cpus=8, gpus=1, count=4)]
 
@@ -30,13 +23,5 @@ def test_runs_fill_the_cluster(asked, nodes, runs, expected):
 
 @pytest.mark.parametrize("asked", [{"workers": 5}, {"cpus_per_worker": 9}, {"workers": 2, "gpus_per_worker": 0.5}])
 def test_what_can_never_run_is_refused(asked):
-    with pytest.raises(UserError, match="workers"):
+    with pytest.raises(UserError, match="worker"):
         allocate(Resources(**asked), GPU_CLUSTER, 4)
-
-
-def test_cluster_yaml_fits_rays_schema():
-    config = yaml.safe_load((ROOT / "cluster.yaml").read_text())
-    jsonschema.validate(config, json.loads((Path(ray.__file__).parent / "autoscaler/ray-schema.json").read_text()))
-    kinds = config["available_node_types"]
-    assert "GPU" not in kinds.pop(config["head_node_type"])["resources"]
-    assert all(kind["resources"]["GPU"] and kind["min_workers"] < kind["max_workers"] for kind in kinds.values())

@@ -8,6 +8,8 @@ import signal
 import pytest
 import torch
 
+import absa_ray
+from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.experiments.lease import lease
 from absa_ray.experiments.run import TrainingRun
 from absa_ray.storage import open_folder
@@ -57,13 +59,13 @@ def test_equal_arms_run_once_and_only_new_cells_are_added(parts, small, tmp_path
 
 
 def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tmp_path, monkeypatch):
-    from absa_ray.experiments import inputs
+    from absa_ray.experiments import identity
 
     vectors = tmp_path / "vectors.txt"
     experiment = parts.experiment("dmmn", data=str(small))
 
     def folder():
-        inputs._content_hash.cache_clear()
+        identity._content_hash.cache_clear()
         return str(prepared_grid(experiment, "", {"model.vectors": str(vectors)}).session.folder.out)
 
     monkeypatch.setenv("ABSA_RAY_STORAGE", str(tmp_path))
@@ -108,3 +110,27 @@ def test_cross_validation_scores_each_aspect_outside_test_once(parts, small, tmp
     [progress] = [json.loads(path.read_text()) for path in out.glob("runs/*/progress.json")]
     assert result["dev"]["n"] + result["test"]["n"] == sum(len(sentence.aspects) for sentence in sample()[:80])
     assert len(progress["objective"]) == 3 and progress["objective"][-1] == result["dev"]["macro_f1"]
+
+
+@pytest.mark.parametrize("version", ["absa_ray.models.dmmn.model.DMMN.version", "absa_ray.training.loop.VERSION"])
+def test_after_a_fix_to_the_code_nothing_is_done_already_and_old_folders_still_report(
+    cli, parts, dmmn_run, tmp_path, monkeypatch, version
+):
+    monkeypatch.setenv("ABSA_RAY_STORAGE", str(tmp_path))
+    experiment, old = parts.experiment("dmmn"), shutil.copytree(dmmn_run, tmp_path / "old")
+    before = prepared_grid(experiment, "")
+    monkeypatch.setattr(version, 99)
+    after = prepared_grid(experiment, "")
+    assert str(after.session.folder.out) != str(before.session.folder.out) and after.work.keys() != before.work.keys()
+
+    status, _, error = cli("train", experiment, "--out", old)
+    assert status == 2 and "another version of the model or the training loop" in error
+    assert cli("report", old)[0] == 0 and absa_ray.load(old)
+
+
+def test_a_trial_that_an_earlier_release_pruned_stays_pruned(dmmn_run, tmp_path):
+    [result] = shutil.copytree(dmmn_run, tmp_path / "old").glob("runs/*/result.json")
+    result.unlink()
+    result.with_name("pruned.json").write_text('{"status": "pruned"}')
+    [record] = ExperimentFolder(open_folder(tmp_path / "old")).records().values()
+    assert record.settled and record.result.status == "pruned"

@@ -2,38 +2,14 @@
 
 import csv
 import json
-from contextlib import suppress
-
-import pytest
-from pyarrow.fs import FileSystem
 
 import absa_ray
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.storage import open_folder
-from tests.processes import Command, absa, free_port, needed_program, wait_for
+from tests.processes import absa
 from tests.tiny import roughly, sample
 
 WORKER = "ray::RayTrainWorker"
-
-
-@pytest.fixture
-def bucket(tmp_path):
-    """A URI for each name in a bucket of a real S3 server."""
-    ports = {name: free_port() for name in ("master", "volume", "filer", "s3")}
-    flags = [f"-{name}.port={port}" for name, port in ports.items()]
-    flags += [f"-{name}.port.grpc={free_port()}" for name in ports]
-    flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"]
-    flags += ["-s3.port.iceberg=0"]
-    options = f"?scheme=http&endpoint_override=127.0.0.1:{ports['s3']}&region=us-east-1"
-
-    def made():
-        with suppress(OSError):
-            FileSystem.from_uri(f"s3://runs{options}&allow_bucket_creation=true")[0].create_dir("runs")
-            return True
-
-    with Command("server", "-s3", f"-dir={tmp_path}", *flags, program=needed_program("weed"), cwd=tmp_path):
-        wait_for(made, 60)
-        yield lambda name: f"s3://runs/{name}{options}"
 
 
 def test_a_request_that_can_never_be_met_is_refused(cluster, parts, tmp_path):

@@ -1,7 +1,6 @@
 """Commands that start their own Ray."""
 
 import csv
-import ipaddress
 import json
 import re
 import sys
@@ -10,7 +9,7 @@ import absa_ray
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.experiments.study import rebuild_study
 from absa_ray.storage import open_folder
-from tests.processes import ROOT, Command, absa, needed_program, running, wait_for
+from tests.processes import ROOT, STRACE, Command, absa, addresses_outside, needed_program, running, wait_for
 
 SPACE = {"model.hops": {"integer": [1, 3]}, "train.learning_rate": {"loguniform": [1e-5, 3e-2]}}
 
@@ -57,16 +56,12 @@ def test_installed_from_a_wheel_it_searches_and_contacts_nothing_outside(parts, 
     where = "from absa_ray.experiments.definition import SHIPPED; print(SHIPPED)"
     assert Command("-c", where, **options).finish().strip() == str(site / "absa_ray/search_spaces")
 
-    tracing = "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-e", "signal=none", "-o", tmp_path / "calls"
     search = "-m", "absa_ray.tune", "--set", f"model.encoder={parts.encoder}", "--minutes", 0.001
-    output = Command(*tracing, sys.executable, *search, program=needed_program("strace"), **options).finish()
+    output = Command(
+        *STRACE, tmp_path / "calls", sys.executable, *search, program=needed_program("strace"), **options
+    ).finish()
     [out] = (tmp_path / "runs").iterdir()
     [progress] = out.glob("runs/*/progress.json")
     assert len(json.loads(progress.read_text())["history"]) == 1 and "time budget ended it" in output
     assert absa_ray.load(out) and not re.search(r"\(pid=|INFO|WARNING|ERROR", output)
-
-    found = set(
-        re.findall(r'port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())
-    )
-    addresses = {(port, ipaddress.ip_address(text.removeprefix("::ffff:"))) for port, text in found}
-    assert addresses and [(port, ip) for port, ip in addresses if not (ip.is_loopback or ip.is_unspecified)] == []
+    assert addresses_outside(tmp_path / "calls") == []

@@ -7,8 +7,6 @@ from hypothesis import strategies as st
 
 import absa_ray
 from absa_ray.data.cleaning import clean
-from absa_ray.inference.bundle import read_bundle
-from absa_ray.storage import Folder
 from tests.processes import Command
 from tests.tiny import run_without_ray, sample
 
@@ -102,35 +100,6 @@ def test_a_bundle_predicts_with_neither_ray_nor_its_sources(gdd_run, tmp_path):
     expected = absa_ray.load(gdd_run).predict_batch([sample()[0].to_record()])[0]["aspects"][0]["label"]
     assert Command("-c", script).finish().strip() == expected
     assert {path.suffix for path in (tmp_path / "moved").iterdir()} == {".json", ".safetensors"}
-
-
-def test_damaged_and_newer_bundles_are_refused(gdd_run, tmp_path):
-    shutil.copytree(gdd_run / "best", tmp_path, dirs_exist_ok=True)
-    [weights] = tmp_path.glob("weights.*")
-    weights.write_bytes(weights.read_bytes()[:-1])
-    with pytest.raises(absa_ray.UserError, match="checksum"):
-        absa_ray.load(tmp_path)
-    (tmp_path / "bundle.json").write_text('{"format": 99}')
-    with pytest.raises(absa_ray.UserError, match="Upgrade"):
-        absa_ray.load(tmp_path)
-
-
-def test_a_save_that_stops_at_any_file_leaves_the_previous_bundle_whole(gdd_run, dmmn_run, tmp_path):
-    class Failing(Folder):
-        def write(self, name, content):
-            self.left -= 1
-            if self.left < 0:
-                raise OSError("No space left on device")
-            super().write(name, content)
-
-    old, new, target = Folder(str(gdd_run / "best")), Folder(str(dmmn_run / "best")), Failing(str(tmp_path))
-    read_bundle(old).write(Folder(str(tmp_path)))
-    for target.left in range(len(new.names())):
-        with pytest.raises(OSError, match="space"):
-            read_bundle(new).write(target)
-        assert absa_ray.load(tmp_path).manifest.config.model.name == "gdd"
-    read_bundle(new).write(Folder(str(tmp_path)))
-    assert target.names() == new.names()
 
 
 def test_two_class_data_trains_a_two_class_model(parts, tmp_path):

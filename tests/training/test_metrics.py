@@ -7,7 +7,6 @@ from sklearn import metrics as reference
 from absa_ray.data.records import Sentence
 from absa_ray.inference.calibration import fit_temperature
 from absa_ray.training import metrics
-from absa_ray.inference.calibration import fit_temperature
 from absa_ray.training.metrics import Predictions
 
 

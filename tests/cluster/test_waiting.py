@@ -1,0 +1,51 @@
+"""On a real head with no CPUs, which does not tell what may join it, as on Kubernetes."""
+
+import json
+
+import pytest
+
+from tests.processes import LocalCluster, absa, free_port
+from tests.tiny import questions
+
+NODES = "nodes=[{cpus: 2, gpus: 1, count: 3}]"
+
+
+@pytest.fixture(scope="module")
+def head():
+    with LocalCluster(0) as running:
+        yield running
+
+
+def test_work_says_what_it_waits_for_and_gives_up_in_time(head, parts, dmmn_run, tmp_path):
+    (tmp_path / "in.jsonl").write_text(json.dumps(questions(1)[0]))
+    train = "train", parts.experiment("dmmn"), "--out", tmp_path / "run", "--set", f"resources.{NODES}"
+    predict = "predict", dmmn_run, tmp_path / "in.jsonl", "--distributed", "--set", NODES
+    serve = "serve", dmmn_run, "--port", free_port(), "--store", tmp_path / "store", "--set", NODES
+    commands = {
+        "1 run(s), each on 1 worker(s) with 2 CPU and 1 GPU": (*train, "--set", "resources.wait_minutes=0.02"),
+        "1 task(s), each on 1 worker(s) with 1 CPU;": (*predict, "--set", "wait_minutes=0.02"),
+        "1 replica(s), each on 1 worker(s) with 2 CPU;": (*serve, "--set", "wait_minutes=0.02"),
+    }
+    for need, arguments in commands.items():
+        output = absa(*arguments, env=head.env).finish(2)
+        assert f"Waiting for resources: {need}" in output and f"Gave up after waiting 0.02 minutes: {need}" in output
+        assert "Traceback" not in output
+
+
+def test_a_run_whose_node_never_returns_gives_up_and_can_go_on(head, parts, tmp_path):
+    experiment = parts.experiment("dmmn", train={"epochs": 500, "patience": 500}, resources={"wait_minutes": 0.2})
+    with absa("train", experiment, "--out", tmp_path, env=head.env) as command:
+        command.until("Waiting for resources")
+        head.tell("add 1")
+        command.until("epoch 1,")
+        head.tell("kill")
+        output = command.finish(2)
+    assert "does not tell which nodes" in output and "Lost the node" in output and "Gave up" in output
+    assert list(tmp_path.glob("runs/*/checkpoint.pt")) and not list(tmp_path.glob("runs/*/result.json"))
+
+
+def test_auto_is_refused_on_a_head_with_cpus_whose_gpus_may_be_yet_to_come(parts, tmp_path, monkeypatch):
+    monkeypatch.setenv("HEAD_INSTANCE_ID", "head-pod")
+    with LocalCluster(1) as pod:
+        output = absa("train", parts.experiment("dmmn"), "--out", tmp_path, env=pod.env).finish(2)
+    assert "device auto cannot be decided" in output and "resources.nodes" in output

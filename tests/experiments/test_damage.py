@@ -1,0 +1,86 @@
+"""A damaged file costs at most its own run, and is named."""
+
+import csv
+import json
+import shutil
+
+import pytest
+import torch
+
+import absa_ray
+from absa_ray.experiments.run import TrainingRun
+from tests.processes import absa
+from tests.tiny import prepared_grid, run_without_ray
+
+CPU = torch.device("cpu")
+
+
+def cut_short(content):
+    return content[: len(content) // 2]
+
+
+def flip_a_bit(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+@pytest.fixture(scope="module")
+def two_seeds(parts, tmp_path_factory):
+    experiment = parts.experiment("dmmn", ablation={"seeds": 2})
+    return experiment, run_without_ray(experiment, tmp_path_factory.mktemp("grid"), command="ablate")
+
+
+@pytest.mark.parametrize("damage", [cut_short, flip_a_bit, lambda content: b""], ids=["cut", "flipped", "empty"])
+def test_a_damaged_checkpoint_restarts_its_run(parts, dmmn_run, tmp_path, damage):
+    grid = prepared_grid(parts.experiment("dmmn"), tmp_path)
+    [id], folder = grid.work, grid.session.folder
+    next(TrainingRun(folder, id, CPU).reports())
+    checkpoint = tmp_path / "runs" / id / "checkpoint.pt"
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
+
+    warning, *epochs = TrainingRun(folder, id, CPU).reports()
+    assert "checkpoint.pt is damaged" in warning["warning"] and [epoch["epoch"] for epoch in epochs] == [1, 2]
+    assert folder.run(id).folder.read("result.json") == (dmmn_run / "runs" / id / "result.json").read_bytes()
+
+
+@pytest.mark.parametrize("content", ['{"stat', "[]", '{"status": "finished"}'])
+@pytest.mark.parametrize("name", ["result.json", "progress.json", "spec.json", "predictions-test.json"])
+def test_a_damaged_file_costs_only_its_run(two_seeds, tmp_path, name, content):
+    experiment, whole = two_seeds
+    damaged, other = sorted((shutil.copytree(whole, tmp_path / "out") / "runs").iterdir())
+    (damaged / name).write_text(content)
+    grid = prepared_grid(experiment, tmp_path / "out", command="ablate")
+    assert [id for id in grid.work if grid.session.settled(id)] == [other.name]
+    list(TrainingRun(grid.session.folder, damaged.name, CPU).reports())
+    assert grid.session.folder.record(damaged.name).result == grid.session.folder.run(damaged.name).result()
+    assert (damaged / "result.json").read_bytes() == (whole / "runs" / damaged.name / "result.json").read_bytes()
+
+
+def test_a_report_names_what_is_damaged_and_shows_the_rest(cli, two_seeds, tmp_path):
+    out = shutil.copytree(two_seeds[1], tmp_path / "out")
+    for path in (min(out.glob("runs/*/result.json")), *out.glob("cases/*")):
+        path.write_text("{")
+    status, terminal, errors = cli("report", out)
+    rows = {row["status"]: row for row in csv.DictReader((out / "results.csv").open())}
+    assert status == 0 and "Missing runs" in terminal and "leaves out the worst errors" in errors
+    assert "result.json" in rows["failed"]["cause"] and rows["finished"]["best_epoch"] in ("1", "2")
+
+
+def test_a_damaged_best_model_is_trained_again(two_seeds, tmp_path):
+    out = shutil.copytree(two_seeds[1], tmp_path / "out")
+    [weights] = out.glob("best/weights.*")
+    weights.write_bytes(cut_short(weights.read_bytes()))
+    output = absa("ablate", two_seeds[0], "--out", out).finish()
+    assert "fails its checksum" in output and output.count("finished, dev") == 1 and "Best model" in output
+    assert absa_ray.load(out).manifest.run == absa_ray.load(two_seeds[1]).manifest.run
+
+
+def test_a_best_model_that_cannot_be_rebuilt_is_named_and_not_announced(cli, parts, dmmn_run, tmp_path):
+    out = shutil.copytree(dmmn_run, tmp_path / "out")
+    shutil.rmtree(out / "best")
+    [progress] = out.glob("runs/*/progress.json")
+    values = json.loads(progress.read_text())
+    values["environment"]["code"]["model"] = 0
+    progress.write_text(json.dumps(values))
+    status, terminal, _ = cli("train", parts.experiment("dmmn"), "--out", out)
+    assert "the best run, is lost" in status and "Best model" not in terminal

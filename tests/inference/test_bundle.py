@@ -1,0 +1,54 @@
+import shutil
+
+import pytest
+
+import absa_ray
+from absa_ray.inference.bundle import read_bundle
+from absa_ray.storage import Folder
+
+
+def test_damaged_and_newer_bundles_are_refused(gdd_run, tmp_path):
+    shutil.copytree(gdd_run / "best", tmp_path, dirs_exist_ok=True)
+    [weights] = tmp_path.glob("weights.*")
+    weights.write_bytes(weights.read_bytes()[:-1])
+    with pytest.raises(absa_ray.UserError, match="checksum"):
+        absa_ray.load(tmp_path)
+    (tmp_path / "bundle.json").write_text('{"format": 99}')
+    with pytest.raises(absa_ray.UserError, match="Upgrade"):
+        absa_ray.load(tmp_path)
+
+
+def test_a_save_that_stops_at_any_file_leaves_the_previous_bundle_whole(gdd_run, dmmn_run, tmp_path):
+    class Failing(Folder):
+        def write(self, name, content):
+            self.left -= 1
+            if self.left < 0:
+                raise OSError("No space left on device")
+            super().write(name, content)
+
+    old, new, target = Folder(str(gdd_run / "best")), Folder(str(dmmn_run / "best")), Failing(str(tmp_path))
+    read_bundle(old).write(Folder(str(tmp_path)))
+    for target.left in range(len(new.names())):
+        with pytest.raises(OSError, match="space"):
+            read_bundle(new).write(target)
+        assert absa_ray.load(tmp_path).manifest.config.model.name == "gdd"
+    read_bundle(new).write(Folder(str(tmp_path)))
+    assert target.names() == new.names()
+
+
+def test_a_bundle_replaced_before_any_of_a_readers_reads_is_read_whole(gdd_run, dmmn_run, tmp_path):
+    old, new = (read_bundle(Folder(str(run / "best"))) for run in (gdd_run, dmmn_run))
+
+    class Replaced(Folder):
+        def read(self, name):
+            if self.left == 0:
+                new.write(Folder(self.location))
+            self.left -= 1
+            return super().read(name)
+
+    folder, found = Replaced(str(tmp_path)), []
+    for folder.left in range(len(old.contents) + 2):
+        old.write(Folder(str(tmp_path)))
+        bundle = read_bundle(folder)
+        found.append((bundle.manifest, bundle.contents))
+    assert found == [(new.manifest, new.contents)] * (len(old.contents) + 1) + [(old.manifest, old.contents)]
