@@ -1,6 +1,5 @@
 """A run of several workers: a TorchTrainer inside its trial, which gets the reports of rank 0."""
 
-import asyncio
 import os
 import uuid
 from collections.abc import Generator
@@ -13,28 +12,10 @@ from ray.train.torch import TorchTrainer, get_device
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from absa_ray.cluster.loopback import torch_config
+from absa_ray.experiments.mailbox import Mailbox
 from absa_ray.experiments.run import Report, all_gather
 from absa_ray.experiments.worker import Assignment, work
 from absa_ray.storage import open_folder
-
-
-class _Mailbox:
-    """An actor. Ray Train passes reports to its controller alone, and has no way to end a run from outside."""
-
-    def __init__(self) -> None:
-        self.reports: asyncio.Queue[Report | None] = asyncio.Queue()
-        self.answers: asyncio.Queue[bool] = asyncio.Queue()
-
-    async def report(self, report: Report | None) -> bool:
-        """Whether to go on."""
-        self.reports.put_nowait(report)
-        return await self.answers.get()
-
-    async def receive(self) -> Report | None:
-        return await self.reports.get()
-
-    async def answer(self, go_on: bool) -> None:
-        self.answers.put_nowait(go_on)
 
 
 def _train_loop(config: dict[str, Any]) -> None:
@@ -49,7 +30,7 @@ def work_with_ddp(assignment: Assignment, run: str) -> Generator[Report, None, N
     os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
     os.environ.setdefault("RAY_TRAIN_METRICS_ENABLED", "0")
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
+    mailbox: Any = ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
     allocation = assignment.allocation
     trainer = TorchTrainer(
         _train_loop,
