@@ -39,13 +39,14 @@ def submit(job):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         config, head = launcher_config()
         os.environ.update(prepare_private_head(Path(home)), RAY_TMPDIR=home, RAY_AUTH_MODE="token", HF_HUB_OFFLINE="1")
+        os.environ["RAY_API_SERVER_ADDRESS"] = "http://127.0.0.1:8265"
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         (file := Path(home, "ray_bootstrap_config.yaml")).write_text(yaml.safe_dump(config))  # where `ray up` puts it
         as_head = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
         as_head |= {"RAY_CLOUD_INSTANCE_ID": head, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head}
         start = "ray", "start", "--head", "--num-cpus=0", f"--object-store-memory={10**8}"
         subprocess.run([*start, f"--autoscaling-config={file}"], env=os.environ | as_head, check=True)
-        return subprocess.call(["ray", "job", "submit", "--address", "http://127.0.0.1:8265", "--", *job])
+        return subprocess.call(["ray", "job", "submit", "--", *job])
 
 
 if __name__ == "__main__":

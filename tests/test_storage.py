@@ -1,9 +1,10 @@
 """On a real S3 server, behind a proxy that sees each request."""
 
-import http.client
 import re
+import select
+import socket
+import socketserver
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -12,32 +13,26 @@ from absa_ray.storage import open_folder
 
 @pytest.fixture
 def proxied(bucket):
-    """Gives a folder, having called `before` with each request that is made through it."""
-    [address], hooks = re.findall(r"127\.0\.0\.1:\d+", bucket("folder")), []
+    """Gives a folder, and calls `before` with all bytes that it sends, before the server gets them."""
+    [port], hooks, one_at_a_time = re.findall(r"127\.0\.0\.1:(\d+)", bucket("folder")), [], threading.Lock()
 
-    class Proxy(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", int(port))) as server:
+                peers = {server: self.request, self.request: server}
+                while data := (source := select.select(peers, [], [])[0][0]).recv(2**16):
+                    if source is self.request:
+                        with one_at_a_time:
+                            hooks[0](data)
+                    peers[source].sendall(data)
 
-        def forward(self):
-            hooks[0](self)
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            server = http.client.HTTPConnection(address)
-            server.request(self.command, self.path, body, dict(self.headers))
-            answer = server.getresponse()
-            self.send_response_only(answer.status)
-            for name, value in answer.getheaders():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(answer.read())
-
-        do_HEAD = do_GET = do_PUT = do_POST = do_DELETE = forward
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
 
         def folder(before):
             hooks.append(before)
-            return open_folder(bucket("folder").replace(address, f"127.0.0.1:{proxy.server_port}"))
+            return open_folder(bucket("folder").replace(f":{port}", f":{proxy.server_address[1]}"))
 
+        proxy.daemon_threads = True
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         yield folder
         proxy.shutdown()
@@ -49,14 +44,14 @@ def test_a_file_replaced_between_its_length_and_its_bytes_is_read_whole(bucket, 
     direct.write("file", b"old version")
 
     def replace_once(request):
-        if request.command == "GET" and versions:
+        if request.startswith(b"GET ") and versions:
             direct.write("file", versions.pop())
 
     assert proxied(replace_once).read("file") == new and not versions
 
 
 def test_a_write_makes_no_copy_which_s3_would_refuse_past_5_gib(proxied):
-    copies = []
-    folder = proxied(lambda request: copies.append(request.headers.get("x-amz-copy-source")))
+    sent = bytearray()
+    folder = proxied(sent.extend)
     folder.write("checkpoint.pt", b"weights")
-    assert folder.read("checkpoint.pt") == b"weights" and set(copies) == {None}
+    assert folder.read("checkpoint.pt") == b"weights" and b"PUT " in sent and b"x-amz-copy-source" not in sent.lower()

@@ -117,6 +117,10 @@ def run_without_ray(experiment, out, changes=None, command="train"):
     return out
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def questions(count):
     return [{"text": item.text, "aspects": [aspect.term for aspect in item.aspects]} for item in sample()[:count]]
 

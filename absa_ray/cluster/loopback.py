@@ -40,6 +40,7 @@ def prepare_private_head(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": f"http://{_LOOPBACK}:1/",
+        "RAY_API_SERVER_ADDRESS": f"http://{_LOOPBACK}:1",  # Ray Train polls it; the usual port may tunnel to a cloud
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only, on Linux too
         "RAY_CLOUD_INSTANCE_ID": "",  # in a cluster's pod, this Ray is still no part of that cluster
         "GLOO_SOCKET_IFNAME": interface,

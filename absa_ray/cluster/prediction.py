@@ -1,6 +1,7 @@
 """`predict --distributed`: the same chunks, answered across the cluster by Ray Data."""
 
 import pickle
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import wait
 from functools import lru_cache, partial
@@ -21,6 +22,7 @@ from absa_ray.inference.files import Chunk, predict_chunk
 from absa_ray.inference.predictor import Predictor
 
 _CHUNKS_EACH = 8  # for each worker in one wave; waves keep the driver's memory flat
+_STALL_SECONDS = 300
 
 
 @lru_cache(maxsize=1)
@@ -39,11 +41,22 @@ def _answer(row: dict[str, Any], *, bundle: Any, device: str, precision: str, ex
 
 
 def _take_all(dataset: ray.data.Dataset, watch: Watch) -> list[dict[str, Any]]:
-    rows = in_background(dataset.take_all)
-    while not wait([rows], timeout=1).done:
-        running = min(watch.places(), 1)
+    """Ray Data does not say if its tasks run. They count as waiting with no node for them, or none done for long."""
+    rows: list[dict[str, Any]] = []
+    last_done = time.monotonic()
+
+    def take() -> None:
+        nonlocal last_done
+        for row in dataset.iter_rows():
+            rows.append(row)
+            last_done = time.monotonic()
+
+    taken = in_background(take)
+    while not wait([taken], timeout=1).done:
+        running = int(watch.places() > 0 and time.monotonic() - last_done < _STALL_SECONDS)
         watch.check(waiting=1 - running, running=running)
-    return rows.result()
+    taken.result()
+    return rows
 
 
 def predict_on_cluster(

@@ -1,6 +1,7 @@
 """Say when work waits for resources or loses a node, and give up in time: Ray does neither."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -52,7 +53,7 @@ class Watch:
         self._alive = {node["NodeID"]: node_group(node) for node in ray.nodes() if node["Alive"]}
         self._in_use = self.places() > 0 and not self._free()  # by other jobs
         self._next_look = self._next_notice = 0.0
-        self._waiting_since = self._running_until = time.monotonic()
+        self._waiting_since = self._idle_since = math.inf
 
     def places(self) -> int:
         """For how many runs the nodes that are up have room, free or not."""
@@ -65,10 +66,11 @@ class Watch:
     def check(self, *, waiting: int, running: int) -> None:
         """Call it often. It gives up only when nothing runs: what does run makes room when it ends."""
         now = time.monotonic()
+        self._waiting_since, self._idle_since = min(self._waiting_since, now), min(self._idle_since, now)
         if running or not waiting:
-            self._running_until, self._in_use = now, False
+            self._idle_since, self._in_use = math.inf, False
         if not waiting:
-            self._waiting_since, self._next_notice = now, 0
+            self._waiting_since, self._next_notice = math.inf, 0
         if now < self._next_look:
             return
         self._next_look = now + _LOOK_SECONDS
@@ -83,7 +85,7 @@ class Watch:
                 *(self._shortage(waiting), self.minutes),
             )
         starting = self.places() and not self._in_use
-        if now - self._running_until > 60 * self.minutes + (_START_SECONDS if starting else 0):
+        if now - self._idle_since > 60 * self.minutes + (_START_SECONDS if starting else 0):
             raise UserError(
                 f"Gave up after waiting {self.minutes:g} minutes: {self._shortage(waiting)}. `ray status` shows what "
                 f"the autoscaler is doing. Ask for less, or raise {self.prefix}wait_minutes."

@@ -28,45 +28,47 @@ def bundle_of(record: RunRecord, folder: Folder) -> StoredBundle:
 
 def publish(session: Session, runs: int) -> None:
     """A leader whose weights are lost is trained again, with the threads of one in `runs`."""
-    session.records, trained_again = session.folder.records(), set()
-    while record := leader(session.plan, session.records):
-        try:
-            _make_best(session, record)
-            break
-        except _NoWeights as fault:
-            if record.run.id in trained_again or not made_by_this_code(record):
-                return  # the command's last lines name it
-            log.warning("%s Training the best run, %s, again.", fault, record.spec.title)
-        trained_again.add(record.run.id)
-        spec = record.spec
-        dataset = next(item for item in session.datasets if item.fingerprint == spec.data["fingerprint"])
-        again = PlannedRun(spec.title, RunConfig.parse(spec.config, spec.title), dataset, spec.sample)
-        launch_in_order(session, {record.run.id: again}, out_of=runs)
+    session.records = session.folder.records()
+    if (record := leader(session.plan, session.records)) and (bundle := _new_best(session, record, runs)):
+        _tested(session, record, bundle).write(session.folder.best)
     session.sweep(list(session.records), keep=None)
 
 
-class _NoWeights(Exception):
-    pass
-
-
-def _make_best(session: Session, record: RunRecord) -> None:
-    """A search's winner meets the test split here."""
-    best, bundle = session.folder.best, None
+def _new_best(session: Session, record: RunRecord, runs: int) -> StoredBundle | None:
+    """None if `best/` holds it already, or if it cannot be had, which the command's last lines then say."""
     with suppress(UserError):
-        bundle = bundle_of(record, record.run.bundle)
-    if bundle is None:
-        try:
-            bundle_of(record, best)
-        except UserError as error:
-            raise _NoWeights(error) from None
-        return
-    result = record.result
-    if result and result.test is None and session.plan.command == "tune" and (test := session.splits[0].test):
-        predictions = predict_labelled(Predictor.of(bundle), test)
+        return bundle_of(record, record.run.bundle)
+    try:
+        bundle_of(record, session.folder.best)
+    except UserError as fault:
+        if made_by_this_code(record):
+            log.warning("%s Training the best run, %s, again.", fault, record.spec.title)
+            return _train_again(session.scratch(), record, runs)
+    return None
+
+
+def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle | None:
+    """The recorded scores stay: on a GPU a repeat scores otherwise, and repeating only winners would lower them."""
+    id, spec = record.run.id, record.spec
+    dataset = next(item for item in scratch.datasets if item.fingerprint == spec.data["fingerprint"])
+    planned = PlannedRun(spec.title, RunConfig.parse(spec.config, spec.title), dataset, spec.sample)
+    launch_in_order(scratch, {id: planned}, out_of=runs)
+    again = scratch.folder.record(id)
+    if not (again.result and again.result.dev):
+        return None
+    if again.dev_macro_f1 != record.dev_macro_f1:
+        log.warning("It scored otherwise this time. The report keeps the first scores; best/bundle.json has these.")
+    return bundle_of(again, again.run.bundle)
+
+
+def _tested(session: Session, record: RunRecord, bundle: StoredBundle) -> StoredBundle:
+    """A search's winner meets the test split here."""
+    if session.plan.command != "tune" or not (test := session.splits[0].test):
+        return bundle
+    predictions = predict_labelled(Predictor.of(bundle), test)
+    found = {"test": scores(predictions)}
+    if record.result and record.result.test is None:
         record.run.save_predictions("test", predictions)
-        record.run.save(result := result.model_copy(update={"test": scores(predictions)}))
+        record.run.save(result := record.result.model_copy(update=found))
         session.track(record._replace(result=result))
-    if result and result.test:
-        manifest = bundle.manifest.model_copy(update={"scores": bundle.manifest.scores | {"test": result.test}})
-        bundle = replace(bundle, manifest=manifest)
-    bundle.write(best)
+    return replace(bundle, manifest=bundle.manifest.model_copy(update={"scores": bundle.manifest.scores | found}))

@@ -21,6 +21,8 @@ from absa_ray.storage import open_folder
 def _train_loop(config: dict[str, Any]) -> None:
     rank = ray.train.get_context().get_world_rank()
     for report in work(config["assignment"], config["run"], get_device()):
+        if "started" in report:
+            report["reserved"] = ray.util.get_current_placement_group()
         if not all_gather(rank == 0 and ray.get(config["mailbox"].report.remote(report)))[0]:
             return
 
@@ -40,7 +42,10 @@ def work_with_ddp(assignment: Assignment, run: str) -> Generator[Report, None, N
             num_workers=allocation.workers, use_gpu=bool(allocation.gpus), resources_per_worker=allocation.per_worker
         ),
         run_config=ray.train.RunConfig(
-            storage_path=(open_folder(assignment.out) / "ray").location, name=uuid.uuid4().hex
+            storage_path=(open_folder(assignment.out) / "ray").location,
+            name=uuid.uuid4().hex,
+            # Otherwise Ray Train waits for a preempted node by itself, unseen and without a limit.
+            failure_config=ray.train.FailureConfig(max_preemption_failures=0),  # type: ignore[call-arg]
         ),
     )
     try:

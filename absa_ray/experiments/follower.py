@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+import ray
 from ray import tune
 
 from absa_ray.cluster.waiting import Watch
@@ -29,10 +30,12 @@ class Follower(Unsaved, tune.Callback):
     def __init__(self, session: Session, watch: Watch) -> None:
         self.session, self.watch = session, watch
         self.training: set[str] = set()  # to Tune, a trial runs while its TorchTrainer still waits for workers
+        self.reserved: dict[str, Any] = {}  # the placement groups of DDP runs, which outlive a killed controller
+        self.dropped: list[str] = []  # Tune ends, with retries left, a trial whose reused process died before it began
         self.unseen_on: str | None = None
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
-        """The one hook whose errors end the command; in the others they end a trial."""
+        """The one hook whose errors Tune passes on as they are."""
         if self.unseen_on:
             raise UserError(
                 f"The node {self.unseen_on} cannot see {self.session.folder.out}. Several nodes need shared "
@@ -46,13 +49,17 @@ class Follower(Unsaved, tune.Callback):
         self.unseen_on = result.get("unseen", self.unseen_on)
         if "started" in result:
             self.training.add(id)
+            self.reserved[id] = result.get("reserved")
         if "warning" in result:
             log.warning("%s: %s", self.session.records[id].spec.title, result["warning"])
         if "epoch" in result:
-            self._show_epoch(id, result)
+            try:
+                self._show_epoch(id, result)
+            except (OSError, UserError) as error:
+                log.warning("%s: its progress could not be shown: %s", self.session.records[id].spec.title, error)
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.training.discard(id := trial.config["run"])
+        self._release(id := trial.config["run"])
         if not self.session.folder.run(id).has_result():
             title, need = self.session.records[id].spec.title, self.watch.allocation.need
             log.warning("%s lost a worker. It goes on from its last checkpoint once it has %s.", title, need)
@@ -64,8 +71,17 @@ class Follower(Unsaved, tune.Callback):
         )
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._release(id := trial.config["run"])
+        if trial.num_failures <= trial.max_failures and not self.session.folder.run(id).has_result():
+            self.dropped.append(id)
+            return
         cause = str(trial.get_error()).strip().splitlines()[-1]
         self._end(trial, Result(status="failed", cause=cause, final=False))
+
+    def _release(self, id: str) -> None:
+        self.training.discard(id)
+        if group := self.reserved.pop(id, None):
+            ray.util.remove_placement_group(group)
 
     def _end(self, trial: Any, otherwise: Result) -> None:
         self.training.discard(trial.config["run"])

@@ -21,6 +21,7 @@ from absa_ray.cluster.connection import connect, environment
 from absa_ray.cluster.resources import Allocation, allocate
 from absa_ray.cluster.waiting import Watch
 from absa_ray.data.dataset import Dataset
+from absa_ray.experiments.folder import Result
 from absa_ray.experiments.follower import Follower, Unsaved
 from absa_ray.experiments.inputs import Inputs
 from absa_ray.experiments.session import Session
@@ -75,7 +76,20 @@ def launch(
 ) -> None:
     log.info("Ray: %s.", allocation)
     watch = Watch(allocation, session.experiment.sections.resources.wait_minutes, prefix=_SECTION)
-    trial = tune.with_parameters(Trial, assignment=Assignment(session.folder.out.location, allocation, deadline))
+    assignment = Assignment(session.folder.out.location, allocation, deadline)
+    for _ in range(1 + _RESTARTS):
+        _fit(assignment, searcher, runs, scheduler, follower := Follower(session, watch))
+        if not follower.dropped:
+            return
+        searcher, runs = _InOrder(list(follower.dropped)), len(follower.dropped)
+    for id in follower.dropped:
+        session.end(id, Result(status="failed", cause="its workers were lost each time", final=False))
+
+
+def _fit(
+    assignment: Assignment, searcher: Searcher, runs: int, scheduler: TrialScheduler | None, follower: Follower
+) -> None:
+    trial, allocation = tune.with_parameters(Trial, assignment=assignment), assignment.allocation
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         with environment(_TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(allocation.concurrent)}):
@@ -92,7 +106,7 @@ def launch(
                     storage_path=scratch,
                     name="tune",
                     verbose=0,
-                    callbacks=[Follower(session, watch)],
+                    callbacks=[follower],
                     failure_config=tune.FailureConfig(max_failures=_RESTARTS),
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),

@@ -1,5 +1,6 @@
 """What `train`, `tune` and `ablate` share: claiming the folder, and recording the start and end of each run."""
 
+import copy
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -83,6 +84,13 @@ class Session:
             finally:
                 self.folder.out.remove("inputs")
                 self.folder.out.remove("ray")
+
+    def scratch(self) -> "Session":
+        """For runs that leave no record. Their folder goes when the claim ends."""
+        other = copy.copy(self)
+        other.folder, other.records = ExperimentFolder(self.folder.out / "ray" / "scratch"), {}
+        other._mlflow = other._former_leader = None
+        return other
 
     def settled(self, id: str) -> bool:
         return id in self.records and self.records[id].settled

@@ -1,5 +1,6 @@
 """What a Ray of our own offers, listens on and calls."""
 
+import csv
 import sys
 
 import psutil
@@ -23,13 +24,25 @@ def test_a_gpu_that_torch_cannot_use_is_not_offered():
     assert "GPUs: 0" in Command("-c", _BESIDE_A_GPU).finish()
 
 
-def test_ddp_listens_on_loopback_and_calls_nothing_outside(parts, tmp_path):
-    experiment = parts.experiment("dmmn", train={"epochs": 4, "patience": 4})
-    train = sys.executable, "-m", "absa_ray", "train", experiment, "--workers", 2, "--out", tmp_path / "run"
-    with Command(*STRACE, tmp_path / "calls", *train, program=needed_program("strace")) as command:
+def test_a_ddp_search_prunes_listens_on_loopback_and_calls_nothing_outside(parts, tmp_path):
+    space = {"train.learning_rate": {"loguniform": [1e-9, 1e-2]}}  # the base config first, then a far worse one
+    experiment = parts.experiment(
+        "dmmn",
+        train={"epochs": 4, "patience": 4},
+        search={"space": space, "trials": 2},
+        resources={"max_concurrent": 1},
+    )
+    tune = sys.executable, "-m", "absa_ray.tune", experiment, "--workers", 2, "--out", tmp_path / "run"
+    with Command(*STRACE, tmp_path / "calls", *tune, program=needed_program("strace")) as command:
         command.until("epoch 1,")
         family = {process.pid for process in command.family()}
         sockets = [item for item in psutil.net_connections() if item.pid in family and item.status == "LISTEN"]
-        assert "workers 2" in command.finish()
+        command.finish()
+    rows = csv.DictReader((tmp_path / "run/results.csv").open())
+    assert [(row["status"], row["epochs"], row["workers"]) for row in rows] == [
+        ("finished", "4", "2"),
+        ("pruned", "2", "2"),
+    ]
     assert {item.laddr.ip.removeprefix("::ffff:") for item in sockets} == {"127.0.0.1"}
     assert addresses_outside(tmp_path / "calls") == []
+    assert "htons(8265)" not in (tmp_path / "calls").read_text()  # where `ray dashboard` tunnels to a cloud

@@ -1,6 +1,7 @@
 """On a real head with no CPUs, which does not tell what may join it, as on Kubernetes."""
 
 import json
+from contextlib import ExitStack
 
 import pytest
 
@@ -26,8 +27,10 @@ def test_work_says_what_it_waits_for_and_gives_up_in_time(head, parts, dmmn_run,
         "1 task(s), each on 1 worker(s) with 1 CPU;": (*predict, "--set", "wait_minutes=0.02"),
         "1 replica(s), each on 1 worker(s) with 2 CPU;": (*serve, "--set", "wait_minutes=0.02"),
     }
-    for need, arguments in commands.items():
-        output = absa(*arguments, env=head.env).finish(2)
+    with ExitStack() as stack:
+        started = [stack.enter_context(absa(*arguments, env=head.env)) for arguments in commands.values()]
+        outputs = [command.finish(2) for command in started]
+    for need, output in zip(commands, outputs):
         assert f"Waiting for resources: {need}" in output and f"Gave up after waiting 0.02 minutes: {need}" in output
         assert "Traceback" not in output
 

@@ -1,16 +1,16 @@
 """A damaged file costs at most its own run, and is named."""
 
 import csv
-import json
 import shutil
 
 import pytest
 import torch
 
 import absa_ray
+from absa_ray.experiments.folder import Result, Spec
 from absa_ray.experiments.run import TrainingRun
 from tests.processes import absa
-from tests.tiny import prepared_grid, run_without_ray
+from tests.tiny import contents, prepared_grid, run_without_ray
 
 CPU = torch.device("cpu")
 
@@ -52,7 +52,7 @@ def test_a_damaged_file_costs_only_its_run(two_seeds, tmp_path, name, content):
     grid = prepared_grid(experiment, tmp_path / "out", command="ablate")
     assert [id for id in grid.work if grid.session.settled(id)] == [other.name]
     list(TrainingRun(grid.session.folder, damaged.name, CPU).reports())
-    assert grid.session.folder.record(damaged.name).result == grid.session.folder.run(damaged.name).result()
+    assert grid.session.folder.record(damaged.name).settled
     assert (damaged / "result.json").read_bytes() == (whole / "runs" / damaged.name / "result.json").read_bytes()
 
 
@@ -66,21 +66,27 @@ def test_a_report_names_what_is_damaged_and_shows_the_rest(cli, two_seeds, tmp_p
     assert "result.json" in rows["failed"]["cause"] and rows["finished"]["best_epoch"] in ("1", "2")
 
 
-def test_a_damaged_best_model_is_trained_again(two_seeds, tmp_path):
+def test_a_damaged_best_model_is_trained_again_and_no_record_changes(two_seeds, tmp_path):
     out = shutil.copytree(two_seeds[1], tmp_path / "out")
     [weights] = out.glob("best/weights.*")
     weights.write_bytes(cut_short(weights.read_bytes()))
+    before = contents(out / "runs")
     output = absa("ablate", two_seeds[0], "--out", out).finish()
     assert "fails its checksum" in output and output.count("finished, dev") == 1 and "Best model" in output
     assert absa_ray.load(out).manifest.run == absa_ray.load(two_seeds[1]).manifest.run
+    assert contents(out / "runs") == before and not (out / "ray").exists()
 
 
-def test_a_best_model_that_cannot_be_rebuilt_is_named_and_not_announced(cli, parts, dmmn_run, tmp_path):
-    out = shutil.copytree(dmmn_run, tmp_path / "out")
+def test_a_best_model_that_cannot_be_rebuilt_is_named_and_costs_no_result(cli, two_seeds, tmp_path, monkeypatch):
+    def fail(session, runs, out_of):
+        for id in runs:
+            session.begin(id, Spec.model_validate_json((out / "runs" / id / "spec.json").read_text()))
+            session.end(id, Result(status="failed", cause="out of memory", final=False))
+
+    monkeypatch.setattr("absa_ray.experiments.best.launch_in_order", fail)
+    out = shutil.copytree(two_seeds[1], tmp_path / "out")
     shutil.rmtree(out / "best")
-    [progress] = out.glob("runs/*/progress.json")
-    values = json.loads(progress.read_text())
-    values["environment"]["code"]["model"] = 0
-    progress.write_text(json.dumps(values))
-    status, terminal, _ = cli("train", parts.experiment("dmmn"), "--out", out)
-    assert "the best run, is lost" in status and "Best model" not in terminal
+    before = contents(out / "runs")
+    status, terminal, errors = cli("ablate", two_seeds[0], "--out", out)
+    assert "the best run, is lost" in status and "Best model" not in terminal and errors.count("out of memory") == 1
+    assert contents(out / "runs") == before

@@ -13,13 +13,9 @@ from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.experiments.lease import lease
 from absa_ray.experiments.run import TrainingRun
 from absa_ray.storage import open_folder
-from tests.tiny import prepared_grid, run_without_ray, sample
+from tests.tiny import contents, prepared_grid, run_without_ray, sample
 
 CPU = torch.device("cpu")
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture

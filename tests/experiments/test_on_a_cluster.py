@@ -6,10 +6,18 @@ import json
 import absa_ray
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.storage import open_folder
-from tests.processes import absa
+from tests.processes import Command, absa
 from tests.tiny import roughly, sample
 
 WORKER = "ray::RayTrainWorker"
+_KILL_AFTER_EACH_RUN = """
+import os
+from absa_ray.cli.app import main
+from absa_ray.experiments.follower import Follower
+complete = Follower.on_trial_complete
+Follower.on_trial_complete = lambda self, **it: (os.kill(it["trial"].last_result["pid"], 9), complete(self, **it))
+main()
+"""
 
 
 def test_a_request_that_can_never_be_met_is_refused(cluster, parts, tmp_path):
@@ -17,12 +25,13 @@ def test_a_request_that_can_never_be_met_is_refused(cluster, parts, tmp_path):
     assert "has room for 2" in output and "Traceback" not in output
 
 
-def test_ddp_over_two_nodes_and_s3_survives_a_killed_worker_and_a_killed_node(cluster, parts, bucket, tmp_path):
+def test_ddp_over_two_nodes_and_s3_survives_killed_processes_and_a_killed_node(cluster, parts, bucket, tmp_path):
     experiment = parts.experiment("gdd", train={"epochs": 10, "patience": 10})
     absa("train", experiment, "--workers", 2, "--out", tmp_path / "unbroken", env=cluster.env).finish()
     with absa("train", experiment, "--workers", 2, "--out", bucket("broken"), env=cluster.env) as command:
         command.until("epoch 1,")
-        cluster.titled(WORKER)[0].kill()
+        for process in (cluster.titled(WORKER)[0], *cluster.titled("ray::TrainController")):
+            process.kill()
         command.until("resumed after")
         cluster.tell("kill")
         cluster.tell("add 1")
@@ -65,6 +74,18 @@ def test_a_grid_goes_on_past_failed_arms_and_a_node_that_never_returns(cluster, 
     scores = [run.data.metrics["test_macro_f1"] for run in logged if run.info.status == "FINISHED"]
     assert len(logged) == 8
     assert sorted(scores) == sorted(float(row["test_macro_f1"]) for row in rows if row["test_macro_f1"])
+
+
+def test_a_process_that_dies_between_two_runs_costs_neither(cluster, parts, tmp_path):
+    experiment = parts.experiment("dmmn", ablation={"seeds": 2}, resources={"max_concurrent": 1})
+    Command("-c", _KILL_AFTER_EACH_RUN, "ablate", experiment, "--out", tmp_path, env=cluster.env).finish()
+    assert [row["status"] for row in csv.DictReader((tmp_path / "results.csv").open())] == ["finished"] * 2
+
+
+def test_a_folder_that_a_node_cannot_see_is_refused(cluster, parts, tmp_path):
+    out = "/proc/self/cwd/out"  # another folder for each process
+    output = absa("train", parts.experiment("dmmn"), "--out", out, env=cluster.env, cwd=tmp_path).finish(2)
+    assert f"cannot see {out}" in output and "Traceback" not in output
 
 
 def test_when_every_run_fails_the_command_does(cluster, parts, tmp_path):

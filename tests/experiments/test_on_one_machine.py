@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import sys
 
 import absa_ray
@@ -46,6 +47,10 @@ def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path
     assert absa_ray.load(tmp_path).manifest.run == tested["run"]
     assert [path.parent.name for path in tmp_path.rglob("weights.*")] == ["best"] and not list(tmp_path.rglob("*.pt"))
     assert len(list(tmp_path.glob("tensorboard/*/events*"))) == 12
+
+    winner = absa_ray.load(tmp_path).manifest
+    shutil.rmtree(tmp_path / "best")
+    assert "Training the best run" in absa(*arguments).finish() and absa_ray.load(tmp_path).manifest == winner
 
 
 def test_installed_from_a_wheel_it_searches_and_contacts_nothing_outside(parts, tmp_path):
