@@ -1,5 +1,7 @@
 """The `absa-ray` command. Each command imports what it needs when it runs, so that --help is instant."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -35,6 +37,7 @@ app.add_typer(data.parser, name="parser")
 def main(command: str | None = None) -> NoReturn:
     """`command` is set by the `python -m` entry points."""
     show_progress()
+    atexit.register(gc.freeze)  # on its way out, Python would spend seconds collecting torch's and Ray's objects
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` and containers send it
     if hasattr(sys.stdout, "reconfigure"):
