@@ -23,5 +23,5 @@ def test_runs_fill_the_cluster(asked, nodes, runs, expected):
 
 @pytest.mark.parametrize("asked", [{"workers": 5}, {"cpus_per_worker": 9}, {"workers": 2, "gpus_per_worker": 0.5}])
 def test_what_can_never_run_is_refused(asked):
-    with pytest.raises(UserError, match="worker"):
+    with pytest.raises(UserError, match="workers"):
         allocate(Resources(**asked), GPU_CLUSTER, 4)

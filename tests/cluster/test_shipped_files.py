@@ -25,7 +25,10 @@ LAUNCHER, JOB, SERVICE = (
 
 def test_cluster_yaml_fits_rays_schema_and_names_its_images():
     jsonschema.validate(LAUNCHER, json.loads((Path(ray.__file__).parent / "autoscaler/ray-schema.json").read_text()))
-    assert all(kind["node_config"]["ImageId"] for kind in LAUNCHER["available_node_types"].values())
+    kinds = dict(LAUNCHER["available_node_types"])
+    assert all(kind["node_config"]["ImageId"] for kind in kinds.values())
+    assert "GPU" not in kinds.pop(LAUNCHER["head_node_type"])["resources"]
+    assert all(kind["resources"]["GPU"] and kind["min_workers"] < kind["max_workers"] for kind in kinds.values())
 
 
 def test_on_cluster_yaml_runs_are_planned_for_gpus_that_are_not_up():
