@@ -53,7 +53,7 @@ def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle
     dataset = next(item for item in scratch.datasets if item.fingerprint == spec.data["fingerprint"])
     planned = PlannedRun(spec.title, RunConfig.parse(spec.config, spec.title), dataset, spec.sample)
     launch_in_order(scratch, {id: planned}, out_of=runs)
-    again = scratch.folder.record(id)
+    again = scratch.records[id]
     if not (again.result and again.result.dev):
         return None
     if again.dev_macro_f1 != record.dev_macro_f1:

@@ -29,8 +29,9 @@ class Unsaved:
 class Follower(Unsaved, tune.Callback):
     def __init__(self, session: Session, watch: Watch) -> None:
         self.session, self.watch = session, watch
-        self.training: set[str] = set()  # to Tune, a trial runs while its TorchTrainer still waits for workers
-        self.reserved: dict[str, Any] = {}  # the placement groups of DDP runs, which outlive a killed controller
+        # The runs that have started, each with its workers' placement group if it uses DDP. To Tune, a trial runs
+        # while its TorchTrainer still waits for workers.
+        self.training: dict[str, Any] = {}
         self.dropped: list[str] = []  # Tune ends, with retries left, a trial whose reused process died before it began
         self.unseen_on: str | None = None
 
@@ -48,8 +49,7 @@ class Follower(Unsaved, tune.Callback):
         id = trial.config["run"]
         self.unseen_on = result.get("unseen", self.unseen_on)
         if "started" in result:
-            self.training.add(id)
-            self.reserved[id] = result.get("reserved")
+            self.training[id] = result.get("reserved")
         if "warning" in result:
             log.warning("%s: %s", self.session.records[id].spec.title, result["warning"])
         if "epoch" in result:
@@ -79,12 +79,12 @@ class Follower(Unsaved, tune.Callback):
         self._end(trial, Result(status="failed", cause=cause, final=False))
 
     def _release(self, id: str) -> None:
-        self.training.discard(id)
-        if group := self.reserved.pop(id, None):
+        """A placement group outlives a killed controller."""
+        if group := self.training.pop(id, None):
             ray.util.remove_placement_group(group)
 
     def _end(self, trial: Any, otherwise: Result) -> None:
-        self.training.discard(trial.config["run"])
+        self.training.pop(trial.config["run"], None)
         self.session.end(trial.config["run"], otherwise)
 
     def _show_epoch(self, id: str, epoch: Report) -> None:
