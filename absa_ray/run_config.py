@@ -12,17 +12,22 @@ from absa_ray.models.registry import model_class
 
 class TrainConfig(Settings):
     epochs: PositiveInt = 5
-    patience: PositiveInt = 3  # epochs without a better dev macro-F1 before stopping
+    keep: Literal["best", "last"] = "best"  # the epoch with the best dev macro-F1, or the last
+    patience: PositiveInt = 3  # under `best`, epochs without a better one before stopping
     batch_size: PositiveInt = 16  # windows a step, over all workers
     optimizer: Literal["adamw", "adam"] = "adamw"  # with adam, weight_decay is L2 in the gradient
     learning_rate: PositiveFloat = 3e-4
     encoder_learning_rate: PositiveFloat = 3e-5  # for pretrained weights
+    layer_decay: float = Field(1, gt=0, le=1)  # each encoder layer's rate, as a share of the one above
+    label_smoothing: float = Field(0, ge=0, lt=1)
+    loss_count: Literal["batch", "fixed"] = "batch"  # divide by a batch's own aspects, or by the mean batch's
     weight_decay: float = Field(0.01, ge=0)
     schedule: Literal["linear", "constant"] = "linear"
     warmup: float = Field(0.1, ge=0, lt=1)  # share of the steps, under the linear schedule
     clip: PositiveFloat | None = 1.0
     average: float | None = Field(None, gt=0, lt=1)  # the decay a step of a moving average of the weights
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
+    temperature: PositiveFloat | None = None  # calibrates a run that has no dev split to fit one on
 
 
 class RunConfig(Settings):

@@ -7,37 +7,59 @@ from typing import Any
 
 import pandas as pd
 
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.reporting.comparison import compare
+from absa_ray.experiments.folder import FULL, ExperimentFolder
+from absa_ray.reporting.comparison import Arm, compare
 from absa_ray.reporting.content import Study
+from absa_ray.reporting.facts import facts_of
 from absa_ray.storage import open_folder
+from absa_ray.training.metrics import majority_of
 from results import tables
 
-_SCORES = ["dev_accuracy", "dev_macro_f1", "test_accuracy", "test_macro_f1"]
 _FACTS = ("epochs", "best_epoch", "seconds", "model", "encoder", "parser", "hardware", "precision")
 
 
-def _comparisons(study: Study) -> Iterator[dict[str, Any]]:
-    """A row an arm. The comparison with `full` needs predictions, which are not kept, so it is made here."""
-    for data in study.plan.data:
-        for arm in compare(study.groups(data), "test"):
-            gap = arm.differences["macro_f1"] if arm.differences else None
-            paper = study.plan.paper.get(data, {}).get(arm.name, (None, None))
-            yield (
-                {"data": data, "arm": arm.name, "paper_accuracy": paper[0], "paper_macro_f1": paper[1]}
-                | {f"gap_{name}": gap and round(100 * getattr(gap, name), 2) for name in tables.GAP}
-                | {"holm_p": gap and round(arm.adjusted_p or 0, 3), "verdict": gap and arm.verdict}
-            )
+def _percent(value: float | None) -> float | None:
+    return None if value is None else round(100 * value, 3)
+
+
+def _rows(arm: Arm, paper: tuple[float | None, float | None]) -> Iterator[dict[str, Any]]:
+    """The comparison with `full` needs predictions, which are not kept, so its outcome is."""
+    gap = arm.differences["macro_f1"] if arm.differences else None
+    for record, scores in zip(arm.records, arm.results):
+        facts = facts_of(record)
+        yield (
+            {"arm": arm.name, "seed": facts["seed"]}
+            | {name: _percent(scores.get(name)) for name in ("accuracy", "macro_f1", "robustness")}
+            | {f"majority_{name}": _percent(majority_of(scores)[name]) for name in ("accuracy", "macro_f1")}
+            | {name: Path(facts[name]).name if name == "encoder" else facts[name] for name in _FACTS}
+            | {"run": record.run.id, "paper_accuracy": paper[0], "paper_macro_f1": paper[1]}
+            | {f"gap_{name}": gap and round(100 * getattr(gap, name), 2) for name in tables.GAP}
+            | {"holm_p": gap and round(arm.adjusted_p or 0, 3), "verdict": gap and arm.verdict}
+        )
+
+
+def _runs(study: Study) -> Iterator[dict[str, Any]]:
+    """A cross-validation is there to choose by, so its test scores are left out."""
+    plan = study.plan
+    split = "dev" if plan.config["split"]["folds"] > 1 else "test"
+    for data in plan.data:
+        groups = study.groups(data)
+        parts = list(compare(groups, split)[0].results[0].get("by_data", ()))
+        for source in [None] if split == "dev" else parts or [None]:
+            paper = plan.paper.get(source or data, {}) if split == "test" else {}
+            place = {"experiment": plan.identity, "data": source or data, "pooled": bool(source), "split": split}
+            for arm in compare(groups, split, source):
+                yield from (place | row for row in _rows(arm, paper.get(arm.name, (None, None))))
 
 
 def main(name: str, folder: str) -> None:
-    """A row a finished run, in percent."""
-    study = Study(ExperimentFolder(open_folder(folder)))
-    runs = study.results().query("status == 'finished'")[["data", "arm", "seed", *_SCORES, *_FACTS]]
-    runs[_SCORES] = (100 * runs[_SCORES].astype(float)).round(3)
-    runs["encoder"] = [Path(encoder).name for encoder in runs["encoder"]]
-    arms = pd.DataFrame(_comparisons(study))
-    tables.store(name, arms.merge(runs)[[*runs, *arms.columns[2:]]])
+    """A row for each finished run, in percent. Other seeds of the same single arm, from another folder, stay."""
+    runs, path = pd.DataFrame(_runs(Study(ExperimentFolder(open_folder(folder))))), tables.FOLDER / f"{name}.csv"
+    if path.exists() and set(runs["arm"]) == {FULL}:
+        earlier = pd.read_csv(path, dtype={"experiment": str, "run": str})
+        same = earlier[earlier["experiment"].isin(runs["experiment"]) & (earlier["arm"] == FULL)]
+        runs = pd.concat([runs, same[~same["seed"].isin(runs["seed"])]]).sort_values("seed", kind="stable")
+    tables.store(name, runs)
 
 
 if __name__ == "__main__":

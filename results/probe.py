@@ -1,4 +1,4 @@
-"""python -m results.probe REST14 LAP14 puts two grids' best models to ARTS, and the first to GDD's case studies."""
+"""python -m results.probe FOLDER puts a run's model to GDD's case studies."""
 
 import sys
 from collections.abc import Iterator
@@ -9,7 +9,6 @@ import pandas as pd
 import absa_ray
 from absa_ray.data.dataset import read_dataset
 from absa_ray.inference.predictor import Predictor
-from absa_ray.training.evaluation import evaluate
 from results import tables
 
 # The paper's Table 4, as words that find each sentence in rest14's test set, and the aspect.
@@ -19,12 +18,6 @@ _CASES = {
     "a bit more friendly": "staff",
     "not drowned in sauce": "sauce",
 }
-
-
-def arts(predictor: Predictor, data: str) -> dict[str, Any]:
-    found = evaluate(predictor, read_dataset(data))
-    scores = {"Accuracy": "accuracy", "Macro-F1": "macro_f1", "Robustness": "robustness"}
-    return {"Data": data, "Seed": found["seed"]} | {title: f"{100 * found[key]:.2f}" for title, key in scores.items()}
 
 
 def cases(predictor: Predictor) -> Iterator[dict[str, Any]]:
@@ -37,10 +30,8 @@ def cases(predictor: Predictor) -> Iterator[dict[str, Any]]:
         yield {"Case": number, "Aspect": term, "Gold": aspect.label, "Ours": ours}
 
 
-def main(restaurants: str, laptops: str) -> None:
-    predictor = absa_ray.load(restaurants)
-    tables.store("cases", pd.DataFrame(cases(predictor)))
-    tables.store("arts", pd.DataFrame([arts(predictor, "arts-rest"), arts(absa_ray.load(laptops), "arts-lap")]))
+def main(folder: str) -> None:
+    tables.store("cases", pd.DataFrame(cases(absa_ray.load(folder))))
 
 
 if __name__ == "__main__":

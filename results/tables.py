@@ -1,4 +1,7 @@
-"""A page's table stands between `<!-- results: NAME ... -->` and `<!-- end -->`. A NAME may be NAME:ARM,ARM."""
+"""A page's table stands between `<!-- results: NAME ... -->` and `<!-- end -->`.
+
+NAME:A,B takes only the arms or data sets A and B.
+"""
 
 import re
 from collections.abc import Sequence
@@ -17,12 +20,19 @@ def _read(source: str) -> pd.DataFrame:
     """As text, so that a table shown as it is keeps its digits."""
     name, _, chosen = source.partition(":")
     runs = pd.read_csv(FOLDER / f"{name}.csv", dtype=str, keep_default_na=False)
-    return runs[runs["arm"].isin(chosen.split(","))] if chosen else runs
+    return runs[runs[["arm", "data"]].isin(chosen.split(",")).any(axis=1)] if chosen else runs
 
 
 def _spread(scores: pd.Series) -> str:
+    if not scores.iloc[0]:
+        return ""
     values = scores.astype(float)
     return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
+
+
+def _pair(run: pd.Series, whose: str) -> str:
+    values = (run[f"{whose}_{name}"] for name in ("accuracy", "macro_f1"))
+    return " / ".join(f"{float(value):.2f}" for value in values if value)
 
 
 def _row(runs: pd.DataFrame) -> dict[str, str]:
@@ -31,12 +41,14 @@ def _row(runs: pd.DataFrame) -> dict[str, str]:
     return {
         "Model": first["model"],
         "On": first["encoder"],
-        "Data": first["data"],
+        "Data": first["data"] + (", pooled" if first["pooled"] == "True" else ""),
         "Arm": first["arm"],
         "Seeds": str(len(runs)),
-        "Accuracy": _spread(runs["test_accuracy"]),
-        "Macro-F1": _spread(runs["test_macro_f1"]),
-        "Paper": " / ".join(f"{float(first[key]):.2f}" for key in ("paper_accuracy", "paper_macro_f1") if first[key]),
+        "Accuracy": _spread(runs["accuracy"]),
+        "Macro-F1": _spread(runs["macro_f1"]),
+        "Robustness": _spread(runs["robustness"]),
+        "Paper": _pair(first, "paper"),
+        "Majority label": _pair(first, "majority"),
         "Δ macro-F1": "{:+.2f} ({:+.2f}, {:+.2f})".format(*gap) if gap else "",
         "Verdict": first["verdict"],
     }

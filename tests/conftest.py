@@ -53,6 +53,12 @@ def dmmn_run(parts):
     return tiny.run_without_ray(parts.experiment("dmmn"), parts.folder / "dmmn-run")
 
 
+@pytest.fixture
+def two_files(tmp_path):
+    halves = {"a.jsonl": tiny.sample()[:60], "b.jsonl": tiny.sample()[60:120]}
+    return [tiny.write_sentences(tmp_path / name, sentences) for name, sentences in halves.items()]
+
+
 @pytest.fixture(scope="module")
 def cluster():
     with LocalCluster(1, 1) as running:

@@ -1,12 +1,15 @@
 import csv
 
+import numpy as np
 import pytest
 
 import absa_ray
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.reporting.content import Study
 from absa_ray.storage import open_folder
-from results import keep, probe, tables
+from absa_ray.training.metrics import Predictions
+from results import effects, keep, probe, tables
+from tests.tiny import run_without_ray
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
@@ -24,6 +27,28 @@ def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, monkey
     [record] = Study(ExperimentFolder(open_folder(dmmn_run))).records.values()
     assert kept["encoder"] == "glove.txt"
     assert f"| {100 * record.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
+
+
+def test_seeds_from_two_folders_add_up_only_where_the_experiment_is_the_same(parts, two_files, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "FOLDER", tmp_path)
+    monkeypatch.setattr(tables, "PAGES", [])
+
+    def kept(**changes):
+        out = run_without_ray(parts.experiment("dmmn", data=two_files), tmp_path / str(changes), changes)
+        keep.main("tiny", str(out))
+        return [(row["data"], row["seed"]) for row in csv.DictReader((tmp_path / "tiny.csv").open())]
+
+    kept(seed=1)
+    assert kept(seed=0) == [("a.jsonl", "0"), ("b.jsonl", "0"), ("a.jsonl", "1"), ("b.jsonl", "1")]
+    assert kept(seed=2, split={"seed": 1}) == [("a.jsonl", "2"), ("b.jsonl", "2")]
+
+
+def test_a_choices_effect_is_the_gap_between_the_runs_with_and_without_it():
+    def runs(right):
+        return [Predictions(np.arange(20), np.zeros(20, int), np.eye(3)[(np.arange(20) >= right).astype(int)])]
+
+    found = effects.effects({"full": runs(10), "a": runs(14), "b": runs(9), "a-b": runs(13)})
+    assert [(row["Choice"], row["Δ accuracy"].split()[0]) for row in found] == [("a", "+20.00"), ("b", "-5.00")]
 
 
 def test_the_case_studies_are_found_with_the_papers_labels(dmmn_run, public_data):

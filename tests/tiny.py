@@ -9,7 +9,8 @@ import pytest
 import torch
 import yaml
 
-from absa_ray.data.dataset import read_dataset
+from absa_ray.data.dataset import ReadOptions, read_dataset
+from absa_ray.data.pool import read_data
 from absa_ray.data.records import LABELS
 from absa_ray.experiments.definition import load_experiment
 from absa_ray.models.base import to_device
@@ -22,6 +23,11 @@ SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "i
 @cache
 def sample():
     return read_dataset("sample").sentences
+
+
+def write_sentences(path, sentences):
+    path.write_text("\n".join(json.dumps(sentence.to_record()) for sentence in sentences))
+    return str(path)
 
 
 def windows_of(sentences):
@@ -96,7 +102,8 @@ def prepared_grid(experiment, out, changes=None, command="train"):
     from absa_ray.experiments.inputs import Inputs
 
     loaded = load_experiment(experiment, changes)
-    grid = Grid(command, loaded, [read_dataset(loaded.sections.data)], str(out))
+    how = ReadOptions(loaded.sections.reading.columns, loaded.sections.reading.labels)
+    grid = Grid(command, loaded, [read_data(loaded.sections.data, how)], str(out))
     grid.session.folder.save_plan(grid.session.plan)
     inputs = Inputs(grid.session.folder, with_test=True)
     for id, work in grid.work.items():

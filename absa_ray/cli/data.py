@@ -35,10 +35,11 @@ def check(
 ) -> None:
     """Count what the data holds and list its problems. Exits with 2 if any is an error."""
     from absa_ray.data.check import summarise
-    from absa_ray.data.dataset import ReadOptions, read_dataset
+    from absa_ray.data.dataset import ReadOptions
+    from absa_ray.data.pool import read_data
     from absa_ray.reporting.tables import Table
 
-    dataset = read_dataset(source, ReadOptions(columns, labels))
+    dataset = read_data(source, ReadOptions(columns, labels))
     summary = summarise(dataset)
     if as_json:
         print(json.dumps(summary, indent=1))

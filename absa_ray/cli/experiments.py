@@ -12,14 +12,22 @@ from absa_ray.cli.terminal import printable, show_tables
 from absa_ray.errors import UserError
 
 if TYPE_CHECKING:
-    from absa_ray.data.dataset import Dataset
+    from absa_ray.data.pool import Data
     from absa_ray.experiments.definition import Experiment
     from absa_ray.experiments.folder import ExperimentFolder
 
 log = logging.getLogger(__name__)
 
-Name = Annotated[str, Argument(metavar="[EXPERIMENT]", help="A shipped experiment's name, or a YAML file.")]
-Data = Annotated[str | None, Option(help=DATA_HELP)]
+_EXPERIMENT = "A shipped experiment's name, a YAML file, or a run's folder for its winner's settings."
+
+Name = Annotated[
+    str,
+    Argument(
+        metavar="[EXPERIMENT]",
+        help=_EXPERIMENT,
+    ),
+]
+Pooled = Annotated[list[str] | None, Option(help=f"{DATA_HELP} Several are pooled.")]
 Out = Annotated[str | None, Option(help="A folder or storage URI. The same command goes on where it stopped.")]
 Workers = Annotated[int | None, Option(min=1, help="DDP workers in each run.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
@@ -29,18 +37,24 @@ def _prepare(
     name: str,
     settings: list[str] | None,
     flags: dict[str, Any],
-    sources: Sequence[str],
+    sources: Sequence[Sequence[str]],
     reading: tuple[str | None, str | None, bool],
-) -> tuple["Experiment", list["Dataset"]]:
-    from absa_ray.data.dataset import ReadOptions, read_dataset
+) -> tuple["Experiment", list["Data"]]:
+    """Each item of `sources` is pooled. They replace the experiment's data, and its way of reading that."""
+    from absa_ray.data.dataset import ReadOptions
+    from absa_ray.data.pool import read_data
     from absa_ray.experiments.definition import load_experiment, parse_settings
 
-    given = {key: value for key, value in flags.items() if value is not None}
-    experiment = load_experiment(name, parse_settings(settings or []) | given)
-    columns, labels, skip_invalid = reading
-    datasets = [read_dataset(source, ReadOptions(columns, labels)) for source in sources or [experiment.sections.data]]
+    changes: dict[str, Any] = {"reading": {}} if sources else {}
+    changes |= parse_settings(settings or [])
+    changes |= {"data": list(sources[0])} if sources else {}
+    changes |= {key: value for key, value in flags.items() if value is not None}
+    changes |= {f"reading.{key}": value for key, value in zip(("columns", "labels", "skip_invalid"), reading) if value}
+    experiment = load_experiment(name, changes)
+    how = experiment.sections.reading
+    datasets = [read_data(pool, ReadOptions(how.columns, how.labels)) for pool in sources or [experiment.sections.data]]
     for dataset in datasets:
-        dataset.require_valid(skip_invalid=skip_invalid)
+        dataset.require_valid(skip_invalid=how.skip_invalid)
     return experiment, datasets
 
 
@@ -63,7 +77,7 @@ def _conclude(folder: "ExperimentFolder", runs: Sequence[str] = ()) -> None:
     show_tables(table for section in write_report(study) for table in section.summary)
     print(f"\nReport: {folder.out / PAGE}")
     results = [study.records[id].result for id in runs or study.records]
-    if not any(result and result.dev for result in results):
+    if not any(result and result.status == "finished" for result in results):
         cause = next((result.cause for result in results if result and result.cause), "none finished")
         raise SystemExit(f"Error: every run failed: {printable(cause)}")
     if best := leader(study.plan, study.records):
@@ -73,12 +87,13 @@ def _conclude(folder: "ExperimentFolder", runs: Sequence[str] = ()) -> None:
             raise SystemExit(
                 printable(f"Error: the model of {best.spec.title}, the best run, is lost: {error}")
             ) from None
-        print(f"Best model: {folder.best}")
+        chosen = "Best model" if best.dev_macro_f1 is not None or len(results) == 1 else "First model"
+        print(f"{chosen}: {folder.best}")
 
 
 def tune(
     experiment: Name = "quickstart",
-    data: Data = None,
+    data: Pooled = None,
     out: Out = None,
     workers: Workers = None,
     settings: Set = None,
@@ -89,8 +104,8 @@ def tune(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Search hyper-parameters on dev, then score the winner once on test."""
-    flags = {"resources.workers": workers, "search.trials": trials, "search.minutes": minutes, "data": data}
-    loaded, [dataset] = _prepare(experiment, settings, flags, [], (columns, labels, skip_invalid))
+    flags = {"resources.workers": workers, "search.trials": trials, "search.minutes": minutes}
+    loaded, [dataset] = _prepare(experiment, settings, flags, [data] if data else [], (columns, labels, skip_invalid))
     from absa_ray.experiments.search import run_search
 
     with _resumable():
@@ -99,7 +114,7 @@ def tune(
 
 def train(
     experiment: Name = "quickstart",
-    data: Data = None,
+    data: Pooled = None,
     out: Out = None,
     workers: Workers = None,
     settings: Set = None,
@@ -109,8 +124,8 @@ def train(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Train the experiment's base config."""
-    flags = {"resources.workers": workers, "seed": seed, "data": data}
-    loaded, datasets = _prepare(experiment, settings, flags, [], (columns, labels, skip_invalid))
+    flags = {"resources.workers": workers, "seed": seed}
+    loaded, datasets = _prepare(experiment, settings, flags, [data] if data else [], (columns, labels, skip_invalid))
     from absa_ray.experiments.grid import Grid
 
     grid = Grid("train", loaded, datasets, out)
@@ -119,13 +134,13 @@ def train(
 
 
 def ablate(
-    experiment: Annotated[str, Argument(help="A shipped experiment's name, or a YAML file.")],
-    data: Annotated[list[str] | None, Option(help=f"{DATA_HELP} Repeatable.")] = None,
+    experiment: Annotated[str, Argument(help=_EXPERIMENT)],
+    data: Annotated[list[str] | None, Option(help=f"{DATA_HELP} Several are a grid each.")] = None,
     out: Out = None,
     workers: Workers = None,
     settings: Set = None,
     seeds: Annotated[int | None, Option(min=1, help="How many seeds each arm runs with.")] = None,
-    arms: Annotated[str | None, Option(help="Only these, as A,B. The full model always runs.")] = None,
+    arms: Annotated[list[str] | None, Option(help="Only these, as A,B. The full model always runs.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the cells and resources; run nothing.")] = False,
     columns: Columns = None,
     labels: Labels = None,
@@ -133,11 +148,13 @@ def ablate(
 ) -> None:
     """Run arms × data sets × seeds, and say which differences are real."""
     flags = {"resources.workers": workers, "ablation.seeds": seeds}
-    loaded, datasets = _prepare(experiment, settings, flags, data or [], (columns, labels, skip_invalid))
+    loaded, datasets = _prepare(
+        experiment, settings, flags, [[one] for one in data or []], (columns, labels, skip_invalid)
+    )
     from absa_ray.experiments.grid import Grid
     from absa_ray.reporting.tables import Table
 
-    grid = Grid("ablate", loaded, datasets, out, [arm.strip() for arm in arms.split(",")] if arms else None)
+    grid = Grid("ablate", loaded, datasets, out, [arm.strip() for given in arms or () for arm in given.split(",")])
     if dry_run:
         settled = grid.session.settled
         rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def evaluate(
     model: Model,
-    data: Annotated[str, Option(help=DATA_HELP)],
+    data: Annotated[list[str], Option(help=f"{DATA_HELP} Several are scored together and one by one.")],
     split: Annotated[str | None, Option(help="train, dev, test or all. Test by default; all of a new file.")] = None,
     as_json: AsJson = False,
     device: Device = "cpu",
@@ -27,13 +27,14 @@ def evaluate(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Score a model on labelled data."""
-    from absa_ray.data.dataset import ReadOptions, read_dataset
+    from absa_ray.data.dataset import ReadOptions
+    from absa_ray.data.pool import read_data
     from absa_ray.inference.devices import hardware, open_device
     from absa_ray.inference.predictor import Predictor
     from absa_ray.reporting.scores import score_tables
     from absa_ray.training import evaluation
 
-    dataset = read_dataset(data, ReadOptions(columns, labels))
+    dataset = read_data(data, ReadOptions(columns, labels))
     dataset.require_valid(skip_invalid=skip_invalid)
     result = evaluation.evaluate(Predictor.load(model, device=device, precision=precision), dataset, split)
     result |= {"hardware": hardware(open_device(device)), "precision": precision}

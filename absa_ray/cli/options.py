@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-DATA_HELP = "A benchmark's name, 'sample', a file, or a folder of train/dev/test files."
+DATA_HELP = "A benchmark's name, 'sample', a file, or a folder of train/dev/test files. A+B pools two."
 
 Model = Annotated[str, Argument(help="A bundle, or a run's folder or URI, which stands for its best bundle.")]
 Columns = Annotated[str | None, Option(help="Which column holds what, as in text=Body,term=Topic,label=Mood.")]

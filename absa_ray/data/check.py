@@ -6,7 +6,7 @@ from dataclasses import asdict
 from statistics import median
 from typing import Any
 
-from absa_ray.data.dataset import Dataset
+from absa_ray.data.pool import Data
 from absa_ray.data.records import LABELS, Sentence, gold_labels
 
 
@@ -26,7 +26,7 @@ def _counts(sentences: Sequence[Sentence]) -> dict[str, Any]:
     }
 
 
-def summarise(dataset: Dataset) -> dict[str, Any]:
+def summarise(dataset: Data) -> dict[str, Any]:
     problems = dataset.problems
     return {
         "data": dataset.name,

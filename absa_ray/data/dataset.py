@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 SAMPLE = Path(__file__).parent / "sample" / "reviews.jsonl"
 WHOLE = "all"  # the one split of a single file
+BUILT_IN = ("sample", *benchmarks.BENCHMARKS)
 
 _SPLIT_WORDS = {
     "train": {"train", "training"},
@@ -35,6 +36,7 @@ class SplitConfig(Settings):
     dev_fraction: float = Field(0.1, gt=0, lt=1)
     test_fraction: float = Field(0.1, gt=0, lt=1)  # of a single file
     folds: int = Field(1, ge=1)  # above 1, cross-validation over train and dev takes the place of dev
+    train_on_dev: bool = False  # the saved model learns from train and dev together
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,20 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Splits:
-    folds: list[tuple[list[Sentence], list[Sentence]]]  # train and dev; one pair unless cross-validating
+    """`folds` are pairs of train and dev: one, unless cross-validating. Under `train_on_dev` the last has no dev."""
+
+    folds: list[tuple[list[Sentence], list[Sentence]]]
     test: list[Sentence]
+    left_out: int = 0  # texts of a pool that a dev or test split holds too
+
+    @property
+    def dev(self) -> list[Sentence]:
+        return [sentence for _, dev in self.folds for sentence in dev]
+
+    @property
+    def saved_fold(self) -> int:
+        """The one whose model is kept."""
+        return 0 if self.folds[-1][1] else len(self.folds) - 1
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -99,15 +113,18 @@ class Dataset:
             given["train"], given["test"] = hold_out(given[WHOLE], config.test_fraction, f"{config.seed} test")
         if "train" not in given:
             raise UserError(f"{self.name} has no training split; it serves `absa-ray evaluate` only.")
+        both = given["train"] + given.get("dev", [])
         if config.folds > 1:
-            folds = k_folds(given["train"] + given.get("dev", []), config.folds, config.seed)
+            folds = k_folds(both, config.folds, config.seed)
+        elif config.train_on_dev:
+            folds = []
         elif "dev" in given:
             folds = [(given["train"], given["dev"])]
         else:
             folds = [hold_out(given["train"], config.dev_fraction, config.seed)]
-        if not all(train and dev for train, dev in folds):
+        if not both or not all(train and dev for train, dev in folds):
             raise UserError(f"{self.name} has too few labelled texts to split into train and dev.")
-        return Splits(folds, given.get("test", []))
+        return Splits([*folds, (both, [])] if config.train_on_dev else folds, given.get("test", []))
 
 
 def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels: bool = True) -> Dataset:
@@ -129,7 +146,7 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
 
 
 def _locate(source: str) -> tuple[str, dict[str, Path]]:
-    if source in (*benchmarks.BENCHMARKS, "sample") and Path(source).exists():
+    if source in BUILT_IN and Path(source).exists():
         log.warning("%s means the built-in data. For your own of that name, write ./%s", source, source)
     if source in benchmarks.BENCHMARKS:
         return source, benchmarks.locate(source)
@@ -139,8 +156,7 @@ def _locate(source: str) -> tuple[str, dict[str, Path]]:
     if path.is_file():
         return path.name, {WHOLE: path}
     if not source or not path.is_dir():
-        names = ", ".join(["sample", *benchmarks.BENCHMARKS])
-        raise UserError(f"{source!r} is not a file, a folder or one of {names}.")
+        raise UserError(f"{source!r} is not a file, a folder or one of {', '.join(BUILT_IN)}.")
 
     paths: dict[str, Path] = {}
     for file in sorted(path.iterdir()):

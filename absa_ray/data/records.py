@@ -57,6 +57,7 @@ class Sentence:
     tree: Tree | None = None
     id: str | int | None = None
     variant_of: str | None = None
+    source: str | None = None  # in a pool, the name of its data set
 
     def to_record(self) -> dict[str, Any]:
         record = {
@@ -64,6 +65,7 @@ class Sentence:
             "text": self.text,
             "aspects": [aspect.to_record() for aspect in self.aspects],
             "variant_of": self.variant_of,
+            "source": self.source,
             "tree": self.tree and self.tree.to_record(),
         }
         return {key: value for key, value in record.items() if value is not None}
@@ -73,7 +75,7 @@ class Sentence:
         """Rebuild what `to_record` wrote. Users' records go through `resolve` instead."""
         tree = Tree.from_record(record["tree"]) if "tree" in record else None
         aspects = tuple(Aspect(**aspect) for aspect in record["aspects"])
-        return cls(record["text"], aspects, tree, record.get("id"), record.get("variant_of"))
+        return cls(record["text"], aspects, tree, record.get("id"), record.get("variant_of"), record.get("source"))
 
 
 def gold_labels(sentences: Iterable[Sentence]) -> list[str]:

@@ -1,6 +1,7 @@
 """Hold out by sentence. A split depends on the texts and its own seed, not on row order or the training seed."""
 
 import hashlib
+import unicodedata
 from collections.abc import Sequence
 
 from absa_ray.config import digest
@@ -15,6 +16,17 @@ def text_key(text: str) -> str:
 
 def text_hash(sentence: Sentence) -> str:
     return digest(text_key(sentence.text))
+
+
+def without(sentences: Sequence[Sentence], held: Sequence[Sentence]) -> list[Sentence]:
+    """Less the texts of `held`. Punctuation is ignored too: data sets differ in how they write it."""
+
+    def letters(sentence: Sentence) -> str:
+        key = text_key(sentence.text)
+        return "".join(character for character in key if unicodedata.category(character)[0] != "P") or key
+
+    taken = set(map(letters, held))
+    return [sentence for sentence in sentences if letters(sentence) not in taken]
 
 
 def _shuffled_keys(sentences: Sequence[Sentence], seed: int | str) -> tuple[list[str], list[str]]:

@@ -9,12 +9,13 @@ from absa_ray.experiments.folder import RunRecord, leader
 from absa_ray.experiments.identity import made_by_this_code
 from absa_ray.experiments.launch import PlannedRun, launch_in_order
 from absa_ray.experiments.session import Session
+from absa_ray.experiments.winner import write_winner
 from absa_ray.inference.bundle import StoredBundle, read_bundle
 from absa_ray.inference.predictor import Predictor
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder
 from absa_ray.training.evaluation import predict_labelled
-from absa_ray.training.metrics import scores
+from absa_ray.training.metrics import split_scores
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,8 @@ def publish(session: Session, runs: int) -> None:
     session.records = session.folder.records()
     if (record := leader(session.plan, session.records)) and (bundle := _new_best(session, record, runs)):
         _tested(session, record, bundle).write(session.folder.best)
+    if record:
+        write_winner(session.folder.out, session.plan, record)
     session.sweep(list(session.records), keep=None)
 
 
@@ -54,7 +57,7 @@ def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle
     planned = PlannedRun(spec.title, RunConfig.parse(spec.config, spec.title), dataset, spec.sample)
     launch_in_order(scratch, {id: planned}, out_of=runs)
     again = scratch.records[id]
-    if not (again.result and again.result.dev):
+    if not again.finished:
         return None
     if again.dev_macro_f1 != record.dev_macro_f1:
         log.warning("It scored otherwise this time. The report keeps the first scores; best/bundle.json has these.")
@@ -66,7 +69,7 @@ def _tested(session: Session, record: RunRecord, bundle: StoredBundle) -> Stored
     if session.plan.command != "tune" or not (test := session.splits[0].test):
         return bundle
     predictions = predict_labelled(Predictor.of(bundle), test)
-    found = {"test": scores(predictions)}
+    found = {"test": split_scores(test, predictions)}
     if record.result and record.result.test is None:
         record.run.save_predictions("test", predictions)
         record.run.save(result := record.result.model_copy(update=found))

@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from absa_ray.cluster.resources import Resources
 from absa_ray.config import Settings, override
+from absa_ray.data.pool import anywhere
 from absa_ray.errors import UserError
+from absa_ray.experiments.folder import FULL, PLAN
+from absa_ray.experiments.winner import read_winner
 from absa_ray.run_config import RunConfig
-
-FULL = "full"  # the arm that changes nothing
+from absa_ray.storage import open_folder
 
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
@@ -71,8 +73,17 @@ class Ablation(Settings):
         return arms
 
 
+class Reading(Settings):
+    """The flags of the same names, for the experiment's own data."""
+
+    columns: str | None = None
+    labels: str | None = None
+    skip_invalid: bool = False
+
+
 class _Sections(Settings):
-    data: str = "sample"
+    data: str | Annotated[list[str], Field(min_length=1)] = "sample"  # several are pooled
+    reading: Reading = Reading()
     resources: Resources = Resources()
     search: Search = Search()
     ablation: Ablation = Ablation()
@@ -94,6 +105,11 @@ class Experiment:
     @property
     def arms(self) -> dict[str, dict[str, Any]]:
         return {FULL: {}} | self.sections.ablation.arms
+
+    def definition(self) -> dict[str, Any]:
+        """As a file that works from any folder. A tracking URI may hold a password, so it is left out."""
+        sections = self.sections.model_dump(mode="json", exclude_defaults=True, exclude={"mlflow", "data"})
+        return {"data": anywhere(self.sections.data)} | self.base | sections
 
     def check_space(self) -> None:
         if not self.sections.search.space:
@@ -124,8 +140,10 @@ def _parse_yaml(content: str | bytes, source: str) -> Any:
 def _read(name: str, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
     path = shipped.get(name) or beside / Path(name).expanduser()
+    if "://" in name or (path / PLAN).is_file():
+        return read_winner(open_folder(name if "://" in name else path))
     if not path.is_file():
-        raise UserError(f"{name!r} is neither a file nor a shipped experiment ({', '.join(shipped)}).")
+        raise UserError(f"{name!r} is neither a file, a run's folder nor a shipped experiment ({', '.join(shipped)}).")
     if path.resolve() in chain:
         raise UserError(f"{path} extends itself.")
     values = _parse_yaml(path.read_bytes(), str(path))
@@ -171,6 +189,6 @@ def load_experiment(name: str, changes: Mapping[str, Any] | None = None) -> Expe
         if not any(f"{key}.".startswith(f"{fixed}.") for fixed in changes)
     }
     sections = sections.model_copy(update={"search": sections.search.model_copy(update={"space": space})})
-    experiment = Experiment(Path(name).stem, values, sections)
+    experiment = Experiment(Path(name.partition("?")[0]).stem or "run", values, sections)
     experiment.config()
     return experiment

@@ -17,7 +17,8 @@ from absa_ray.training.metrics import Predictions
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
+FULL = "full"  # the arm that changes nothing
 PLAN = "experiment.json"
 SPEC = "spec.json"
 CHECKPOINT = "checkpoint.pt"
@@ -44,6 +45,7 @@ class Plan(Settings):
     arms: dict[str, dict[str, Any]] = {}
     cells: list[Cell] = []
     paper: dict[str, dict[str, tuple[float, float | None]]] = {}
+    definition: dict[str, Any] = {}  # the experiment as it was last given, with all that it extends
 
 
 class Spec(Settings):
@@ -71,13 +73,17 @@ class Result(Settings):
     cause: str | None = None
     final: bool = True  # otherwise the next command tries the run again
     best_epoch: int | None = None
-    dev: dict[str, Any] | None = None
+    temperature: float | None = None
+    dev: dict[str, Any] | None = None  # a run that trains on dev has none
     test: dict[str, Any] | None = None
 
     @model_validator(mode="after")
     def _finished_with_scores(self) -> Self:
-        if self.status == "finished" and not {"accuracy", "macro_f1", "confusion"} <= set(self.dev or ()):
-            raise ValueError("a finished run has dev scores")
+        if self.status == "finished" and self.dev is None and self.temperature is None:
+            raise ValueError("a finished run has dev scores or a temperature")
+        for scores in (self.dev, self.test):
+            if scores is not None and not {"accuracy", "macro_f1", "confusion"} <= set(scores):
+                raise ValueError("its scores are incomplete")
         return self
 
 
@@ -121,7 +127,8 @@ class RunFolder:
             self.folder.remove("progress.json")
 
     def save_predictions(self, split: str, predictions: Predictions) -> None:
-        values = {name: array.round(6).tolist() for name, array in vars(predictions).items()}
+        arrays = vars(predictions) | {"probabilities": predictions.probabilities.round(6)}
+        values = {name: array.tolist() for name, array in arrays.items() if array is not None}
         self.folder.write_json(f"predictions-{split}.json", values, indent=None)
 
     def predictions(self, split: str) -> Predictions | None:
@@ -150,6 +157,10 @@ class RunRecord(NamedTuple):
         return self.result is not None and self.result.final
 
     @property
+    def finished(self) -> bool:
+        return self.result is not None and self.result.status == "finished"
+
+    @property
     def dev_macro_f1(self) -> float | None:
         if self.result and self.result.dev:
             return float(self.result.dev["macro_f1"])
@@ -157,11 +168,16 @@ class RunRecord(NamedTuple):
 
 
 def leader(plan: Plan, records: Mapping[str, RunRecord]) -> RunRecord | None:
-    """The best on dev of the runs that the report shows. Scores on different data do not compare: the first decides."""
+    """The best on dev of the runs that the report shows. Scores on different data do not compare: the first decides.
+
+    With no dev split nothing may choose, so it is the full model's first seed.
+    """
     first = next(iter(plan.data))
-    ids = records if plan.command == "tune" else {cell.run for cell in plan.cells if cell.data == first}
-    finished = [record for id in sorted(ids) if (record := records.get(id)) and record.result and record.result.dev]
-    return max(finished, key=lambda record: record.dev_macro_f1 or 0, default=None)
+    cells = sorted((cell for cell in plan.cells if cell.data == first), key=lambda cell: (cell.arm != FULL, cell.seed))
+    ids = records if plan.command == "tune" else [cell.run for cell in cells]
+    finished = [record for id in ids if (record := records.get(id)) and record.finished]
+    scored = sorted((record for record in finished if record.dev_macro_f1 is not None), key=lambda item: item.run.id)
+    return max(scored or finished, key=lambda record: record.dev_macro_f1 or 0, default=None)
 
 
 class ExperimentFolder:
@@ -173,8 +189,8 @@ class ExperimentFolder:
         if not self.out.has(PLAN):
             raise UserError(f"{self.out} is not the folder of a run: it has no {PLAN}.")
         values = self.out.read_json(PLAN)
-        if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
-            raise UserError(f"{self.out} has format {values['format']}; this absa-ray reads {FORMAT}. Upgrade it.")
+        if isinstance(values, dict) and values.get("format", FORMAT) not in range(1, FORMAT + 1):
+            raise UserError(f"{self.out} has format {values['format']}; this absa-ray reads 1-{FORMAT}. Upgrade it.")
         return Plan.parse(values, f"{PLAN} in {self.out}")
 
     def save_plan(self, plan: Plan) -> None:
@@ -213,7 +229,7 @@ class ExperimentFolder:
 
     def save_cases(self, fingerprint: str, split: str, sentences: Sequence[Sentence]) -> None:
         """The sentences that the predictions of `split` are about, in their order."""
-        records = [Sentence(item.text, item.aspects, id=item.id).to_record() for item in sentences]
+        records = [Sentence(item.text, item.aspects, id=item.id, source=item.source).to_record() for item in sentences]
         (self.out / "cases").write_json(f"{fingerprint}-{split}.json", records, indent=None)
 
     def cases(self, fingerprint: str, split: str) -> list[Sentence]:

@@ -101,8 +101,14 @@ class Follower(Unsaved, tune.Callback):
         if fold and OBJECTIVE in epoch:
             log.info("%s: %scross-validated macro-F1 so far %.1f", title, fold, 100 * epoch[OBJECTIVE])
         else:
+            dev = "" if epoch["dev_macro_f1"] is None else f", dev macro-F1 {100 * epoch['dev_macro_f1']:.1f}"
             log.info(
-                "%s: %sepoch %d, loss %.3f, dev macro-F1 %.1f (%.0f s)",
-                *(title, fold, epoch["epoch"], epoch["loss"], 100 * epoch["dev_macro_f1"], epoch["seconds"]),
+                "%s: %sepoch %d, loss %.3f%s (%.0f s)",
+                title,
+                fold,
+                epoch["epoch"],
+                epoch["loss"],
+                dev,
+                epoch["seconds"],
             )
         write_tensorboard(session.folder.out, record)

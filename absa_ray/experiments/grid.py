@@ -7,11 +7,11 @@ from typing import Literal
 from absa_ray.cluster.connection import connect
 from absa_ray.cluster.resources import Allocation
 from absa_ray.config import digest
-from absa_ray.data.dataset import Dataset
+from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
-from absa_ray.experiments.definition import FULL, Experiment
-from absa_ray.experiments.folder import Cell, ExperimentFolder
+from absa_ray.experiments.definition import Experiment
+from absa_ray.experiments.folder import FULL, Cell, ExperimentFolder
 from absa_ray.experiments.identity import config_identity, same_settings
 from absa_ray.experiments.launch import PlannedRun, launch_in_order, plan_resources
 from absa_ray.experiments.session import Session
@@ -24,7 +24,7 @@ class Grid:
         self,
         command: Literal["train", "ablate"],
         experiment: Experiment,
-        datasets: Sequence[Dataset],
+        datasets: Sequence[Data],
         out: str | None,
         arms: Sequence[str] | None = None,
     ) -> None:

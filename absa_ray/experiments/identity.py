@@ -12,15 +12,18 @@ from absa_ray.run_config import RunConfig
 from absa_ray.training import loop
 
 _FIRST_VERSION = {"model": 1, "loop": 1}  # of every run that records none; it is left out of identities
+_FOLDS_VERSION = 2  # under 1, a fold chose its epoch on the sentences that it scored
 
 
-def code_version(model: str) -> dict[str, int]:
-    return {"model": model_class(model).version, "loop": loop.VERSION}
+def code_version(model: str, folds: int = 1) -> dict[str, int]:
+    versions = {"model": model_class(model).version, "loop": loop.VERSION}
+    return versions | {"folds": _FOLDS_VERSION} if folds > 1 else versions
 
 
 def made_by_this_code(record: RunRecord) -> bool:
     recorded = record.progress.environment.get("code", _FIRST_VERSION)
-    return bool(recorded == code_version(record.spec.config["model"]["name"]))
+    config = record.spec.config
+    return bool(recorded == code_version(config["model"]["name"], config["split"]["folds"]))
 
 
 def space_identity(space: dict[str, Any]) -> dict[str, Any]:
@@ -37,7 +40,7 @@ def config_identity(config: RunConfig) -> dict[str, Any]:
     for name in config.model.asset_fields:
         if isinstance(value := getattr(config.model, name), str) and Path(value).expanduser().exists():
             values["model"][name] = _content_hash(Path(value).expanduser())
-    if (code := code_version(config.model.name)) != _FIRST_VERSION:
+    if (code := code_version(config.model.name, config.split.folds)) != _FIRST_VERSION:
         values["code"] = code
     return values
 

@@ -1,13 +1,15 @@
 """Parsed sentences and model assets: made once by the driver, read by workers from the experiment's storage."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import safetensors.torch
 
 from absa_ray.config import digest
-from absa_ray.data.dataset import Dataset, Splits
+from absa_ray.data.dataset import Splits
+from absa_ray.data.pool import Data
 from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import ExperimentFolder, Spec
@@ -19,16 +21,30 @@ from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import choose_parser, with_trees
 from absa_ray.syntax.windows import windows
+from absa_ray.training.cautions import too_few
 
 log = logging.getLogger(__name__)
 
 
-def checked_splits(dataset: Dataset, config: RunConfig) -> Splits:
+def checked_splits(dataset: Data, config: RunConfig) -> Splits:
     splits = dataset.split(config.split)
     if len(splits.labels) < 2:
         raise UserError(f"{dataset.name} has only {splits.labels[0]} aspects to train on; two labels are needed.")
     if unseen := sorted(set(gold_labels(splits.test)) - set(splits.labels)):
         log.warning("%s: test has %s aspects but train has none; they count as wrong.", dataset.name, unseen[0])
+    if splits.left_out:
+        log.info("%s: %d texts do not train where a dev or test split holds them too.", dataset.name, splits.left_out)
+    for split, sentences in (("dev", splits.dev), ("test", splits.test)):
+        sizes = Counter(sentence.source or dataset.name for sentence in sentences for _ in sentence.aspects)
+        for warning in (text for name, size in sizes.items() for text in too_few(f"The {split} split of {name}", size)):
+            log.warning("%s", warning)
+    if not splits.dev and config.train.temperature:
+        log.info("With no dev split, the last epoch is kept, at the temperature %.2f.", config.train.temperature)
+    elif not splits.dev:
+        log.warning(
+            "With no dev split, the last epoch is kept, and its confidences are not calibrated. "
+            "Set train.temperature to that of a run with dev, or start from that run's folder."
+        )
     return splits
 
 
@@ -47,7 +63,7 @@ class Inputs:
         self._sentences: dict[tuple[str, str], _Prepared] = {}
         self._assets: set[str] = set()
 
-    def spec(self, title: str, config: RunConfig, dataset: Dataset, sample: dict[str, Any] | None = None) -> Spec:
+    def spec(self, title: str, config: RunConfig, dataset: Data, sample: dict[str, Any] | None = None) -> Spec:
         key = dataset.fingerprint, choose_parser(config.parser, dataset.sentences)
         if key not in self._sentences:
             self._sentences[key] = self._prepare(dataset, config, key[1])
@@ -69,10 +85,11 @@ class Inputs:
             commit=git_commit(),
         )
 
-    def _prepare(self, dataset: Dataset, config: RunConfig, parser: str) -> _Prepared:
+    def _prepare(self, dataset: Data, config: RunConfig, parser: str) -> _Prepared:
         splits = dataset.split(config.split)
         train, dev = splits.folds[0]
-        sentences = [*train, *dev, *splits.test]
+        learnt = list({id(item): item for fold in splits.folds for part in fold for item in part}.values())
+        sentences = [*learnt, *splits.test]
         parsed = with_trees(sentences, parser, cached=True)
         place = {id(sentence): index for index, sentence in enumerate(sentences)}
         shared = len(sentences) - (0 if self.with_test else len(splits.test))
@@ -80,16 +97,16 @@ class Inputs:
         document = {
             "sentences": [sentence.to_record() for sentence in parsed[:shared]],
             "folds": [[[place[id(item)] for item in part] for part in fold] for fold in splits.folds],
-            "test": list(range(len(train) + len(dev), shared)),
+            "test": list(range(len(learnt), shared)),
         }
         self.folder.inputs.write_json(file, document, indent=None)
-        self.folder.save_cases(dataset.fingerprint, "dev", [item for _, held in splits.folds for item in held])
+        self.folder.save_cases(dataset.fingerprint, "dev", splits.dev)
         self.folder.save_cases(dataset.fingerprint, "test", splits.test)
         counts = [len(gold_labels(part)) for part in (train, dev, splits.test)]
         log.info("%s: %d train, %d dev and %d test aspects; trees from %s.", dataset.name, *counts, parser)
         version = parsed[0].tree.version if parsed[0].tree else None
         # Under cross-validation every sentence trains some fold, so all of them give their words.
-        known = len(train) + (len(dev) if len(splits.folds) > 1 else 0)
+        known = len(learnt if len(splits.folds) > 1 else train)
         return _Prepared(file, {"name": parser, "version": version}, parsed[:known])
 
 

@@ -20,7 +20,7 @@ from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect, environment
 from absa_ray.cluster.resources import Allocation, allocate
 from absa_ray.cluster.waiting import Watch
-from absa_ray.data.dataset import Dataset
+from absa_ray.data.pool import Data
 from absa_ray.experiments.folder import Result
 from absa_ray.experiments.follower import Follower, Unsaved
 from absa_ray.experiments.inputs import Inputs
@@ -48,7 +48,7 @@ _TUNE_SETTINGS = {
 class PlannedRun:
     title: str
     config: RunConfig
-    dataset: Dataset
+    dataset: Data
     sample: dict[str, Any] = field(default_factory=dict)
 
 

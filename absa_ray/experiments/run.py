@@ -3,15 +3,17 @@
 import io
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
 import torch
 from torch import distributed
 
-from absa_ray.data.records import gold_labels
-from absa_ray.data.splits import text_hash
+from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.data.splits import hold_out, text_hash, without
+from absa_ray.errors import UserError
 from absa_ray.experiments.folder import CHECKPOINT, ExperimentFolder, Progress, Result
 from absa_ray.experiments.identity import code_version
 from absa_ray.experiments.inputs import load_assets, load_splits
@@ -23,7 +25,7 @@ from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.training.loop import Trainer
-from absa_ray.training.metrics import Predictions, macro_f1, scores
+from absa_ray.training.metrics import Predictions, macro_f1, split_scores
 
 _CHECKPOINT_SHARE = 0.1  # of the time, at most: on a GPU an epoch can be shorter than a save
 OBJECTIVE = "objective"
@@ -68,14 +70,14 @@ class TrainingRun:
             ended = bool(trainer.history) and (trainer.done or self._out_of_time())
             while not ended:
                 self.state["history"].append({"fold": fold + 1, **trainer.run_epoch()})
-                if folds == 1:
+                if folds == 1 and trainer.dev:
                     self.state["objective"].append(trainer.best["dev_macro_f1"])
                 ended = trainer.done or self._out_of_time()
                 last = self._record(trainer, checkpoint=not ended and time.monotonic() >= self.next_save)
                 if folds > 1 or not ended:
                     yield last
             self._finish_fold(fold, trainer)
-            if folds > 1:
+            if folds > 1 and self.splits.folds[fold][1]:
                 self.state["objective"].append(float(macro_f1(self._dev_predictions().confusion())))
                 last = self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
         if self.rank == 0:
@@ -101,7 +103,13 @@ class TrainingRun:
         torch.manual_seed(self.config.seed)
         assets = load_assets(self.folder.inputs, self.spec.assets)
         model = model_class(self.config.model.name).start(self.config.model, self.splits.labels, assets)
-        trainer = Trainer(model.to(self.device), *self.splits.folds[fold], self.config.train, self.config.seed)
+        train, dev = self.splits.folds[fold]
+        if dev and self.config.split.folds > 1 and self.config.train.keep == "best":
+            # The fold that is scored must not choose the epoch too, so its training sentences give a dev split.
+            train, dev = hold_out(train, self.config.split.dev_fraction, f"{self.config.split.seed} epoch")
+            if not (train := without(train, dev)):
+                raise UserError("A fold has too few texts to choose an epoch on. Set train.keep=last.")
+        trainer = Trainer(model.to(self.device), train, dev, self.config.train, self.config.seed)
         if saved := self.state.pop("trainer", None):
             trainer.resume(saved)
         self.environment = {
@@ -112,7 +120,7 @@ class TrainingRun:
             "nodes": len(set(self.nodes)),
             "threads": torch.get_num_threads(),
             **model.describe(),
-            "code": code_version(self.config.model.name),
+            "code": code_version(self.config.model.name, self.config.split.folds),
             "packages": package_versions(),
         }
         return trainer
@@ -140,52 +148,73 @@ class TrainingRun:
                 )
             )
         report = dict(history[-1])
-        if fold_done or len(self.splits.folds) == 1:
+        if objective and (fold_done or len(self.splits.folds) == 1):
             report |= {OBJECTIVE: objective[-1]} | ({"step": len(objective)} if self.prunable else {})
         return report
 
     def _finish_fold(self, fold: int, trainer: Trainer) -> None:
-        """The first fold's model becomes the bundle, and only then, with its epoch chosen, meets the test split."""
         trainer.restore_best()
-        labels, logits = self.splits.labels, trainer.dev_logits()
-        temperature = fit_temperature(logits, np.array([labels.index(gold) for gold in gold_labels(trainer.dev)]))
+        held, logits = self.splits.folds[fold][1], trainer.dev_logits()
+        temperature = self._temperature(trainer.dev, logits)
+        if held is not trainer.dev:
+            logits = FeaturizedSentences(trainer.model, held).predict().logits
         self.state["dev_logits"].append(torch.from_numpy(logits / temperature))
-        if fold or self.rank:
-            return
-        found = {"dev": Predictions.of(trainer.dev, logits / temperature, labels)}
-        if self.splits.test:
-            test_logits = FeaturizedSentences(trainer.model, self.splits.test).predict().logits
-            found["test"] = Predictions.of(self.splits.test, test_logits / temperature, labels)
-            self.run.save_predictions("test", found["test"])
+        self.state.setdefault("temperatures", []).append(temperature)
+        if fold == self.splits.saved_fold and self.rank == 0:
+            self._save_model(trainer, temperature)
+
+    def _temperature(self, dev: Sequence[Sentence], logits: np.ndarray) -> float:
+        """Fitted on dev. Without dev it is the folds' geometric mean, or else the setting's."""
+        if dev:
+            return fit_temperature(logits, np.array([self.splits.labels.index(gold) for gold in gold_labels(dev)]))
+        if of_folds := self.state.get("temperatures"):
+            return geometric_mean(of_folds)
+        return self.config.train.temperature or 1.0
+
+    def _save_model(self, trainer: Trainer, temperature: float) -> None:
+        """Only here, with its epoch chosen, does a model meet the test split."""
+        labels, test = self.splits.labels, self.splits.test
+        found = {"dev": self._dev_scores()} if self.splits.dev else {}
+        if test:
+            logits = FeaturizedSentences(trainer.model, test).predict().logits
+            predictions = Predictions.of(test, logits / temperature, labels)
+            self.run.save_predictions("test", predictions)
+            found["test"] = split_scores(test, predictions)
         manifest = Manifest(
             config=self.config,
             labels=labels,
             temperature=temperature,
             parser=ParserInfo.model_validate(self.spec.parser),
             data=DataInfo(**self.spec.data),
-            scores={split: scores(predictions) for split, predictions in found.items()},
+            scores=found,
             run=self.run.id,
-            trained_on=" ".join(sorted(map(text_hash, self.splits.folds[0][0]))),
+            trained_on=" ".join(sorted(map(text_hash, trainer.train))),
         )
         save_bundle(self.run.bundle, trainer.model, manifest)
-        self.state.update(best_epoch=trainer.best["epoch"], test=manifest.scores.get("test"))
+        self.state.update(best_epoch=trainer.best["epoch"], test=found.get("test"), temperature=temperature)
         if not trainer.done:
             self.state["cause"] = f"the time budget ended it after epoch {len(trainer.history)}"
 
     def _dev_predictions(self) -> Predictions:
+        """Of the folds that are done."""
         logits = self.state["dev_logits"]
         sentences = [sentence for _, dev in self.splits.folds[: len(logits)] for sentence in dev]
         return Predictions.of(sentences, torch.cat(logits).numpy(), self.splits.labels)
 
+    def _dev_scores(self) -> dict[str, Any]:
+        predictions = self._dev_predictions()
+        return split_scores(self.splits.dev[: predictions.sentence.max() + 1], predictions)
+
     def _save_result(self) -> None:
-        dev = self._dev_predictions()
-        self.run.save_predictions("dev", dev)
+        if self.splits.dev:
+            self.run.save_predictions("dev", self._dev_predictions())
         self.run.save(
             Result(
                 status="finished",
                 cause=self.state.get("cause"),
                 best_epoch=self.state["best_epoch"],
-                dev=scores(dev),
+                temperature=self.state.get("temperature"),
+                dev=self._dev_scores() if self.splits.dev else None,
                 test=self.state["test"],
             )
         )

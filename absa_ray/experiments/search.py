@@ -13,7 +13,8 @@ from ray.tune.search.optuna import OptunaSearch
 
 from absa_ray.cluster.connection import connect
 from absa_ray.config import digest, lookup
-from absa_ray.data.dataset import Dataset
+from absa_ray.data.pool import Data
+from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
 from absa_ray.experiments.definition import Experiment
 from absa_ray.experiments.folder import ExperimentFolder
@@ -27,8 +28,10 @@ from absa_ray.experiments.study import distribution, rebuild_study
 log = logging.getLogger(__name__)
 
 
-def run_search(experiment: Experiment, dataset: Dataset, out: str | None) -> ExperimentFolder:
+def run_search(experiment: Experiment, dataset: Data, out: str | None) -> ExperimentFolder:
     experiment.check_space()
+    if experiment.config().split.train_on_dev:
+        raise UserError("A search chooses on dev. Set split.train_on_dev afterwards, when you train its winner.")
     session, search = Session("tune", experiment, [dataset], out), experiment.sections.search
     deadline = time.time() + 60 * search.minutes if search.minutes else None
     with session.claim():
@@ -55,7 +58,7 @@ def run_search(experiment: Experiment, dataset: Dataset, out: str | None) -> Exp
 class _Search(Unsaved, OptunaSearch):
     """Unfinished trials go first. A new search starts with the base config, where the space allows it."""
 
-    def __init__(self, session: Session, dataset: Dataset, deadline: float | None) -> None:
+    def __init__(self, session: Session, dataset: Data, deadline: float | None) -> None:
         self.session, self.dataset, self.deadline = session, dataset, deadline
         self.inputs = Inputs(session.folder, with_test=False)
         self.ids: dict[str, str] = {}

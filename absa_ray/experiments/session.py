@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from absa_ray.config import digest
-from absa_ray.data.dataset import Dataset
+from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.definition import Experiment
 from absa_ray.experiments.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec, leader
@@ -17,15 +17,28 @@ from absa_ray.experiments.lease import lease
 from absa_ray.experiments.tracking import MLflow, write_tensorboard
 from absa_ray.inference.bundle import MANIFEST
 from absa_ray.storage import open_folder
-from absa_ray.training.metrics import collapsed_to
+from absa_ray.training.cautions import by_subject, one_label
+from absa_ray.training.metrics import majority_of
 
 log = logging.getLogger(__name__)
 
 _OUR_NAMES = {"best", "cases", "inputs", "ray", "runs", "tensorboard", "results.csv", "report.html", MANIFEST}
 
 
+def _announce(title: str, result: Result) -> None:
+    if result.dev:
+        found, constant = 100 * result.dev["macro_f1"], 100 * majority_of(result.dev)["macro_f1"]
+        log.info("%s: finished, dev macro-F1 %.1f (the majority label's: %.1f)", title, found, constant)
+    else:
+        log.info("%s: finished", title)
+    split, scores = ("dev", result.dev) if result.dev else ("test", result.test)
+    for subject, part in by_subject(f"{title}, {split}", scores).items() if scores else ():
+        for warning in one_label(subject, part):
+            log.warning("%s", warning)
+
+
 class Session:
-    def __init__(self, command: Command, experiment: Experiment, datasets: Sequence[Dataset], out: str | None) -> None:
+    def __init__(self, command: Command, experiment: Experiment, datasets: Sequence[Data], out: str | None) -> None:
         config, sections = experiment.config(), experiment.sections
         self.experiment, self.datasets = experiment, datasets
         self.splits = [checked_splits(dataset, config) for dataset in datasets]
@@ -42,6 +55,7 @@ class Session:
             data=fingerprints,
             space=space,
             paper=sections.paper,
+            definition=experiment.definition(),
         )
         storage = open_folder(os.environ.get("ABSA_RAY_STORAGE") or "~/absa-ray-runs")
         self.folder = ExperimentFolder(open_folder(out) if out else storage / f"{experiment.name}-{self.plan.identity}")
@@ -112,10 +126,8 @@ class Session:
             run.save(otherwise)
         record = self.records[id] = self.folder.record(id)
         result = record.result or otherwise
-        if result.dev:
-            log.info("%s: finished, dev macro-F1 %.1f", record.spec.title, 100 * result.dev["macro_f1"])
-            if label := collapsed_to(result.dev):
-                log.warning("%s has collapsed to one class: it calls every dev aspect %s.", record.spec.title, label)
+        if record.finished:
+            _announce(record.spec.title, result)
         elif result.status == "failed":
             log.warning("%s failed: %s", record.spec.title, result.cause)
         else:

@@ -5,6 +5,7 @@ import os
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from absa_ray.config import digest
 from absa_ray.errors import UserError
@@ -13,7 +14,9 @@ from absa_ray.storage import Folder
 
 log = logging.getLogger(__name__)
 
-_CURVES = ("loss", "dev_accuracy", "dev_macro_f1")
+
+def _curves(epoch: dict[str, Any]) -> dict[str, float]:
+    return {name: epoch[name] for name in ("loss", "dev_accuracy", "dev_macro_f1") if epoch[name] is not None}
 
 
 def write_tensorboard(out: Folder, record: RunRecord) -> None:
@@ -23,8 +26,8 @@ def write_tensorboard(out: Folder, record: RunRecord) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         with SummaryWriter(scratch) as writer:
             for step, epoch in enumerate(record.progress.history, 1):
-                for name in _CURVES:
-                    writer.add_scalar(name, epoch[name], step)
+                for name, value in _curves(epoch).items():
+                    writer.add_scalar(name, value, step)
         content = next(Path(scratch).iterdir()).read_bytes()
     (out / "tensorboard" / record.run.id).write("events.out.tfevents.0.absa-ray", content)
 
@@ -64,8 +67,8 @@ class MLflow:
                 client.log_param(id, f"{section}.{name}".rstrip("."), value)
         logged = len(client.get_metric_history(id, "epoch_loss"))
         for step, epoch in enumerate(record.progress.history[logged:], logged + 1):
-            for name in _CURVES:
-                client.log_metric(id, f"epoch_{name}", epoch[name], step=step)
+            for name, value in _curves(epoch).items():
+                client.log_metric(id, f"epoch_{name}", value, step=step)
         for split in ("dev", "test"):
             for name in ("accuracy", "macro_f1") if getattr(result, split, None) else ():
                 client.log_metric(id, f"{split}_{name}", getattr(result, split)[name])

@@ -22,7 +22,7 @@ from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder, open_folder
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "bundle.json"
 _READS = 3  # under one manifest: it may have been replaced and put back in between
 
@@ -142,8 +142,8 @@ def read_manifest(folder: Folder) -> Manifest:
         values = folder.read_json(MANIFEST)
     except FileNotFoundError:
         raise UserError(f"{folder} holds no model: {MANIFEST} is missing.") from None
-    if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
-        raise UserError(f"{folder} has bundle format {values['format']}; this absa-ray reads {FORMAT}. Upgrade it.")
+    if isinstance(values, dict) and values.get("format", FORMAT) not in range(1, FORMAT + 1):
+        raise UserError(f"{folder} has bundle format {values['format']}; this absa-ray reads 1-{FORMAT}. Upgrade it.")
     return Manifest.parse(values, f"{MANIFEST} in {folder} is damaged")
 
 

@@ -115,6 +115,11 @@ class WordEncoder(nn.Module):
         types = np.array(encoding.type_ids)[order] * self.has_types
         return Pieces(np.array(ids)[order], types, list(map(len, rows)), pieces, words, weights, len(spans))
 
+    def featurize_pairs(self, window: Window) -> list[Pieces]:
+        """The window once for each of its aspects, which follows it as the second text."""
+        text, spans = window.text_and_spans()
+        return [self.featurize(window, text[spans[first][0] : spans[last - 1][1]]) for first, last in window.targets]
+
     def collate(self, features: Sequence[Pieces]) -> PieceBatch:
         def joined(arrays: list[np.ndarray]) -> Tensor:
             return torch.from_numpy(np.concatenate(arrays))

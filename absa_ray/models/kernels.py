@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from absa_ray.models.private_ops import onednn_layout, onednn_linear, use_onednn
+from absa_ray.models.private_ops import mkl_is_faster, onednn_layout, onednn_linear, use_onednn
 
 
 class _OneDNNLinear(torch.autograd.Function):
@@ -39,7 +39,7 @@ class Linear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         plain_float = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if input.is_cpu and input.dim() == 2 and plain_float and use_onednn():
+        if input.is_cpu and input.dim() == 2 and plain_float and use_onednn() and not mkl_is_faster():
             return _OneDNNLinear.apply(input, self.weight, self.bias)
         return super().forward(input)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from absa_ray.errors import UserError
 
+_FEWEST_PIECES = 10
+
 
 def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
     """The encoder without its pooler, its tokenizer as JSON, and the most pieces that it takes at once."""
@@ -19,25 +21,56 @@ def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        encoder = transformers.AutoModel.from_pretrained(name).float()
-    except (OSError, ValueError) as error:
+        encoder, loading = transformers.AutoModel.from_pretrained(
+            name, output_loading_info=True, ignore_mismatched_sizes=True
+        )
+    except Exception as error:  # each file format has errors of its own
         raise UserError(
-            f"Could not load the encoder {name!r}: give a name on Hugging Face or a local folder. "
-            f"({str(error).strip().splitlines()[0]})"
+            f"Could not load the encoder {name!r}: give a name on Hugging Face or a local folder. ({_cause(error)})"
         ) from None
-    if not getattr(tokenizer, "is_fast", False):
-        raise UserError(f"The encoder {name!r} has no fast tokenizer, which offsets need.")
     if encoder.config.is_encoder_decoder:
         raise UserError(f"{name!r} is an encoder-decoder model. Choose an encoder such as BERT.")
-    backend = tokenizer.backend_tokenizer
-    backend.no_padding()
-    backend.no_truncation()
-    drop_pooler(encoder)
+    drop_pooler(encoder.float())
+    # transformers gives random values to the weights that a checkpoint lacks or has in another shape.
+    unfit = {key if isinstance(key, str) else key[0] for key in loading["mismatched_keys"]}
+    unfit = {key.removeprefix(f"{encoder.base_model_prefix}.") for key in (*unfit, *loading["missing_keys"])}
+    if lacking := [key for key, _ in encoder.named_parameters() if key in unfit]:
+        raise UserError(
+            f"The checkpoint of {name!r} lacks {len(lacking)} of the weights that its config.json calls for, such as "
+            f"{lacking[0]}, or has them in another shape. They would start from random values."
+        )
+    tokenizer = _load_tokenizer(name, encoder.get_input_embeddings().num_embeddings)
     # RoBERTa's positions start after its padding index.
     first_position = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
     limit = min(512, getattr(encoder.config, "max_position_embeddings", 512) - first_position)
-    return encoder, json.loads(backend.to_str()), limit
+    return encoder, tokenizer, limit
+
+
+def _load_tokenizer(name: str, rows: int) -> dict[str, Any]:
+    """`rows`: of the encoder's table of pieces."""
+    import transformers
+
+    advice = "Save the encoder's own tokenizer beside its weights."
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    except Exception as error:
+        raise UserError(f"The encoder {name!r} has no tokenizer that loads. {advice} ({_cause(error)})") from None
+    if not getattr(tokenizer, "is_fast", False):
+        raise UserError(f"The encoder {name!r} has no fast tokenizer, which offsets need.")
+    pieces = tokenizer.get_vocab()
+    ordinary = [pieces[piece] for piece in pieces.keys() - tokenizer.get_added_vocab().keys()]
+    if len(ordinary) < _FEWEST_PIECES:  # without its files, transformers makes one of the special pieces alone
+        raise UserError(f"The encoder {name!r} has no tokenizer files, so every word would be unknown. {advice}")
+    if max(ordinary) >= rows:
+        raise UserError(f"The tokenizer of {name!r} has {len(pieces)} pieces, but the encoder only {rows}. {advice}")
+    backend = tokenizer.backend_tokenizer
+    backend.no_padding()
+    backend.no_truncation()
+    return dict(json.loads(backend.to_str()))
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def drop_pooler(encoder: Any) -> None:

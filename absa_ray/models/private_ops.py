@@ -56,6 +56,14 @@ def use_onednn() -> bool:
 
 
 @cache
+def mkl_is_faster() -> bool:
+    """On Intel's processors it is, by a fifth, unless oneDNN has a weight laid out in advance."""
+    with suppress(OSError):
+        return "GenuineIntel" in Path("/proc/cpuinfo").read_text()
+    return False
+
+
+@cache
 def _has_int_mm() -> bool:
     ones = torch.ones(32, 32, dtype=torch.int8)
     if not (found := _works(lambda: bool((torch._int_mm(ones, ones.T) == 32).all()))):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from absa_ray.experiments.folder import RunRecord
 from absa_ray.reporting.statistics import Difference, difference, holm, verdict
@@ -15,6 +16,7 @@ class Arm:
     name: str
     records: list[RunRecord]  # its finished runs
     predictions: list[Predictions]
+    results: list[dict[str, Any]]  # their stored scores
     planned: int
     verdict: str = ""
     differences: dict[str, Difference] | None = None  # by metric
@@ -24,13 +26,19 @@ class Arm:
         return [float(METRICS[metric](run.confusion())) for run in self.predictions]
 
 
-def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str) -> list[Arm]:
-    """The first group is the reference. Arms that share their runs are one test in Holm's correction."""
+def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str, source: str | None = None) -> list[Arm]:
+    """The first group is the reference. Arms that share their runs are one test in Holm's correction.
+
+    `source` names one data set of a pool.
+    """
     arms = []
     for name, planned in groups.items():
         finished = [record for record in planned if record and getattr(record.result, split, None)]
         found = [run for record in finished if (run := record.run.predictions(split))]
-        arms.append(Arm(name, finished, found, len(planned)))
+        results = [getattr(record.result, split) for record in finished]
+        if source:
+            found, results = [run.by_source()[source] for run in found], [own["by_data"][source] for own in results]
+        arms.append(Arm(name, finished, found, results, len(planned)))
 
     def runs(arm: Arm) -> frozenset[str]:
         return frozenset(record.run.folder.location for record in arm.records)

@@ -51,17 +51,21 @@ def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
 
 
 def learning_curves(groups: Mapping[str, Sequence[RunRecord]]) -> bytes:
-    """A line for each run and fold, a colour for each group."""
+    """A line for each run and fold, a colour for each group. Runs with no dev split have only their loss to show."""
     axes, palette = _axes(4), matplotlib.colormaps["tab10"]
+    epochs = (epoch for records in groups.values() for record in records for epoch in record.progress.history)
+    on_dev = any(epoch["dev_macro_f1"] is not None for epoch in epochs)
+    key, scale = ("dev_macro_f1", 100) if on_dev else ("loss", 1)
     for number, (name, records) in enumerate(groups.items()):
         curves: dict[tuple[str, int], list[float]] = {}
         for record in records:
             for epoch in record.progress.history:
-                curves.setdefault((record.run.id, epoch["fold"]), []).append(100 * epoch["dev_macro_f1"])
+                if epoch[key] is not None:
+                    curves.setdefault((record.run.id, epoch["fold"]), []).append(scale * epoch[key])
         for index, curve in enumerate(curves.values()):
             style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--"}
             axes.plot(range(1, len(curve) + 1), curve, marker=".", alpha=0.7, label=None if index else name, **style)  # type: ignore[arg-type, unused-ignore]
-    axes.set(xlabel="Epoch", ylabel="Dev macro-F1")
+    axes.set(xlabel="Epoch", ylabel="Dev macro-F1" if on_dev else "Training loss")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if 1 < len(groups) <= 16:
         axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))

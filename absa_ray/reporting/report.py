@@ -7,8 +7,10 @@ from pathlib import Path
 
 import jinja2
 
-from absa_ray.experiments.definition import FULL
-from absa_ray.reporting.content import Groups, Section, Study, compared
+from absa_ray.data.dataset import SplitConfig
+from absa_ray.experiments.folder import FULL
+from absa_ray.reporting.content import Study
+from absa_ray.reporting.sections import Groups, Section, compared
 from absa_ray.reporting.tables import Table
 from absa_ray.storage import Folder
 
@@ -25,10 +27,11 @@ def write_report(study: Study) -> list[Section]:
 
 def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
     """Each folder's full model, or winner, against the first folder's, wherever data and split are the same."""
-    by_data: dict[tuple[str, str], tuple[str, Study, Groups]] = {}
+    by_data: dict[tuple[str, SplitConfig], tuple[str, Study, Groups]] = {}
     for study in studies:
+        split = SplitConfig.model_validate(study.plan.config["split"])  # a format may lack a later setting
         for data, fingerprint in study.plan.data.items():
-            groups = by_data.setdefault((fingerprint, str(study.plan.config["split"])), (data, study, {}))[2]
+            groups = by_data.setdefault((fingerprint, split), (data, study, {}))[2]
             name = Path(str(study.folder.out)).name
             groups[str(study.folder.out) if name in groups else name] = study.groups(data).get(FULL, [])
     sections = [compared(data, groups, {}, study.plan) for data, study, groups in by_data.values()]

@@ -7,7 +7,7 @@ import numpy as np
 
 from absa_ray.data.records import LABELS, Sentence
 from absa_ray.reporting.tables import Table
-from absa_ray.training.metrics import Predictions
+from absa_ray.training.metrics import Predictions, majority_of
 
 _WORST = 15
 
@@ -16,14 +16,24 @@ def percent(value: float | None) -> str:
     return "" if value is None else f"{100 * value:.2f}"
 
 
+def pair(scores: dict[str, Any] | None) -> str:
+    return f"{percent(scores['accuracy'])} / {percent(scores['macro_f1'])}" if scores else ""
+
+
 def score_tables(result: dict[str, Any], subject: str, note: str = "") -> list[Table]:
+    parts = result.get("by_data", {})
+    rows: list[tuple[str, Any]] = [("all", result | {"majority": majority_of(result)}), *parts.items()]
+    rows += [(name.replace("_", " "), row) for name, row in result["slices"].items()]
     slices = [
-        [name.replace("_", " "), row["n"], percent(row["accuracy"]), percent(row["macro_f1"])]
-        for name, row in ({"all": result} | result["slices"]).items()
+        [name, row["n"], percent(row["accuracy"]), percent(row["macro_f1"]), pair(row.get("majority"))]
+        for name, row in rows
     ]
     facts = f"Calibration error {percent(result['calibration_error'])}%."
     if "robustness" in result:
         facts += f" Robustness score {percent(result['robustness'])}."
+    for name, part in parts.items():
+        if "robustness" in part:
+            facts += f" Robustness score on {name} {percent(part['robustness'])}."
     classes = [
         [label, row["n"], *(percent(row[name]) for name in ("precision", "recall", "f1"))]
         + list(result["confusion"][label].values())
@@ -40,7 +50,7 @@ def score_tables(result: dict[str, Any], subject: str, note: str = "") -> list[T
     return [
         Table(
             f"{subject}: scores",
-            ["sentences", "aspects", "accuracy", "macro-F1"],
+            ["sentences", "aspects", "accuracy", "macro-F1", "majority label"],
             slices,
             f"{facts} {note}".strip(),
         ),

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from absa_ray.data.dataset import WHOLE, Dataset
+from absa_ray.data.pool import Data, parts_of
 from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest
 from absa_ray.inference.predictor import Predictor
-from absa_ray.training.metrics import Predictions, collapsed_to, robustness, scores
+from absa_ray.training.cautions import cautions
+from absa_ray.training.metrics import Predictions, split_scores
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +22,10 @@ def _seen(manifest: Manifest, sentences: list[Sentence]) -> int:
     return sum(text_hash(sentence) in known for sentence in sentences)
 
 
-def choose_split(manifest: Manifest, dataset: Dataset, split: str | None) -> tuple[str, list[Sentence]]:
+def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own: bool) -> tuple[str, list[Sentence]]:
     """Test by default. A single file is all test, unless the model was trained on it or on a version of it."""
     split = split or "test"
-    if split == "test" and WHOLE in dataset.files and dataset.fingerprint != manifest.data.fingerprint:
+    if split == "test" and WHOLE in dataset.files and not own:
         split = split if 2 * _seen(manifest, dataset.sentences) > len(dataset.sentences) else WHOLE
     if split not in ("train", "dev", "test", WHOLE):
         raise UserError(f"--split {split}: choose train, dev, test or {WHOLE}.")
@@ -35,7 +37,7 @@ def choose_split(manifest: Manifest, dataset: Dataset, split: str | None) -> tup
         sentences = dataset.files["test"].sentences if "test" in dataset.files else []
     else:
         splits = dataset.split(manifest.config.split)
-        sentences = splits.test if split == "test" else splits.folds[0][split == "dev"]
+        sentences = splits.test if split == "test" else splits.folds[splits.saved_fold][split == "dev"]
     if not sentences:
         raise UserError(f"{dataset.name} has no labelled aspects in a {split} split. Choose another with --split.")
     return split, sentences
@@ -45,17 +47,18 @@ def predict_labelled(predictor: Predictor, sentences: Sequence[Sentence]) -> Pre
     return Predictions.of(sentences, predictor.calibrated_logits(sentences), predictor.labels)
 
 
-def evaluate(predictor: Predictor, dataset: Dataset, split: str | None = None) -> dict[str, Any]:
+def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict[str, Any]:
     manifest = predictor.manifest
-    split, sentences = choose_split(manifest, dataset, split)
+    own = data.fingerprint == manifest.data.fingerprint
+    chosen = [choose_split(manifest, part, split, own=own) for part in parts_of(data)]
+    split = "+".join(dict.fromkeys(name for name, _ in chosen))
+    sentences = [sentence for _, found in chosen for sentence in found]
+    result, warnings = split_scores(sentences, predict_labelled(predictor, sentences)), []
     if unknown := sorted(set(gold_labels(sentences)) - set(manifest.labels)):
-        log.warning("The model knows no %s label; those aspects count as wrong.", unknown[0])
+        warnings.append(f"The model knows no {unknown[0]} label; those aspects count as wrong.")
     if seen := _seen(manifest, sentences):
-        log.warning("The model was trained on %d of these %d texts.", seen, len(sentences))
-    predictions = predict_labelled(predictor, sentences)
-    result = scores(predictions)
-    if any(sentence.variant_of for sentence in sentences):
-        result["robustness"] = robustness(sentences, predictions)
-    if label := collapsed_to(result):
-        log.warning("The model has collapsed to one class: it calls every aspect %s.", label)
-    return result | {"data": dataset.name, "split": split} | manifest.provenance()
+        warnings.append(f"The model was trained on {seen} of these {len(sentences)} texts.")
+    warnings += cautions("The scored split", result)
+    for warning in warnings:
+        log.warning("%s", warning)
+    return result | {"data": data.name, "split": split, "warnings": warnings} | manifest.provenance()

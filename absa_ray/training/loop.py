@@ -13,12 +13,13 @@ from absa_ray.config import digest
 from absa_ray.data.records import Sentence
 from absa_ray.inference.devices import autocast, choose_precision
 from absa_ray.inference.forward import FeaturizedSentences
-from absa_ray.models.base import Model, to_device
+from absa_ray.models.base import LossTerm, Model, to_device
 from absa_ray.models.private_ops import lerp_each
 from absa_ray.run_config import TrainConfig
 from absa_ray.syntax.windows import windows
 from absa_ray.training.batching import training_batches
 from absa_ray.training.metrics import Predictions, headline
+from absa_ray.training.optimizer import make_optimizer, share_of_peak
 
 #: Raise it with any change, here or in code that the models share, that alters what a run learns.
 VERSION = 1
@@ -31,9 +32,14 @@ class Diverged(ArithmeticError):
 class Epoch(TypedDict):
     epoch: int
     loss: float
-    dev_accuracy: float
-    dev_macro_f1: float
+    dev_accuracy: float | None  # None without a dev split
+    dev_macro_f1: float | None
     seconds: float
+
+
+def _smoothing_term(logits: Tensor, gold: Tensor, smoothing: float) -> LossTerm:
+    """What label smoothing adds to cross-entropy. As a term of its own, it serves any model's loss."""
+    return LossTerm(smoothing * (logits.gather(1, gold[:, None]).sum() - logits.mean(1).sum()), len(gold))
 
 
 class Trainer:
@@ -45,7 +51,7 @@ class Trainer:
         config: TrainConfig,
         seed: int,
     ) -> None:
-        self.model, self.config, self.seed, self.dev = model, config, seed, dev
+        self.model, self.config, self.seed, self.train, self.dev = model, config, seed, train, dev
         self.device = model.device
         self.precision = choose_precision(config.precision, self.device)
         self.rank, self.workers = 0, 1
@@ -62,23 +68,19 @@ class Trainer:
         self.featurized_dev = FeaturizedSentences(model, dev)
 
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-        groups: dict[float, list[nn.Parameter]] = {}
-        for name, weight in self.weights.items():
-            rate = config.encoder_learning_rate if name in model.pretrained_names else config.learning_rate
-            groups.setdefault(rate, []).append(weight)
-        self.optimizer = (torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam)(
-            [{"params": weights, "lr": rate, "peak": rate} for rate, weights in groups.items()],
-            weight_decay=config.weight_decay,
-            fused=True,
-        )
+        self.optimizer = make_optimizer(self.weights, model.pretrained_names, config)
         self.steps_per_epoch = math.ceil(len(self.windows) / config.batch_size)
+        self.mean_aspects = sum(map(len, self.gold)) / self.steps_per_epoch
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.averaged = [weight.detach().clone() for weight in self.weights.values()] if config.average else []
 
     @property
     def best(self) -> Epoch:
-        return max(self.history, key=lambda epoch: epoch["dev_macro_f1"])
+        """The epoch that is kept."""
+        if self.config.keep == "last" or not self.dev:
+            return self.history[-1]
+        return max(self.history, key=lambda epoch: epoch["dev_macro_f1"] or 0)
 
     @property
     def done(self) -> bool:
@@ -90,14 +92,15 @@ class Trainer:
         loss = self.train_epoch(number)
         self._swap_in_average()
         logits = self.dev_logits()
-        if not (math.isfinite(loss) and np.isfinite(logits).all()):
+        outputs = logits if self.dev else np.array([weight.sum().item() for weight in self.weights.values()])
+        if not (math.isfinite(loss) and np.isfinite(outputs).all()):
             raise Diverged(f"the loss or the outputs became NaN in epoch {number}; lower the learning rate")
-        dev = headline(Predictions.of(self.dev, logits, self.model.labels).confusion())
+        dev = headline(Predictions.of(self.dev, logits, self.model.labels).confusion()) if self.dev else {}
         epoch = Epoch(
             epoch=number,
             loss=loss,
-            dev_accuracy=dev["accuracy"],
-            dev_macro_f1=dev["macro_f1"],
+            dev_accuracy=dev.get("accuracy"),
+            dev_macro_f1=dev.get("macro_f1"),
             seconds=time.perf_counter() - started,
         )
         self.history.append(epoch)
@@ -114,7 +117,7 @@ class Trainer:
         total = torch.zeros((), device=self.device)
         for step, batch in enumerate(batches, (number - 1) * self.steps_per_epoch):
             for group in self.optimizer.param_groups:
-                group["lr"] = group["peak"] * self._rate(step)
+                group["lr"] = group["peak"] * share_of_peak(self.config, step, self.steps_per_epoch)
             total += self.backward(batch)
             if self.config.clip:
                 nn.utils.clip_grad_norm_(self.weights.values(), self.config.clip)
@@ -137,14 +140,18 @@ class Trainer:
         with autocast(self.precision, self.device):
             output = self.network(inputs)
         terms = self.model.loss(output, gold, [self.windows[at] for at in own])
+        if smoothing := self.config.label_smoothing:
+            terms = [*terms, _smoothing_term(output.logits.float(), gold, smoothing)]
         counts = self._sum_over_workers(to_device(torch.tensor([share * t.count for t in terms]), self.device))
         loss = share * (torch.stack([term.total for term in terms]) / counts).sum()
+        if self.config.loss_count == "fixed":  # or an aspect weighs less among long sentences, which hold more
+            loss = loss * (sum(len(self.gold[at]) for at in batch) / self.mean_aspects)
         (loss * self.workers).backward()  # DDP averages over workers; the counts have done that already
         return loss.detach()
 
     def dev_logits(self) -> np.ndarray:
         logits = torch.from_numpy(self.featurized_dev.predict(rank=self.rank, workers=self.workers).logits)
-        return self._sum_over_workers(logits.to(self.device)).cpu().numpy()
+        return (self._sum_over_workers(logits.to(self.device)).cpu() if self.dev else logits).numpy()
 
     def restore_best(self) -> None:
         self.model.load_state_dict(self.best_weights, strict=False)
@@ -154,7 +161,7 @@ class Trainer:
         latest = {name: value.detach() for name, value in self.weights.items()}
         return {
             "weights": latest,
-            "best_weights": latest if self.best is self.history[-1] else self.best_weights,
+            "best_weights": latest if self.best is self.history[-1] and not self.averaged else self.best_weights,
             "optimizer": self.optimizer.state_dict(),
             "history": self.history,
             "averaged": self.averaged,
@@ -172,13 +179,6 @@ class Trainer:
             latest = weight.clone()
             weight.copy_(average)
             average.copy_(latest)
-
-    def _rate(self, step: int) -> float:
-        if self.config.schedule == "constant":
-            return 1.0
-        steps = self.steps_per_epoch * self.config.epochs
-        warmup = int(self.config.warmup * steps)
-        return (step + 1) / warmup if step < warmup else (steps - step) / (steps - warmup)
 
     def _sum_over_workers(self, values: Tensor) -> Tensor:
         if self.workers > 1:

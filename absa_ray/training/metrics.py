@@ -19,6 +19,7 @@ class Predictions:
     sentence: np.ndarray  # which sentence the aspect is in
     gold: np.ndarray
     probabilities: np.ndarray  # [aspects, 3]
+    source: np.ndarray | None = None  # in a pool, the name of the aspect's data set
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], logits: np.ndarray, labels: Sequence[str]) -> "Predictions":
@@ -26,7 +27,17 @@ class Predictions:
         probabilities = np.zeros((len(rows), len(LABELS)))
         probabilities[:, [LABELS.index(label) for label in labels]] = softmax(logits)
         sentence, gold = np.array(rows).T
-        return cls(sentence, gold, probabilities)
+        sources = np.array([item.source for item in sentences])[sentence] if sentences[0].source else None
+        return cls(sentence, gold, probabilities, sources)
+
+    def by_source(self) -> dict[str, "Predictions"]:
+        """Empty unless the data is a pool. Each part numbers its sentences from 0."""
+        parts = {}
+        for name in () if self.source is None else dict.fromkeys(self.source.tolist()):
+            own = self.source == name
+            sentence = np.unique(self.sentence[own], return_inverse=True)[1]
+            parts[name] = Predictions(sentence, self.gold[own], self.probabilities[own])
+        return parts
 
     @property
     def predicted(self) -> np.ndarray:
@@ -58,6 +69,22 @@ def headline(confusion: np.ndarray) -> dict[str, Any]:
     }
 
 
+def majority(gold_counts: Sequence[int] | np.ndarray) -> dict[str, Any]:
+    """The scores of always answering the commonest gold label. No constant answer does better."""
+    confusion = np.zeros((len(LABELS), len(LABELS)))
+    confusion[:, commonest := int(np.argmax(gold_counts))] = gold_counts
+    return {"label": LABELS[commonest], "accuracy": float(accuracy(confusion)), "macro_f1": float(macro_f1(confusion))}
+
+
+def majority_of(result: dict[str, Any]) -> dict[str, Any]:
+    """From the counts by class, which scores of every stored format have."""
+    return majority([sum(result["confusion"].get(label, {}).values()) for label in LABELS])
+
+
+def _beside_majority(confusion: np.ndarray) -> dict[str, Any]:
+    return headline(confusion) | {"majority": majority(confusion.sum(1))}
+
+
 def calibration_error(predictions: Predictions) -> float:
     """The expected gap between confidence and accuracy, over equal bins of confidence."""
     confidence = predictions.probabilities.max(1)
@@ -79,7 +106,7 @@ def scores(predictions: Predictions) -> dict[str, Any]:
         "several_aspects": beside.sum(1) > 1,
         "mixed_polarity": (beside > 0).sum(1) > 1,
     }
-    return headline(confusion) | {
+    return _beside_majority(confusion) | {
         "per_class": {
             LABELS[at]: {
                 "precision": float(right[at] / max(predicted[at], 1)),
@@ -91,7 +118,7 @@ def scores(predictions: Predictions) -> dict[str, Any]:
         },
         "confusion": {LABELS[row]: {LABELS[at]: int(confusion[row, at]) for at in shown} for row in shown},
         "calibration_error": calibration_error(predictions),
-        "slices": {name: headline(predictions.confusion(where)) for name, where in slices.items() if where.any()},
+        "slices": {name: _beside_majority(predictions.confusion(at)) for name, at in slices.items() if at.any()},
     }
 
 
@@ -102,8 +129,14 @@ def robustness(sentences: Sequence[Sentence], predictions: Predictions) -> float
     return 1 - len(failed) / len(set(cases))
 
 
-def collapsed_to(result: dict[str, Any]) -> str | None:
-    """The one label that was predicted throughout, where the gold labels differ."""
-    predicted = {label for row in result["confusion"].values() for label, count in row.items() if count}
-    gold = [label for label, row in result["per_class"].items() if row["n"]]
-    return predicted.pop() if len(predicted) == 1 < len(gold) else None
+def split_scores(sentences: Sequence[Sentence], predictions: Predictions) -> dict[str, Any]:
+    """`scores`, with robustness where there are variants, and for a pool with each data set's under `by_data`."""
+    result = scores(predictions)
+    if parts := predictions.by_source():
+        result["by_data"] = {
+            name: split_scores([item for item in sentences if item.source == name], part)
+            for name, part in parts.items()
+        }
+    elif any(sentence.variant_of for sentence in sentences):
+        result["robustness"] = robustness(sentences, predictions)
+    return result

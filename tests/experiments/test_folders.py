@@ -13,14 +13,14 @@ from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.experiments.lease import lease
 from absa_ray.experiments.run import TrainingRun
 from absa_ray.storage import open_folder
-from tests.tiny import contents, prepared_grid, run_without_ray, sample
+from tests.tiny import contents, prepared_grid, run_without_ray, sample, write_sentences
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture
 def small(tmp_path):
-    (tmp_path / "small.jsonl").write_text("\n".join(json.dumps(sentence.to_record()) for sentence in sample()[:80]))
+    write_sentences(tmp_path / "small.jsonl", sample()[:80])
     return tmp_path / "small.jsonl"
 
 
@@ -73,7 +73,9 @@ def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tm
     assert seen[0] == seen[1] and len({*seen, folder()}) == 3
 
 
-@pytest.mark.parametrize("changes", [{"train.average": 0.9}, {"split.folds": 2}], ids=str)
+@pytest.mark.parametrize(
+    "changes", [{"train.average": 0.9}, {"split.folds": 2}, {"split.folds": 2, "split.train_on_dev": True}], ids=str
+)
 def test_a_full_disk_leaves_the_checkpoint_whole_and_the_run_ends_as_if_unbroken(
     parts, small, tmp_path, monkeypatch, changes
 ):

@@ -7,6 +7,7 @@ import shutil
 import sys
 
 import absa_ray
+from absa_ray.experiments.definition import load_experiment
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.experiments.study import rebuild_study
 from absa_ray.storage import open_folder
@@ -49,6 +50,10 @@ def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path
     assert len(list(tmp_path.glob("tensorboard/*/events*"))) == 12
 
     winner = absa_ray.load(tmp_path).manifest
+    for name in (tmp_path, tmp_path / "best.yaml"):
+        again = load_experiment(str(name))
+        assert again.config({"train.temperature": None}) == winner.config and len(again.sections.search.space) == 2
+        assert again.config().train.temperature == round(winner.temperature, 3)
     shutil.rmtree(tmp_path / "best")
     assert "Training the best run" in absa(*arguments).finish() and absa_ray.load(tmp_path).manifest == winner
 

@@ -24,6 +24,7 @@ SWITCHES = {
         {"branches": "local", "piece_pooling": "first"},
         {"branches": "global"},
         {"branches": "neither"},
+        {"encode": "aspect", "init": "focused"},
     ],
     "dmmn": [
         {"hops": 1, "inter_aspect": "none", "moments": {"mean": 0, "variance": 0}},

@@ -1,6 +1,7 @@
 """GDD against its equations, written as plain loops."""
 
 import math
+from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
@@ -103,3 +104,29 @@ def test_dgl_is_refused_where_it_cannot_run():
     assert choose_backend("auto", torch.device("meta"))[0] == "torch"
     with pytest.raises(UserError, match="DGL"):
         choose_backend("dgl", torch.device("meta"))
+
+
+def test_encoding_for_each_aspect_reads_the_pair_and_nothing_of_the_other_aspects(parts):
+    model = parts.model("gdd", encode="aspect")
+    window = next(window for window in windows_of(sample()) if len(window.targets) == 3)
+    text, spans = window.text_and_spans()
+    together = forward(model, [window]).logits
+    for at, (passed, (first, last)) in enumerate(zip(model.featurize(window), window.targets, strict=True)):
+        pair = model.encoder.tokenizer.encode(text, text[spans[first][0] : spans[last - 1][1]])
+        assert passed.pieces.ids.tolist() == pair.ids and passed.pieces.types.tolist() == pair.type_ids
+        alone = replace(window, targets=((first, last),), labels=(None,), aspects=(0,))
+        torch.testing.assert_close(forward(model, [alone]).logits[0], together[at], atol=1e-5, rtol=1e-4)
+
+
+def test_a_focused_start_attends_to_the_aspect_and_to_short_paths(parts):
+    window = next(window for window in windows_of(sample()) if len(window.words) > 14)
+    own = slice(*window.targets[0])
+    reached = paths(neighbours(window.heads, window.relations), range(*window.targets[0]))
+    near = [word for word, path in reached.items() if len(path) == 1]
+
+    def shares(init):
+        weights = forward(parts.model("gdd", init=init), [window], explain=True).explanation.by_word
+        return weights["self_attention"][0, own].sum(), weights["relation_attention"][0, near].sum()
+
+    for focused, random in zip(shares("focused"), shares("random")):
+        assert focused > 0.5 > random

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from absa_ray.models import private_ops
+from absa_ray.models import kernels, private_ops
 from absa_ray.models.kernels import Linear
 
 
@@ -39,6 +39,16 @@ def test_weights_are_averaged_either_way(without):
     without(torch, "_foreach_lerp_")
     private_ops.lerp_each(starts, ends, 0.5)
     assert [start.tolist() for start in starts] == [[3, 3], [4]]
+
+
+@pytest.mark.parametrize("intel", [False, True])
+def test_a_linear_layer_has_torchs_gradients_on_either_library(monkeypatch, intel):
+    monkeypatch.setattr(kernels, "mkl_is_faster", lambda: intel)
+    layer, values = Linear(5, 3), torch.randn(4, 5, requires_grad=True)
+    inputs = values, layer.weight, layer.bias
+    found, expected = layer(values), torch.nn.functional.linear(*inputs)
+    assert ("OneDNN" in found.grad_fn.name()) == (private_ops.use_onednn() and not intel)
+    torch.testing.assert_close(*(torch.autograd.grad(result.square().sum(), inputs) for result in (found, expected)))
 
 
 def test_a_linear_layer_needs_no_onednn(without):

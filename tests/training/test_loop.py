@@ -3,20 +3,22 @@ import pickle
 import pytest
 import torch
 from torch import distributed
+from torch.nn import functional
 
 from absa_ray.run_config import TrainConfig
 from absa_ray.training.batching import training_batches
 from absa_ray.training.loop import Diverged, Trainer
 from tests.processes import ROOT, Command
-from tests.tiny import sample
+from tests.tiny import forward, sample
 
 BATCHES = [list(range(7)), [3]]  # uneven shards, and one with nothing for the second worker
 
 
 def gradients_and_dev_logits(parts):
     found = []
-    for name in ("gdd", "dmmn"):
-        trainer = Trainer(parts.model(name, dropout=0), sample()[:7], sample()[:150], TrainConfig(), 0)
+    weighted = TrainConfig(label_smoothing=0.1, loss_count="fixed")
+    for name, config in (("gdd", TrainConfig()), ("dmmn", TrainConfig()), ("gdd", weighted)):
+        trainer = Trainer(parts.model(name, dropout=0), sample()[:7], sample()[:150], config, 0)
         assert len(trainer.featurized_dev.batches) > 1
         for batch in BATCHES:
             trainer.backward(batch)
@@ -55,8 +57,67 @@ def test_training_stops_early_and_returns_to_its_best_epoch(parts):
     assert len(logits) == trainer.best["epoch"] + 2 and (trainer.dev_logits() == logits[-3]).all()
 
 
-def test_a_nan_loss_is_named(parts):
-    trainer = Trainer(parts.model("gdd"), sample()[:64], sample()[:8], TrainConfig(learning_rate=1e30), 0)
+def test_the_last_epoch_can_be_kept_whatever_dev_says(parts):
+    config = TrainConfig(epochs=14, patience=1, learning_rate=0.02, schedule="constant", keep="last")
+    trainer = Trainer(parts.model("dmmn"), sample()[:40], sample()[40:80], config, 0)
+    while not trainer.done:
+        trainer.run_epoch()
+    last, scores = trainer.dev_logits(), [epoch["dev_macro_f1"] for epoch in trainer.history]
+    trainer.restore_best()
+    assert len(scores) == 14 and max(scores) > scores[-1] and (trainer.dev_logits() == last).all()
+
+
+def test_a_run_that_resumes_at_its_best_epoch_keeps_the_averaged_weights(parts):
+    def start():
+        return Trainer(parts.model("dmmn"), sample()[:64], sample()[:8], TrainConfig(average=0.9), 0)
+
+    first, second = start(), start()
+    first.run_epoch()
+    second.resume(first.state())
+    torch.testing.assert_close(list(second.best_weights.values()), first.averaged, atol=0, rtol=0)
+
+
+def gradient(trainer, batch):
+    trainer.backward(batch)
+    return torch.cat([weight.grad.flatten() for weight in trainer.weights.values()])
+
+
+def test_label_smoothing_is_torchs(parts):
+    trainer = Trainer(parts.model("gdd", dropout=0), sample()[:5], [], TrainConfig(label_smoothing=0.2), 0)
+    gold = torch.tensor([label for labels in trainer.gold for label in labels])
+    expected = functional.cross_entropy(forward(trainer.model, trainer.windows).logits, gold, label_smoothing=0.2)
+    torch.testing.assert_close(trainer.backward(range(5)), expected.detach())
+
+
+def test_under_a_fixed_count_an_aspect_weighs_the_same_in_any_batch(parts):
+    def gap(count):
+        trainer = Trainer(parts.model("gdd", dropout=0), sample()[:7], [], TrainConfig(loss_count=count), 0)
+        return gradient(trainer, [0]) + gradient(trainer, range(1, 7)) - gradient(trainer, range(7))
+
+    assert gap("fixed").abs().max() < 1e-5 and gap("batch").abs().max() > 1e-2
+
+
+def test_bfloat16_multiplies_in_bfloat16_keeps_float32_weights_and_learns_alike(parts, monkeypatch):
+    """Torch emulates it where the processor has none."""
+    monkeypatch.setattr("absa_ray.inference.devices.has_bfloat16", lambda device: True)
+    gradients, losses, products = {}, {}, {}
+    for precision in ("float32", "bfloat16"):
+        config = TrainConfig(precision=precision, epochs=6, batch_size=4, learning_rate=0.01)
+        trainer = Trainer(parts.model("gdd", dropout=0), sample()[:12], [], config, 0)
+        layer = trainer.model.encoder.transformer.encoder["layer"][0].intermediate["dense"]
+        layer.register_forward_hook(lambda _, given, result, key=precision: products.update({key: result.dtype}))
+        gradients[precision] = gradient(trainer, range(12))
+        losses[precision] = [trainer.train_epoch(number) for number in range(1, 7)]
+        assert {weight.dtype for weight in trainer.model.parameters()} == {torch.float32}
+    assert products == {"float32": torch.float32, "bfloat16": torch.bfloat16}
+    assert torch.cosine_similarity(*gradients.values(), dim=0) > 0.99
+    assert losses["bfloat16"] == pytest.approx(losses["float32"], abs=0.05)
+    assert losses["bfloat16"][-1] < 0.7 * losses["bfloat16"][0]
+
+
+@pytest.mark.parametrize("dev", [8, 0])
+def test_a_nan_loss_is_named(parts, dev):
+    trainer = Trainer(parts.model("gdd"), sample()[:64], sample()[:dev], TrainConfig(learning_rate=1e30), 0)
     with pytest.raises(Diverged, match="NaN in epoch 1"):
         trainer.run_epoch()
 

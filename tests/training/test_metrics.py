@@ -7,6 +7,7 @@ from sklearn import metrics as reference
 from absa_ray.data.records import Sentence
 from absa_ray.inference.calibration import fit_temperature
 from absa_ray.training import metrics
+from absa_ray.training.cautions import one_label
 from absa_ray.training.metrics import Predictions
 
 
@@ -34,7 +35,20 @@ def test_slices_robustness_and_collapse():
         "mixed_polarity": (2, 0.5),
     }
     assert metrics.robustness([Sentence("", (), variant_of=case) for case in "abb"], found) == 0.5
-    assert metrics.collapsed_to(scores) == "positive"
+    assert one_label("dev", scores) == ["dev: the model has collapsed to one class, and calls every aspect positive."]
+    assert one_label("dev", metrics.scores(predictions([0, 1], [2, 2], [2, 0]))) == []
+    assert "constant answer" in one_label("dev", metrics.scores(predictions([0, 1], [2, 2], [2, 2])))[0]
+
+
+def test_the_majority_labels_scores_are_those_of_scikit_learns_constant_classifier():
+    from sklearn.dummy import DummyClassifier
+    from sklearn.metrics import f1_score
+
+    gold = [0, 1, 1, 1, 2, 0, 1]
+    scores = metrics.scores(predictions(range(7), gold, [0] * 7))
+    constant = DummyClassifier().fit(gold, gold).predict(gold)
+    expected = {"label": "neutral", "accuracy": 4 / 7, "macro_f1": f1_score(gold, constant, average="macro")}
+    assert scores["majority"] == metrics.majority_of(scores) == pytest.approx(expected)
 
 
 def test_the_temperature_undoes_overconfidence():

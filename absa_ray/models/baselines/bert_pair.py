@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import nn
 
 from absa_ray.models.base import Assets, Model, Output
-from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs, pair_pieces
+from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs
 from absa_ray.models.encoder import Pieces, WordEncoder
 from absa_ray.syntax.windows import Window
 
@@ -23,7 +23,7 @@ class BertPair(Model[PairConfig, list[Pieces], Pairs]):
         return WordEncoder.gather(config)
 
     def featurize(self, window: Window) -> list[Pieces]:
-        return pair_pieces(self.encoder, window)
+        return self.encoder.featurize_pairs(window)
 
     def collate(self, features: Sequence[list[Pieces]]) -> Pairs:
         return collate_pairs(self.encoder, features)

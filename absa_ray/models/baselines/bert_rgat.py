@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
-from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs, pair_pieces
+from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs
 from absa_ray.models.encoder import Pieces, WordEncoder
 from absa_ray.models.layers import masked_softmax, pad, weighted_sum
 from absa_ray.syntax.distances import neighbours, paths
@@ -66,7 +66,7 @@ class BertRGAT(Model[RGATConfig, Features, Batch]):
         for row, target in zip(tags, window.targets):
             for word, path in paths(arcs, range(*target)).items():
                 row[word] = self.relations.get(path, min(len(path), _FARTHEST + 1))
-        return Features(pair_pieces(self.encoder, window), tags)
+        return Features(self.encoder.featurize_pairs(window), tags)
 
     def collate(self, features: Sequence[Features]) -> Batch:
         tags = pad([row for item in features for row in item.tags])

@@ -15,7 +15,7 @@ from pydantic import NonNegativeInt
 from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
-from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs, pair_pieces
+from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs
 from absa_ray.models.encoder import PieceBatch, Pieces, WordEncoder
 from absa_ray.models.layers import dot_each, masked_softmax, owners, pad, span_distance, weighted_sum
 from absa_ray.syntax.distances import neighbours, paths
@@ -71,7 +71,7 @@ class LCFBert(Model[LCFConfig, Features, Batch]):
             distance = np.array([[len(row[at]) if at in row else np.inf for at in range(size)] for row in found])
         beyond = np.maximum(distance - self.config.radius, 0)
         focus = np.maximum(1 - beyond / size, 0) if self.config.focus == "cdw" else beyond == 0
-        return Features(pair_pieces(self.encoder, window), self.encoder.featurize(window), focus.astype(np.float32))
+        return Features(self.encoder.featurize_pairs(window), self.encoder.featurize(window), focus.astype(np.float32))
 
     def collate(self, features: Sequence[Features]) -> Batch:
         return Batch(

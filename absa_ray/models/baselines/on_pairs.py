@@ -9,7 +9,6 @@ from pydantic import Field
 from torch import Tensor
 
 from absa_ray.models.encoder import EncoderConfig, PieceBatch, Pieces, WordEncoder
-from absa_ray.syntax.windows import Window
 
 
 class PairConfig(EncoderConfig):
@@ -20,11 +19,6 @@ class PairConfig(EncoderConfig):
 class Pairs:
     pieces: PieceBatch  # a row an aspect
     openings: Tensor  # [A], where each pair's first piece is
-
-
-def pair_pieces(encoder: WordEncoder, window: Window) -> list[Pieces]:
-    text, spans = window.text_and_spans()
-    return [encoder.featurize(window, text[spans[first][0] : spans[last - 1][1]]) for first, last in window.targets]
 
 
 def collate_pairs(encoder: WordEncoder, windows: Sequence[list[Pieces]]) -> Pairs:

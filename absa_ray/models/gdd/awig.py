@@ -45,6 +45,12 @@ class Tags(nn.Module):
         self.length = nn.Embedding(longest, width)
         nn.init.zeros_(self.relation.weight[_UNKNOWN])  # training never sees it
 
+    @torch.no_grad()
+    def count_lengths(self) -> int:
+        """Make one feature of a tag's vector count the path's length. Returns its index."""
+        self.length.weight[:, 0] = torch.arange(self.longest)
+        return self.size - self.length.embedding_dim
+
     def stars(self, window: Window) -> list[Star]:
         arcs = neighbours(window.heads, window.relations)
         result = []

@@ -37,6 +37,15 @@ class GraphLayer(nn.Module):
         self.relation_score = nn.Parameter(torch.randn(heads, width) / math.sqrt(width))  # Wv2
         self.value = Linear(word, heads * width, bias=False)  # Wv
 
+    @torch.no_grad()
+    def start_on_short_paths(self, length_feature: int, longest: int) -> None:
+        """One hidden unit of each relational head reads `longest` less the path's length. Heads differ in slope."""
+        heads, width = self.shape
+        self.relation.weight[::width] = 0
+        self.relation.weight[::width, length_feature] = -1
+        self.relation.bias[::width] = longest
+        self.relation_score[:, 0] = torch.logspace(1, -1, heads, base=2)
+
     def forward(
         self, centres: Tensor, words: Tensor, tags: Tensor, edges: Edges, graphs: Graphs
     ) -> tuple[Tensor, dict[str, Tensor]]:

@@ -1,7 +1,7 @@
 """GDD's local branch (eq. 1-6). Shapes: S windows, A aspects, T words of aspects, N words, D features."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +23,11 @@ class Sigma(nn.Module):
         self.network = nn.Sequential(nn.Linear(size, hidden), nn.ReLU(), nn.Linear(hidden, 1))
         self.floor = floor
 
+    @torch.no_grad()
+    def start_at(self, sigma: float) -> None:
+        last: Any = self.network[-1]
+        last.bias.fill_(math.log(math.expm1(max(sigma - self.floor, 0.05))))
+
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
         return functional.softplus(self.network(masked_mean(words, mask)).float()) + self.floor  # [S, 1]
 
@@ -40,6 +45,13 @@ class SelfAttention(nn.Module):
         self.key = nn.Linear(size, size, bias=False)
         self.value = nn.Linear(size, size, bias=False)
         self.centred = kind == "covariance"
+
+    @torch.no_grad()
+    def start_on_the_aspect(self) -> None:
+        """With identities a word attends most to itself, so the result starts near the aspect's own vector."""
+        for layer in (self.query, self.key, self.value):
+            nn.init.eye_(layer.weight)
+        self.query.weight.mul_(2)
 
     def forward(self, masked: Tensor, real: Tensor, aspect: Tensor, position: Tensor) -> tuple[Tensor, Tensor]:
         """masked: H_G, [A, N, D]. real: [A, N]. aspect, position: [T]. Gives [A, D] and the weights [A, N]."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -18,11 +18,15 @@ from absa_ray.models.graphs import Backend, choose_backend
 from absa_ray.models.layers import masked_mean, owners, span_distance, sum_groups
 from absa_ray.syntax.windows import Window
 
+_FOCUSED_SIGMA = 0.4  # the density's peak is then 1, so the mask leaves the aspect's own words as they are
+
 
 class GDDConfig(EncoderConfig):
     name: str = "gdd"
     branches: Literal["both", "local", "global", "neither"] = "both"
     dropout: float = Field(0.3, ge=0, lt=1)
+    encode: Literal["sentence", "aspect"] = "sentence"  # once for all its aspects, or paired with each
+    init: Literal["random", "focused"] = "random"  # focused: both branches start by attending near the aspect
 
     mask: Literal["gaussian", "none", "window"] = "gaussian"
     sample_interval: PositiveFloat = 0.2
@@ -43,6 +47,8 @@ class GDDConfig(EncoderConfig):
 
 @dataclass(frozen=True)
 class Features:
+    """One pass of the encoder, and the aspects that read it."""
+
     pieces: Pieces
     targets: np.ndarray  # [aspects, 2]
     stars: list[Star]
@@ -59,7 +65,7 @@ class Batch:
     stars: StarBatch | None
 
 
-class GDD(Model[GDDConfig, Features, Batch]):
+class GDD(Model[GDDConfig, list[Features], Batch]):
     config_class = GDDConfig
 
     def __init__(self, config: GDDConfig, labels: Sequence[str], assets: Assets) -> None:
@@ -96,6 +102,18 @@ class GDD(Model[GDDConfig, Features, Batch]):
             self.retag = nn.ModuleList(nn.Linear(edge, edge, bias=False) for _ in range(config.layers - 1))  # Wr
         self.dropout = nn.Dropout(config.dropout)
         self.classifier = nn.Linear(self.has_local * size + self.has_global * graph_size or size, len(labels))
+        if config.init == "focused":
+            self._focus()
+
+    def _focus(self) -> None:
+        """At random weights all attention is nearly even, so a sentence's aspects get nearly the same vector."""
+        if self.has_local:
+            self.attention.start_on_the_aspect()
+            if self.config.mask == "gaussian":
+                self.sigma.start_at(_FOCUSED_SIGMA)
+        if self.has_global:
+            first: Any = self.layers[0]
+            first.start_on_short_paths(self.tags.count_lengths(), self.config.longest_path)
 
     @classmethod
     def gather(cls, config: GDDConfig, train: Sequence[Window]) -> Assets:
@@ -105,11 +123,18 @@ class GDD(Model[GDDConfig, Features, Batch]):
     def describe(self) -> dict[str, str]:
         return {"backend": choose_backend(self.config.backend, self.device)[0]} if self.has_global else {}
 
-    def featurize(self, window: Window) -> Features:
+    def featurize(self, window: Window) -> list[Features]:
         stars = self.tags.stars(window) if self.has_global else []
-        return Features(self.encoder.featurize(window), np.array(window.targets), stars)
+        targets = np.array(window.targets)
+        if self.config.encode == "sentence":
+            return [Features(self.encoder.featurize(window), targets, stars)]
+        pairs = self.encoder.featurize_pairs(window)
+        return [Features(pieces, targets[at : at + 1], stars[at : at + 1]) for at, pieces in enumerate(pairs)]
 
-    def collate(self, features: Sequence[Features]) -> Batch:
+    def collate(self, features: Sequence[list[Features]]) -> Batch:
+        return self._collate([item for passes in features for item in passes])
+
+    def _collate(self, features: Sequence[Features]) -> Batch:
         pieces = self.encoder.collate([item.pieces for item in features])
         window = owners([len(item.targets) for item in features])
         targets = torch.from_numpy(np.concatenate([item.targets for item in features]))

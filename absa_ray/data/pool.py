@@ -1,0 +1,109 @@
+"""Several data sets as one. Each is split as it would be alone, so its scores compare with those of its own runs."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from absa_ray.config import digest
+from absa_ray.data.dataset import BUILT_IN, Dataset, ReadOptions, SplitConfig, Splits, read_dataset
+from absa_ray.data.labelled import LabelledFile, Problem
+from absa_ray.data.records import Sentence
+from absa_ray.data.splits import without
+from absa_ray.errors import UserError
+
+
+@dataclass(frozen=True)
+class Pool:
+    parts: tuple[Dataset, ...]
+
+    @property
+    def name(self) -> str:
+        return "+".join(part.name for part in self.parts)
+
+    @property
+    def files(self) -> dict[str, LabelledFile]:
+        return {f"{part.name} {split}": file for part in self.parts for split, file in part.files.items()}
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for part in self.parts for problem in part.problems]
+
+    @property
+    def sentences(self) -> list[Sentence]:
+        return [sentence for part in self.parts for sentence in part.sentences]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The names count, since stored scores are filed under them."""
+        return digest([[part.name, part.fingerprint] for part in self.parts])
+
+    def require_valid(self, *, skip_invalid: bool) -> None:
+        for part in self.parts:
+            part.require_valid(skip_invalid=skip_invalid)
+
+    def split(self, config: SplitConfig) -> Splits:
+        """A text in any part's test split leaves train and dev, and one in any dev split leaves train."""
+        own = {part.name: part.split(config) for part in self.parts if set(part.files) != {"test"}}
+        if not own:
+            raise UserError(f"{self.name} has no training split; it serves `absa-ray evaluate` only.")
+        test = _joined(own[part.name].test if part.name in own else part.sentences for part in self.parts)
+        folds, left_out = [], set()
+        for fold in zip(*(splits.folds for splits in own.values())):
+            all_train, all_dev = map(_joined, zip(*fold))
+            train, dev = without(all_train, all_dev + test), without(all_dev, test)
+            if not train or (all_dev and not dev):
+                raise UserError(f"{self.name}: nothing is left of train or dev without the texts that are held out.")
+            folds.append((train, dev))
+            left_out |= set(map(id, all_train + all_dev)) - set(map(id, train + dev))
+        return Splits(folds, test, len(left_out))
+
+
+Data = Dataset | Pool
+
+
+def parts_of(data: Data) -> tuple[Dataset, ...]:
+    return data.parts if isinstance(data, Pool) else (data,)
+
+
+def _joined(parts: Iterable[list[Sentence]]) -> list[Sentence]:
+    return [sentence for part in parts for sentence in part]
+
+
+def separate(sources: str | Sequence[str]) -> list[str]:
+    """A+B names two data sets, unless a file or folder is called so."""
+    return [
+        name
+        for source in ([sources] if isinstance(sources, str) else sources)
+        for name in ([source] if Path(source).expanduser().exists() else source.split("+"))
+    ]
+
+
+def anywhere(sources: str | Sequence[str]) -> str | list[str]:
+    """The same data, with paths that do not depend on the current folder."""
+    names = [name if name in BUILT_IN else os.path.abspath(Path(name).expanduser()) for name in separate(sources)]
+    return names[0] if len(names) == 1 else names
+
+
+def read_data(sources: str | Sequence[str], options: ReadOptions | None = None) -> Data:
+    """One data set as it is; several as a pool, whose sentences name their source."""
+    sources = separate(sources)
+    parts = [read_dataset(source, options) for source in sources]
+    if len(parts) == 1:
+        return parts[0]
+    seen: dict[str, str] = {}
+    for source, part in zip(sources, parts):
+        for key, same in ((part.fingerprint, "content"), (f"/{part.name}", "name")):
+            if key in seen:
+                raise UserError(f"{seen[key]} and {source} have the same {same}. Give each once, or rename one.")
+            seen[key] = source
+    return Pool(tuple(map(_marked, parts)))
+
+
+def _marked(dataset: Dataset) -> Dataset:
+    files = {
+        split: replace(file, sentences=[replace(sentence, source=dataset.name) for sentence in file.sentences])
+        for split, file in dataset.files.items()
+    }
+    return Dataset(dataset.name, files)

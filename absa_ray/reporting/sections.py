@@ -1,0 +1,104 @@
+"""A report's section, and the one that sets arms side by side."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+from typing import Any
+
+from absa_ray.experiments.folder import Plan, RunRecord
+from absa_ray.reporting import plots
+from absa_ray.reporting.comparison import Arm, compare
+from absa_ray.reporting.facts import provenance
+from absa_ray.reporting.scores import pair, percent
+from absa_ray.reporting.tables import Table
+from absa_ray.training.cautions import by_subject, one_label, too_few
+from absa_ray.training.metrics import majority_of
+
+Paper = Mapping[str, tuple[float, float | None]]
+Groups = dict[str, list[RunRecord | None]]
+
+_METHOD = (
+    "Mean ± standard deviation over seeds. Δ is the difference from the first row, with a 95% interval that covers "
+    "seeds and the sample of sentences. The verdict is on macro-F1, after Holm's correction across the rows."
+)
+_PAPER = "The papers give single runs and mention no dev set; nothing of ours is chosen on test."
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    svg: bytes
+
+
+@dataclass
+class Section:
+    title: str
+    summary: list[Table] = field(default_factory=list)  # shown in the terminal too
+    details: list[Table | Plot] = field(default_factory=list)
+
+
+def compared(data: str, groups: Groups, papers: Mapping[str, Paper], plan: Plan) -> Section:
+    """Test decides where there is one. Dev stands beside it, and is all of train under cross-validation.
+
+    A pool has a table for the whole, and one for each of its data sets.
+    """
+    section, folds = Section(data), plan.config["split"]["folds"]
+    records = [record for runs in groups.values() for record in runs if record and record.finished]
+    for split in ("test", "dev"):
+        if not (results := [found for record in records if (found := getattr(record.result, split))]):
+            continue
+        leading = not section.summary or folds > 1 or len(groups) == 1
+        kind = f"{folds}-fold cross-validation" if split == "dev" and folds > 1 else split
+        for source in (None, *results[0].get("by_data", ())):
+            arms = compare(groups, split, source)
+            published = papers.get(source or data, {}) if split == "test" else {}
+            title = f"{source} in {data}, {kind}" if source else f"{data}, {kind}"
+            notes = [] if source else [*doubts(split, records), provenance(records), _METHOD * (len(arms) > 1)]
+            note = " ".join(filter(None, [*notes, _PAPER * bool(published)]))
+            table = Table.of(title, [_arm_row(arm, published, len(arms) > 1) for arm in arms], note)
+            (section.summary if leading else section.details).append(table)  # type: ignore[attr-defined, unused-ignore]
+            if leading and any(arm.differences for arm in arms):
+                base = published.get(arms[0].name, (0, None))[1]
+                gaps = {arm: f1 - base for arm, (_, f1) in published.items() if base and f1}
+                section.details.append(Plot(f"{title}: differences", plots.forest(arms, gaps)))
+    return section
+
+
+def doubts(split: str, records: Iterable[RunRecord]) -> list[str]:
+    found = []
+    for record in records:
+        result = getattr(record.result, split, None)
+        for subject, part in by_subject(f"{split} split", result).items() if result else ():
+            found += too_few(f"The {subject}", part["n"]) + one_label(f"{record.spec.title}, {subject}", part)
+    return [f"Warning: {text}" for text in dict.fromkeys(found)]
+
+
+def _arm_row(arm: Arm, paper: Paper, several: bool) -> dict[str, Any]:
+    def interval(metric: str) -> str:
+        found = arm.differences[metric] if arm.differences else None
+        return f"{100 * found.estimate:+.2f} [{100 * found.low:+.2f}, {100 * found.high:+.2f}]" if found else ""
+
+    done = len(arm.predictions)
+    return {
+        "arm": arm.name,
+        "seeds": str(done) if done == arm.planned else f"{done} of {arm.planned}",
+        "accuracy": spread(arm.scores("accuracy")),
+        "macro-F1": spread(arm.scores("macro_f1")),
+        "robustness": spread([result["robustness"] for result in arm.results if "robustness" in result]),
+        "Δ accuracy": interval("accuracy"),
+        "Δ macro-F1": interval("macro_f1"),
+        "Holm p": "" if arm.adjusted_p is None else f"{arm.adjusted_p:.3f}",
+        "verdict": arm.verdict if several else "",
+        "paper": published_pair(paper, arm.name),
+        "majority label": pair(majority_of(arm.results[0])) if arm.results else "",
+    }
+
+
+def spread(values: Sequence[float]) -> str:
+    if len(values) < 2:
+        return percent(values[0]) if values else ""
+    return f"{percent(fmean(values))} ± {percent(stdev(values))}"
+
+
+def published_pair(paper: Paper, arm: str) -> str:
+    return " / ".join("-" if value is None else f"{value:.2f}" for value in paper.get(arm, ()))
