@@ -1,8 +1,8 @@
 """Everything that decides what one run learns."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_validator, model_validator
 
 from absa_ray.config import Settings
 from absa_ray.data.dataset import SplitConfig
@@ -43,3 +43,9 @@ class RunConfig(Settings):
         if isinstance(value, dict) and isinstance(value.get("name"), str):
             return model_class(value["name"]).config_class.model_validate(value)
         return value
+
+    @model_validator(mode="after")
+    def _folds_describe_the_saved_model(self) -> Self:
+        if self.split.train_on_dev and self.split.folds > 1 and self.train.keep != "last":
+            raise ValueError("train_on_dev keeps the last epoch, so the folds must too: set train.keep=last")
+        return self

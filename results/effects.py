@@ -1,6 +1,6 @@
 """python -m results.effects NAME FOLDER stores what each choice of a balanced cross-validation is worth.
 
-An arm's name lists its choices between hyphens. A choice's effect is the mean of the runs with it less that of the rest.
+An arm's name lists its choices between hyphens. An effect is the mean of the runs with a choice less that of the rest.
 """
 
 import sys

@@ -44,7 +44,7 @@ def _runs(study: Study) -> Iterator[dict[str, Any]]:
     split = "dev" if plan.config["split"]["folds"] > 1 else "test"
     for data in plan.data:
         groups = study.groups(data)
-        parts = list(compare(groups, split)[0].results[0].get("by_data", ()))
+        parts = next((list(run.get("by_data", ())) for arm in compare(groups, split) for run in arm.results), [])
         for source in [None] if split == "dev" else parts or [None]:
             paper = plan.paper.get(source or data, {}) if split == "test" else {}
             place = {"experiment": plan.identity, "data": source or data, "pooled": bool(source), "split": split}

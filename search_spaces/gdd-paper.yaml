@@ -8,12 +8,17 @@ model:
   heads: 6
   head_width: 128
   dropout: 0.8
+  init: random
 
 train:
   epochs: 30
+  keep: best
   patience: 30
+  batch_size: 12
   encoder_learning_rate: 5.0e-5
   learning_rate: 5.0e-5
+  label_smoothing: 0
+  loss_count: batch
   schedule: constant
   clip: null
   precision: float32

@@ -4,10 +4,11 @@ data: lap14
 model:
   name: td-lstm
   vectors: hf:sentence-transformers/all-MiniLM-L6-v2
+  hidden: 300
 
 train:
-  epochs: 15
-  patience: 15
+  epochs: 25
+  patience: 25
   batch_size: 16
   optimizer: adam
   learning_rate: 3.0e-3

@@ -45,8 +45,7 @@ def _prepare(
     from absa_ray.data.pool import read_data
     from absa_ray.experiments.definition import load_experiment, parse_settings
 
-    changes: dict[str, Any] = {"reading": {}} if sources else {}
-    changes |= parse_settings(settings or [])
+    changes = parse_settings(settings or [])
     changes |= {"data": list(sources[0])} if sources else {}
     changes |= {key: value for key, value in flags.items() if value is not None}
     changes |= {f"reading.{key}": value for key, value in zip(("columns", "labels", "skip_invalid"), reading) if value}
@@ -154,7 +153,13 @@ def ablate(
     from absa_ray.experiments.grid import Grid
     from absa_ray.reporting.tables import Table
 
-    grid = Grid("ablate", loaded, datasets, out, [arm.strip() for given in arms or () for arm in given.split(",")])
+    grid = Grid(
+        "ablate",
+        loaded,
+        datasets,
+        out,
+        [arm.strip() for given in arms or () for arm in given.split(",") if arm.strip()],
+    )
     if dry_run:
         settled = grid.session.settled
         rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]

@@ -89,9 +89,9 @@ def anywhere(sources: str | Sequence[str]) -> str | list[str]:
 def read_data(sources: str | Sequence[str], options: ReadOptions | None = None) -> Data:
     """One data set as it is; several as a pool, whose sentences name their source."""
     sources = separate(sources)
-    parts = [read_dataset(source, options) for source in sources]
-    if len(parts) == 1:
-        return parts[0]
+    if len(sources) == 1:
+        return read_dataset(sources[0], options)
+    parts = [read_dataset(source, None if source in BUILT_IN else options) for source in sources]
     seen: dict[str, str] = {}
     for source, part in zip(sources, parts):
         for key, same in ((part.fingerprint, "content"), (f"/{part.name}", "name")):

@@ -32,8 +32,7 @@ def publish(session: Session, runs: int) -> None:
     session.records = session.folder.records()
     if (record := leader(session.plan, session.records)) and (bundle := _new_best(session, record, runs)):
         _tested(session, record, bundle).write(session.folder.best)
-    if record:
-        write_winner(session.folder.out, session.plan, record)
+    write_winner(session.folder, session.plan, session.records)
     session.sweep(list(session.records), keep=None)
 
 

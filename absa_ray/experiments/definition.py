@@ -1,5 +1,7 @@
 """An experiment file: a base config, a search space over it, and named arms."""
 
+import logging
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +14,12 @@ from absa_ray.cluster.resources import Resources
 from absa_ray.config import Settings, override
 from absa_ray.data.pool import anywhere
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import FULL, PLAN
+from absa_ray.experiments.folder import FULL, PLAN, ExperimentFolder
 from absa_ray.experiments.winner import read_winner
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import open_folder
+
+log = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
@@ -109,7 +113,10 @@ class Experiment:
     def definition(self) -> dict[str, Any]:
         """As a file that works from any folder. A tracking URI may hold a password, so it is left out."""
         sections = self.sections.model_dump(mode="json", exclude_defaults=True, exclude={"mlflow", "data"})
-        return {"data": anywhere(self.sections.data)} | self.base | sections
+        model = self.config().model
+        sources = {f"model.{name}": Path(str(getattr(model, name))).expanduser() for name in model.asset_fields}
+        base = override(self.base, {key: os.path.abspath(path) for key, path in sources.items() if path.exists()})
+        return {"data": anywhere(self.sections.data)} | base | sections
 
     def check_space(self) -> None:
         if not self.sections.search.space:
@@ -139,9 +146,11 @@ def _parse_yaml(content: str | bytes, source: str) -> Any:
 
 def _read(name: str, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    if name in shipped and (beside / name / PLAN).is_file():
+        log.warning("%s means the shipped experiment. For your folder of that name, write ./%s", name, name)
     path = shipped.get(name) or beside / Path(name).expanduser()
     if "://" in name or (path / PLAN).is_file():
-        return read_winner(open_folder(name if "://" in name else path))
+        return read_winner(ExperimentFolder(open_folder(name if "://" in name else path)))
     if not path.is_file():
         raise UserError(f"{name!r} is neither a file, a run's folder nor a shipped experiment ({', '.join(shipped)}).")
     if path.resolve() in chain:
@@ -151,7 +160,13 @@ def _read(name: str, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, An
         raise UserError(f"{path} is not an experiment: it should hold keys such as model and train.")
     if "extends" not in values:
         return values
-    return _merge(_read(str(values.pop("extends")), path.parent, (*chain, path.resolve())), values)
+    parent = _read(str(values.pop("extends")), path.parent, (*chain, path.resolve()))
+    return _merge(_for_other_data(parent, values), values)
+
+
+def _for_other_data(values: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A way of reading belongs to its data: on other data it could relabel rows unnoticed."""
+    return {key: value for key, value in values.items() if key != "reading" or "data" not in changes}
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any], *, inside: str = "") -> dict[str, Any]:
@@ -181,7 +196,9 @@ def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
 def load_experiment(name: str, changes: Mapping[str, Any] | None = None) -> Experiment:
     """A key set in `changes` is fixed: it leaves the search space."""
     changes = changes or {}
-    values = override(_read(name, Path()), changes)
+    values = override(_for_other_data(_read(name, Path()), changes), changes)
+    if values.get("data", "") is None:
+        raise UserError(f"{name} does not say where its data is. Add --data.")
     sections = _Sections.parse({key: values.pop(key) for key in _Sections.model_fields if key in values}, name)
     space = {
         key: dimension

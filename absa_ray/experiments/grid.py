@@ -56,8 +56,16 @@ class Grid:
         redefined = {arm for arm in chosen if earlier.arms.get(arm, chosen[arm]) != chosen[arm]}
         redefined |= {old.arm for old in earlier.cells if now.get((old.data, old.arm, old.seed), old) != old}
         kept = [cell for cell in earlier.cells if cell.arm not in redefined and cell not in self.cells]
+        definition = session.plan.definition
+        if list(earlier.data.values()) != list(session.plan.data.values()):  # the data set that was first stays so
+            definition = definition | {"data": earlier.definition.get("data")}
         session.plan = session.plan.model_copy(
-            update={"data": earlier.data, "arms": earlier.arms | chosen, "cells": kept + self.cells}
+            update={
+                "data": earlier.data,
+                "definition": definition,
+                "arms": earlier.arms | chosen,
+                "cells": kept + self.cells,
+            }
         )
 
     def resources(self) -> Allocation:

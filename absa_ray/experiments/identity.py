@@ -33,10 +33,16 @@ def space_identity(space: dict[str, Any]) -> dict[str, Any]:
     return space | {"code": later} if later else space
 
 
+def _takes_temperature(config: RunConfig) -> bool:
+    return config.split.train_on_dev and config.split.folds == 1
+
+
 def config_identity(config: RunConfig) -> dict[str, Any]:
     """What differs from the defaults, so that a new option changes no identity; files stand for their content."""
     values = config.model_dump(mode="json", exclude_defaults=True)
     values["model"]["name"] = config.model.name
+    if not _takes_temperature(config) and values.get("train", {}).pop("temperature", None) and not values["train"]:
+        del values["train"]
     for name in config.model.asset_fields:
         if isinstance(value := getattr(config.model, name), str) and Path(value).expanduser().exists():
             values["model"][name] = _content_hash(Path(value).expanduser())
@@ -48,6 +54,8 @@ def config_identity(config: RunConfig) -> dict[str, Any]:
 def same_settings(stored: dict[str, Any], config: RunConfig) -> bool:
     """Equal identities leave one way to differ: a default has changed since `stored` was written."""
     now = config.model_dump(mode="json", exclude={"seed": True, "model": set(config.model.asset_fields)})
+    if not _takes_temperature(config):
+        del now["train"]["temperature"]
 
     def agree(old: Any, new: Any) -> bool:
         if isinstance(old, dict) and isinstance(new, dict):

@@ -43,7 +43,7 @@ def checked_splits(dataset: Data, config: RunConfig) -> Splits:
     elif not splits.dev:
         log.warning(
             "With no dev split, the last epoch is kept, and its confidences are not calibrated. "
-            "Set train.temperature to that of a run with dev, or start from that run's folder."
+            "Start from the folder of a run that had dev and kept its last epoch, or set train.temperature."
         )
     return splits
 

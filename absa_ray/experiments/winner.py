@@ -1,14 +1,17 @@
 """A run's folder as an experiment: the one that made it, with its winner's settings as the base config."""
 
 import logging
+from contextlib import suppress
+from statistics import fmean
 from typing import Any
 
 import yaml
 
 from absa_ray.config import override
+from absa_ray.data.dataset import BUILT_IN
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import FULL, ExperimentFolder, Plan, RunRecord, leader
-from absa_ray.storage import Folder
+from absa_ray.inference.bundle import read_manifest
 
 log = logging.getLogger(__name__)
 
@@ -16,32 +19,57 @@ FILE = "best.yaml"
 _HEADER = "# The settings of run"
 
 
-def _experiment(plan: Plan, winner: RunRecord) -> dict[str, Any]:
-    """Format 1 kept no definition. There the data is known by its name alone."""
+def _winner(plan: Plan, records: dict[str, RunRecord]) -> RunRecord | None:
+    """Of a grid, a run of the arm with the best mean on dev: the best single run is often a lucky seed."""
+    arms: dict[str, dict[str, RunRecord]] = {}
+    for cell in plan.cells:
+        if cell.data == next(iter(plan.data)) and (record := records.get(cell.run)) and record.finished:
+            arms.setdefault(cell.arm, {})[cell.run] = record
+    means = {arm: fmean(record.dev_macro_f1 or 0 for record in runs.values()) for arm, runs in arms.items()}
+    return leader(plan, arms[max(arms, key=lambda arm: (means[arm], arm == FULL))] if arms else records)
+
+
+def _temperature(folder: ExperimentFolder, winner: RunRecord) -> float | None:
+    """For a run without dev, which keeps its last epoch. One fitted at an earlier epoch would not suit it."""
+    result = winner.result
+    if not (result and result.dev and result.best_epoch == winner.spec.config["train"]["epochs"]):
+        return None
+    if result.temperature is None:  # format 1 has it in the bundle alone
+        with suppress(UserError):
+            manifest = read_manifest(folder.best)
+            return manifest.temperature if manifest.run == winner.run.id else None
+    return result.temperature
+
+
+def _experiment(folder: ExperimentFolder, plan: Plan, winner: RunRecord) -> dict[str, Any]:
     arms = [cell.arm for cell in plan.cells if cell.run == winner.run.id]
-    if plan.definition and (FULL in arms or not arms):
+    settings = winner.spec.config | {"seed": plan.config["seed"]}
+    if not plan.definition:  # format 1, which knows the data by its name alone
+        name = winner.spec.data["name"]
+        values = {"data": name if name in BUILT_IN else None, "search": {"space": plan.space}} | settings
+    elif FULL in arms or not arms:
         values = override(plan.definition, winner.spec.sample)
-    else:  # another arm won, so the arms and the paper's figures, which are about the base config, no longer fit
-        values = {"data": winner.spec.data["name"]} | ({"search": {"space": plan.space}} if plan.space else {})
-        values |= {key: value for key, value in plan.definition.items() if key in ("data", "reading", "resources")}
-        values |= winner.spec.config | {"seed": plan.config["seed"]}
-    if winner.result and winner.result.dev and winner.result.temperature:
-        values = override(values, {"train.temperature": round(winner.result.temperature, 3)})
+    else:  # the arms and the paper's figures are about a base config that has lost
+        values = override(plan.definition, {"ablation.arms": {}, "paper": {}}) | settings
+    if temperature := _temperature(folder, winner):
+        values = override(values, {"train.temperature": round(temperature, 3)})
     return values
 
 
-def read_winner(out: Folder) -> dict[str, Any]:
+def read_winner(folder: ExperimentFolder) -> dict[str, Any]:
     """From the records, so that an interrupted search gives its leader so far."""
-    folder = ExperimentFolder(out)
     plan = folder.plan()
-    if not (winner := leader(plan, folder.records())):
-        raise UserError(f"{out} has no finished run to take settings from.")
-    return _experiment(plan, winner)
+    if not (winner := _winner(plan, folder.records())):
+        raise UserError(f"{folder.out} has no finished run to take settings from.")
+    log.info("The settings are those of %s in %s, on %s.", winner.spec.title, folder.out, winner.spec.data["name"])
+    return _experiment(folder, plan, winner)
 
 
-def write_winner(out: Folder, plan: Plan, winner: RunRecord) -> None:
+def write_winner(folder: ExperimentFolder, plan: Plan, records: dict[str, RunRecord]) -> None:
+    out = folder.out
     if out.has(FILE) and not out.read(FILE).startswith(_HEADER.encode()):
         log.warning("%s is a file of your own, so the winner's settings are not written to it.", out / FILE)
-        return
-    body = yaml.safe_dump(_experiment(plan, winner), sort_keys=False, default_flow_style=None, allow_unicode=True)
-    out.write(FILE, f"{_HEADER} {winner.run.id}. The next command in this folder rewrites them.\n{body}".encode())
+    elif winner := _winner(plan, records):
+        values = _experiment(folder, plan, winner)
+        body = yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
+        out.write(FILE, f"{_HEADER} {winner.run.id}. The next command in this folder rewrites them.\n{body}".encode())

@@ -68,6 +68,9 @@ def doubts(split: str, records: Iterable[RunRecord]) -> list[str]:
     found = []
     for record in records:
         result = getattr(record.result, split, None)
+        crossed = split == "dev" and record.spec.config["split"]["folds"] > 1
+        if crossed and "folds" not in record.progress.environment.get("code", {}):
+            found.append("An earlier release let each fold choose its own epoch here, which flatters the score.")
         for subject, part in by_subject(f"{split} split", result).items() if result else ():
             found += too_few(f"The {subject}", part["n"]) + one_label(f"{record.spec.title}, {subject}", part)
     return [f"Warning: {text}" for text in dict.fromkeys(found)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from absa_ray.data.dataset import WHOLE, Dataset
-from absa_ray.data.pool import Data, parts_of
+from absa_ray.data.pool import Data, Pool, parts_of
 from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
@@ -53,6 +53,9 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict
     chosen = [choose_split(manifest, part, split, own=own) for part in parts_of(data)]
     split = "+".join(dict.fromkeys(name for name, _ in chosen))
     sentences = [sentence for _, found in chosen for sentence in found]
+    if own and isinstance(data, Pool) and split in ("train", "dev"):  # less the texts that its parts share
+        splits = data.split(manifest.config.split)
+        sentences = splits.folds[splits.saved_fold][split == "dev"] or sentences
     result, warnings = split_scores(sentences, predict_labelled(predictor, sentences)), []
     if unknown := sorted(set(gold_labels(sentences)) - set(manifest.labels)):
         warnings.append(f"The model knows no {unknown[0]} label; those aspects count as wrong.")

@@ -74,7 +74,9 @@ def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tm
 
 
 @pytest.mark.parametrize(
-    "changes", [{"train.average": 0.9}, {"split.folds": 2}, {"split.folds": 2, "split.train_on_dev": True}], ids=str
+    "changes",
+    [{"train.average": 0.9}, {"split.folds": 2}, {"split.folds": 2, "split.train_on_dev": True, "train.keep": "last"}],
+    ids=str,
 )
 def test_a_full_disk_leaves_the_checkpoint_whole_and_the_run_ends_as_if_unbroken(
     parts, small, tmp_path, monkeypatch, changes

@@ -42,10 +42,12 @@ def test_a_folds_own_labels_do_not_sway_its_predictions(parts, two_files, tmp_pa
 def test_a_cross_validation_whose_folds_chose_their_own_epochs_is_not_extended(cli, parts, two_files, tmp_path):
     experiment = parts.experiment("dmmn", data=two_files[0], split={"folds": 2})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("absa_ray.experiments.identity._FOLDS_VERSION", 1)
+        for module in ("identity", "run"):
+            patch.setattr(f"absa_ray.experiments.{module}.code_version", lambda *_: {"model": 1, "loop": 1})
         run_without_ray(experiment, tmp_path / "old")
     status, _, error = cli("train", experiment, "--out", tmp_path / "old")
-    assert status == 2 and "another version" in error and cli("report", tmp_path / "old")[0] == 0
+    assert status == 2 and "another version" in error
+    assert "flatters the score" in " ".join(cli("report", tmp_path / "old")[1].split())
 
 
 def test_a_run_on_train_and_dev_learns_from_both_and_lets_test_choose_nothing(cli, parts, two_files, tmp_path, caplog):

@@ -1,6 +1,7 @@
 """A run's folder, or its best.yaml, as the next command's experiment."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 import absa_ray
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import load_experiment
+from absa_ray.experiments.definition import Reading, load_experiment
 from tests.tiny import prepared_grid, run_without_ray, sample
 
 FORMAT_1 = Path(__file__).parents[1] / "formats/1"
@@ -38,7 +39,8 @@ def test_the_data_and_the_way_to_read_it_go_along_to_any_folder(cli, parts, tmp_
     reading = {"columns": "text=Blurb", "labels": "pos!=positive,neg!=negative,neu!=neutral"}
     monkeypatch.chdir(tmp_path)
     experiment = parts.experiment("dmmn", data="mine.csv", reading=reading)
-    out = run_without_ray(experiment, tmp_path / "first")
+    out = run_without_ray(experiment, tmp_path / "first", {"model.vectors": shutil.copy(parts.glove, "glove.txt")})
+    assert load_experiment(str(out)).config().model.vectors == str(tmp_path / "glove.txt")
     monkeypatch.chdir(out)
     monkeypatch.setattr("absa_ray.experiments.grid.Grid.resources", lambda grid: "")  # it would start Ray
     status, terminal, _ = cli("ablate", ".", "--seeds", 5, "--dry-run")
@@ -47,10 +49,39 @@ def test_the_data_and_the_way_to_read_it_go_along_to_any_folder(cli, parts, tmp_
 
 
 @pytest.mark.parametrize("name", ["gdd", "dmmn"])
-def test_a_folder_of_format_1_gives_its_winner(name):
-    assert method(load_experiment(str(FORMAT_1 / name)).config()) == method(
-        absa_ray.load(FORMAT_1 / name).manifest.config
-    )
+def test_a_folder_of_format_1_gives_its_winner_and_does_not_guess_its_data(name, tmp_path):
+    manifest = absa_ray.load(folder := shutil.copytree(FORMAT_1 / name, tmp_path / name)).manifest
+    result = folder / "runs" / manifest.run / "result.json"
+    result.write_text(json.dumps(json.loads(result.read_text()) | {"best_epoch": 2}))  # as if it kept its last
+    config = load_experiment(str(folder), {"data": "sample"}).config()
+    assert method(config) == method(manifest.config) and config.train.temperature == round(manifest.temperature, 3)
+    with pytest.raises(UserError, match="Add --data"):
+        load_experiment(str(FORMAT_1 / name))
+
+
+def test_a_lucky_seed_does_not_win_for_its_arm(parts, two_files, tmp_path):
+    ablation = {"seeds": 2, "arms": {"other": {"model.hops": 3}}}
+    out = run_without_ray(parts.experiment("dmmn", data=two_files[0], ablation=ablation), tmp_path, command="ablate")
+    for cell in json.loads((out / "experiment.json").read_text())["cells"]:
+        result = json.loads((path := out / "runs" / cell["run"] / "result.json").read_text())
+        result["dev"]["macro_f1"] = 0.6 if cell["arm"] == "full" else [0.7, 0.3][cell["seed"]]
+        path.write_text(json.dumps(result | {"best_epoch": 1}))
+    config = load_experiment(str(out)).config()
+    assert config.model.hops == 2 and config.train.temperature is None  # it was fitted before the last epoch
+
+
+def test_a_folder_given_as_the_experiment_finds_its_own_runs_done(dmmn_run, tmp_path):
+    out = shutil.copytree(dmmn_run, tmp_path / "out")
+    grid = prepared_grid(str(out), out)
+    assert grid.session.experiment.config().train.temperature and all(map(grid.session.settled, grid.work))
+
+
+def test_a_way_of_reading_does_not_pass_to_other_data(parts, tmp_path):
+    parent = parts.experiment("dmmn", data="mine.csv", reading={"labels": "0=negative", "skip_invalid": True})
+    (tmp_path / "child.yaml").write_text(f"extends: {parent}\ndata: twitter")
+    for experiment in (load_experiment(str(tmp_path / "child.yaml")), load_experiment(parent, {"data": "twitter"})):
+        assert experiment.sections.reading == Reading()
+    assert load_experiment(parent).sections.reading.labels == "0=negative"
 
 
 def test_a_folder_with_no_finished_run_is_refused(parts, tmp_path):

@@ -1,0 +1,13 @@
+# GDD on RoBERTa-large: for a GPU, or hours on a CPU. The paper's figures beside it are for BERT-base.
+extends: gdd
+
+model:
+  encoder: FacebookAI/roberta-large
+
+train:
+  epochs: 3
+  encoder_learning_rate: 2.0e-5
+
+search:
+  space:
+    train.encoder_learning_rate: {loguniform: [7.0e-6, 3.0e-5]}

@@ -1,0 +1,12 @@
+# GDD on RoBERTa-base. The paper's figures beside it are for BERT-base.
+extends: gdd
+
+model:
+  encoder: FacebookAI/roberta-base
+
+train:
+  encoder_learning_rate: 4.0e-5
+
+search:
+  space:
+    train.encoder_learning_rate: {loguniform: [1.5e-5, 6.0e-5]}
