@@ -1,8 +1,8 @@
 # The baselines on an encoder beside gdd-small, all with MiniLM-L6 and its training settings.
 data: lap14
 
-model: {name: gdd, encoder: sentence-transformers/all-MiniLM-L6-v2, train_embeddings: false}
-train: {epochs: 4, batch_size: 12, encoder_learning_rate: 1.0e-4, precision: auto}
+model: {name: gdd, encoder: sentence-transformers/all-MiniLM-L6-v2, train_embeddings: false, init: focused}
+train: {epochs: 4, keep: last, encoder_learning_rate: 1.0e-4, label_smoothing: 0.1, loss_count: fixed, precision: auto}
 
 search:
   space:

@@ -11,11 +11,12 @@ import yaml
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from absa_ray.cluster.resources import Resources
-from absa_ray.config import Settings, override
+from absa_ray.config import Settings, lookup, override
 from absa_ray.data.pool import anywhere
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import FULL, PLAN, ExperimentFolder
 from absa_ray.experiments.winner import read_winner
+from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import open_folder
 
@@ -104,7 +105,8 @@ class Experiment:
     def config(self, changes: Mapping[str, Any] | None = None, *, where: str = "") -> RunConfig:
         changes = dict(changes or {})
         whole = {key: changes.pop(key) for key in ("model", "train") if key in changes}
-        return RunConfig.parse(override(self.base, whole | changes), f"{self.name}{where}")
+        base = _for_other_model(self.base, changes.get("model.name"))
+        return RunConfig.parse(override(base, whole | changes), f"{self.name}{where}")
 
     @property
     def arms(self) -> dict[str, dict[str, Any]]:
@@ -161,12 +163,21 @@ def _read(name: str, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, An
     if "extends" not in values:
         return values
     parent = _read(str(values.pop("extends")), path.parent, (*chain, path.resolve()))
-    return _merge(_for_other_data(parent, values), values)
+    return _merge(_for_other_model(_for_other_data(parent, values), lookup(values, "model.name")), values)
 
 
 def _for_other_data(values: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A way of reading belongs to its data: on other data it could relabel rows unnoticed."""
     return {key: value for key, value in values.items() if key != "reading" or "data" not in changes}
+
+
+def _for_other_model(values: dict[str, Any], name: Any) -> dict[str, Any]:
+    """Another model inherits the settings that it has too, and leaves the former model's own behind."""
+    former = lookup(values, "model.name")
+    if not (isinstance(name, str) and isinstance(former, str)) or name == former:
+        return values
+    own = model_class(former).config_class.model_fields.keys() - model_class(name).config_class.model_fields.keys()
+    return values | {"model": {key: value for key, value in values["model"].items() if key not in own}}
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any], *, inside: str = "") -> dict[str, Any]:
@@ -196,7 +207,8 @@ def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
 def load_experiment(name: str, changes: Mapping[str, Any] | None = None) -> Experiment:
     """A key set in `changes` is fixed: it leaves the search space."""
     changes = changes or {}
-    values = override(_for_other_data(_read(name, Path()), changes), changes)
+    values = _for_other_model(_for_other_data(_read(name, Path()), changes), changes.get("model.name"))
+    values = override(values, changes)
     if values.get("data", "") is None:
         raise UserError(f"{name} does not say where its data is. Add --data.")
     sections = _Sections.parse({key: values.pop(key) for key in _Sections.model_fields if key in values}, name)

@@ -52,3 +52,13 @@ def test_a_bad_file_names_its_fault(tmp_path, content, message):
 def test_the_grid_of_baselines_has_gdd_small_and_none_of_its_arms():
     assert load_experiment("baselines-bert").config() == load_experiment("gdd-small").config()
     assert list(load_experiment("baselines-bert").arms) == ["full", "bert-pair", "lcf-bert", "bert-rgat"]
+
+
+def test_another_model_inherits_only_the_settings_that_it_has(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: gdd-small\nmodel: {name: bert-pair}")
+    small, change = load_experiment("gdd-small"), {"model.name": "bert-pair"}
+    ways = load_experiment(str(tmp_path / "mine.yaml")).config(), load_experiment("gdd-small", change).config()
+    assert {config.model for config in ways} == {small.config(change).model}
+    assert ways[0].model.encoder == small.config().model.encoder
+    with pytest.raises(UserError, match=r"model\.init: unknown key"):
+        load_experiment("gdd-small", change | {"model.init": "focused"})
