@@ -62,4 +62,8 @@ def _useful_flops(trainer: Trainer) -> float:
     matrices = (
         weight for name, weight in trainer.weights.items() if "transformer.encoder" in name and weight.ndim == 2
     )
-    return 6.0 * sum(map(torch.numel, matrices)) * sum(len(item.pieces.ids) for item in trainer.features)
+    return (
+        6.0
+        * sum(map(torch.numel, matrices))
+        * sum(len(item.pieces.ids) for passes in trainer.features for item in passes)
+    )

@@ -4,25 +4,31 @@ import json
 import os
 import sys
 import time
+from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 
-def predict(url: str, inputs: list[dict[str, Any]], retries: int = 5) -> Any:
-    """Predicting changes nothing, so a request that meets overload or a lost replica is safe to repeat."""
+def predict(url: str, inputs: list[dict[str, Any]], retries: int = 8) -> Any:
+    """Predicting changes nothing, so it is safe to repeat after overload, a lost replica or a lost connection."""
     headers = {"Content-Type": "application/json"}
     if token := os.environ.get("ABSA_RAY_TOKEN"):
         headers["Authorization"] = f"Bearer {token}"
     request = Request(f"{url}/v1/predict", json.dumps({"inputs": inputs}).encode(), headers)
-    try:
-        with urlopen(request, timeout=60) as response:
-            return json.load(response)
-    except HTTPError as error:
-        if not retries or (error.code != 429 and error.code < 500):
-            raise RuntimeError(f"{error.code}: {error.read().decode()}") from None
-        time.sleep(float(error.headers.get("Retry-After", 1)))
-        return predict(url, inputs, retries - 1)
+    for attempt in range(retries + 1):
+        try:
+            with urlopen(request, timeout=60) as response:
+                return json.load(response)
+        except HTTPError as error:
+            failure = f"{error.code}: {error.read().decode()}"
+            if error.code < 500 and error.code not in (408, 429):
+                break
+        except (OSError, HTTPException) as error:  # refused, reset, cut short or timed out
+            failure = f"{url}: {error}"
+        if attempt < retries:
+            time.sleep(min(2**attempt, 10))  # in all about a minute, which a restart may take
+    raise RuntimeError(failure)
 
 
 if __name__ == "__main__":

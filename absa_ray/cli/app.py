@@ -10,6 +10,7 @@ from typing import NoReturn
 import typer
 
 from absa_ray.cli import data, experiments, inference, serve
+from absa_ray.cli.options import Command
 from absa_ray.cli.terminal import printable, show_progress
 from absa_ray.errors import UserError
 
@@ -32,6 +33,9 @@ for command in (
 app.add_typer(serve.models, name="models")
 app.add_typer(data.data, name="data")
 app.add_typer(data.parser, name="parser")
+for group in (app, serve.models, data.data, data.parser):
+    for registered in group.registered_commands:
+        registered.cls = Command
 
 
 def main(command: str | None = None) -> NoReturn:

@@ -1,22 +1,18 @@
 """tune, train, ablate and report."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from absa_ray.cli.options import DATA_HELP, Columns, Labels, SkipInvalid
-from absa_ray.cli.terminal import printable, show_tables
+from absa_ray.cli.terminal import printable, resumable, show_tables
 from absa_ray.errors import UserError
 
 if TYPE_CHECKING:
     from absa_ray.data.pool import Data
     from absa_ray.experiments.definition import Experiment
     from absa_ray.experiments.folder import ExperimentFolder
-
-log = logging.getLogger(__name__)
 
 _EXPERIMENT = "A shipped experiment's name, a YAML file, or a run's folder for its winner's settings."
 
@@ -45,25 +41,15 @@ def _prepare(
     from absa_ray.data.pool import read_data
     from absa_ray.experiments.definition import load_experiment, parse_settings
 
-    changes = parse_settings(settings or [])
-    changes |= {"data": list(sources[0])} if sources else {}
+    changes: dict[str, Any] = {"data": list(sources[0])} if sources else {}
     changes |= {key: value for key, value in flags.items() if value is not None}
     changes |= {f"reading.{key}": value for key, value in zip(("columns", "labels", "skip_invalid"), reading) if value}
-    experiment = load_experiment(name, changes)
+    experiment = load_experiment(name, parse_settings(settings or [], changes))
     how = experiment.sections.reading
     datasets = [read_data(pool, ReadOptions(how.columns, how.labels)) for pool in sources or [experiment.sections.data]]
     for dataset in datasets:
         dataset.require_valid(skip_invalid=how.skip_invalid)
     return experiment, datasets
-
-
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        log.info("Interrupted. The same command goes on from here.")
-        raise Exit(130) from None
 
 
 def _conclude(folder: "ExperimentFolder", runs: Sequence[str] = ()) -> None:
@@ -107,7 +93,7 @@ def tune(
     loaded, [dataset] = _prepare(experiment, settings, flags, [data] if data else [], (columns, labels, skip_invalid))
     from absa_ray.experiments.search import run_search
 
-    with _resumable():
+    with resumable():
         _conclude(run_search(loaded, dataset, out))
 
 
@@ -128,7 +114,7 @@ def train(
     from absa_ray.experiments.grid import Grid
 
     grid = Grid("train", loaded, datasets, out)
-    with _resumable():
+    with resumable():
         _conclude(grid.run(), list(grid.work))
 
 
@@ -161,13 +147,16 @@ def ablate(
         [arm.strip() for given in arms or () for arm in given.split(",") if arm.strip()],
     )
     if dry_run:
+        for id, run in grid.work.items():
+            if not grid.session.settled(id):
+                run.config.model.check_sources()
         settled = grid.session.settled
         rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]
         to_do = sum(not settled(id) for id in grid.work)
         note = f"{len(rows)} cells, {len(grid.work)} distinct runs, {to_do} to run; {grid.resources()}."
         show_tables([Table.of(f"Cells for {grid.session.folder.out}", rows, note)])
         return
-    with _resumable():
+    with resumable():
         _conclude(grid.run(), list(grid.work))
 
 

@@ -1,18 +1,15 @@
 """evaluate and predict. Neither needs a Ray cluster."""
 
 import json
-import logging
-import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Device, Labels, Model, Precision, SkipInvalid
-from absa_ray.cli.terminal import show_tables
+from absa_ray.cli.terminal import resumable, show_tables
 from absa_ray.errors import UserError
-
-log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -49,7 +46,7 @@ def evaluate(
 def predict(
     model: Model,
     file: Annotated[Path, Argument(help="Texts and their aspects, in any format that is read.")],
-    out: Annotated[Path | None, Option(help="A .jsonl, .csv or .parquet file. Standard output by default.")] = None,
+    out: Annotated[Path | None, Option(help="A .jsonl, .csv, .xlsx or .parquet file; else standard output.")] = None,
     explain: Annotated[bool, Option("--explain", help="Add what the model attended to, word by word.")] = False,
     summary: Annotated[bool, Option("--summary", help="Tabulate sentiment by aspect term.")] = False,
     distributed: Annotated[bool, Option("--distributed", help="Spread the work with Ray Data.")] = False,
@@ -61,53 +58,10 @@ def predict(
     ] = None,
 ) -> None:
     """Classify the aspects in a file, row by row and in order. A bad row gets an `error`; the rest go on."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from absa_ray.data.readers import rows
-    from absa_ray.inference.bundle import find_bundle, read_bundle
-    from absa_ray.inference.files import InputFile, predict_chunk
-    from absa_ray.inference.predictor import Predictor
-    from absa_ray.reporting import outputs
+    from absa_ray.cli.predict import Job, predict_file
 
     if settings and not distributed:
         raise UserError("--set describes a cluster. Add --distributed, or leave it out.")
-    if out:
-        outputs.check_target(out, file)
-    source = InputFile(file, rows.Columns.parse(columns))
-    if distributed:
-        from absa_ray.cluster.prediction import predict_on_cluster
-        from absa_ray.experiments.definition import parse_settings
-
-        bundle = read_bundle(find_bundle(model))
-        predictor = Predictor.of(bundle)  # a bundle that does not load fails here, before any node starts
-        answered = predict_on_cluster(
-            bundle, source.chunks(), parse_settings(settings or []), device=device, precision=precision, explain=explain
-        )
-    else:
-        predictor = Predictor.load(model, device=device, precision=precision)
-        answered = (predict_chunk(predictor, chunk, explain=explain) for chunk in source.chunks())
-
-    terms, faulty = outputs.TermSummary(predictor.labels), 0
-    bar = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=Console(stderr=True),
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty() or (out is None and sys.stdout.isatty()),
-    )
-    with (
-        outputs.writer(out, outputs.output_types(source.types, predictor.labels, explain=explain)) as write,
-        bar,
-    ):
-        task = bar.add_task("Rows", total=source.rows)
-        for records in answered:
-            write(records)
-            faulty += sum(any("error" in part for part in (record, *record["aspects"])) for record in records)
-            if summary:
-                terms.add(records)
-            bar.advance(task, len(records))
-    if faulty:
-        log.warning("%d of %d rows have an `error`.", faulty, source.rows)
-    if summary:
-        show_tables([terms.table()], stderr=out is None)
+    job = Job(model, file, columns, explain, device, precision)
+    with resumable() if out else nullcontext():
+        predict_file(job, out, summary=summary, cluster=settings or [] if distributed else None)

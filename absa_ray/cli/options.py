@@ -1,8 +1,13 @@
-"""Arguments that several commands take."""
+"""Arguments that several commands take, and how all of them are parsed."""
 
-from typing import Annotated
+import logging
+from collections import Counter
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
+
+log = logging.getLogger(__name__)
 
 DATA_HELP = "A benchmark's name, 'sample', a file, or a folder of train/dev/test files. A+B pools two."
 
@@ -13,3 +18,13 @@ SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Go on without the r
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Precision = Annotated[str, Option(help="The encoder's number format: float32, or the faster bfloat16 or int8.")]
 Device = Annotated[str, Option(help="cpu or cuda.")]
+
+
+class Command(TyperCommand):
+    """Scripts override a flag by giving it again, so the last one counts; but not in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, times in Counter(self.make_parser(ctx).parse_args(args=list(args))[2]).items():
+            if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                log.warning("%s is given %d times; only the last counts.", option.opts[0], times)
+        return super().parse_args(ctx, args)

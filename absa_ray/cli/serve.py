@@ -1,11 +1,17 @@
 """serve, and changing the models of a running service."""
 
+import logging
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 from absa_ray.cli.options import Device, Model, Precision
+
+if TYPE_CHECKING:
+    from absa_ray.serving.store import Store
+
+log = logging.getLogger(__name__)
 
 models = Typer(help="Change the models of a running service.", no_args_is_help=True)
 
@@ -31,13 +37,23 @@ def serve(
 ) -> None:
     """Serve models over HTTP, with a page at / to try them."""
     from absa_ray.experiments.definition import parse_settings
-    from absa_ray.serving.app import ServeSettings, run
+    from absa_ray.serving.app import ServeSettings
+    from absa_ray.serving.command import run
     from absa_ray.serving.store import named
 
     values: dict[str, object] = {"models": named(bundles), "store": store, "device": device, "precision": precision}
-    values |= {"allow_anonymous": allow_anonymous} | parse_settings(settings or [])
+    values |= {"allow_anonymous": allow_anonymous}
+    for key, value in parse_settings(settings or []).items():
+        if key in values and values[key] not in (value, ServeSettings.model_fields[key].default):
+            log.warning("%s is given twice; --set counts.", key)
+        values[key] = value
     with suppress(KeyboardInterrupt):
         run(ServeSettings.parse(values, "serve"), host, port)
+
+
+def _announce(name: str, version: str, store: "Store") -> None:
+    later = f"no service is running on {store.folder}, so it is served from the next start"
+    print(f"{name} is now version {version}; {'replicas are loading it' if store.is_followed() else later}.")
 
 
 @models.command()
@@ -45,7 +61,8 @@ def replace(name: Name, model: Model, port: Port = 8000, store: StoreOption = No
     """Check MODEL and serve it as NAME, which may be new. The old version answers until the new one is warm."""
     from absa_ray.serving.store import Store
 
-    print(f"{name} is now version {Store.open(store, port).replace(name, model)}; replicas are loading it.")
+    opened = Store.open(store, port)
+    _announce(name, opened.replace(name, model), opened)
 
 
 @models.command()
@@ -53,4 +70,5 @@ def rollback(name: Name, port: Port = 8000, store: StoreOption = None) -> None:
     """Go back to the version that NAME had before."""
     from absa_ray.serving.store import Store
 
-    print(f"{name} is now version {Store.open(store, port).roll_back(name)}; replicas are loading it.")
+    opened = Store.open(store, port)
+    _announce(name, opened.roll_back(name), opened)

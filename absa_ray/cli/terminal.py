@@ -2,13 +2,15 @@
 
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
+from typer import Exit
 
 if TYPE_CHECKING:
     from absa_ray.reporting.tables import Table
@@ -33,6 +35,15 @@ def show_progress() -> None:
     logger = logging.getLogger("absa_ray")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        logging.getLogger(__name__).info("Interrupted. The same command goes on from here.")
+        raise Exit(130) from None
 
 
 def show_tables(tables: Iterable["Table"], *, stderr: bool = False) -> None:

@@ -18,7 +18,6 @@ from absa_ray.cluster.resources import ClusterSettings, Resources, allocate
 from absa_ray.cluster.waiting import Watch, in_background
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import StoredBundle
-from absa_ray.inference.files import Chunk, predict_chunk
 from absa_ray.inference.predictor import Predictor
 
 _CHUNKS_EACH = 8  # for each worker in one wave; waves keep the driver's memory flat
@@ -34,7 +33,7 @@ def _predictor(bundle: "ray.ObjectRef[StoredBundle]", device: str, precision: st
 def _answer(row: dict[str, Any], *, bundle: Any, device: str, precision: str, explain: bool) -> dict[str, Any]:
     answers: object
     try:
-        answers = predict_chunk(_predictor(bundle, device, precision), pickle.loads(row["chunk"]), explain=explain)
+        answers = _predictor(bundle, device, precision).predict_grouped(pickle.loads(row["chunk"]), explain=explain)
     except UserError as error:  # such as a missing parser; Ray Data would bury it in a traceback
         answers = error
     return {"number": row["number"], "answers": pickle.dumps(answers)}
@@ -61,14 +60,14 @@ def _take_all(dataset: ray.data.Dataset, watch: Watch) -> list[dict[str, Any]]:
 
 def predict_on_cluster(
     bundle: StoredBundle,
-    chunks: Iterator[Chunk],
+    chunks: Iterator[list[dict[str, Any]]],
     settings: Mapping[str, Any],
     *,
     device: str,
     precision: str,
     explain: bool,
 ) -> Iterator[list[dict[str, Any]]]:
-    """Rows and model travel through Ray's object store, so workers need not see the driver's files."""
+    """Records and model travel through Ray's object store, so workers need not see the driver's files."""
     cluster = ClusterSettings.parse(settings, "--set")
     asked = Resources.parse(dict(cluster) | {"device": device, "cpus_per_worker": 1}, "--device")
     with connect():

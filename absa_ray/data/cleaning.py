@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from absa_ray.data.records import Span
 
 _QUOTES = str.maketrans("‘’‚‛“”„‟", "''''\"\"\"\"")
+_LONGEST_CLUSTER = 32  # a letter and its marks. No script needs more, and normalising them is quadratic
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ def clean(text: str) -> CleanText:
                 clusters.append(([" "], index, index + 1))
         elif _invisible(character):
             continue
-        elif after_word and _joins_previous(character):
+        elif after_word and _joins_previous(character) and len(clusters[-1][0]) < _LONGEST_CLUSTER:
             characters, start, _ = clusters[-1]
             characters.append(character)
             clusters[-1] = (characters, start, index + 1)

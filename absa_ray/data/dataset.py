@@ -24,6 +24,8 @@ SAMPLE = Path(__file__).parent / "sample" / "reviews.jsonl"
 WHOLE = "all"  # the one split of a single file
 BUILT_IN = ("sample", *benchmarks.BENCHMARKS)
 
+_GUESSED = "label_numbers"
+_COPIES = (".inference", ".atepc")  # PyABSA keeps them beside a file, under its name and this suffix
 _SPLIT_WORDS = {
     "train": {"train", "training"},
     "dev": {"dev", "val", "valid", "validation"},
@@ -102,6 +104,9 @@ class Dataset:
             )
         if errors:
             log.warning("%s: skipped %d invalid rows or aspects.", self.name, len(errors))
+        for problem in self.problems:
+            if problem.kind == _GUESSED:
+                log.warning("%s", problem)
         others = Counter(problem.kind for problem in self.problems if problem.severity != "error")
         if others:
             counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in others.items())
@@ -132,8 +137,9 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
     name, paths = _locate(source)
     columns = Columns.parse(options.columns)
     rows = {split: list(read_rows(path, columns)) for split, path in paths.items()}
+    spellings = {text for found in rows.values() for text in label_spellings(found)}
     meanings = labels.label_table(
-        (text for found in rows.values() for text in label_spellings(found)),
+        spellings,
         labels.parse_option(options.labels) if options.labels else {},
         signed_format=all(
             row.signed_labels for found in rows.values() for row in found if isinstance(row, Row) and not row.error
@@ -141,6 +147,9 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
         source=source,
     )
     files = {split: collect(paths[split], rows[split], meanings, need_labels=need_labels) for split in paths}
+    if "0" in spellings and "0" in meanings and "-1" not in spellings and not options.labels:
+        message = "no label is -1, yet 0 is read as neutral; if it is negative, add --labels 0=negative,1=positive"
+        next(iter(files.values())).report(1, "warning", _GUESSED, message)
     _report_shared_texts(files)
     return Dataset(name, files)
 
@@ -164,7 +173,9 @@ def _locate(source: str) -> tuple[str, dict[str, Path]]:
             continue
         words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", file.name)}
         splits = [split for split, names in _SPLIT_WORDS.items() if words & names]
-        if len(splits) != 1:
+        if file.suffix in _COPIES and file.with_suffix("").is_file():
+            log.info("%s is not read: it is PyABSA's copy of %s.", file, file.stem)
+        elif len(splits) != 1:
             log.warning("%s is not read: its name does not say one of train, dev or test.", file)
         elif paths.setdefault(splits[0], file) != file:
             other = paths[splits[0]].name

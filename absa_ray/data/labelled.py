@@ -1,7 +1,9 @@
 """Turn the rows of a labelled file into sentences, noting every problem with its file and line."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +14,8 @@ from absa_ray.data.records import Aspect, Sentence, Span
 from absa_ray.data.resolve import BadRecord, Match, quote, resolve
 
 Severity = Literal["error", "warning", "note"]
+
+_clean = lru_cache(maxsize=2)(clean)  # of two spellings, for each of their aspects
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +56,7 @@ def collect(
     file = LabelledFile(path)
     groups: dict[object, tuple[Sentence, int, list[tuple[Aspect, int]]]] = {}
     ordinals: dict[tuple[object, Span], int] = {}
+    doubts: dict[tuple[object, int], tuple[Match, str]] = {}
     for position, row in enumerate(rows):
         if isinstance(row, Remark):
             file.report(row.line, "note", row.kind, row.message)
@@ -66,7 +71,7 @@ def collect(
         record = resolved.record
         if not record.aspects:
             file.report(row.line, "note", "no_aspects", "a text with no aspects")
-        key = position if record.variant_of else clean(record.text).text
+        key: object = position if record.variant_of else clean(record.text).text
         sentence = Sentence(record.text, (), resolved.tree, record.id, record.variant_of)
         first, _, aspects = groups.setdefault(key, (sentence, row.line, []))
         for match in resolved.matches:
@@ -76,14 +81,30 @@ def collect(
                 file.report(row.line, "error", "ambiguous", message)
             elif aspect := _aspect(file, row.line, record.text, match, meanings, need_labels):
                 aspects.append((_respelt(aspect, record.text, first.text), row.line))
+                if match.rivals:
+                    doubts[key, len(aspects) - 1] = match, record.text
 
-    for sentence, line, aspects in groups.values():
+    for key, (sentence, line, found) in groups.items():
+        taken, aspects = {aspect.start for aspect, _ in found}, []
+        for at, (aspect, its_line) in enumerate(found):
+            if (doubt := doubts.get((key, at))) and not _rivals_taken(*doubt, sentence.text, taken):
+                file.report(its_line, "error", "ambiguous", f"{doubt[0].repair}; give its start and end")
+            else:
+                aspects.append((aspect, its_line))
         _report_repeats(file, aspects)
         if aspects or not need_labels:
             file.sentences.append(replace(sentence, aspects=tuple(aspect for aspect, _ in aspects)))
             file.lines.append(line)
+    if need_labels and not file.sentences and all(problem.severity == "note" for problem in file.problems):
+        causes = dict.fromkeys(problem.message for problem in file.problems)
+        file.report(1, "error", "nothing_usable", "; ".join(["no labelled aspect can be used", *list(causes)[:3]]))
     file.problems.sort(key=lambda problem: problem.line)
     return file
+
+
+def _rivals_taken(match: Match, text: str, target: str, taken: set[int]) -> bool:
+    """Rows for "Food" and for "food" each mean their own spelling."""
+    return all(_respelt(Aspect("", *span), text, target).start in taken for span in match.rivals)
 
 
 def _aspect(
@@ -93,6 +114,8 @@ def _aspect(
     label = None if given is None else meanings.get(spelling(given))
     if label == CONFLICT:
         file.report(line, "note", "conflict_label", f"{term} is labelled conflict, and is dropped")
+    elif match.no_target:
+        file.report(line, "note", "no_target", str(match.error))
     elif match.error:
         file.report(line, "error", "not_found", match.error)
     elif len(match.spans) > 1:
@@ -104,7 +127,7 @@ def _aspect(
         message = f"{given!r} is not negative, neutral or positive; --labels VALUE=LABEL,... maps others"
         file.report(line, "error", "bad_label", message)
     else:
-        if match.repair:
+        if match.repair and not match.rivals:
             file.report(line, "warning", "repair", match.repair)
         start, end = match.spans[0]
         return Aspect(text[start:end], start, end, label)
@@ -115,9 +138,8 @@ def _respelt(aspect: Aspect, text: str, target: str) -> Aspect:
     """The same aspect in another spelling of its text, such as one with a trailing space."""
     if text == target:
         return aspect
-    source = clean(text)
-    inside = [index for index, start in enumerate(source.starts) if aspect.start <= start < aspect.end]
-    start, end = clean(target).original(inside[0], inside[-1] + 1)
+    source = _clean(text)
+    start, end = _clean(target).original(*(bisect_left(source.starts, at) for at in (aspect.start, aspect.end)))
     return Aspect(target[start:end], start, end, aspect.label)
 
 

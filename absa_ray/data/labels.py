@@ -1,5 +1,6 @@
 """Read labels as users spell them."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from absa_ray.data.cleaning import clean
@@ -22,6 +23,10 @@ def spelling(label: object) -> str:
     return str(int(number)) if number.is_integer() else text
 
 
+def is_label(value: object) -> bool:
+    return spelling(value) in _WORDS
+
+
 def parse_option(option: str) -> dict[str, str]:
     """Read --labels: `0=negative,1=positive`, or the names of 0, 1, ... in order."""
     meanings = {}
@@ -40,10 +45,18 @@ def label_table(
     spellings: Iterable[str], given: Mapping[str, str], *, signed_format: bool, source: str
 ) -> dict[str, str]:
     """What each spelling means. Numbers are -1/0/1 only where -1 occurs or the format says so."""
-    numbers = {text for text in spellings if text.lstrip("-").isdecimal()}
+    found = set(spellings)
+    numbers = {text for text in found if text.lstrip("-").isdecimal()}
+    signed = numbers <= _SIGNED.keys() and (signed_format or "-1" in numbers)
+    scores = sorted(text for text in found if re.fullmatch(r"[+-]?\d*[.,]\d+(e-\d+)?", text))
+    if not given and not found & _WORDS.keys() and len(scores) > signed:  # one among -1/0/1 is its row's fault
+        raise UserError(
+            f"{source}: the labels are continuous scores, such as {', '.join(scores[:3])}. Cut them into negative, "
+            "neutral and positive first: where the cuts lie is your choice."
+        )
     if given or not numbers:
         return _WORDS | dict(given)
-    if numbers <= _SIGNED.keys() and (signed_format or "-1" in numbers):
+    if signed:
         return _WORDS | _SIGNED
     example = "0=negative,1=positive" if numbers <= {"0", "1"} else "0=negative,1=neutral,2=positive"
     raise UserError(

@@ -1,16 +1,18 @@
 """Find each aspect in its text: the one code path for files, Python and HTTP. docs/data.md has the rules."""
 
-import re
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
 
 from absa_ray.data.cleaning import clean
+from absa_ray.data.finder import Finder
 from absa_ray.data.records import ROOT, Span, Tree
-from absa_ray.data.schema import MAX_ASPECTS, MAX_TERM, AspectInput, RecordInput
+from absa_ray.data.schema import MAX_ASPECTS, MAX_TERM, NO_TARGET, AspectInput, RecordInput
 from absa_ray.errors import UserError, describe
+
+INSIDE_A_WORD = "occurs only inside a word"  # how the warning about such a match ends
 
 
 class BadRecord(UserError):
@@ -25,6 +27,8 @@ class Match:
     spans: tuple[Span, ...] = ()
     repair: str | None = None
     error: str | None = None
+    rivals: frozenset[Span] = frozenset()  # whole words in another case, which the term may mean as well
+    no_target: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +43,7 @@ def resolve(values: Any) -> Resolved:
         record = RecordInput.model_validate(values)
     except ValidationError as error:
         raise BadRecord(describe(error)) from None
-    finder = _Finder(record.text)
+    finder = Finder(record.text)
     if not finder.clean.text:
         raise BadRecord("the text is empty")
     tree = None
@@ -47,12 +51,14 @@ def resolve(values: Any) -> Resolved:
         tree = Tree.from_record(record.tree.model_dump())
         _check_tree(tree, record.text)
 
+    known: dict[object, Match] = {}
     matches, found = [], 0
     for asked in record.aspects:
-        match = finder.match(asked)
-        if any(end - start > MAX_TERM for start, end in match.spans):
-            match = Match(asked, error=f"the aspect is longer than the limit of {MAX_TERM:,} characters")
-        matches.append(match)
+        if (key := (asked.term, asked.start, asked.end, asked.ordinal)) not in known:
+            known[key] = _match(finder, asked)
+            if any(end - start > MAX_TERM for start, end in known[key].spans):
+                known[key] = Match(asked, error=f"the aspect is longer than the limit of {MAX_TERM:,} characters")
+        matches.append(match := known[key] if known[key].asked is asked else replace(known[key], asked=asked))
         found += len(match.spans)
         if found > MAX_ASPECTS:
             raise BadRecord(f"the terms occur more often than the limit of {MAX_ASPECTS:,} aspects a text")
@@ -77,83 +83,81 @@ def quote(term: str) -> str:
     return repr(term if len(term) <= 60 else term[:57] + "...")
 
 
-class _Finder:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.clean = clean(text)
-        self._searches: dict[tuple[str, int], tuple[list[Span], list[Span]]] = {}
-
-    def match(self, asked: AspectInput) -> Match:
-        term = clean(asked.term or "").text
-        if asked.start is not None:
-            return self._by_offsets(asked, term, asked.start)
-        if asked.end is not None:
-            return Match(asked, error="the aspect has an end but no start")
-        if not term:
-            return Match(asked, error="the aspect has neither a term nor offsets")
-        spans, whole = self._occurrences(term)
-        if not spans:
-            return Match(asked, error=f"{quote(term)} is not in the text")
-        if asked.ordinal is not None:
-            return self._by_ordinal(asked, term, asked.ordinal)
-        return Match(asked, tuple(spans), None if whole else f"{quote(term)} occurs only inside a word")
-
-    def _by_offsets(self, asked: AspectInput, term: str, start: int) -> Match:
-        end = start + len(asked.term or "") if asked.end is None else asked.end
-        there = self.text[start:end] if end <= len(self.text) else ""
-        if len(there) > MAX_TERM:  # refused by the caller, unless the term is found elsewhere
-            given = None
-        else:
-            cleaned = clean(there)
-            given = cleaned.original(0, len(cleaned.text)) if cleaned.text else None
-            if given and (not term or cleaned.text.casefold() == term.casefold()):
-                exact = not term or cleaned.text == term
-                repair = None if exact else f"offsets {start}-{end} give {quote(term)} in another case; kept"
-                return Match(asked, ((start + given[0], start + given[1]),), repair)
-
-        missed = f"offsets {start}-{end} give {quote(there)}, not {quote(term)}"
-        if term and (spans := self._search(term, re.IGNORECASE)[1] or self._occurrences(term)[0]):
-            after = bisect_left(spans, (start, 0))
-            nearest = min(spans[max(after - 1, 0) : after + 1], key=lambda span: abs(span[0] - start))
-            return Match(asked, (nearest,), f"{missed}; moved to {nearest[0]}-{nearest[1]}")
-        if given or len(there) > MAX_TERM:
-            return Match(asked, ((start, end),), f"{missed}, which occurs nowhere; offsets kept")
-        absent = f", and {quote(term)} is not in it" if term else ""
-        return Match(asked, error=f"offsets {start}-{end} select no word of the text{absent}")
-
-    def _by_ordinal(self, asked: AspectInput, term: str, ordinal: int) -> Match:
-        """SetFit counts occurrences inside words too; people count whole words. Where both fit, SetFit's wins."""
-        anywhere, whole = self._search(term, re.NOFLAG)
-        setfit, counted = anywhere[ordinal : ordinal + 1], self._occurrences(term)[0]
-        chosen = setfit if setfit and setfit[0] in whole else counted[ordinal : ordinal + 1] or setfit
-        if not chosen:
-            past = f"is past the {len(counted)} of {quote(term)} in the text"
-            return Match(asked, error=f"ordinal {ordinal} (counted from 0, in the term's own case) {past}")
-        if self._search(term, re.IGNORECASE)[1][ordinal : ordinal + 1] in ([], chosen):
-            return Match(asked, tuple(chosen))
-        taken = f"ordinal {ordinal} is taken as {chosen[0][0]}-{chosen[0][1]}"
-        return Match(asked, tuple(chosen), f"{quote(term)} also occurs inside a word or in another case; {taken}")
-
-    def _occurrences(self, term: str) -> tuple[list[Span], bool]:
-        """The best kind of occurrence there is, and whether that kind is whole words."""
-        exact, exact_whole = self._search(term, re.NOFLAG)
-        if exact_whole:
-            return exact_whole, True
-        any_case, any_case_whole = self._search(term, re.IGNORECASE)
-        return any_case_whole or exact or any_case, bool(any_case_whole)
-
-    def _search(self, term: str, flags: int) -> tuple[list[Span], list[Span]]:
-        """All occurrences, and those that are whole words, in the user's offsets."""
-        if (term, flags) not in self._searches:
-            text, anywhere, whole = self.clean.text, [], []
-            for found in re.finditer(re.escape(term), text, flags):
-                start, end = found.span()
-                anywhere.append(self.clean.original(start, end))
-                if not (_inside_word(text, start) or _inside_word(text, end)):
-                    whole.append(anywhere[-1])
-            self._searches[term, flags] = anywhere, whole
-        return self._searches[term, flags]
+def _match(finder: Finder, asked: AspectInput) -> Match:
+    term = clean(asked.term or "").text
+    if term in NO_TARGET and (asked.start == asked.end == 0 or not finder.search(term, any_case=False).whole):
+        return Match(asked, error=f"{quote(term)} stands for an opinion about no words of the text", no_target=True)
+    if asked.start is not None:
+        return _by_offsets(finder, asked, term, asked.start)
+    if asked.end is not None:
+        return Match(asked, error="the aspect has an end but no start")
+    if not term:
+        return Match(asked, error="the aspect has neither a term nor offsets")
+    if not (spans := finder.best(term)):
+        return Match(asked, error=f"{quote(term)} is not in the text")
+    if asked.ordinal is not None:
+        return _by_ordinal(finder, asked, term, asked.ordinal)
+    if finder.cuts_a_word(spans[0]):
+        return Match(asked, tuple(spans), f"{quote(term)} {INSIDE_A_WORD}")
+    if rivals := frozenset(finder.search(term, any_case=True).whole).difference(spans):
+        repair = f"{quote(term)} is ambiguous: it also occurs in another case, at {min(rivals)[0]}"
+        return Match(asked, tuple(spans), repair, rivals=rivals)
+    return Match(asked, tuple(spans))
 
 
-def _inside_word(text: str, offset: int) -> bool:
-    return 0 < offset < len(text) and text[offset - 1].isalnum() and text[offset].isalnum()
+def _selected(finder: Finder, start: int, end: int) -> tuple[str, Span]:
+    """The clean text between two offsets, and its span without the spaces around it."""
+    if end - start > MAX_TERM and end <= len(finder.text):  # refused by the caller, unless the term is elsewhere
+        return finder.text[start : start + MAX_TERM], (start, end)
+    cleaned = clean(finder.text[start:end] if end <= len(finder.text) else "")
+    first, last = cleaned.original(0, len(cleaned.text)) if cleaned.text else (0, 0)
+    return cleaned.text, (start + first, start + last)
+
+
+def _by_offsets(finder: Finder, asked: AspectInput, term: str, start: int) -> Match:
+    def read(first: int, last: int | None) -> tuple[str, Span, bool]:
+        """Without a term to compare with, offsets fit if they select whole words."""
+        last = first + len(asked.term or "") if last is None else last
+        there, span = _selected(finder, first, last)
+        whole = bool(there) and span == (first, last) and not finder.cuts_a_word(span)
+        return there, span, there == term if term else whole
+
+    there, span, fits = read(start, asked.end)
+    if fits:
+        return Match(asked, (span,))
+    offsets = f"offsets {start}-{start + len(asked.term or '') if asked.end is None else asked.end}"
+    for unit, first, last in finder.recounted(start, asked.end):
+        words, other, fits = read(first, last)
+        if fits:
+            return Match(asked, (other,), f"{offsets} are read as {unit}, and give {quote(words)} at {other[0]}")
+    if there and not term:
+        fault = "cut a word" if finder.cuts_a_word(span) else "start or end in a space"
+        return Match(asked, (span,), f"{offsets} {fault}, and give {quote(there)}; kept")
+    if there and there.casefold() == term.casefold():
+        return Match(asked, (span,), f"{offsets} give {quote(term)} in another case; kept")
+
+    missed = f"{offsets} give {quote(there)}, not {quote(term)}"
+    if term and (spans := finder.search(term, any_case=True).whole or finder.best(term)):
+        after = bisect_left(spans, (start, 0))
+        nearest = min(spans[max(after - 1, 0) : after + 1], key=lambda span: abs(span[0] - start))
+        inside = f"; it {INSIDE_A_WORD}" if finder.cuts_a_word(nearest) else ""
+        return Match(asked, (nearest,), f"{missed}; moved to {nearest[0]}-{nearest[1]}{inside}")
+    if there:
+        return Match(asked, (span,), f"{missed}, which occurs nowhere; offsets kept")
+    absent = f", and {quote(term)} is not in it" if term else ""
+    return Match(asked, error=f"{offsets} select no word of the text{absent}")
+
+
+def _by_ordinal(finder: Finder, asked: AspectInput, term: str, ordinal: int) -> Match:
+    """SetFit counts occurrences inside words too; people count whole words. Where both fit, SetFit's wins."""
+    setfit, counted = finder.search(term, any_case=False).anywhere[ordinal : ordinal + 1], finder.best(term)
+    chosen = setfit if setfit and not finder.cuts_a_word(setfit[0]) else counted[ordinal : ordinal + 1] or setfit
+    if not chosen:
+        past = f"is past the {len(counted)} of {quote(term)} in the text"
+        return Match(asked, error=f"ordinal {ordinal} (counted from 0, in the term's own case) {past}")
+    taken = f"ordinal {ordinal} is taken as {chosen[0][0]}-{chosen[0][1]}"
+    if finder.cuts_a_word(chosen[0]):
+        return Match(asked, tuple(chosen), f"{taken}, where {quote(term)} {INSIDE_A_WORD}")
+    if finder.search(term, any_case=True).whole[ordinal : ordinal + 1] in ([], chosen):
+        return Match(asked, tuple(chosen))
+    return Match(asked, tuple(chosen), f"{quote(term)} also occurs inside a word or in another case; {taken}")

@@ -1,18 +1,29 @@
 """The shape of an input record, the same for files, Python and HTTP, and the limits on it."""
 
-from typing import Annotated, Any
+import re
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 MAX_TEXT = 200_000  # characters
 MAX_TERM = 2_000  # characters
 MAX_ASPECTS = 5_000  # in one text
 MAX_NESTING = 32  # levels of JSON or XML
+NO_TARGET = ("NULL", "noaspectterm")  # terms by which public data says that an opinion is about no words
+
+_ANSWERS_NAMES = re.compile(
+    r"(input_)*(id|text|aspects|term|start|end|label|scores|score_.*|warning|error|explanation)"
+)
 
 
 def _whole(value: Any) -> Any:
-    """JSON and spreadsheets may write 6 as 6.0."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    """JSON and spreadsheets may write 6 as 6.0, and NumPy has numbers of its own."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return value
+    number: Any = value
+    return int(number) if isinstance(number, Integral) or float(number).is_integer() else number
 
 
 Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
@@ -21,7 +32,15 @@ Name = Annotated[str, Field(strict=True, max_length=1000)]
 
 
 class _Input(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    """Other keys are passed on to the answer, as a file's other columns are."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="after")
+    def _can_be_passed_on(self) -> Self:
+        if self.model_extra and nesting_exceeded(self.model_extra):
+            raise ValueError(f"nested deeper than the limit of {MAX_NESTING} levels")
+        return self
 
 
 class AspectInput(_Input):
@@ -31,12 +50,21 @@ class AspectInput(_Input):
     ordinal: Offset | None = Field(None, description="Which occurrence of the term, counted from 0.")
     label: Name | Whole | None = Field(None, description="Ignored in prediction.")
 
+    @model_validator(mode="after")
+    def _has_no_misnamed_place(self) -> Self:
+        for key in self.model_extra or ():
+            if key.lower() in ("from", "to", "start", "end", "ordinal"):
+                raise ValueError(f"{key!r} is not read; an aspect's place is start and end, or ordinal")
+        return self
+
 
 def _bare_term(value: Any) -> Any:
     return {"term": value} if isinstance(value, str) else value
 
 
-class TreeInput(_Input):
+class TreeInput(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     parser: Name
     version: Name | None = None
     spans: list[tuple[Offset, Offset]] = Field(max_length=MAX_TEXT)
@@ -52,6 +80,11 @@ class RecordInput(_Input):
     id: Name | Whole | None = None
     variant_of: Name | None = None
     tree: TreeInput | None = None
+
+
+def passed_on(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's field keeps its name unless an answer needs that name, or a renamed field does."""
+    return {f"input_{name}" if _ANSWERS_NAMES.fullmatch(name) else name: value for name, value in values.items()}
 
 
 def nesting_exceeded(value: Any) -> bool:

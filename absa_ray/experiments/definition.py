@@ -194,13 +194,20 @@ def _merge(base: dict[str, Any], changes: dict[str, Any], *, inside: str = "") -
     return merged
 
 
-def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
-    changes = {}
+def parse_settings(assignments: Sequence[str], flags: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Those of --set, then those that `flags` give."""
+    given = []
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip():
             raise UserError(f"--set {assignment}: write KEY=VALUE, as in model.dropout=0.3")
-        changes[key.strip()] = _parse_yaml(value, f"--set {assignment}")
+        given.append((key.strip(), _parse_yaml(value, f"--set {assignment}")))
+    changes: dict[str, Any] = {}
+    for key, value in (*given, *(flags or {}).items()):
+        for earlier in [earlier for earlier in changes if f"{earlier}.".startswith(f"{key}.")]:
+            if changes.pop(earlier) != value:
+                log.warning("%s is given twice; it is set by %s=%s.", earlier, key, value)
+        changes[key] = value
     return changes
 
 

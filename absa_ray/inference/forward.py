@@ -1,6 +1,6 @@
 """Run a model over parsed sentences: the one path for dev scores, `evaluate`, `predict` and `serve`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,17 +10,22 @@ import torch
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.models.base import Explanation, Model, to_device
 from absa_ray.syntax.distances import neighbours, paths
-from absa_ray.syntax.windows import Window, windows
+from absa_ray.syntax.windows import Window, breadth, windows
 
 _WORDS_AT_ONCE = 1024  # in a batch, padding included
+_CELLS_AT_ONCE = 6 * _WORDS_AT_ONCE  # a cell is a word of a window, seen from a word of one of its aspects
 
 
-def _prediction_batches(lengths: Sequence[int]) -> list[list[int]]:
+def _prediction_batches(some: Sequence[Window]) -> list[list[int]]:
     batches: list[list[int]] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if not batches or (len(batches[-1]) + 1) * lengths[index] > _WORDS_AT_ONCE:
+    lengths, asking = [breadth(window.words) for window in some], 0
+    for index in sorted(range(len(some)), key=lengths.__getitem__):
+        own, length = sum(last - first for first, last in some[index].targets), lengths[index]
+        if not batches or (len(batches[-1]) + 1) * length > _WORDS_AT_ONCE or (asking + own) * length > _CELLS_AT_ONCE:
             batches.append([])
+            asking = 0
         batches[-1].append(index)
+        asking += own
     return batches
 
 
@@ -51,16 +56,20 @@ class FeaturizedSentences:
             self.spans += distinct
             for window in windows(replace(sentence, aspects=tuple(distinct))):
                 self.windows.append(replace(window, aspects=tuple(first + at for at in window.aspects)))
-        self.features = [model.featurize(window) for window in self.windows]
-        self.batches = _prediction_batches([len(window.words) for window in self.windows])
+        self.features: dict[int, Any] = {}  # made when first needed, so that their time too is cut by pauses
+        self.batches = _prediction_batches(self.windows)
 
     @torch.no_grad()
-    def predict(self, *, explain: bool = False, rank: int = 0, workers: int = 1) -> AspectOutputs:
+    def predict(
+        self, *, explain: bool = False, rank: int = 0, workers: int = 1, pause: Callable[[], None] = lambda: None
+    ) -> AspectOutputs:
         """Batches of other ranks stay zero, so the ranks' logits add up to each aspect exactly once."""
         model = self.model.eval()
         logits = np.zeros((len(self.spans), len(model.labels)), np.float32)
         explanations: dict[int, dict[str, Any]] = {}
         for members in self.batches[rank::workers]:
+            pause()
+            self.features |= {at: model.featurize(self.windows[at]) for at in members if at not in self.features}
             batch = to_device(model.collate([self.features[at] for at in members]), model.device)
             output = model(batch, explain)
             asked = [(self.windows[at], own) for at in members for own in range(len(self.windows[at].targets))]

@@ -19,6 +19,9 @@ class ModelConfig(Settings):
     #: The fields that `Model.gather` reads. Runs that agree on them share one set of assets; by default, on all.
     asset_fields: ClassVar[tuple[str, ...]] = ()
 
+    def check_sources(self) -> None:
+        """Raise if a file that the settings name is absent. It reads and downloads nothing."""
+
 
 @dataclass(frozen=True)
 class Assets:

@@ -13,7 +13,7 @@ from absa_ray.models import packed_bert
 from absa_ray.models.base import Assets, ModelConfig
 from absa_ray.models.layers import length_mask, sum_groups
 from absa_ray.models.packed_bert import PackedBert, Packing
-from absa_ray.models.pretrained import drop_pooler, load_pretrained, read_tokenizer
+from absa_ray.models.pretrained import check_folder, drop_pooler, load_pretrained, read_tokenizer
 from absa_ray.syntax.windows import Window
 
 
@@ -23,6 +23,9 @@ class EncoderConfig(ModelConfig):
     train_embeddings: bool = True  # the table of pieces: a fifth of BERT-base's weights, half of MiniLM's
 
     asset_fields = ("encoder",)
+
+    def check_sources(self) -> None:
+        check_folder(self.encoder)
 
 
 @dataclass(frozen=True)

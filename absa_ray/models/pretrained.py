@@ -1,12 +1,20 @@
 """Fetch a Hugging Face encoder and its tokenizer as plain data."""
 
 import json
+import re
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from absa_ray.errors import UserError
 
 _FEWEST_PIECES = 10
+
+
+def check_folder(name: str) -> None:
+    """A name on Hugging Face is a word or two, with a slash between them. Anything else can only be a folder."""
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) and not Path(name).is_dir():
+        raise UserError(f"Could not load the encoder {name!r}: there is no such folder.")
 
 
 def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:

@@ -10,7 +10,7 @@ import torch
 
 from absa_ray.errors import UserError
 from absa_ray.models.base import Assets, ModelConfig
-from absa_ray.models.pretrained import load_pretrained, read_tokenizer
+from absa_ray.models.pretrained import check_folder, load_pretrained, read_tokenizer
 from absa_ray.syntax.windows import Window
 
 COMMONEST = 100_000
@@ -23,6 +23,17 @@ class VectorsConfig(ModelConfig):
     vectors: str = "hf:sentence-transformers/all-MiniLM-L6-v2"  # or spacy:MODEL, or a text file's path
 
     asset_fields = ("vectors",)
+
+    def check_sources(self) -> None:
+        kind, _, name = self.vectors.partition(":")
+        if kind == "hf":
+            check_folder(name)
+        elif kind == "spacy":
+            from absa_ray.syntax.spacy_parser import require
+
+            require(name)
+        elif not (path := Path(self.vectors).expanduser()).is_file():
+            raise UserError(f"model.vectors: {path} is not a file. Give a text file, spacy:MODEL or hf:ENCODER.")
 
 
 class WordVectors:
@@ -38,6 +49,7 @@ class WordVectors:
 
     @staticmethod
     def gather(config: VectorsConfig, train: Sequence[Window]) -> Assets:
+        config.check_sources()
         kind, _, name = config.vectors.partition(":")
         if kind == "hf":
             encoder, tokenizer, _ = load_pretrained(name)
@@ -78,8 +90,6 @@ def _spacy_entries(model: str) -> Entries:
 
 def _file_entries(path: Path) -> Entries:
     """Numbers are read only for the words that are kept: a full GloVe file has two million lines."""
-    if not path.is_file():
-        raise UserError(f"model.vectors: {path} is not a file. Give a text file, spacy:MODEL or hf:ENCODER.")
     size = 0
     try:
         with path.open(encoding="utf-8-sig") as file:

@@ -1,27 +1,31 @@
-"""Write predictions as they come: JSON Lines a record a line, CSV and Parquet a row an aspect."""
+"""Write predictions as they come: JSON Lines a record a line, CSV, xlsx and Parquet a row an aspect."""
 
 import csv
 import json
 import math
+import re
 import sys
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
-from absa_ray.data.cleaning import clean
 from absa_ray.errors import UserError
-from absa_ray.reporting.tables import Table, spreadsheet_cell
+from absa_ray.reporting.tables import spreadsheet_cell
+from absa_ray.reporting.workbook import workbook
 
 Write = Callable[[Sequence[dict[str, Any]]], None]
 Types = Mapping[str, set[type]]
 
 
 def check_target(path: Path, source: Path) -> None:
+    if re.match(r"\w+:/", str(path)):
+        raise UserError("--out must be a local file, not a URI.")
     if path.suffix.lower() not in _WRITERS:
         raise UserError(f"--out {path}: the name must end in {', '.join(_WRITERS)}.")
+    if path.is_dir():
+        raise UserError(f"--out {path} is a folder. Name a file.")
     if path.resolve() == source.resolve():
         raise UserError("--out is the input file. Choose another name.")
 
@@ -36,11 +40,10 @@ def output_types(passed_on: Types, labels: Sequence[str], *, explain: bool) -> T
 
 @contextmanager
 def writer(path: Path | None, types: Types) -> Iterator[Write]:
-    """A file takes its name only once it is whole."""
+    """A file takes its name only once it is whole. The caller holds its journal, so no other command writes it."""
     if path is None:
         yield _lines_to(sys.stdout)
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with _WRITERS[path.suffix.lower()](partial, types) as write:
@@ -50,16 +53,16 @@ def writer(path: Path | None, types: Types) -> Iterator[Write]:
         partial.unlink(missing_ok=True)
 
 
-def _finite(value: Any) -> Any:
+def finite(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_finite, value))
+        return list(map(finite, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _json(value: Any) -> str:
-    return json.dumps(_finite(value), ensure_ascii=False, default=str)
+    return json.dumps(finite(value), ensure_ascii=False, default=str)
 
 
 def _lines_to(file: TextIO) -> Write:
@@ -119,28 +122,14 @@ def _parquet(path: Path, types: Types) -> Iterator[Write]:
         yield write
 
 
-_WRITERS = {".jsonl": _json_lines, ".ndjson": _json_lines, ".csv": _csv, ".parquet": _parquet}
+@contextmanager
+def _xlsx(path: Path, types: Types) -> Iterator[Write]:
+    def write(records: Sequence[dict[str, Any]]) -> None:
+        for row in _flat(records):
+            append({name: _json(cell) if isinstance(cell := row.get(name), dict | list) else cell for name in types})
+
+    with workbook(path, list(types)) as append:
+        yield write
 
 
-class TermSummary:
-    """Sentiment by aspect term, whatever its case."""
-
-    def __init__(self, labels: Sequence[str]) -> None:
-        self.labels = labels
-        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-
-    def add(self, records: Sequence[dict[str, Any]]) -> None:
-        for record in records:
-            for aspect in record["aspects"]:
-                if "scores" in aspect:
-                    self.counts[clean(aspect["term"]).text.casefold()][aspect["label"]] += 1
-
-    def table(self) -> Table:
-        ranked = sorted(self.counts.items(), key=lambda item: (-item[1].total(), item[0]))
-        rows = [
-            [term, counts.total(), *(counts[label] for label in self.labels)]
-            + [f"{(counts['positive'] - counts['negative']) / counts.total():+.2f}"]
-            for term, counts in ranked
-        ]
-        note = "Net is the positive share less the negative share."
-        return Table("Sentiment by aspect term", ["term", "mentions", *self.labels, "net"], rows, note)
+_WRITERS = {".jsonl": _json_lines, ".ndjson": _json_lines, ".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}

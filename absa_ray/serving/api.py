@@ -2,21 +2,24 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Metric
 from starlette.exceptions import HTTPException as RoutingError
 
 from absa_ray.data.resolve import BadRecord, resolve
 from absa_ray.errors import describe
+from absa_ray.inference.rows import record_size
+from absa_ray.reporting.outputs import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
+from absa_ray.serving.door import Door
 from absa_ray.serving.guard import Guard, refusal
-from absa_ray.serving.metrics import Measured, Metrics
+from absa_ray.serving.metrics import Measured, Metrics, exposition
 from absa_ray.serving.schemas import (
     MAX_ANSWERS,
     MAX_EXPLAINED,
@@ -38,26 +41,36 @@ _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
-_SMALL = 1000  # characters and aspects; below it, a hop to a thread costs more than the work
+_SMALL = 1000  # by `record_size`; below it, a hop to a thread costs more than the work
 
 
 def _records(request: PredictRequest) -> list[dict[str, Any]]:
     """A short term can occur thousands of times, so the body's size alone does not bound the work."""
     limit, found = MAX_EXPLAINED if request.explain else MAX_ANSWERS, 0
-    for record in request.inputs:
+    records: list[Any] = request.inputs
+    for record in records:
         with suppress(BadRecord):
             found += sum(len(match.spans) for match in resolve(record).matches)
         if found > limit:
             raise HTTPException(413, f"inputs: more than the limit of {limit:,} aspects in one request")
-    return [record.model_dump(exclude_none=True) for record in request.inputs]
+    return records
 
 
-def create_api(shelf: Shelf, *, replica: str, max_batch: int, max_queue: int, token_hash: str | None) -> FastAPI:
-    metrics = Metrics(replica)
+def create_api(
+    shelf: Shelf,
+    *,
+    metrics: Metrics,
+    all_metrics: Callable[[], Awaitable[list[list[Metric]]]],
+    door: Door,
+    max_batch: int,
+    max_queue: int,
+    token_hash: str | None,
+) -> FastAPI:
     batcher = Batcher(max_batch=max_batch, max_queue=max_queue, on_batch=metrics.batch.observe)
-    metrics.queue.set_function(lambda: len(batcher.waiting))
+    metrics.queue.set_function(lambda: batcher.queued)
     api = FastAPI(title="absa-ray", version="1", docs_url=None, redoc_url=None)  # their pages load outside assets
     api.add_middleware(Guard, token_hash=token_hash)
+    api.add_middleware(door.before)
     api.add_middleware(Measured, metrics=metrics)
 
     def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -74,7 +87,7 @@ def create_api(shelf: Shelf, *, replica: str, max_batch: int, max_queue: int, to
         message = "body: not JSON in UTF-8, or nested too deep" if error.status_code == 400 else error.detail
         return refusal(error.status_code, message, dict(error.headers or {}))
 
-    @api.post("/v1/predict", response_model=PredictAnswer, responses=refusals(400, 401, 404, 413, 422))
+    @api.post("/v1/predict", response_model=PredictAnswer, responses=refusals(400, 401, 404, 408, 413, 422))
     async def predict(request: PredictRequest) -> Response:
         """Judge each input's aspects. An input or aspect that cannot be judged carries `error`."""
         models = shelf.models
@@ -82,7 +95,7 @@ def create_api(shelf: Shelf, *, replica: str, max_batch: int, max_queue: int, to
         if name not in models:
             raise HTTPException(404, f"model: not one of {', '.join(models)}")
         predictor = models[name]
-        size = sum(len(record.text) + 10 * len(record.aspects) for record in request.inputs)
+        size = sum(map(record_size, request.inputs))
 
         async def off_the_loop(work: Callable[[], Any]) -> Any:
             return work() if size < _SMALL and not request.explain else await asyncio.to_thread(work)
@@ -95,8 +108,12 @@ def create_api(shelf: Shelf, *, replica: str, max_batch: int, max_queue: int, to
 
         def encode() -> str:
             for aspect in (aspect for output in outputs for aspect in output["aspects"] if "label" in aspect):
-                metrics.aspects.labels(replica, name, predictor.manifest.id, aspect["label"]).inc()
-            return json.dumps({"model": name, "version": predictor.manifest.id, "outputs": outputs})
+                metrics.aspects.labels(metrics.replica, name, predictor.manifest.id, aspect["label"]).inc()
+            answer = {"model": name, "version": predictor.manifest.id, "outputs": outputs}
+            try:
+                return json.dumps(answer, allow_nan=False)
+            except ValueError:  # in a field that is passed on
+                return json.dumps(finite(answer))
 
         return Response(await off_the_loop(encode), media_type="application/json")
 
@@ -117,7 +134,10 @@ def create_api(shelf: Shelf, *, replica: str, max_batch: int, max_queue: int, to
 
     @api.get("/metrics", include_in_schema=False)
     async def prometheus() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        try:
+            return Response(exposition(await all_metrics()), media_type=CONTENT_TYPE_LATEST)
+        except TimeoutError:  # a part would pass for the whole
+            raise HTTPException(503, "a replica did not give its metrics in time") from None
 
     for path, (file, kind) in _PAGE_FILES.items():
         api.add_api_route(path, _static((_PAGE / file).read_bytes(), kind), include_in_schema=False)

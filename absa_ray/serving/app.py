@@ -3,38 +3,35 @@
 Routes and models share a replica: a second deployment would add a hop to every request.
 """
 
-import logging
-import socket
-import time
-from collections import Counter
 from collections.abc import Mapping
-from concurrent.futures import wait
-from functools import partial
+from functools import cached_property
 from typing import Any, Literal
 
-import ray
 import torch
+from prometheus_client import Metric
 from pydantic import Field, PositiveInt
 from ray import serve
 from ray.serve.config import BackpressureConfig
 
 from absa_ray.cluster.capacity import reachable_nodes
-from absa_ray.cluster.connection import connect, environment
 from absa_ray.cluster.loopback import keep_replica_on_loopback
 from absa_ray.cluster.resources import Allocation, ClusterSettings, Resources, allocate
-from absa_ray.cluster.waiting import Watch, in_background
+from absa_ray.cluster.waiting import Watch
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import find_bundle
 from absa_ray.serving.api import create_api
+from absa_ray.serving.door import Door
 from absa_ray.serving.guard import check_exposure, token_hash
+from absa_ray.serving.metrics import Metrics
 from absa_ray.serving.shelf import Shelf
 from absa_ray.serving.store import Store
 from absa_ray.storage import open_folder
 
-log = logging.getLogger(__name__)
-
 APPLICATION = "absa-ray"
-_SPARE = 32  # requests that a replica takes beyond its queue and batch, so that /healthz gets through
+DRAIN_SECONDS = 120  # for the requests in flight when a replica stops
+# Requests that a replica takes beyond its queue and batch. So it is the replica that refuses and counts the surplus,
+# and /healthz gets past uploads that stall.
+_SPARE = 1000
+_SCRAPE_SECONDS = 5
 _CPUS = 4  # for each replica by default, where a node has as many
 
 
@@ -65,12 +62,33 @@ class Service:
         keep_replica_on_loopback()
         torch.set_num_threads(cpus)
         self.shelf = Shelf(Store(open_folder(store)), self.settings.device, self.settings.precision)
-        self.shelf.follow()
+        self.replica = serve.get_replica_context()
+        self.shelf.follow(self.replica.replica_id.unique_id)
+        self.metrics, self.door = Metrics(self.replica.replica_id.unique_id), Door()
+
+    async def own_metrics(self) -> tuple[str, list[Metric]]:
+        return self.metrics.replica, list(self.metrics.registry.collect())
+
+    async def close(self) -> None:
+        await self.door.close()
+
+    @cached_property
+    def _peers(self) -> Any:
+        return serve.get_deployment_handle(self.replica.deployment, self.replica.app_name)
+
+    async def _all_metrics(self) -> list[list[Metric]]:
+        """A replica that has just died is left out."""
+        asked = self._peers.broadcast(self.own_metrics.__name__)
+        found = await asked.results_async(timeout_s=_SCRAPE_SECONDS, return_exceptions=True)
+        answered = [item for item in found if not isinstance(item, BaseException)]
+        return list(dict([*answered, await self.own_metrics()]).values())
 
     def __serve_build_asgi_app__(self) -> Any:
         return create_api(
             self.shelf,
-            replica=serve.get_replica_context().replica_id.unique_id,
+            metrics=self.metrics,
+            all_metrics=self._all_metrics,
+            door=self.door,
             max_batch=self.settings.max_batch,
             max_queue=self.settings.max_queue,
             token_hash=self.token,
@@ -83,15 +101,15 @@ def build(args: Mapping[str, Any]) -> serve.Application:
     if not settings.store:
         raise UserError("The Serve config's args need store: a folder or URI of this service's own, for its models.")
     store = Store(open_folder(settings.store))
-    room = _replicas(settings)
+    room = replicas(settings)
     if not (watch := Watch(room, settings.wait_minutes, prefix="", subject="replica")).places():
         watch.until_free()  # once deployed, they would wait without a limit
-    application = _application(settings, store, room)
+    built = application(settings, store, room)
     store.start(settings.models)
-    return application
+    return built
 
 
-def _replicas(settings: ServeSettings) -> Allocation:
+def replicas(settings: ServeSettings) -> Allocation:
     """The size of each, and the most that may run."""
     asked = Resources(
         device=settings.device,
@@ -112,7 +130,7 @@ def _replicas(settings: ServeSettings) -> Allocation:
     return room
 
 
-def _application(settings: ServeSettings, store: Store, room: Allocation) -> serve.Application:
+def application(settings: ServeSettings, store: Store, room: Allocation) -> serve.Application:
     deployment = serve.deployment(
         Service,
         ray_actor_options={"num_cpus": room.cpus, "num_gpus": room.gpus},
@@ -127,50 +145,7 @@ def _application(settings: ServeSettings, store: Store, room: Allocation) -> ser
         max_queued_requests=settings.max_queue + _SPARE,
         backpressure_config=BackpressureConfig(status_code=429, retry_after_s=1),
         health_check_period_s=2,
+        graceful_shutdown_timeout_s=DRAIN_SECONDS,
         logging_config={"enable_access_log": False},
     )
     return deployment.bind(settings.model_dump(), store.folder.location, room.cpus, token_hash())  # type: ignore[no-any-return, unused-ignore]
-
-
-def run(settings: ServeSettings, host: str, port: int) -> None:
-    """Serve until interrupted."""
-    check_exposure(host, protected=bool(token_hash()), allow_anonymous=settings.allow_anonymous)
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise UserError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
-    store = Store.open(settings.store, port)
-    for location in settings.models.values():
-        find_bundle(location)  # before Ray is started for nothing
-    # The model has a thread of its own, so Serve's extra threads would only add hand-overs.
-    lean = {"RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0", "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0"}
-    with environment(lean), connect():
-        room = _replicas(settings)
-        if serve.status().applications:
-            raise UserError("This cluster runs Ray Serve already. Add absa-ray to its config: see docs/serving.md.")
-        store.start(settings.models)  # after every refusal: a running service may follow this store
-        watch = Watch(room, settings.wait_minutes, prefix="", subject="replica")
-        try:
-            serve.start(proxy_location="HeadOnly", http_options={"host": host, "port": port})
-            started = in_background(partial(serve.run, _application(settings, store, room), name=APPLICATION))
-            while not wait([started], timeout=1).done:
-                watch.check(waiting=settings.min_replicas, running=0)
-            started.result()
-            log.info(
-                "Serving %s on http://%s:%d", ", ".join(settings.models), f"[{host}]" if ":" in host else host, port
-            )
-            _follow_replicas(watch)
-        except RuntimeError as error:
-            raise UserError(f"The service did not start: {str(error).strip().splitlines()[-1]}") from None
-        finally:
-            serve.shutdown()
-
-
-def _follow_replicas(watch: Watch) -> None:
-    while ray.is_initialized():
-        applications = serve.status().applications.values()
-        states = Counter[str]()
-        for deployment in (item for application in applications for item in application.deployments.values()):
-            states.update(deployment.replica_states)
-        watch.check(waiting=states["STARTING"], running=states["RUNNING"])
-        time.sleep(2)

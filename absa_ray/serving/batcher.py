@@ -1,22 +1,32 @@
 """Dynamic batching with no timer: whatever arrived while the model was busy is its next batch.
 
 So a lone request waits for nothing. `serve.batch` would add its timeout, and fail a whole batch for one request.
+A large request pauses after each stretch of work, and one batch of at most half its size goes first.
 """
 
 import asyncio
-from collections import deque
+import math
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from absa_ray.inference.predictor import Predictor
+from absa_ray.inference.predictor import Predictor, flatten
+from absa_ray.inference.rows import record_size
 
 Answers = list[dict[str, Any]]
 
+BATCH_SIZE = 12_000  # by `record_size`: about a hundred sentences. A request past it is large
+
 
 class Overloaded(Exception):
+    pass
+
+
+class _Abandoned(Exception):
     pass
 
 
@@ -25,62 +35,73 @@ class _Request:
     predictor: Predictor
     explain: bool
     records: list[dict[str, Any]]
-    answers: "asyncio.Future[Answers]"
+    size: int
+    answers: Future[Answers] = field(default_factory=Future)  # cancelled when its caller goes
 
 
 class Batcher:
     def __init__(self, *, max_batch: int, max_queue: int, on_batch: Callable[[int], None]) -> None:
         self.max_batch, self.max_queue, self.on_batch = max_batch, max_queue, on_batch
-        self.waiting: deque[_Request] = deque()
+        self._waiting: list[_Request] = []
+        self._lock = threading.Lock()  # for `_waiting`
         self._thread = ThreadPoolExecutor(1, "model")
-        self._worker: asyncio.Task[None] | None = None
+
+    @property
+    def queued(self) -> int:
+        return sum(not request.answers.done() for request in self._waiting)
 
     async def submit(self, predictor: Predictor, records: list[dict[str, Any]], *, explain: bool) -> Answers:
-        if len(self.waiting) >= self.max_queue:
-            raise Overloaded
-        request = _Request(predictor, explain, records, asyncio.get_running_loop().create_future())
-        self.waiting.append(request)
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._drain())
-        return await request.answers
+        request = _Request(predictor, explain, records, sum(map(record_size, records)))
+        with self._lock:
+            if len(self._waiting) >= self.max_queue and self.queued >= self.max_queue:
+                raise Overloaded
+            self._waiting.append(request)
+        self._thread.submit(self._turn, math.inf)
+        return await asyncio.wrap_future(request.answers)
 
-    async def _drain(self) -> None:
-        while self.waiting:
-            if batch := self._take():
-                await self._run(batch)
+    def _turn(self, largest: float) -> None:
+        if batch := self._take(largest):
+            self._run(batch)
 
-    def _take(self) -> list[_Request]:
-        """The oldest request, and those like it that fit. Requests whose callers have gone are dropped."""
-        batch: list[_Request] = []
-        size, rest = 0, deque[_Request]()
-        for request in self.waiting:
-            if request.answers.done():
-                continue
-            alike = batch and (request.predictor, request.explain) == (batch[0].predictor, batch[0].explain)
-            if not batch or (alike and size + len(request.records) <= self.max_batch):
-                batch.append(request)
-                size += len(request.records)
-            else:
-                rest.append(request)
-        self.waiting = rest
+    def _take(self, largest: float) -> list[_Request]:
+        """The oldest request up to that size, and those like it that fit. Those whose callers have gone are dropped."""
+        batch, rest, records, size = list[_Request](), list[_Request](), 0, 0
+        with self._lock:
+            for request in self._waiting:
+                if request.answers.done():
+                    continue
+                alike = batch and (request.predictor, request.explain) == (batch[0].predictor, batch[0].explain)
+                fits = records + len(request.records) <= self.max_batch and size + request.size <= BATCH_SIZE
+                if (alike and fits) if batch else request.size <= largest:
+                    batch.append(request)
+                    records, size = records + len(request.records), size + request.size
+                else:
+                    rest.append(request)
+            self._waiting = rest
         return batch
 
-    async def _run(self, batch: list[_Request]) -> None:
-        records = [record for request in batch for record in request.records]
+    def _run(self, batch: list[_Request]) -> None:
+        first, records = batch[0], [record for request in batch for record in request.records]
+
+        def pause() -> None:
+            if all(request.answers.done() for request in batch):
+                raise _Abandoned
+            if first.size > BATCH_SIZE:
+                self._turn(first.size / 2)
+
         self.on_batch(len(records))
         try:
-            answers = await asyncio.get_running_loop().run_in_executor(
-                self._thread, lambda: batch[0].predictor.predict_batch(records, explain=batch[0].explain)
-            )
+            answers = map(flatten, first.predictor.predict_grouped(records, explain=first.explain, pause=pause))
+        except _Abandoned:
+            return
         except Exception as error:
             if len(batch) > 1:  # so that only the request at fault fails
                 for request in batch:
-                    await self._run([request])
-            elif not batch[0].answers.done():
-                batch[0].answers.set_exception(error)
+                    self._run([request])
+            else:
+                with suppress(InvalidStateError):
+                    first.answers.set_exception(error)
             return
-        remaining = iter(answers)
         for request in batch:
-            own = list(islice(remaining, len(request.records)))
-            if not request.answers.done():
-                request.answers.set_result(own)
+            with suppress(InvalidStateError):
+                request.answers.set_result(list(islice(answers, len(request.records))))

@@ -1,5 +1,6 @@
-"""What is settled before a request's body is read: its token and its size."""
+"""What is settled before a request's body is parsed: its token, its size, and the time that it takes to arrive."""
 
+import asyncio
 import hashlib
 import hmac
 import ipaddress
@@ -10,7 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from absa_ray.errors import UserError
-from absa_ray.serving.schemas import MAX_BODY
+from absa_ray.serving.schemas import BODY_RATE, BODY_SECONDS, MAX_BODY
 
 TOKEN_VARIABLE = "ABSA_RAY_TOKEN"
 OPEN_PATHS = ("/", "/page.js", "/page.css", "/healthz")
@@ -58,8 +59,13 @@ class Guard:
 
         body, more = bytearray(), True
         size = int(headers.get("content-length") or 0)
+        started = asyncio.get_running_loop().time()
         while more and size <= MAX_BODY:
-            part = await receive()
+            try:
+                async with asyncio.timeout_at(started + BODY_SECONDS + len(body) / BODY_RATE):
+                    part = await receive()
+            except TimeoutError:
+                return await refusal(408, "body: it arrived too slowly", {"Connection": "close"})(scope, receive, send)
             if part["type"] != "http.request":
                 return None
             body += part.get("body", b"")

@@ -1,8 +1,11 @@
-"""Prometheus metrics of one replica. No label holds anything that a caller wrote."""
+"""Prometheus metrics, kept by each replica. No label holds anything that a caller wrote."""
 
 import time
+from collections.abc import Iterable
+from types import SimpleNamespace
+from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _ROUTES = ("/v1/predict", "/v1/models")
@@ -31,6 +34,16 @@ class Metrics:
         self.queue = Gauge("absa_queued_requests", "Requests waiting.", ["replica"], registry=self.registry).labels(
             replica
         )
+
+
+def exposition(replicas: Iterable[Iterable[Metric]]) -> bytes:
+    """The series of all replicas, under one heading for each metric."""
+    merged: dict[str, Metric] = {}
+    for metric in (metric for metrics in replicas for metric in metrics):
+        if merged.setdefault(metric.name, metric) is not metric:
+            merged[metric.name].samples += metric.samples
+    collector: Any = SimpleNamespace(collect=merged.values)
+    return generate_latest(collector)
 
 
 class Measured:

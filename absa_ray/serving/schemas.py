@@ -1,21 +1,37 @@
 """Requests, answers and their limits."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from absa_ray.data.schema import Name, RecordInput
 
 MAX_BODY = 2**20  # bytes
+BODY_SECONDS, BODY_RATE = 10, 50_000  # a body has that long to arrive, and a second more for so many bytes
 MAX_INPUTS = 2048
 MAX_ANSWERS = 10_000  # aspects found in one request
 MAX_EXPLAINED = 500
 
 
+def _as_sent(record: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """A break of the published schema is the calling program's fault, and refuses the request.
+
+    What is wrong with a record's content fails that record alone, when the predictor meets it.
+    """
+    try:
+        validate(record)
+    except ValidationError as error:
+        faults = error.errors()
+        of_content = {fault["loc"][:1] for fault in faults if fault["type"] in ("string_unicode", "value_error")}
+        if any(fault["loc"][:1] not in of_content for fault in faults):
+            raise
+    return record
+
+
 class PredictRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    inputs: list[RecordInput] = Field(max_length=MAX_INPUTS, fail_fast=True)
+    inputs: list[Annotated[RecordInput, WrapValidator(_as_sent)]] = Field(max_length=MAX_INPUTS, fail_fast=True)
     model: Name | None = Field(None, description="One of GET /v1/models; the first by default.")
     explain: bool = Field(False, strict=True)
 

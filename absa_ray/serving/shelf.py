@@ -32,7 +32,8 @@ class Shelf:
                 loaded[version] = loader.submit(warmed, bundle, self.device, self.precision).result()
         self.models, self.fault = {name: loaded[version] for name, version in wanted.items()}, None
 
-    def follow(self) -> None:
+    def follow(self, replica: str) -> None:
+        self.store.note_follower(replica)
         threading.Thread(target=self._follow, daemon=True).start()
 
     def _follow(self) -> None:

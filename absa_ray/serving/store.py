@@ -4,16 +4,23 @@ It keeps its own copy of each bundle, so a new replica or a rollback gets the ve
 run that it came from has moved on.
 """
 
+import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
 
 from absa_ray.errors import UserError
+from absa_ray.experiments.lease import is_present, show_presence, turn
 from absa_ray.inference.bundle import StoredBundle, find_bundle, read_bundle
 from absa_ray.inference.predictor import Predictor
 from absa_ray.storage import Folder, cache_folder, open_folder
 
+log = logging.getLogger(__name__)
+
 CATALOGUE = "catalogue.json"
+_STARTED = "started.json"  # the version that each name was given at the last start
+_FOLLOWERS = "replicas"
+_KEPT = "%s stays version %s, a replacement for %s. To go back: absa-ray models replace %s %s"
 _VERSIONS_KEPT = 3  # for each name, the current one included
 _NAME = r"[A-Za-z0-9][\w.-]{0,63}"
 
@@ -45,6 +52,13 @@ def warmed(bundle: StoredBundle, device: str = "cpu", precision: str = "float32"
     return predictor
 
 
+def _checked(name: str, location: str) -> tuple[str, StoredBundle]:
+    if not re.fullmatch(_NAME, name, re.ASCII):
+        raise UserError(f"{name!r} cannot name a model. Use letters, digits, dots, dashes and underscores.")
+    bundle = read_bundle(find_bundle(location))
+    return warmed(bundle).manifest.id, bundle
+
+
 class Store:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -63,31 +77,65 @@ class Store:
     def bundle(self, version: str) -> Folder:
         return self.folder / "bundles" / version
 
-    def start(self, models: Mapping[str, str]) -> None:
-        """Serve exactly these. Earlier versions of the same names can still be rolled back to."""
-        earlier = self.catalogue() if self.folder.has(CATALOGUE) else {}
-        self._commit({name: self._admit(name, location, earlier) for name, location in models.items()})
+    def note_follower(self, replica: str) -> None:
+        show_presence(self.folder / _FOLLOWERS, f"{replica}.json")
+
+    def is_followed(self) -> bool:
+        """Whether a replica is running on this store."""
+        followers = self.folder / _FOLLOWERS
+        return any(is_present(followers, name) for name in followers.names())
+
+    def start(self, models: Mapping[str, str]) -> list[str]:
+        """Gives the names that are served. What was replaced since a start with the same model stays replaced."""
+        bundles = {name: _checked(name, location) for name, location in models.items()}
+        given = {name: version for name, (version, _) in bundles.items()}
+        with turn(self.folder):
+            earlier = self.catalogue() if self.folder.has(CATALOGUE) else {}
+            started = self.folder.read_json(_STARTED) if self.folder.has(_STARTED) else {}
+            catalogue = {}
+            for name, version in given.items():
+                current = earlier.get(name, [version])[-1]
+                if current != version and started.get(name) == version:
+                    catalogue[name] = earlier[name]
+                    log.info(_KEPT, name, current, models[name], name, models[name])
+                else:
+                    catalogue[name] = self._admit(*bundles[name], earlier.get(name, []))
+                    if current not in (version, started.get(name)):
+                        log.info("%s is %s, as given, and no longer version %s.", name, models[name], current)
+            for name in (name for name in earlier if name not in given and name not in started):
+                if started == given:
+                    catalogue[name] = earlier[name]
+                    log.info("%s is served too: `models replace` added it.", name)
+                else:
+                    log.info("%s is no longer served: other models are given than when it was added.", name)
+            self._commit(catalogue)
+            self.folder.write_json(_STARTED, given)
+            followers = self.folder / _FOLLOWERS
+            for name in followers.names():
+                if name.endswith(".json") and not is_present(followers, name):
+                    followers.remove(name)
+        return list(catalogue)
 
     def replace(self, name: str, location: str) -> str:
-        versions = self._admit(name, location, self.catalogue())
-        self._commit(self.catalogue() | {name: versions})
-        return versions[-1]
+        self.catalogue()  # refuses a wrong store before the model is loaded
+        version, bundle = _checked(name, location)
+        with turn(self.folder):
+            catalogue = self.catalogue()
+            self._commit(catalogue | {name: self._admit(version, bundle, catalogue.get(name, []))})
+        return version
 
     def roll_back(self, name: str) -> str:
-        catalogue = self.catalogue()
-        if len(catalogue.get(name, ())) < 2:
-            raise UserError(f"{name!r} has no earlier version. The models are {', '.join(catalogue)}.")
-        self._commit(catalogue | {name: catalogue[name][:-1]})
+        self.catalogue()
+        with turn(self.folder):
+            catalogue = self.catalogue()
+            if len(catalogue.get(name, ())) < 2:
+                raise UserError(f"{name!r} has no earlier version. The models are {', '.join(catalogue)}.")
+            self._commit(catalogue | {name: catalogue[name][:-1]})
         return catalogue[name][-2]
 
-    def _admit(self, name: str, location: str, catalogue: Mapping[str, list[str]]) -> list[str]:
-        if not re.fullmatch(_NAME, name, re.ASCII):
-            raise UserError(f"{name!r} cannot name a model. Use letters, digits, dots, dashes and underscores.")
-        bundle = read_bundle(find_bundle(location))
-        manifest = warmed(bundle).manifest
-        bundle.write(self.bundle(manifest.id))
-        earlier = [version for version in catalogue.get(name, ()) if version != manifest.id]
-        return [*earlier, manifest.id][-_VERSIONS_KEPT:]
+    def _admit(self, version: str, bundle: StoredBundle, earlier: list[str]) -> list[str]:
+        bundle.write(self.bundle(version))
+        return [*(other for other in earlier if other != version), version][-_VERSIONS_KEPT:]
 
     def _commit(self, catalogue: Mapping[str, list[str]]) -> None:
         """Bundles go one change after they were last listed: a replica may still be loading one."""

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, Protocol
@@ -11,6 +11,7 @@ from absa_ray.data.cleaning import clean
 from absa_ray.data.records import ROOT, Sentence, Tree
 from absa_ray.errors import UserError
 from absa_ray.syntax.cache import ParseCache
+from absa_ray.syntax.passages import CHARACTERS_AT_ONCE, in_groups, passages
 
 log = logging.getLogger(__name__)
 
@@ -44,16 +45,21 @@ def _split_name(name: str) -> tuple[str, str]:
     return library, model
 
 
-@cache
-def load_parser(name: str) -> Parser:
+def load_parser(name: str, device: str = "cpu") -> Parser:
+    """spaCy runs on the CPU whatever the device."""
     library, model = _split_name(name)
+    return _load(library, model, device if library == "stanza" else "cpu")
+
+
+@cache
+def _load(library: str, model: str, device: str) -> Parser:
     if library == "spacy":
         from absa_ray.syntax.spacy_parser import SpacyParser
 
         return SpacyParser(model)
     from absa_ray.syntax.stanza_parser import StanzaParser
 
-    return StanzaParser(model)
+    return StanzaParser(model, device)
 
 
 def install_parser(name: str) -> None:
@@ -75,8 +81,18 @@ def choose_parser(setting: str, sentences: Iterable[Sentence]) -> str:
     return supplied[0] if supplied else DEFAULT_PARSER
 
 
-def with_trees(sentences: Sequence[Sentence], parser: str, *, cached: bool = False) -> list[Sentence]:
-    """Give each sentence a tree from `parser`, which is loaded only if one lacks it. Each text is parsed once."""
+def with_trees(
+    sentences: Sequence[Sentence],
+    parser: str,
+    *,
+    cached: bool = False,
+    device: str = "cpu",
+    pause: Callable[[], None] = lambda: None,
+) -> list[Sentence]:
+    """Give each sentence a tree from `parser`, which is loaded only if one lacks it. Each passage is parsed once.
+
+    `pause` is called between two short stretches of work.
+    """
     lacking = {
         index: clean(sentence.text)
         for index, sentence in enumerate(sentences)
@@ -88,22 +104,41 @@ def with_trees(sentences: Sequence[Sentence], parser: str, *, cached: bool = Fal
     if any(sentences[index].tree for index in lacking):
         _note_reparsing(parser)
 
-    loaded = load_parser(parser)
-    texts = list(dict.fromkeys(cleaned.text for cleaned in lacking.values()))
+    loaded = load_parser(parser, device)
+    cuts = {text: list(passages(text)) for text in dict.fromkeys(cleaned.text for cleaned in lacking.values())}
+    texts = list(dict.fromkeys(text[start:end] for text, spans in cuts.items() for start, end in spans))
     store = ParseCache(f"{parser} {loaded.version}") if cached else None
     parsed = {text: [Word(*word) for word in words] for text, words in store.get(texts)} if store else {}
     new = [text for text in texts if text not in parsed]
-    with _PARSING:
-        parsed.update(zip(new, loaded.parse(new)))
+    for group in in_groups(new, len, CHARACTERS_AT_ONCE):
+        pause()
+        with _PARSING:
+            parsed.update(zip(group, loaded.parse(group)))
     if store:
         store.put((text, parsed[text]) for text in new)
 
     for index, cleaned in lacking.items():
-        words = _cut_long_words(parsed[cleaned.text])
+        words = _cut_long_words(_joined((start, parsed[cleaned.text[start:end]]) for start, end in cuts[cleaned.text]))
         spans = tuple(cleaned.original(word.start, word.end) for word in words)
         heads, relations = tuple(word.head for word in words), tuple(word.relation for word in words)
         result[index] = replace(sentences[index], tree=Tree(parser, spans, heads, relations, loaded.version))
     return result
+
+
+def _joined(parts: Iterable[tuple[int, list[Word]]]) -> list[Word]:
+    """Each part is a passage's offset and its words."""
+    words: list[Word] = []
+    for offset, part in parts:
+        first = len(words)
+        words += (
+            [
+                Word(offset + start, offset + end, ROOT if head == ROOT else first + head, relation)
+                for start, end, head, relation in part
+            ]
+            if offset
+            else part
+        )
+    return words
 
 
 @cache

@@ -19,9 +19,13 @@ from absa_ray.syntax.parsers import Word
 _UNUSED = ["tagger", "morphologizer", "attribute_ruler", "lemmatizer", "ner", "senter"]
 
 
-def _load(model: str, exclude: Sequence[str]) -> spacy.Language:
+def require(model: str) -> None:
     if not spacy.util.is_package(model):
         raise UserError(f"spaCy's model {model} is not installed. Run: absa-ray parser install spacy:{model}")
+
+
+def _load(model: str, exclude: Sequence[str]) -> spacy.Language:
+    require(model)
     return spacy.load(model, exclude=exclude)
 
 

@@ -15,7 +15,6 @@ except ModuleNotFoundError:
     raise UserError("Stanza is not installed. Run: pip install stanza && absa-ray parser install stanza") from None
 
 _PROCESSORS = "tokenize,pos,lemma,depparse"  # Stanza adds mwt for the languages that need it
-_TEXTS_AT_ONCE = 256
 
 
 def _folder() -> str:
@@ -23,11 +22,16 @@ def _folder() -> str:
 
 
 class StanzaParser:
-    def __init__(self, language: str) -> None:
+    def __init__(self, language: str, device: str) -> None:
         self.version = str(stanza.__version__)
         try:
             self._pipeline = stanza.Pipeline(
-                language, dir=_folder(), processors=_PROCESSORS, download_method=None, logging_level="ERROR"
+                language,
+                dir=_folder(),
+                processors=_PROCESSORS,
+                download_method=None,
+                device=device,
+                logging_level="ERROR",
             )
         except (FileNotFoundError, ValueError) as error:
             raise UserError(
@@ -35,8 +39,7 @@ class StanzaParser:
             ) from error
 
     def parse(self, texts: Sequence[str]) -> Iterator[list[Word]]:
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            yield from map(_words, self._pipeline.bulk_process(list(texts[start : start + _TEXTS_AT_ONCE])))
+        return map(_words, self._pipeline.bulk_process(list(texts)))
 
 
 def _words(document: Any) -> list[Word]:

@@ -1,15 +1,20 @@
 """What a model sees: the words around some aspects, with their trees."""
 
+import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from absa_ray.data.cleaning import clean
 from absa_ray.data.records import ROOT, Sentence, Span
+from absa_ray.syntax.passages import in_groups
 
 WINDOW_WORDS = 100  # a text up to this long is one window; every benchmark sentence is
 _FRAGMENT_WORDS = 4  # a sentence this short, such as "The soup?", takes in the next one
 _WINDOW_ASPECTS = 64  # attention between aspects is quadratic
+_WINDOW_CELLS = 2 * _WINDOW_ASPECTS * WINDOW_WORDS
+_WORD_CHARACTERS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +32,14 @@ class Window:
         return replace(self, labels=(None,) * len(self.labels))
 
     def text_and_spans(self) -> tuple[str, list[Span]]:
-        """The clean text, and each word's offsets in it."""
-        parts = [" " * spaced + word for word, spaced in zip(self.words, self.spaced)]
-        ends = accumulate(map(len, parts))
-        return "".join(parts), [(end - len(word), end) for word, end in zip(self.words, ends)]
+        """The clean text, and each word's offsets in it. The words of one token, as in French "du", share theirs."""
+        parts, spans, size = [], list[Span](), 0
+        for at, (word, spaced) in enumerate(zip(self.words, self.spaced)):
+            if not (at and self.spans[at] == self.spans[at - 1]):
+                parts.append(" " * spaced + word)
+                size += len(parts[-1])
+            spans.append((size - len(word), size))
+        return "".join(parts), spans
 
 
 def windows(sentence: Sentence) -> list[Window]:
@@ -40,12 +49,12 @@ def windows(sentence: Sentence) -> list[Window]:
         raise ValueError("the sentence has not been parsed")
     size = len(tree.spans)
     starts, ends = [start for start, _ in tree.spans], [end for _, end in tree.spans]
-    breaks = _sentence_breaks(tree.heads) if size > WINDOW_WORDS else [0, size]
+    breaks = sentence_breaks(tree.heads) if size > WINDOW_WORDS else [0, size]
 
     groups: dict[Span, list[tuple[Span, int]]] = {}
     for index, aspect in enumerate(sentence.aspects):
         first = min(bisect_right(ends, aspect.start), size - 1)
-        target = first, max(bisect_left(starts, aspect.end), first + 1)
+        target = first, min(max(bisect_left(starts, aspect.end), first + 1), first + WINDOW_WORDS)
         groups.setdefault(_context(target, breaks), []).append((target, index))
 
     result = []
@@ -56,8 +65,7 @@ def windows(sentence: Sentence) -> list[Window]:
             word > low and any(map(str.isspace, text[ends[word - 1] : starts[word]])) for word in range(low, high)
         )
         heads = tuple(head - low if low <= head < high else ROOT for head in tree.heads[low:high])
-        for offset in range(0, len(members), _WINDOW_ASPECTS):
-            part = members[offset : offset + _WINDOW_ASPECTS]
+        for part in _shares(members, breadth(words)):
             result.append(
                 Window(
                     words,
@@ -73,7 +81,19 @@ def windows(sentence: Sentence) -> list[Window]:
     return result
 
 
-def _sentence_breaks(heads: tuple[int, ...]) -> list[int]:
+def breadth(words: Sequence[str]) -> int:
+    """In words of the usual length. An encoder may cut a long word into a piece for each character."""
+    return max(len(words), sum(map(len, words)) // _WORD_CHARACTERS)
+
+
+def _shares(members: list[tuple[Span, int]], words: int) -> Iterator[list[tuple[Span, int]]]:
+    """A model's memory follows a window's breadth times its aspects, or times their words."""
+    for offset in range(0, len(members), _WINDOW_ASPECTS):
+        some = members[offset : offset + _WINDOW_ASPECTS]
+        yield from in_groups(some, lambda member: (member[0][1] - member[0][0]) * words, _WINDOW_CELLS)
+
+
+def sentence_breaks(heads: tuple[int, ...]) -> list[int]:
     """The positions that no arc crosses, 0 and the length included."""
     change = [0] * (len(heads) + 1)
     for word, head in enumerate(heads):
@@ -95,4 +115,5 @@ def _context(target: Span, breaks: list[int]) -> Span:
     # Stretches start at fixed steps, so that neighbouring aspects share one and the work stays linear.
     margin = WINDOW_WORDS // 4
     start = max(low, first - first % (2 * margin) - margin)
-    return start, min(high, max(start + WINDOW_WORDS, last + margin // 2))
+    steps = math.ceil(max(last + margin // 2 - start, WINDOW_WORDS) / (2 * margin))
+    return start, min(high, start + steps * 2 * margin)

@@ -1,5 +1,6 @@
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +19,7 @@ def match(text, aspect):
     [
         ("service and ice", "ice", [(12, 15)], False),
         ("service and Ice", "ice", [(12, 15)], False),
-        ("Tea or tea", "tea", [(7, 10)], False),
+        ("Tea or tea", "tea", [(7, 10)], True),
         ("tea or tea", "tea", [(0, 3), (7, 10)], False),
         ("the touchpad", "pad", [(9, 12)], True),
         ("tea or tea", {"term": "tea", "ordinal": 1}, [(7, 10)], False),
@@ -31,7 +32,18 @@ def match(text, aspect):
         ("price of rice or rice", {"term": "rice", "ordinal": 1}, [(9, 13)], True),
         ("price of rice or rice", {"term": "rice", "ordinal": 2}, [(17, 21)], False),
         ("the colour", {"term": "color", "start": 4, "end": 10}, [(4, 10)], True),
-        ("the tea", {"start": 3, "end": 7}, [(4, 7)], False),
+        ("the tea", {"start": 3, "end": 7}, [(4, 7)], True),
+        ("the tea", {"start": 4, "end": 7}, [(4, 7)], False),
+        ("the tea", {"start": 5, "end": 7}, [(5, 7)], True),
+        ("the tea", {"start": np.int64(4), "end": np.float32(7)}, [(4, 7)], False),
+        ("😀😀 The tea was great.", {"start": 9, "end": 12}, [(7, 10)], True),
+        ("😀😀😀😀😀 Good tea, bad tea.", {"term": "tea", "start": 16, "end": 19}, [(11, 14)], True),
+        ("😀😀😀😀😀 Good tea, bad tea.", {"term": "tea", "start": 16}, [(11, 14)], True),
+        ("😀😀 Good tea, bad tea.", {"term": "tea", "start": 14, "end": 17}, [(8, 11)], True),  # bytes
+        ("😀😀😀😀 tea tea", {"term": "tea", "start": 9, "end": 12}, [(9, 12)], False),
+        ("寿司很好", "寿司", [(0, 2)], False),
+        ("İyi ΟΔΟΣ", "οδος", [(4, 8)], False),
+        ("a NULL pointer", "NULL", [(2, 6)], False),
         ("😀 cafe\u0301 here", "café", [(2, 7)], False),
         ("  wine\u00a0li\u200bst", "wine list", [(2, 12)], False),
         ("chef’s\r\nsoup", "chef's soup", [(0, 12)], False),

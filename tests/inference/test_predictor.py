@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 import absa_ray
 from absa_ray.data.cleaning import clean
 from tests.processes import Command
-from tests.tiny import run_without_ray, sample
+from tests.tiny import roughly, run_without_ray, sample
 
 TEXT = "Great food, slow service."
 
@@ -35,6 +37,46 @@ def test_answers_have_the_record_shape(predictor):
     assert wine == {"term": "wine", "error": "'wine' is not in the text"}
     assert [aspect["start"] for aspect in repeated["aspects"]] == [0, 7]
     assert "empty" in empty["error"] and "error" in wrong and none == {"text": TEXT, "aspects": []}
+
+
+def test_other_fields_are_passed_on_as_a_files_columns_are(predictor):
+    aspects = [{"term": "food", "by": "me", "scores": 1}, {"term": "wine", "by": "you"}]
+    good, bad, misnamed = predictor.predict_batch(
+        [
+            {"text": TEXT, "aspects": aspects, "product": {"sku": 7}, "error": "mine"},
+            {"text": "", "aspects": [], "product": 8},
+            {"text": TEXT, "aspects": [{"term": "food", "from": 6}]},
+        ]
+    )
+    assert (good["product"], good["input_error"], bad["product"]) == ({"sku": 7}, "mine", 8) and "error" not in good
+    assert [aspect["by"] for aspect in good["aspects"]] == ["me", "you"] and good["aspects"][0]["input_scores"] == 1
+    assert "start and end" in misnamed["error"]
+
+
+def test_a_dataframe_is_read_as_a_file_is(predictor):
+    rows = {"Review": [TEXT, None, TEXT], "aspect": ["food", "tea", "service"], "from": [6, None, None], 5: [1, 2, 3]}
+    food, empty, service = predictor.predict_batch(pd.DataFrame(rows).convert_dtypes())
+    assert food["aspects"] + service["aspects"] == roughly(predictor.predict(TEXT, ["food", "service"])["aspects"])
+    assert "empty" in empty["error"] and service["5"] == 3
+    nested = pd.DataFrame({"id": np.array([7]), "text": [TEXT], "aspects": [np.array(["food"])]})
+    typed = {"id": np.int64(7), "text": TEXT, "aspects": [{"start": np.int64(6), "end": np.uint8(10)}]}
+    assert json.dumps(predictor.predict_batch(nested)) == json.dumps(predictor.predict_batch([typed]))
+    with pytest.raises(absa_ray.UserError, match="needs the columns"):
+        predictor.predict_batch(pd.DataFrame({"body": [TEXT]}))
+
+
+@pytest.mark.parametrize(
+    ("record", "error"),
+    [
+        (3, "Input should be keys with values"),
+        ({"text": "a", "aspects": [3]}, "aspects.0: Input should be keys with values"),
+        ({"text": "a", "aspects": [], "id": [1]}, "id: Input should be a valid string or a valid integer"),
+        ({"text": "a \ud83d", "aspects": []}, "text: holds half of a character (a lone surrogate)"),
+    ],
+    ids=range(4),
+)
+def test_an_error_names_the_field_and_none_of_pydantics_parts(predictor, record, error):
+    assert predictor.predict_batch([record])[0]["error"] == error
 
 
 def test_order_repeats_and_odd_spelling_change_no_score(predictor):

@@ -3,38 +3,77 @@ import threading
 
 import pytest
 
-from absa_ray.serving.batcher import Batcher, Overloaded
+from absa_ray.serving.batcher import BATCH_SIZE, Batcher, Overloaded
 
 
 class Echo:
+    """It pauses before each record, and does none until `go`."""
+
     def __init__(self):
-        self.go = threading.Event()
+        self.started, self.go, self.done = threading.Event(), threading.Event(), []
 
-    def predict_batch(self, records, explain):
+    def predict_grouped(self, records, explain, pause):
+        self.started.set()
         assert self.go.wait(30), "the event loop was blocked"
-        if "poison" in records:
-            raise ValueError("poison")
-        return [record.upper() for record in records]
+        for record in records:
+            pause()
+            if record["id"] == "poison":
+                raise ValueError("poison")
+            self.done.append(record["id"])
+        return [{"id": record["id"].upper(), "aspects": []} for record in records]
 
 
-def submit_together(requests, **limits):
+def records(ids, size=1):
+    return [{"id": id, "text": "x" * size} for id in ids]
+
+
+def submit(first, *others, leaving=None, max_batch=8, max_queue=8):
+    """The others arrive while the model is at the first. Gives answers, batch sizes and the order of work."""
+
     async def main():
         model, sizes = Echo(), []
-        batcher = Batcher(on_batch=sizes.append, **limits)
-        calls = [asyncio.create_task(batcher.submit(model, records, explain=False)) for records in requests]
-        await asyncio.sleep(0.01)
+        batcher = Batcher(on_batch=sizes.append, max_batch=max_batch, max_queue=max_queue)
+        calls = [asyncio.create_task(batcher.submit(model, first, explain=False))]
+        await asyncio.to_thread(model.started.wait)
+        calls += [asyncio.create_task(batcher.submit(model, some, explain=False)) for some in others]
+        await asyncio.sleep(0)
+        if leaving is not None:
+            calls[leaving].cancel()
+            await asyncio.wait([calls[leaving]])
         model.go.set()
-        return await asyncio.gather(*calls, return_exceptions=True), sizes
+        found = await asyncio.gather(*calls, return_exceptions=True)
+        answers = ["".join(one["id"] for one in some) if isinstance(some, list) else type(some) for some in found]
+        return answers, sizes, "".join(model.done)
 
     return asyncio.run(main())
 
 
 def test_waiting_requests_share_a_batch_and_the_queue_is_bounded():
-    answers, sizes = submit_together([["a"], ["b", "c"], ["d"], ["e"]], max_batch=3, max_queue=3)
-    assert answers[:3] == [["A"], ["B", "C"], ["D"]] and isinstance(answers[3], Overloaded) and sizes == [3, 1]
+    answers, sizes, _ = submit(*map(records, ["z", "a", "bc", "d", "e"]), max_batch=3, max_queue=3)
+    assert (answers, sizes) == (["Z", "A", "BC", "D", Overloaded], [1, 3, 1])
+
+
+def test_a_batch_is_bounded_by_characters_too():
+    assert submit(records("z"), *(records(id, BATCH_SIZE // 3) for id in "abc"))[1] == [1, 2, 1]
 
 
 @pytest.mark.parametrize("place", range(3))
 def test_a_request_that_raises_fails_no_other(place):
-    answers, _ = submit_together([["poison" if at == place else "a"] for at in range(3)], max_batch=8, max_queue=8)
-    assert isinstance(answers.pop(place), ValueError) and answers == [["A"], ["A"]]
+    answers = submit(records("z"), *(records(["poison" if at == place else "a"]) for at in range(3)))[0][1:]
+    assert answers.pop(place) is ValueError and answers == ["A", "A"]
+
+
+def test_a_large_request_takes_turns_with_smaller_ones():
+    answers, _, order = submit(
+        records("zzzzz", BATCH_SIZE),
+        records("yyyyy", BATCH_SIZE),
+        records("mm", BATCH_SIZE),
+        *map(records, "abcd"),
+        max_batch=1,
+    )
+    assert (answers, order) == (["ZZZZZ", "YYYYY", "MM", *"ABCD"], "ambmzczdzzzyyyyy")
+
+
+@pytest.mark.parametrize(("leaving", "order"), [(0, "a"), (1, "zzz")])
+def test_no_work_is_done_for_a_caller_who_has_gone(leaving, order):
+    assert submit(records("zzz", BATCH_SIZE), records("a"), leaving=leaving)[2] == order

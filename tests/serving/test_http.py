@@ -1,11 +1,14 @@
 import json
 import socket
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 import absa_ray
 from tests.processes import ROOT, Command
@@ -34,7 +37,6 @@ def test_models_are_listed_with_config_data_and_scores(client):
         (b"{", 422, "body"),
         (b"\xff\xfe\xfd", 400, "body"),
         (b"[" * 100_000, 400, "body"),
-        (b'{"inputs": [{"text": "a \\ud83d", "aspects": ["a"]}]}', 422, "inputs.0.text"),
         (b'{"inputs": [{"text": "a", "aspects": [{"start": NaN}]}]}', 422, "inputs.0.aspects.0.start"),
         ({"inputs": [{"text": 3, "aspects": []}]}, 422, "inputs.0.text"),
         ({"inputs": [{"text": "a" * 200_001, "aspects": []}]}, 422, "200000"),
@@ -50,6 +52,34 @@ def test_a_malformed_request_gets_a_4xx_that_names_the_field(client, body, statu
     assert response.status_code == status and named in response.json()["error"]
 
 
+def test_a_records_content_fails_it_alone_and_other_fields_are_passed_on(client):
+    half = "\ud83d"
+    faulty = [
+        {"text": f"a {half}"},
+        {"id": half},
+        {"aspects": [half]},
+        {half: 1},
+        {"aspects": [{"term": "a", "to": 1}]},
+    ]
+    inputs = [RECORD | change for change in [*faulty, {"product": [half, float("nan")]}]]
+    response = client.post("/v1/predict", content=json.dumps({"inputs": inputs}))
+    *failed, good = response.json()["outputs"]
+    assert ["error" in output for output in failed] == [True] * 5
+    assert "label" in good["aspects"][0] and good["product"] == [half, None]
+
+
+def test_uploads_that_stall_are_timed_out_and_block_nobody(server, client):
+    head = (
+        f"POST /v1/predict HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {server.token}\r\nContent-Length: 9\r\n\r\n{{"
+    )
+    with ExitStack() as stack:
+        stalled = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60)) for _ in range(300)]
+        for connection in stalled:
+            connection.sendall(head.encode())
+        assert client.get("/healthz").is_success and client.post("/v1/predict", json={"inputs": [RECORD]}).is_success
+        assert {connection.recv(12) for connection in stalled} == {b"HTTP/1.1 408"}
+
+
 @pytest.mark.parametrize("framing", [b"Content-Length: 9000000000\r\n\r\n{", b"Transfer-Encoding: chunked\r\n\r\n"])
 def test_an_oversized_body_is_refused_before_it_ends(server, framing):
     with socket.create_connection(("127.0.0.1", server.port), 30) as connection:
@@ -60,23 +90,44 @@ def test_an_oversized_body_is_refused_before_it_ends(server, framing):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
-def test_overload_is_answered_with_retry_after(client):
-    body = {"inputs": questions(64)}
+def requests_counted(client):
+    [family] = [
+        one for one in text_string_to_metric_families(client.get("/metrics").text) if one.name == "absa_requests"
+    ]
+    found = Counter()
+    for sample in family.samples:
+        if sample.labels["route"] == "/v1/predict":
+            found[int(sample.labels["status"])] += sample.value
+    return found
+
+
+def test_overload_is_answered_with_retry_after_and_any_scrape_counts_every_request(client):
+    body, before = {"inputs": questions(64)}, requests_counted(client)
     with ThreadPoolExecutor(90) as pool:
         responses = list(pool.map(lambda _: client.post("/v1/predict", json=body), range(90)))
     assert {(response.status_code, response.headers.get("retry-after")) for response in responses} == {
         (200, None),
         (429, "1"),
     }
+    responses.append(client.post("/v1/predict", json=body, headers={"Authorization": ""}))
+    for _ in range(4):
+        assert requests_counted(client) - before == Counter(response.status_code for response in responses)
 
 
 def test_the_token_guards_all_but_the_page_and_health(client):
     for header in ("", "Bearer wrong"):
         found = {
             path: client.get(path, headers={"Authorization": header}).status_code
-            for path in ("/v1/models", "/metrics", "/healthz", "/")
+            for path in ("/v1/models", "/metrics", "/healthz", "/", "/-/healthz", "/-/routes")
         }
-        assert found == {"/v1/models": 401, "/metrics": 401, "/healthz": 200, "/": 200}
+        assert found == {
+            "/v1/models": 401,
+            "/metrics": 401,
+            "/healthz": 200,
+            "/": 200,
+            "/-/healthz": 200,
+            "/-/routes": 200,
+        }
         assert client.post("/v1/predict", json={"inputs": []}, headers={"Authorization": header}).status_code == 401
 
 

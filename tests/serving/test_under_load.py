@@ -47,7 +47,7 @@ def test_replacing_refusing_and_rolling_back_fail_no_request(server, client, cli
         wait_for(lambda: len(seen) > before + 40 and {r.json()["version"] for _, r in seen[-40:]} == {version})
 
     with load(client, "dmmn") as seen:
-        assert cli("models", "replace", "dmmn", gdd_run, "--port", server.port)[0] == 0
+        assert "replicas are loading it" in cli("models", "replace", "dmmn", gdd_run, "--port", server.port)[1]
         settles_on(gdd_run)
         status, _, error = cli("models", "replace", "dmmn", tmp_path / "cut", "--port", server.port)
         assert status == 2 and "checksum" in error

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import floyd_warshall
 
-from absa_ray.data.records import ROOT, Aspect, Sentence
+from absa_ray.data.records import ROOT, Aspect, Sentence, Tree
 from absa_ray.syntax.distances import neighbours, paths
 from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.syntax.windows import WINDOW_WORDS, windows
@@ -39,3 +39,12 @@ def test_path_lengths_equal_floyd_warshall(draws):
     expected = floyd_warshall(arcs, directed=False)[-2:].min(0)
     found = paths(neighbours(heads, ["dep"] * len(heads)), [len(heads) - 2, len(heads) - 1])
     assert [len(found[word]) if word in found else np.inf for word in range(len(heads))] == list(expected)
+
+
+def test_the_words_of_one_token_share_its_text_and_its_vector(parts):
+    tree = Tree("stanza:fr", ((0, 4), (5, 7), (5, 7), (8, 11)), (ROOT, 3, 3, 0), ("root", "case", "det", "nmod"))
+    [window] = windows(Sentence("Goût du vin", (Aspect("vin", 8, 11),), tree))
+    assert window.text_and_spans() == ("Goût du vin", list(tree.spans))
+    encoder = parts.model("gdd").encoder
+    [words] = encoder(encoder.collate([encoder.featurize(window)]))
+    assert words[1].any() and words[1].equal(words[2])

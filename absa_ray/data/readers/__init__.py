@@ -44,14 +44,19 @@ def read_rows(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     """A fault in one row becomes that row's `error`; one that spoils the whole file raises."""
     if not path.is_file():
         raise UserError(f"{path} is not a file.")
-    empty = True
+    empty, passed = True, dict[str, None]()
     try:
         for row in _reader(path)(path, columns) if path.stat().st_size else ():
-            empty = empty and isinstance(row, Remark)
+            if isinstance(row, Row):
+                empty = False
+            elif empty:
+                passed[row.message] = None
             yield row
     except UnicodeDecodeError:
         raise UserError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from None
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     if empty:
-        raise UserError(f"{path} holds no records.")
+        raise UserError(
+            f"{path} holds no records" + "".join(f"; passed over {what}" for what in list(passed)[:3]) + "."
+        )

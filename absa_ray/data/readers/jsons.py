@@ -8,7 +8,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from absa_ray.data.readers.rows import Columns, Remark, Row, row_from_cells
+from absa_ray.data.readers import exports
+from absa_ray.data.readers.cells import row_from_cells
+from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.schema import MAX_NESTING, nesting_exceeded
 from absa_ray.errors import UserError
 
@@ -54,7 +56,7 @@ def read_json(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     return _document(path.read_text(encoding="utf-8-sig"), columns)
 
 
-def _lines(path: Path, columns: Columns) -> Iterator[Row]:
+def _lines(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     with path.open(encoding="utf-8-sig") as file:
         for line, text in enumerate(file, 1):
             if text := text.strip().lstrip("\ufeff"):  # joined files keep their byte-order marks
@@ -74,9 +76,13 @@ def _members(text: str, start: int) -> Iterator[tuple[int, int]]:
         position = _DECODER.raw_decode(text, previous)[1]
 
 
+def _is_record(value: dict[str, Any], columns: Columns) -> bool:
+    return bool({"text", "aspects"} & columns.candidates(value).keys()) or exports.is_task(value)
+
+
 def _document(text: str, columns: Columns) -> Iterator[Row | Remark]:
     value, start = _decode(text), len(text) - len(text.lstrip())
-    if isinstance(value, dict) and not {"text", "aspects"} & columns.candidates(value).keys():
+    if isinstance(value, dict) and not _is_record(value, columns):
         places = dict(zip(value, list(_members(text, start))[1::2]))
         lists = [key for key, item in value.items() if isinstance(item, list)]
         if value and all(isinstance(item, dict) and "text" in columns.candidates(item) for item in value.values()):
@@ -93,9 +99,11 @@ def _document(text: str, columns: Columns) -> Iterator[Row | Remark]:
         yield _row(1, value, columns)
 
 
-def _row(line: int, value: Any, columns: Columns) -> Row:
+def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
     if not isinstance(value, dict):
         return Row(line, error="a record must be a JSON object with text and aspects")
+    if verdict := exports.not_accepted(value):
+        return Remark(line, "not_accepted", f"a row that was {verdict}")
     if value.keys() >= {"token", "head", "deprel"}:
         try:
             return _parsed_row(line, value)

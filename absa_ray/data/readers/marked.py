@@ -55,7 +55,9 @@ def read_inline(path: Path, columns: Columns) -> Iterator[Row]:
                 aspects.append({"term": piece, "start": offset, "end": offset + len(piece)})
             offset += len(piece)
         error = None
-        if marks != [OPEN, CLOSE] * len(aspects):
+        if len(labels) == 1 and len({aspect["term"] for aspect in aspects}) == 1:
+            del aspects[1:]  # made from a text with several $T$, of which the first is the aspect
+        if marks != [OPEN, CLOSE] * (len(pieces) // 2):
             error = f"each {OPEN} needs its {CLOSE}"
         elif labels and len(labels) != len(aspects):
             error = f"{len(aspects)} marked aspects but {len(labels)} labels"

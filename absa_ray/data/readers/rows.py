@@ -1,14 +1,16 @@
 """What a reader yields, and how the names that users give their columns map onto a record."""
 
-import math
+import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from absa_ray.data.cleaning import clean
 from absa_ray.errors import UserError
+
+log = logging.getLogger(__name__)
 
 NAMES = {
     "text": ("text", "sentence", "review", "reviewtext"),
@@ -23,6 +25,8 @@ NAMES = {
     "variant_of": ("variantof",),
 }
 ASPECT_FIELDS = ("term", "label", "start", "end", "ordinal")
+ASPECT_COLUMNS = {"aspects", "term", "start"}  # any of them says where a row's aspects are
+_LAST_RESORTS = {"rawtext": ("text",), "aspectterms": ("aspects", "term", "start")}  # the first, if none of these
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +64,7 @@ class Columns:
 
     @classmethod
     def parse(cls, option: str | None) -> "Columns":
-        given = {}
+        given: dict[str, str] = {}
         for item in option.split(",") if option else ():
             name, equals, column = item.partition("=")
             role = next((role for role, names in NAMES.items() if _plain(name) in names), None)
@@ -69,21 +73,34 @@ class Columns:
                     f"--columns: cannot read {item!r}. Write FIELD=COLUMN, as in text=Body,term=Topic; "
                     f"the fields are text, id, {', '.join(ASPECT_FIELDS)}."
                 )
+            if given.get(role, column) != column:
+                log.warning("--columns names the %s twice; only %r counts.", role, column)
             given[role] = column
         return cls(given)
 
     def candidates(self, header: Iterable[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
+        header = list(header)
         for name in header:
             roles = [role for role, column in self.given.items() if _plain(column) == _plain(name)]
             usual = (role for role, names in NAMES.items() if role not in self.given and _plain(name) in names)
             for role in roles or usual:
                 found.setdefault(role, []).append(name)
+        for name in header:
+            rivals = _LAST_RESORTS.get(_plain(name), ())
+            named = any(name in names for names in found.values())
+            if rivals and not named and not any(role in found or role in self.given for role in rivals):
+                found[rivals[0]] = [name]
         return found
 
-    def is_header(self, cells: Iterable[str]) -> bool:
+    def within(self, keys: Collection[str]) -> "Columns":
+        """For an aspect in a list, whose keys keep their usual meaning where --columns names none of them."""
+        plain = {"", *map(_plain, keys)}
+        return Columns({role: name for role, name in self.given.items() if _plain(name) in plain})
+
+    def is_header(self, cells: Collection[str]) -> bool:
         found = self.candidates(cells)
-        return "text" in found and bool({"term", "aspects", "start"} & found.keys())
+        return "text" in found and (bool(ASPECT_COLUMNS & found.keys()) or "annotation_id" in cells)  # Label Studio's
 
     def assign(self, header: Iterable[str]) -> dict[str, str]:
         """Field to column. A column given with an empty name, as in `label=`, leaves that field unread."""
@@ -95,73 +112,3 @@ class Columns:
                     f"Rename one, or choose with --columns {role}={names[0]}"
                 )
         return {role: names[0] for role, names in found.items()}
-
-
-def _blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _text(value: Any) -> Any:
-    """Spreadsheets and JSON store a term such as 1080 as a number."""
-    return str(value) if type(value) in (int, float) else value
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, str) and (found := re.fullmatch(r"\s*(\d{1,12})(?:[.,]0{1,2})?\s*", value)):
-        return int(found[1])
-    if isinstance(value, str) and re.fullmatch(r"\s*\d(\.\d+)?[eE]\+?0?\d\s*", value):  # as numpy writes it
-        return float(value)
-    return value
-
-
-def aspect_from_cells(cells: Mapping[str, Any], roles: Mapping[str, str]) -> dict[str, Any]:
-    values = {role: cells.get(roles[role]) for role in ASPECT_FIELDS if role in roles}
-    return {
-        role: _text(value) if role in ("term", "label") else _number(value)
-        for role, value in values.items()
-        if not _blank(value)
-    }
-
-
-def row_from_cells(
-    line: int, cells: Mapping[str, Any], columns: Columns, roles: Mapping[str, str] | None = None
-) -> Row:
-    """A row an aspect, or a whole record if it has a list of `aspects`."""
-    try:
-        return _row(line, cells, columns, dict(roles or columns.assign(cells)))
-    except UserError as error:
-        return Row(line, extra=dict(cells), error=str(error))
-
-
-def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str, str]) -> Row:
-    if "text" not in roles:
-        raise UserError(f"no text among the keys {', '.join(cells)}; name it with --columns text=KEY")
-    listed = cells.get(roles["aspects"]) if "aspects" in roles else None
-    if "aspects" in roles and not isinstance(listed, list | dict):
-        column = roles.pop("aspects")
-        roles.setdefault("term", column)
-    text = cells.get(roles["text"])
-    record: dict[str, Any] = {"text": "" if _blank(text) and not isinstance(text, str) else _text(text)}
-    for role in ("id", "tree", "variant_of"):
-        if role in roles and not _blank(value := cells.get(roles[role])):
-            record[role] = value if isinstance(value, str | int | dict) else str(value)
-
-    extras = []
-    if "aspects" in roles:
-        roles = {role: column for role, column in roles.items() if role not in ASPECT_FIELDS}
-        record["aspects"] = []
-        items: list[Any] = listed if isinstance(listed, list) else [listed]
-        for item in items:
-            nested = columns.assign(item) if isinstance(item, dict) else {}
-            used = {column for role, column in nested.items() if role in ASPECT_FIELDS}
-            record["aspects"].append(aspect_from_cells(item, nested) if nested else _text(item))
-            extras.append({key: item[key] for key in item if key not in used} if nested else {})
-    elif roles.keys() & {"term", "start"}:
-        aspect = aspect_from_cells(cells, roles)
-        record["aspects"] = [aspect] if aspect else []
-    else:
-        raise UserError(f"no aspects among the keys {', '.join(cells)}; name them with --columns term=KEY")
-    extra = {name: value for name, value in cells.items() if name not in roles.values()}
-    return Row(line, record, extra, tuple(extras), partial="aspects" not in roles)

@@ -6,7 +6,8 @@ from typing import Any
 from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
 
-from absa_ray.data.readers.rows import Columns, Remark, Row, aspect_from_cells
+from absa_ray.data.readers.cells import aspect_from_cells
+from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.schema import MAX_NESTING
 from absa_ray.errors import UserError
 
@@ -19,6 +20,7 @@ class _Sentences(ContentHandler):
         self.open: list[str] = []
         self.row: Row | None = None
         self.text: list[str] = []
+        self.terms = self.categories = 0
 
     def startElement(self, name: str, attrs: Any) -> None:
         line, tag, values = self.parser.getLineNumber(), name.rpartition(":")[2].lower(), dict(attrs)
@@ -29,10 +31,14 @@ class _Sentences(ContentHandler):
             if self.row:
                 raise UserError(f"line {line} opens a <sentence> inside another")
             self.row, self.text = Row(line, {"id": values.get("id"), "aspects": []}), []
+        elif tag == "aspectcategory":
+            self.categories += 1
         elif tag in ("aspectterm", "opinion"):
             if self.row is None or (tag == "opinion" and values.get("target", "NULL") == "NULL"):
+                self.categories += "category" in values
                 self.found.append(Remark(line, "no_target", "an opinion about no words of a sentence"))
             else:
+                self.terms += 1
                 self.row.record["aspects"].append(aspect_from_cells(values, Columns().assign(values)))
 
     def characters(self, content: str) -> None:
@@ -67,3 +73,5 @@ def read_xml(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         raise UserError(f"not valid XML at line {error.getLineNumber()}: {error.getMessage()}") from None
     except (LookupError, ValueError) as error:
         raise UserError(f"its declared encoding cannot be read ({error}); save it as UTF-8") from None
+    if handler.categories and not handler.terms:
+        raise UserError("it labels only aspect categories, which name no words of a text. Aspect terms are needed")

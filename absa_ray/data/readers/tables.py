@@ -7,7 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from absa_ray.data.readers.rows import Columns, Remark, Row, row_from_cells
+from absa_ray.data.readers.cells import row_from_cells
+from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.errors import UserError
 
 _HEADER_WITHIN = 30  # rows; titles and notes may stand above it
@@ -93,6 +94,19 @@ def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
             yield row_from_cells(number, cells, columns, roles)
     except pyarrow.ArrowException as error:
         raise UserError(f"not a Parquet file that can be read ({error})") from None
+
+
+def read_frame(frame: Any) -> Iterator[Row]:
+    """A pandas DataFrame, whose rows count from 1."""
+    header, columns = [str(name) for name in frame.columns], Columns()
+    if not columns.is_header(header) or len(set(header)) < len(header):
+        raise UserError(
+            f"A DataFrame needs the columns text and aspect, and no name twice. It has {', '.join(header)}."
+        )
+    roles = columns.assign(header)
+    for number, cells in enumerate(frame.astype(object).where(frame.notna(), None).to_numpy(), 1):
+        plain = (cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells)  # NumPy's numbers and arrays
+        yield row_from_cells(number, dict(zip(header, plain)), columns, roles)
 
 
 def _names(cells: Sequence[Any] | str) -> list[str]:

@@ -1,25 +1,23 @@
-"""Predict over a file in two streaming passes: one to learn its columns and texts, one to answer its rows."""
+"""Predict over a table's rows in two streaming passes: one to learn its columns and texts, one to answer them."""
 
 import hashlib
 import json
 import logging
-import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from absa_ray.data.readers import read_rows
-from absa_ray.data.readers.rows import Columns, Remark, Row
-from absa_ray.data.schema import MAX_TEXT, AspectInput
-from absa_ray.inference.predictor import CHUNK, Predictor
+from absa_ray.data.readers.rows import Remark, Row
+from absa_ray.data.schema import MAX_TEXT, AspectInput, passed_on
 
 log = logging.getLogger(__name__)
 
-_OUR_NAMES = re.compile(r"(input_)*(id|text|aspects|term|start|end|label|scores|score_.*|warning|error|explanation)")
+CHUNK = 512  # rows
+GROUP_SIZE = 60_000  # of the records that are parsed, sorted by length and predicted together
+_ASPECT_SIZE = 20
 
 
 @dataclass
@@ -29,22 +27,40 @@ class Chunk:
     records: list[dict[str, Any]] = field(default_factory=list)
     rows: list[tuple[Row, int | None, list[int]]] = field(default_factory=list)
 
+    def outputs(self, answers: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A record for each row, with the row's other columns, from `predict_grouped`'s answers to `records`."""
+        outputs = []
+        for row, record, own in self.rows:
+            answer: dict[str, Any] = {"error": row.error} if record is None else answers[record]
+            output = {key: row.record[key] for key in ("id", "text") if row.record.get(key) is not None}
+            if "error" in answer:
+                asked = [item if isinstance(item, dict) else {"term": item} for item in row.record["aspects"]]
+                aspects = [item | extra for item, extra in zip(asked, row.aspect_extras)]
+                output |= {"aspects": aspects, "error": f"line {row.line}: {answer['error']}"}
+            else:
+                groups = zip((answer["aspects"][at] for at in own), row.aspect_extras)
+                output["aspects"] = [item | extra for group, extra in groups for item in group]
+            outputs.append(output | row.extra)
+        return outputs
 
-def _passed_on(values: dict[str, Any]) -> dict[str, Any]:
-    """A user's column keeps its name unless an answer needs that name, or a renamed column does."""
-    return {f"input_{name}" if _OUR_NAMES.fullmatch(name) else name: value for name, value in values.items()}
+
+def record_size(record: Any) -> int:
+    """About the work and memory that it takes, in characters. The record need not be valid."""
+    parts = (record.get("text"), record.get("aspects")) if isinstance(record, Mapping) else ((), ())
+    characters, aspects = (len(part) if isinstance(part, str | list | tuple) else 0 for part in parts)
+    return characters + _ASPECT_SIZE * max(aspects, 1)
 
 
 def _without_labels(row: Row) -> Row:
     """The file's own labels are passed on, unread, as `input_label`."""
-    aspects, extras, shared = [], [], _passed_on(row.extra)
+    aspects, extras, shared = [], [], passed_on(row.extra)
     for at, aspect in enumerate(row.record.get("aspects", ())):
         extra = dict(row.aspect_extras[at]) if row.aspect_extras else {}
         if isinstance(aspect, dict) and "label" in aspect:
             aspect = dict(aspect)
             extra["label"] = aspect.pop("label")
         aspects.append(aspect)
-        extras.append({f"aspect_{name}" if name in shared else name: cell for name, cell in _passed_on(extra).items()})
+        extras.append({f"aspect_{name}" if name in shared else name: cell for name, cell in passed_on(extra).items()})
     record = row.record | {"aspects": aspects}
     return replace(row, record=record, extra=shared, aspect_extras=tuple(extras))
 
@@ -62,36 +78,36 @@ def _text_key(row: Row) -> bytes | None:
         return None
 
 
-class InputFile:
-    def __init__(self, path: Path, columns: Columns) -> None:
-        self.path, self.columns = path, columns
-        self.rows = 0
+class Rows:
+    def __init__(self, read: Callable[[], Iterable[Row | Remark]], name: str) -> None:
+        self._read, self.count = read, 0
         self.types: dict[str, set[type]] = {}  # of the columns that are passed on, `id` included
         self._aspects = sqlite3.connect("")  # on disk, and deleted on closing
         self._aspects.execute("CREATE TABLE aspects (text BLOB, aspect TEXT, UNIQUE (text, aspect))")
-        for row in read_rows(path, columns):
+        for row in read():
             if isinstance(row, Remark):
-                log.info("%s:%d: passed over %s", path, row.line, row.message)
+                log.info("%s:%d: passed over %s", name, row.line, row.message)
                 continue
             row = _without_labels(row)
-            self.rows += 1
+            self.count += 1
             for values in ({"id": row.record.get("id")}, row.extra, *row.aspect_extras):
-                for name, value in values.items():
-                    if value is not None or name != "id":
-                        self.types.setdefault(name, set()).update(() if value is None else [type(value)])
+                for column, value in values.items():
+                    if value is not None or column != "id":
+                        self.types.setdefault(column, set()).update(() if value is None else [type(value)])
             if key := _text_key(row):
                 found = [(key, json.dumps(aspect)) for aspect in row.record["aspects"]]
                 self._aspects.executemany("INSERT OR IGNORE INTO aspects VALUES (?, ?)", found)
 
     def chunks(self) -> Iterator[Chunk]:
-        chunk, characters = Chunk(), 0
+        chunk, characters, size = Chunk(), 0, 0
         shared: dict[bytes, tuple[int, dict[str, int]]] = {}
-        for row in read_rows(self.path, self.columns):
+        for row in self._read():
             if isinstance(row, Remark):
                 continue
             row = _without_labels(row)
             asked = row.record["aspects"]
             characters += len(str(row.record.get("text")))
+            earlier = len(chunk.records)
             if row.error:
                 chunk.rows.append((row, None, []))
             elif key := _text_key(row):
@@ -105,26 +121,15 @@ class InputFile:
             else:
                 chunk.rows.append((row, len(chunk.records), list(range(len(asked)))))
                 chunk.records.append(row.record)
-            if len(chunk.rows) >= CHUNK or characters > 5 * MAX_TEXT:
+            size += sum(map(record_size, chunk.records[earlier:]))
+            # A long text may come in many rows, and each chunk that holds one of them judges the whole of it.
+            if (
+                len(chunk.rows) >= CHUNK
+                or characters > 100 * MAX_TEXT
+                or (size > GROUP_SIZE and len(chunk.records) > 1)
+            ):
                 yield chunk
-                chunk, characters, shared = Chunk(), 0, {}
+                chunk, characters, size, shared = Chunk(), 0, 0, {}
         if chunk.rows:
             yield chunk
         self._aspects.close()
-
-
-def predict_chunk(predictor: Predictor, chunk: Chunk, *, explain: bool) -> list[dict[str, Any]]:
-    """A record for each row, with the row's other columns."""
-    answers, outputs = predictor.predict_grouped(chunk.records, explain=explain), []
-    for row, record, own in chunk.rows:
-        answer: dict[str, Any] = {"error": row.error} if record is None else answers[record]
-        output = {key: row.record[key] for key in ("id", "text") if row.record.get(key) is not None}
-        if "error" in answer:
-            asked = [item if isinstance(item, dict) else {"term": item} for item in row.record["aspects"]]
-            aspects = [item | extra for item, extra in zip(asked, row.aspect_extras)]
-            output |= {"aspects": aspects, "error": f"line {row.line}: {answer['error']}"}
-        else:
-            groups = zip((answer["aspects"][at] for at in own), row.aspect_extras)
-            output["aspects"] = [item | extra for group, extra in groups for item in group]
-        outputs.append(output | row.extra)
-    return outputs

@@ -1,0 +1,110 @@
+"""What `predict` does with its arguments: read, answer what no earlier command has, and write."""
+
+import hashlib
+import logging
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from absa_ray.cli.terminal import show_tables
+from absa_ray.config import digest
+from absa_ray.data.readers import read_rows
+from absa_ray.data.readers.rows import Columns
+from absa_ray.inference.bundle import find_bundle, read_bundle
+from absa_ray.inference.journal import Answers, Journal, open_journal
+from absa_ray.inference.predictor import Predictor
+from absa_ray.inference.rows import Chunk, Rows
+from absa_ray.reporting import outputs
+from absa_ray.reporting.term_summary import TermSummary
+
+log = logging.getLogger(__name__)
+
+_VERSION = 1  # raise it when a file's chunks or their answers change, so that no journal of before is taken up
+
+
+@dataclass(frozen=True)
+class Job:
+    model: str
+    file: Path
+    columns: str | None
+    explain: bool
+    device: str
+    precision: str
+
+    def identity(self, predictor: Predictor) -> str:
+        with self.file.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        flags = [self.columns, self.explain, self.device, self.precision]
+        return digest([_VERSION, predictor.manifest.id, content, self.file.suffix, *flags])
+
+
+Answer = Callable[[Iterator[list[dict[str, Any]]]], Iterator[Answers]]
+
+
+def _load(job: Job, cluster: Sequence[str] | None) -> tuple[Predictor, Answer]:
+    if cluster is None:
+        predictor = Predictor.load(job.model, device=job.device, precision=job.precision)
+        return predictor, partial(map, partial(predictor.predict_grouped, explain=job.explain))
+    from absa_ray.cluster.prediction import predict_on_cluster
+    from absa_ray.experiments.definition import parse_settings
+
+    bundle = read_bundle(find_bundle(job.model))
+    how: dict[str, Any] = {"device": job.device, "precision": job.precision, "explain": job.explain}
+    answer = partial(predict_on_cluster, bundle, settings=parse_settings(cluster), **how)
+    return Predictor.of(bundle), answer  # a bundle that does not load fails here, before any node starts
+
+
+def _outputs(
+    chunks: Iterator[Chunk], answer: Answer, journal: Journal | None, identity: str
+) -> Generator[Answers, None, None]:
+    for answers, chunk in zip(journal.earlier(identity) if journal else (), chunks):
+        yield chunk.outputs(answers)
+    waiting = deque[Chunk]()
+
+    def asked() -> Iterator[list[dict[str, Any]]]:
+        for chunk in chunks:
+            waiting.append(chunk)
+            yield chunk.records
+
+    answered = answer(asked())
+    for answers in journal.keeping(answered) if journal else answered:
+        yield waiting.popleft().outputs(answers)
+
+
+def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Sequence[str] | None) -> None:
+    """`cluster`: its settings, or None to answer here."""
+    if out:
+        outputs.check_target(out, job.file)
+    with open_journal(out) if out else nullcontext() as journal:
+        rows = Rows(partial(read_rows, job.file, Columns.parse(job.columns)), str(job.file))
+        predictor, answer = _load(job, cluster)
+        terms, faulty = TermSummary(predictor.labels), 0
+        bar = Progress(
+            *Progress.get_default_columns(),
+            MofNCompleteColumn(),
+            console=Console(stderr=True),
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty() or (out is None and sys.stdout.isatty()),
+        )
+        types = outputs.output_types(rows.types, predictor.labels, explain=job.explain)
+        answered = _outputs(rows.chunks(), answer, journal, job.identity(predictor) if journal else "")
+        with outputs.writer(out, types) as write, bar, closing(answered):
+            task = bar.add_task("Rows", total=rows.count)
+            for records in answered:
+                write(records)
+                faulty += sum(any("error" in part for part in (record, *record["aspects"])) for record in records)
+                if summary:
+                    terms.add(records)
+                bar.advance(task, len(records))
+    if faulty:
+        log.warning("%d of %d rows have an `error`.", faulty, rows.count)
+    if summary:
+        show_tables([terms.table()], stderr=out is None)

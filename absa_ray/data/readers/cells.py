@@ -1,0 +1,93 @@
+"""From the cells of a table's row, or the keys of a JSON object, to a record."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from absa_ray.data.readers import exports
+from absa_ray.data.readers.lists import listed_aspects, parsed
+from absa_ray.data.readers.rows import ASPECT_COLUMNS, ASPECT_FIELDS, Columns, Row
+from absa_ray.data.schema import NO_TARGET
+from absa_ray.errors import UserError
+
+
+def _blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _text(value: Any) -> Any:
+    """Spreadsheets and JSON store a term such as 1080 as a number."""
+    return str(value) if type(value) in (int, float) else value
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, str) and (found := re.fullmatch(r"\s*(\d{1,12})(?:[.,]0{1,2})?\s*", value)):
+        return int(found[1])
+    if isinstance(value, str) and re.fullmatch(r"\s*\d(\.\d+)?[eE]\+?0?\d\s*", value):  # as numpy writes it
+        return float(value)
+    return value
+
+
+def aspect_from_cells(cells: Mapping[str, Any], roles: Mapping[str, str]) -> dict[str, Any]:
+    values = {role: cells.get(roles[role]) for role in ASPECT_FIELDS if role in roles}
+    if values.get("term") in NO_TARGET:  # its offsets may be -1
+        values = {role: value for role, value in values.items() if str(value).strip() != "-1"}
+    return {
+        role: _text(value) if role in ("term", "label") else _number(value)
+        for role, value in values.items()
+        if not _blank(value)
+    }
+
+
+def row_from_cells(
+    line: int, cells: Mapping[str, Any], columns: Columns, roles: Mapping[str, str] | None = None
+) -> Row:
+    """A row an aspect, or a whole record if it has a list of `aspects`."""
+    try:
+        if not (roles and ASPECT_COLUMNS & roles.keys()) and (export := exports.as_record(cells, columns)):
+            cells, roles = export, None
+            columns = Columns({role: name for role, name in columns.given.items() if role in ("text", "id")})
+        return _row(line, cells, columns, dict(roles or columns.assign(cells)))
+    except UserError as error:
+        return Row(line, extra=dict(cells), error=str(error))
+
+
+def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str, str]) -> Row:
+    if "text" not in roles:
+        raise UserError(f"no text among the keys {', '.join(cells)}; name it with --columns text=KEY")
+    text = cells.get(roles["text"])
+    role = "aspects" if "aspects" in roles or "start" in roles else "term"
+    items = listed_aspects(cells.get(roles[role]), text, columns) if role in roles else None
+    if items is not None:
+        roles["aspects"] = roles.pop(role)
+    elif "aspects" in roles:
+        roles.setdefault("term", roles.pop("aspects"))
+    record: dict[str, Any] = {"text": "" if _blank(text) and not isinstance(text, str) else _text(text)}
+    for role in ("id", "tree", "variant_of"):
+        if role in roles and not _blank(value := cells.get(roles[role])):
+            record[role] = value if isinstance(value, str | int | dict) else str(value)
+
+    extras = []
+    if items is not None:
+        labels: Any = parsed(cells.get(roles["label"])) if "label" in roles else None
+        beside = isinstance(labels, list) and len(labels) == len(items) and all(isinstance(x, str) for x in items)
+        roles = {
+            role: name for role, name in roles.items() if role not in ASPECT_FIELDS or (role == "label" and beside)
+        }
+        items = [{"term": term, "label": label} for term, label in zip(items, labels)] if beside else items
+        record["aspects"] = []
+        for item in items:
+            nested = columns.within(item).assign(item) if isinstance(item, dict) else {}
+            used = {column for role, column in nested.items() if role in ASPECT_FIELDS}
+            record["aspects"].append(aspect_from_cells(item, nested) if nested else _text(item))
+            extras.append({key: item[key] for key in item if key not in used} if nested else {})
+    elif roles.keys() & {"term", "start"}:
+        aspect = aspect_from_cells(cells, roles)
+        record["aspects"] = [aspect] if aspect else []
+    else:
+        raise UserError(f"no aspects among the keys {', '.join(cells)}; name them with --columns term=KEY")
+    extra = {name: value for name, value in cells.items() if name not in roles.values()}
+    return Row(line, record, extra, tuple(extras), partial="aspects" not in roles)

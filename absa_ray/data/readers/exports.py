@@ -1,0 +1,117 @@
+"""What the labelling tools doccano, Label Studio and Prodigy export. docs/data.md says what counts in each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from absa_ray.data.labels import is_label
+from absa_ray.data.readers.lists import parsed
+from absa_ray.data.readers.rows import ASPECT_COLUMNS, Columns
+from absa_ray.errors import UserError
+
+Cells = Mapping[str, Any]
+
+_ANSWERS = {"reject": "rejected", "ignore": "ignored"}  # Prodigy's
+_SPAN_KEYS = ("spans", "entities", "label", "labels", "annotations")  # an empty list under these is no aspects
+_TOOL_KEYS = {"annotation_id", "_task_hash"}  # Label Studio and Prodigy leave the key out where nothing is marked
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def is_task(cells: Cells) -> bool:
+    """Whether it is Label Studio's full form."""
+    return isinstance(cells.get("data"), dict) and isinstance(cells.get("annotations"), list)
+
+
+def _accepted(task: Cells) -> list[dict[str, Any]]:
+    """Of an annotation's reviews, the latest counts. One that is marked as the ground truth overrules the others."""
+
+    def stands(annotation: dict[str, Any]) -> bool:
+        reviews = sorted(_objects(annotation.get("reviews")), key=lambda review: str(review.get("created_at")))
+        return not annotation.get("was_cancelled") and not (reviews and reviews[-1].get("accepted") is False)
+
+    standing = list(filter(stands, _objects(task["annotations"])))
+    return [annotation for annotation in standing if annotation.get("ground_truth")] or standing
+
+
+def not_accepted(cells: Cells) -> str | None:
+    if is_task(cells):
+        return "skipped or rejected" if cells["annotations"] and not _accepted(cells) else None
+    return _ANSWERS.get(str(cells.get("answer"))) if cells.keys() & {"spans", "_task_hash"} else None
+
+
+def _aspect(span: Cells, shared: list[Any]) -> dict[str, Any]:
+    """A span may be tagged "Aspect", and get its sentiment from a second tag or from a choice for the `shared` row."""
+    own = [tag for key in ("label", "labels", "choices") for tag in _listed(span.get(key))]
+    sentiments = list(dict.fromkeys(filter(is_label, own))) or list(dict.fromkeys(filter(is_label, shared))) or own
+    start, end = (span.get(key, span.get(f"{key}_offset")) for key in ("start", "end"))
+    label = " and ".join(map(str, sentiments)) if len(sentiments) > 1 else next(iter(sentiments), None)
+    return {"term": span.get("text"), "start": start, "end": end, "label": label}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _regions(spans: list[dict[str, Any]], shared: list[Any]) -> list[dict[str, Any]]:
+    """Label Studio repeats a region for each control that tags it; `choices` add to its `labels`."""
+    spans = [span for span in spans if str(span.get("answer")) not in _ANSWERS]
+    choices = {str((span.get("start"), span.get("end"))): span["choices"] for span in spans if "choices" in span}
+    tagged = {str((span.get("start"), span.get("end"))) for span in spans if "choices" not in span}
+    shared = shared if len(tagged | choices.keys()) == 1 else []  # a text's sentiment need not be each aspect's
+    return [
+        _aspect({"choices": choices.get(place)} | span, shared)
+        for span in spans
+        if (place := str((span.get("start"), span.get("end")))) not in tagged or "choices" not in span
+    ]
+
+
+def _task(task: Cells, columns: Columns) -> dict[str, Any]:
+    data, aspects = dict(task["data"]), dict[str, Any]()
+    if "text" not in columns.candidates(data):
+        if len(texts := [key for key, value in data.items() if isinstance(value, str)]) != 1:
+            raise UserError(f"no text among the task's keys {', '.join(data)}; name it with --columns text=KEY")
+        data["text"] = data.pop(texts[0])
+    for annotation in _accepted(task):
+        values = _objects([result.get("value") for result in _objects(annotation.get("result"))])
+        shared = [tag for value in values if "start" not in value for tag in _listed(value.get("choices"))]
+        found = _regions([value for value in values if "start" in value], shared)
+        aspects |= {str(aspect): aspect for aspect in found}  # once, where annotators agree
+    record = ({} if "id" in columns.candidates(data) else {"id": task.get("id")}) | data
+    return record | ({"aspects": list(aspects.values())} if aspects or not _has_aspects(data, columns) else {})
+
+
+def _has_aspects(cells: Cells, columns: Columns) -> bool:
+    return bool(ASPECT_COLUMNS & columns.candidates(cells).keys())
+
+
+def _spans(cell: Any) -> list[dict[str, Any]]:
+    """Empty unless every item is one. doccano writes [start, end, label]."""
+    items = value if isinstance(value := parsed(cell), list) else []
+    spans = [dict(zip(("start", "end", "label"), x)) if isinstance(x, list) and len(x) == 3 else x for x in items]
+    places = (isinstance(x, dict) and x.get("start", x.get("start_offset")) for x in spans)
+    return spans if all(type(place) in (int, float) for place in places) else []
+
+
+def as_record(cells: Cells, columns: Columns) -> dict[str, Any] | None:
+    """The cells with a list of `aspects` in place of the tool's own spans. None if they are no export."""
+    if is_task(cells):
+        return _task(cells, columns)
+    if _has_aspects(cells, columns):
+        return None
+    found = {key: spans for key, cell in cells.items() if (spans := _spans(cell))}
+    if "spans" in cells:  # Prodigy's `tokens` have offsets too
+        found = {"spans": found["spans"]} if "spans" in found else {}
+    found.pop("tokens", None)
+    empty = [key for key in _SPAN_KEYS if parsed(cells.get(key)) == []]
+    unmarked = cells.keys() & _TOOL_KEYS and not any(isinstance(parsed(cells.get(key)), list) for key in _SPAN_KEYS)
+    if not (found or empty or unmarked):
+        return None
+    rest = {key: cell for key, cell in cells.items() if key not in found and key not in empty}
+    if "text" not in columns.candidates(rest) and isinstance(
+        rest.get("data"), str
+    ):  # as some versions of doccano name it
+        rest["text"] = rest.pop("data")
+    shared = [tag for key in ("accept", "label", "sentiment") for tag in _listed(rest.get(key))]
+    return rest | {"aspects": _regions([span for spans in found.values() for span in spans], shared)}

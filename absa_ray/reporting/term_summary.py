@@ -1,0 +1,38 @@
+"""The table behind `predict --summary`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from absa_ray.data.cleaning import clean
+from absa_ray.data.resolve import INSIDE_A_WORD
+from absa_ray.reporting.tables import Table
+
+
+class TermSummary:
+    """Sentiment by aspect term, whatever its case."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = labels
+        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.left_out = 0
+
+    def add(self, records: Sequence[dict[str, Any]]) -> None:
+        for record in records:
+            for aspect in record["aspects"]:
+                if aspect.get("warning", "").endswith(INSIDE_A_WORD):
+                    self.left_out += 1
+                elif "scores" in aspect:
+                    self.counts[clean(aspect["term"]).text.casefold()][aspect["label"]] += 1
+
+    def table(self) -> Table:
+        ranked = sorted(self.counts.items(), key=lambda item: (-item[1].total(), item[0]))
+        rows = [
+            [term, counts.total(), *(counts[label] for label in self.labels)]
+            + [f"{(counts['positive'] - counts['negative']) / counts.total():+.2f}"]
+            for term, counts in ranked
+        ]
+        note = "Net is the positive share less the negative share."
+        if self.left_out:
+            note += f" {self.left_out} match(es) inside a word are left out of these counts; each has a `warning`."
+        return Table("Sentiment by aspect term", ["term", "mentions", *self.labels, "net"], rows, note)

@@ -1,0 +1,99 @@
+"""python -m results.context MODEL FILE scores each choice of context on the whole reviews of a SemEval-2016 file."""
+
+import sys
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from defusedxml import ElementTree
+
+import absa_ray
+from absa_ray.data.records import ROOT, Aspect, Sentence, Span, Tree
+from absa_ray.inference.predictor import Predictor
+from absa_ray.reporting.statistics import difference
+from absa_ray.syntax.parsers import with_trees
+from absa_ray.syntax.windows import WINDOW_WORDS, sentence_breaks
+from absa_ray.training.metrics import Predictions, accuracy, macro_f1
+from results import tables
+
+#: How many sentences before and after the aspect's own, while 100 words hold them.
+CHOICES = {
+    "Its sentence": (0, 0),
+    "… and the next": (0, 1),
+    "… and the one before": (1, 0),
+    "… and both": (1, 1),
+    "… and all that fit": (WINDOW_WORDS, WINDOW_WORDS),
+}
+
+
+def reviews(path: str) -> Iterator[Sentence]:
+    """A target counts once, and not if its opinions disagree."""
+    for review in ElementTree.parse(path).iter("Review"):
+        text, labels = "", dict[Span, set[str]]()
+        for sentence in review.iter("sentence"):
+            for opinion in sentence.iter("Opinion"):
+                if opinion.get("target") != "NULL":
+                    span = len(text) + int(opinion.get("from")), len(text) + int(opinion.get("to"))
+                    labels.setdefault(span, set()).add(opinion.get("polarity"))
+            text += sentence.findtext("text") + " "
+        aspects = [Aspect(text[slice(*span)], *span, *found) for span, found in labels.items() if len(found) == 1]
+        if aspects:
+            yield Sentence(text, tuple(sorted(aspects, key=lambda aspect: aspect.start)))
+
+
+def excerpts(review: Sentence, before: int, after: int) -> Iterator[Sentence]:
+    """Each keeps the review's text, and its tree has only the words of the context."""
+    tree: Any = review.tree
+    breaks, groups = sentence_breaks(tree.heads), dict[Span, list[Aspect]]()
+    for aspect in review.aspects:
+        low = bisect_right(breaks, bisect_right([end for _, end in tree.spans], aspect.start)) - 1
+        high = bisect_left(breaks, bisect_left([start for start, _ in tree.spans], aspect.end))
+        for step in range(max(before, after)):
+            high += step < after and high + 1 < len(breaks) and breaks[high + 1] - breaks[low] <= WINDOW_WORDS
+            low -= step < before and low > 0 and breaks[high] - breaks[low - 1] <= WINDOW_WORDS
+        groups.setdefault((breaks[low], breaks[high]), []).append(aspect)
+    for (low, high), aspects in groups.items():
+        heads = tuple(head if head == ROOT else head - low for head in tree.heads[low:high])
+        part = Tree(tree.parser, tree.spans[low:high], heads, tree.relations[low:high], tree.version)
+        yield replace(review, aspects=tuple(aspects), tree=part)
+
+
+def _predictions(
+    model: Predictor, some: Sequence[Sentence], cut: Callable[[Sentence], Iterator[Sentence]]
+) -> Predictions:
+    parts = [(at, part) for at, review in enumerate(some) for part in cut(review)]
+    places = [(at, aspect.start) for at, part in parts for aspect in part.aspects]
+    order = sorted(range(len(places)), key=places.__getitem__)
+    return Predictions.of(some, model.calibrated_logits([part for _, part in parts])[order], model.labels)
+
+
+def compare(model: Predictor, path: str) -> Iterator[dict[str, str]]:
+    """Of the reviews that are too long for one window."""
+    parsed = with_trees(list(reviews(path)), model.manifest.parser.name, cached=True)
+    long = [review for review in parsed if review.tree and len(review.tree.spans) > WINDOW_WORDS]
+    found = {
+        name: _predictions(model, long, lambda review, how=how: excerpts(review, *how)) for name, how in CHOICES.items()
+    }
+    found["As shipped"] = _predictions(model, long, lambda review: iter([review]))
+    alone = found["Its sentence"]
+    for name, predictions in found.items():
+        gap = difference([predictions], [alone], accuracy)
+        yield {
+            "Context": name,
+            "Aspects": str(len(predictions.sentence)),
+            "Accuracy": f"{100 * accuracy(predictions.confusion()):.2f}",
+            "Macro-F1": f"{100 * macro_f1(predictions.confusion()):.2f}",
+            "Δ accuracy": ""
+            if predictions is alone
+            else f"{100 * gap.estimate:+.2f} ({100 * gap.low:+.2f}, {100 * gap.high:+.2f})",
+        }
+
+
+def main(model: str, path: str) -> None:
+    tables.store("context", pd.DataFrame(compare(absa_ray.load(model), path)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,149 @@
+"""Files as other programs write them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from absa_ray.data.dataset import ReadOptions, read_dataset
+
+CASES = Path(__file__).parent / "cases"
+SOUP = [("soup", 4, "negative")]
+TEXT = "The soup was cold, the tea fine."
+BOTH = [("soup", 4, "negative"), ("tea", 23, "positive")]
+
+
+def read(path, **options):
+    dataset = read_dataset(str(path), ReadOptions(**options))
+    aspects = [(a.term, a.start, a.label) for sentence in dataset.sentences for a in sentence.aspects]
+    return aspects, [problem.kind for problem in dataset.problems]
+
+
+@pytest.mark.parametrize(
+    ("name", "aspects", "problems"),
+    [
+        ("doccano.jsonl", SOUP, []),
+        ("label-studio.json", SOUP, []),
+        ("label-studio-min.json", SOUP, []),
+        ("prodigy.jsonl", SOUP, ["not_accepted"]),
+        ("list-in-a-cell.csv", SOUP, []),
+        ("two-marks-one-label.inference", [("tea", 5, "positive")], []),
+        ("pyabsa-folder", [("tea", 5, "positive"), ("tea", 4, "negative")], []),
+        ("offsets-cut-a-word.jsonl", [("tea", 7, "positive")], ["repair"]),
+        ("utf16-offsets.jsonl", [("tea", 11, "positive")], ["repair"]),
+    ],
+)
+def test_a_case_is_read(name, aspects, problems):
+    assert read(CASES / name) == (aspects, problems)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("categories-only.xml", "only aspect categories"),
+        ("continuous-scores.csv", "continuous scores"),
+        ("null-target.csv", "no labelled aspect can be used; 'NULL' stands for"),
+        ("occurrence-in-another-case.csv", "'food' is ambiguous"),
+    ],
+)
+def test_a_case_fails_the_check_with_its_cause(cli, name, cause):
+    status, out, error = cli("data", "check", CASES / name)
+    assert status == 2 and cause in out + error
+
+
+def test_zero_without_minus_one_warns_wherever_it_is_read_until_labels_says(cli):
+    for command in ("check", "convert"):
+        status, out, error = cli("data", command, CASES / "zero-and-one.txt")
+        assert status == 0 and "--labels 0=negative" in out + error
+    assert read(CASES / "zero-and-one.txt", labels="neg,pos") == ([*SOUP, ("tea", 4, "positive")], [])
+
+
+def test_rows_for_each_case_of_a_term_mean_their_own(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,aspect,label\nTea or tea,tea,neg\n Tea  or tea,Tea,pos\n")
+    assert read(path) == ([("tea", 7, "negative"), ("Tea", 0, "positive")], [])
+
+
+def test_opinions_without_a_target_cost_no_other_row(tmp_path):
+    rows = f'text,aspect,label,from,to\nLoved it.,NULL,pos,0,0\nBad.,NULL,neg,-1,-1\n"{TEXT}",soup,neg,4,8\n'
+    (path := tmp_path / "a.csv").write_text(rows)
+    assert read(path) == (SOUP, ["no_target"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("aspects", ["{'soup': 'negative', 'tea': 'positive'}"]),
+        ("aspects", ['[{"term": "soup", "label": "neg"}, {"term": "tea", "label": "pos"}]']),
+        ("aspect", ["[('soup', 'negative'), ('tea', 'positive')]"]),
+        ("aspect terms", ["[[4, 8, 'negative'], [23, 26, 'positive']]"]),
+        ("aspects,sentiment", ["['soup', 'tea']", "['negative', 'positive']"]),
+        ("annotation_id,tag", ["7", json.dumps([{"start": s, "end": s + len(t), "labels": [x]} for t, s, x in BOTH])]),
+    ],
+)
+def test_a_cell_may_hold_several_aspects(tmp_path, header, cells):
+    quoted = ",".join('"' + cell.replace('"', '""') + '"' for cell in [TEXT, *cells])
+    (path := tmp_path / "a.csv").write_text(f"text,{header}\n{quoted}\n")
+    assert read(path) == (BOTH, [])
+
+
+def test_a_term_that_looks_like_a_list_and_a_second_text_column_change_nothing(tmp_path):
+    (path := tmp_path / "a.csv").write_text("raw_text,text,aspect,label\nx,Item [1] broke,[1],neg\n")
+    assert read(path) == ([("[1]", 5, "negative")], [])
+
+
+def region(term, kind, tag):
+    place = {"start": TEXT.index(term), "end": TEXT.index(term) + len(term), "text": term}
+    return {"id": term, "type": kind, "value": place | {kind: [tag]}}
+
+
+def task(*annotations, **rest):
+    return {"id": 1, "data": {"body": TEXT}, "annotations": list(annotations)} | rest
+
+
+GOOD = {"result": [region("soup", "labels", "Negative"), region("tea", "labels", "Positive")]}
+WRONG = {"result": [region("soup", "labels", "Positive")]}
+SPANS = [{"start": start, "end": start + len(term), "label": label} for term, start, label in BOTH]
+TWO_STEPS = [region(t, *tag) for t, _, x in BOTH for tag in (("labels", "Aspect"), ("choices", x))]
+ENTITIES = [{"id": 9, "label": x, "start_offset": s, "end_offset": s + len(t)} for t, s, x in BOTH]
+PRODIGY = {"text": TEXT, "_task_hash": 1, "tokens": [{"text": "The", "start": 0, "end": 3}], "answer": "accept"}
+
+EXPORTS = {
+    "a choice for each region": ([task({"result": [*TWO_STEPS, {"type": "relation"}]})], BOTH, []),
+    "annotators who agree": ([task(GOOD, GOOD, predictions=[WRONG])], BOTH, []),
+    "annotators who differ": ([task(GOOD, WRONG)], [*BOTH, ("soup", 4, "positive")], ["conflicting_labels"]),
+    "ground truth": ([task(WRONG, GOOD | {"ground_truth": True})], BOTH, []),
+    "rejected by a reviewer": ([task(WRONG | {"reviews": [{"accepted": False}]}, GOOD)], BOTH, []),
+    "skipped": ([task(GOOD), task(WRONG | {"was_cancelled": True}), task()], BOTH, ["not_accepted", "no_aspects"]),
+    "relations": (
+        [{"text": TEXT, "entities": ENTITIES, "relations": []}, {"data": "Hi", "label": []}],
+        BOTH,
+        ["no_aspects"],
+    ),
+    "ignored": (
+        [PRODIGY | {"spans": SPANS}, PRODIGY | {"answer": "ignore"}, PRODIGY],
+        BOTH,
+        ["not_accepted", "no_aspects"],
+    ),
+    "a choice for one span": ([PRODIGY | {"spans": [{"start": 4, "end": 8}], "accept": ["NEG"]}], SOUP, []),
+    "a choice for two": (
+        [PRODIGY | {"spans": [x | {"label": "A"} for x in SPANS], "accept": ["NEG"]}],
+        [],
+        ["bad_label"] * 2,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_only_what_a_labelling_tool_accepted_counts(tmp_path, name):
+    rows, aspects, problems = EXPORTS[name]
+    (path := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert read(path) == (aspects, problems)
+
+
+def test_a_rejected_row_does_not_count_with_columns_either():
+    assert read(CASES / "prodigy.jsonl", columns="aspects=spans") == (SOUP, ["not_accepted"])
+
+
+def test_one_task_in_a_file_of_its_own_is_read(tmp_path):
+    (path := tmp_path / "1.json").write_text(json.dumps(task(GOOD), indent=1))
+    assert read(path) == (BOTH, [])
