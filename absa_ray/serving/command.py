@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -52,7 +53,8 @@ def run(settings: ServeSettings, host: str, port: int) -> None:
         with environment(_PRIVATE_RAY | _PATIENCE), connect():
             _serve(settings, store, host, port)
     except _Lost as lost:
-        raise SystemExit(f"Error: the service has stopped: {lost}.") from None
+        print(f"Error: the service has stopped: {lost}.", file=sys.stderr, flush=True)
+        os._exit(1)  # Ray's threads still call the dead node, and would abort an orderly exit
 
 
 def _serve(settings: ServeSettings, store: Store, host: str, port: int) -> None:
