@@ -15,7 +15,7 @@ from benchmarks.references import pyabsa_rates
 from benchmarks.workload import Workload, random_bert
 
 COMPARED = ("training", "inference")
-PARTS = (*COMPARED, "scaling", "search", "serving")
+PARTS = (*COMPARED, "scaling", "extremes", "search", "serving")
 
 
 def main() -> None:

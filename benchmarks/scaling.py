@@ -28,14 +28,14 @@ def measure(work: Workload) -> Iterator[Row]:
     yield Row("A DMMN-SDCM epoch, 5,000 against 500 sentences", spread(times["10"] / times["1"], "×"), "at most 11×")
 
     rows = [row | {"text": f"{row['text']} {at}"} for at, row in enumerate(islice(cycle(raw_records(some)), 15_000))]
-    memory = [_peak_memory(work, work.bundle("dmmn"), part) for part in (rows[:1500], rows)]
+    memory = [peak_memory(work, work.bundle("dmmn"), part) for part in (rows[:1500], rows)]
     yield Row("`predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory), "flat")
 
     reviews = {words: _review(work.train, words) for words in (1000, 10_000)}
     predictor = absa_ray.load(work.bundle())
     times = in_turn({str(words): partial(predictor.predict_batch, [review]) for words, review in reviews.items()})
     yield Row("GDD on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"), "linear")
-    yield Row("… peak memory", " and ".join(_peak_memory(work, work.bundle(), [one]) for one in reviews.values()))
+    yield Row("… peak memory", " and ".join(peak_memory(work, work.bundle(), [one]) for one in reviews.values()))
 
 
 def _review(sentences: Sequence[Sentence], words: int) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def _review(sentences: Sequence[Sentence], words: int) -> dict[str, Any]:
     return {"text": " ".join(sentence.text for sentence in chosen), "aspects": spans}
 
 
-def _peak_memory(work: Workload, bundle: str, records: list[dict[str, Any]]) -> str:
+def peak_memory(work: Workload, bundle: str, records: list[dict[str, Any]]) -> str:
     (file := work.scratch / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
     command = [sys.executable, "-c", _PEAK, "predict", bundle, str(file), "--out", str(work.scratch / "out.jsonl")]
     return f"{int(subprocess.check_output(command)) / 1024:,.0f} MiB"

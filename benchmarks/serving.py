@@ -1,19 +1,22 @@
 """The load test, on loopback. Its client shares the machine's cores with the service."""
 
 import asyncio
+import json
 import subprocess
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import cycle
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import aiohttp
 import numpy as np
 
 import absa_ray
+from absa_ray.serving.schemas import MAX_INPUTS
 from benchmarks.timing import REPEATS, Row, seconds, spread
 from benchmarks.workload import Workload, raw_records
 from tests.processes import absa, free_port
@@ -82,6 +85,7 @@ def measure(work: Workload) -> Iterator[Row]:
         for record in records[:60]:
             served = call(port, [record] * 2, 1)[1].seconds  # the first opens the connection
             added.append(served - [seconds(lambda: predictor.predict_batch([record])) for _ in range(2)][1])  # noqa: B023
+        behind = _behind_a_large_request(port, raw_records(work.train))
     with service(work, "max_replicas=1", "max_batch=1") as (port, _):
         call(port, records[:CLIENTS], CLIENTS)
         unbatched = np.array([rate(port, records, []) for _ in range(REPEATS)])
@@ -94,7 +98,17 @@ def measure(work: Workload) -> Iterator[Row]:
     yield Row("… against unbatched serving", spread(batched / unbatched, "×", 2), "2×")
     low, middle, high = 1000 * np.percentile(added, [25, 50, 75])
     yield Row("A lone request adds", f"{middle:.1f} ms (quartiles {low:.1f}–{high:.1f})", "under 15 ms")
+    yield Row("One sentence behind a request of 2,048", spread(behind, " s", 2))
     yield from _disturb(work, records[: 2 * CLIENTS])
+
+
+def _behind_a_large_request(port: int, records: Records) -> np.ndarray:
+    """Seconds for each of a few sentences. The large request's client then goes."""
+    large = HTTPConnection("127.0.0.1", port)
+    large.request("POST", "/v1/predict", json.dumps({"inputs": list(islice(cycle(records), MAX_INPUTS))}))
+    time.sleep(1)
+    with closing(large):
+        return np.array([reply.seconds for reply in call(port, records[:9], 1)])
 
 
 def _disturb(work: Workload, records: Records) -> Iterator[Row]:

@@ -1,9 +1,10 @@
-"""python -m results.context MODEL FILE scores each choice of context on the whole reviews of a SemEval-2016 file."""
+"""python -m results.context FILE MODEL... scores each choice of context on a SemEval-2016 file's whole reviews."""
 
 import sys
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -13,8 +14,8 @@ import absa_ray
 from absa_ray.data.records import ROOT, Aspect, Sentence, Span, Tree
 from absa_ray.inference.predictor import Predictor
 from absa_ray.reporting.statistics import difference
+from absa_ray.syntax.context import WINDOW_WORDS, sentence_breaks
 from absa_ray.syntax.parsers import with_trees
-from absa_ray.syntax.windows import WINDOW_WORDS, sentence_breaks
 from absa_ray.training.metrics import Predictions, accuracy, macro_f1
 from results import tables
 
@@ -25,6 +26,7 @@ CHOICES = {
     "… and the one before": (1, 0),
     "… and both": (1, 1),
     "… and all that fit": (WINDOW_WORDS, WINDOW_WORDS),
+    "Shared windows, as shipped": None,
 }
 
 
@@ -60,39 +62,30 @@ def excerpts(review: Sentence, before: int, after: int) -> Iterator[Sentence]:
         yield replace(review, aspects=tuple(aspects), tree=part)
 
 
-def _predictions(
-    model: Predictor, some: Sequence[Sentence], cut: Callable[[Sentence], Iterator[Sentence]]
-) -> Predictions:
-    parts = [(at, part) for at, review in enumerate(some) for part in cut(review)]
+def _predictions(model: Predictor, some: Sequence[Sentence], choice: tuple[int, int] | None) -> Predictions:
+    parts = [(at, part) for at, one in enumerate(some) for part in (excerpts(one, *choice) if choice else [one])]
     places = [(at, aspect.start) for at, part in parts for aspect in part.aspects]
     order = sorted(range(len(places)), key=places.__getitem__)
     return Predictions.of(some, model.calibrated_logits([part for _, part in parts])[order], model.labels)
 
 
-def compare(model: Predictor, path: str) -> Iterator[dict[str, str]]:
-    """Of the reviews that are too long for one window."""
-    parsed = with_trees(list(reviews(path)), model.manifest.parser.name, cached=True)
+def compare(path: str, models: Sequence[Predictor]) -> Iterator[dict[str, str]]:
+    """On the reviews that are too long for one window. The models are two or more seeds of one experiment."""
+    parsed = with_trees(list(reviews(path)), models[0].manifest.parser.name, cached=True)
     long = [review for review in parsed if review.tree and len(review.tree.spans) > WINDOW_WORDS]
-    found = {
-        name: _predictions(model, long, lambda review, how=how: excerpts(review, *how)) for name, how in CHOICES.items()
-    }
-    found["As shipped"] = _predictions(model, long, lambda review: iter([review]))
-    alone = found["Its sentence"]
-    for name, predictions in found.items():
-        gap = difference([predictions], [alone], accuracy)
-        yield {
-            "Context": name,
-            "Aspects": str(len(predictions.sentence)),
-            "Accuracy": f"{100 * accuracy(predictions.confusion()):.2f}",
-            "Macro-F1": f"{100 * macro_f1(predictions.confusion()):.2f}",
-            "Δ accuracy": ""
-            if predictions is alone
-            else f"{100 * gap.estimate:+.2f} ({100 * gap.low:+.2f}, {100 * gap.high:+.2f})",
-        }
+    found = {name: [_predictions(model, long, choice) for model in models] for name, choice in CHOICES.items()}
+    alone = next(iter(found.values()))
+    for name, runs in found.items():
+        row = {"Context": name}
+        for title, metric in (("Accuracy", accuracy), ("Macro-F1", macro_f1)):
+            row[title] = f"{100 * fmean(metric(run.confusion()) for run in runs):.2f}"
+        gap = difference(runs, alone, accuracy)
+        shown = f"{100 * gap.estimate:+.2f} ({100 * gap.low:+.2f}, {100 * gap.high:+.2f})"
+        yield row | {"Δ accuracy": "" if runs is alone else shown}
 
 
-def main(model: str, path: str) -> None:
-    tables.store("context", pd.DataFrame(compare(absa_ray.load(model), path)))
+def main(path: str, *models: str) -> None:
+    tables.store("context", pd.DataFrame(compare(path, [absa_ray.load(model) for model in models])))
 
 
 if __name__ == "__main__":

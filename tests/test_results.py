@@ -7,8 +7,9 @@ import absa_ray
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.reporting.content import Study
 from absa_ray.storage import open_folder
+from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.training.metrics import Predictions
-from results import effects, keep, probe, tables
+from results import context, effects, keep, probe, tables
 from tests.tiny import run_without_ray
 
 
@@ -54,3 +55,15 @@ def test_a_choices_effect_is_the_gap_between_the_runs_with_and_without_it():
 def test_the_case_studies_are_found_with_the_papers_labels(dmmn_run, public_data):
     found = [(case["Aspect"], case["Gold"]) for case in probe.cases(absa_ray.load(dmmn_run))]
     assert found == [("specials", "positive"), ("food", "negative"), ("staff", "negative"), ("sauce", "neutral")]
+
+
+def test_an_excerpt_holds_the_sentences_that_its_choice_names(public_data):
+    review = next(context.reviews(str(public_data / "semeval16/ABSA16_Restaurants_Train_SB1_v2.xml")))
+    [review] = with_trees([review], DEFAULT_PARSER)
+
+    def around_staff(*choice):
+        [part] = [part for part in context.excerpts(review, *choice) if part.aspects[0].term == "staff"]
+        return review.text[part.tree.spans[0][0] : part.tree.spans[-1][1]].split()
+
+    assert [around_staff(*choice)[0] for choice in ((0, 0), (1, 0))] == ["We,", "Judging"]
+    assert [around_staff(*choice)[-1] for choice in ((0, 0), (0, 1))] == ["rude.", "table."]

@@ -1,23 +1,37 @@
 """What makes two runs the same run: their settings, the content of their files, and the version of the code."""
 
 import hashlib
+import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from absa_ray.config import digest
+from absa_ray.data.records import Sentence
 from absa_ray.experiments.folder import RunRecord
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
+from absa_ray.syntax.context import WINDOW_WORDS
+from absa_ray.syntax.passages import LONGEST_RUN
 from absa_ray.training import loop
 
 _FIRST_VERSION = {"model": 1, "loop": 1}  # of every run that records none; it is left out of identities
 _FOLDS_VERSION = 2  # under 1, a fold chose its epoch on the sentences that it scored
+_CONTEXT_VERSION = 2  # under 1, an aspect of a long text had only its own sentence
+_WORD, _LONG_RUN = re.compile(r"\w{1,40}|[^\w\s]"), re.compile(rf"(?<!\S)\S{{{LONGEST_RUN + 1}}}")
 
 
 def code_version(model: str, folds: int = 1) -> dict[str, int]:
     versions = {"model": model_class(model).version, "loop": loop.VERSION}
     return versions | {"folds": _FOLDS_VERSION} if folds > 1 else versions
+
+
+def context_version(sentences: Iterable[Sentence], parser: str) -> dict[str, int]:
+    """Only data that the changes since version 1 can touch: texts past one window, and tokens that Stanza splits."""
+    long = any(len(_WORD.findall(one.text)) > WINDOW_WORDS or _LONG_RUN.search(one.text) for one in sentences)
+    splits = parser.startswith("stanza:") and parser != "stanza:en"
+    return {"context": _CONTEXT_VERSION} if long or splits else {}
 
 
 def made_by_this_code(record: RunRecord) -> bool:

@@ -11,7 +11,13 @@ from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.definition import Experiment
 from absa_ray.experiments.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec, leader
-from absa_ray.experiments.identity import config_identity, made_by_this_code, same_settings, space_identity
+from absa_ray.experiments.identity import (
+    config_identity,
+    context_version,
+    made_by_this_code,
+    same_settings,
+    space_identity,
+)
 from absa_ray.experiments.inputs import checked_splits
 from absa_ray.experiments.lease import lease
 from absa_ray.experiments.tracking import MLflow, write_tensorboard
@@ -47,10 +53,13 @@ class Session:
         fingerprints = {dataset.name: dataset.fingerprint for dataset in datasets}
         if len(fingerprints) < len(datasets):
             raise UserError("Two data sets have the same name. Give each once, or rename a file.")
+        context = context_version((one for dataset in datasets for one in dataset.sentences), config.parser)
+        rest = space_identity(space), sorted(fingerprints.values())
+        self._under_former_context = digest([command, method, *rest])
         self.plan = Plan(
             command=command,
             name=experiment.name,
-            identity=digest([command, method, space_identity(space), sorted(fingerprints.values())]),
+            identity=digest([command, method | context, *rest]),
             config=config.model_dump(mode="json"),
             data=fingerprints,
             space=space,
@@ -79,6 +88,8 @@ class Session:
             difference = f"made by `{earlier.command}`"
         elif sorted(earlier.data.values()) != sorted(self.plan.data.values()):
             difference = "on other data"
+        elif earlier.identity == self._under_former_context != self.plan.identity:
+            difference = "from a release that read long texts or split tokens otherwise, whose results would differ"
         elif not all(made_by_this_code(record) for record in self.folder.records().values() if record.progress.history):
             difference = "from another version of the model or the training loop, whose results would differ"
         else:

@@ -1,17 +1,14 @@
 """What a model sees: the words around some aspects, with their trees."""
 
-import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
 from absa_ray.data.cleaning import clean
 from absa_ray.data.records import ROOT, Sentence, Span
+from absa_ray.syntax.context import WINDOW_WORDS, Contexts
 from absa_ray.syntax.passages import in_groups
 
-WINDOW_WORDS = 100  # a text up to this long is one window; every benchmark sentence is
-_FRAGMENT_WORDS = 4  # a sentence this short, such as "The soup?", takes in the next one
 _WINDOW_ASPECTS = 64  # attention between aspects is quadratic
 _WINDOW_CELLS = 2 * _WINDOW_ASPECTS * WINDOW_WORDS
 _WORD_CHARACTERS = 5
@@ -49,13 +46,13 @@ def windows(sentence: Sentence) -> list[Window]:
         raise ValueError("the sentence has not been parsed")
     size = len(tree.spans)
     starts, ends = [start for start, _ in tree.spans], [end for _, end in tree.spans]
-    breaks = sentence_breaks(tree.heads) if size > WINDOW_WORDS else [0, size]
+    contexts = Contexts(tree.heads)
 
     groups: dict[Span, list[tuple[Span, int]]] = {}
     for index, aspect in enumerate(sentence.aspects):
         first = min(bisect_right(ends, aspect.start), size - 1)
         target = first, min(max(bisect_left(starts, aspect.end), first + 1), first + WINDOW_WORDS)
-        groups.setdefault(_context(target, breaks), []).append((target, index))
+        groups.setdefault(contexts.of(target), []).append((target, index))
 
     result = []
     for (low, high), members in groups.items():
@@ -91,29 +88,3 @@ def _shares(members: list[tuple[Span, int]], words: int) -> Iterator[list[tuple[
     for offset in range(0, len(members), _WINDOW_ASPECTS):
         some = members[offset : offset + _WINDOW_ASPECTS]
         yield from in_groups(some, lambda member: (member[0][1] - member[0][0]) * words, _WINDOW_CELLS)
-
-
-def sentence_breaks(heads: tuple[int, ...]) -> list[int]:
-    """The positions that no arc crosses, 0 and the length included."""
-    change = [0] * (len(heads) + 1)
-    for word, head in enumerate(heads):
-        if head != ROOT:
-            change[min(word, head) + 1] += 1
-            change[max(word, head) + 1] -= 1
-    return [position for position, crossing in enumerate(accumulate(change)) if not crossing]
-
-
-def _context(target: Span, breaks: list[int]) -> Span:
-    """The sentences that hold the target or, where those run on too long, a stretch around it."""
-    first, last = target
-    low, after = breaks[bisect_right(breaks, first) - 1], bisect_left(breaks, last)
-    if breaks[after] - low <= _FRAGMENT_WORDS:
-        after = min(after + 1, len(breaks) - 1)
-    high = breaks[after]
-    if high - low <= WINDOW_WORDS:
-        return low, high
-    # Stretches start at fixed steps, so that neighbouring aspects share one and the work stays linear.
-    margin = WINDOW_WORDS // 4
-    start = max(low, first - first % (2 * margin) - margin)
-    steps = math.ceil(max(last + margin // 2 - start, WINDOW_WORDS) / (2 * margin))
-    return start, min(high, start + steps * 2 * margin)

@@ -9,6 +9,8 @@ import pytest
 import torch
 
 import absa_ray
+from absa_ray.data.records import Aspect, Sentence
+from absa_ray.errors import UserError
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.experiments.lease import lease
 from absa_ray.experiments.run import TrainingRun
@@ -134,3 +136,17 @@ def test_a_trial_that_an_earlier_release_pruned_stays_pruned(dmmn_run, tmp_path)
     result.with_name("pruned.json").write_text('{"status": "pruned"}')
     [record] = ExperimentFolder(open_folder(tmp_path / "old")).records().values()
     assert record.settled and record.result.status == "pruned"
+
+
+@pytest.mark.parametrize("repeats", [1, 40])
+def test_a_folder_from_before_the_present_context_goes_on_only_with_short_texts(parts, tmp_path, monkeypatch, repeats):
+    last = Sentence("The tea was hot. " * repeats, (Aspect("tea", 4, 7, "neutral"),))
+    experiment = parts.experiment("dmmn", data=write_sentences(tmp_path / "a.jsonl", [*sample()[:30], last]))
+    with monkeypatch.context() as former:
+        former.setattr("absa_ray.experiments.session.context_version", lambda *given: {})
+        earlier = prepared_grid(experiment, tmp_path / "run")
+    if repeats == 1:
+        assert prepared_grid(experiment, tmp_path / "run").session.earlier == earlier.session.plan
+    else:
+        with pytest.raises(UserError, match="read long texts"):
+            prepared_grid(experiment, tmp_path / "run")

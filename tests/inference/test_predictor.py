@@ -107,11 +107,11 @@ def test_offsets_always_index_the_users_own_text(predictor, before, term, after)
             assert clean(text[word["start"] : word["end"]]).text == word["word"]
 
 
-def test_an_aspect_deep_in_a_long_review_is_judged_by_its_own_sentence(predictor):
-    own = "The lobster was excellent and very fresh."
-    [alone] = predictor.predict(own, ["lobster"])["aspects"]
-    [deep] = predictor.predict("We went there on a Tuesday in March. " * 200 + own, ["lobster"])["aspects"]
-    assert deep["scores"] == pytest.approx(alone["scores"], abs=1e-4) and deep["start"] > 7000
+def test_an_aspect_deep_in_a_long_review_is_judged_with_its_neighbours(predictor):
+    filler, own = "We went there on a Tuesday in March. " * 200, "We had the lobster. It was excellent. "
+    [deep] = predictor.predict(filler + own + filler, ["lobster"], explain=True)["aspects"]
+    words = " ".join(word["word"] for word in deep["explanation"]["words"])
+    assert "in March . We had the lobster . It was excellent ." in words and deep["start"] > 7000
 
 
 def test_explanations_hold_the_papers_figures(predictor):

@@ -1,3 +1,6 @@
+import json
+from itertools import accumulate
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,9 +8,11 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import floyd_warshall
 
 from absa_ray.data.records import ROOT, Aspect, Sentence, Tree
+from absa_ray.syntax.context import WINDOW_WORDS, Contexts
 from absa_ray.syntax.distances import neighbours, paths
 from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
-from absa_ray.syntax.windows import WINDOW_WORDS, windows
+from absa_ray.syntax.windows import windows
+from tests.data.test_cases import CASES
 
 
 def parsed(text, *spans):
@@ -28,6 +33,25 @@ def test_a_long_text_costs_words_in_proportion_and_loses_no_aspect(unit):
     assert all(window.words[first:last] == ("soup",) for window in found for first, last in window.targets)
     assert max(len(window.words) for window in found) <= WINDOW_WORDS
     assert sum(len(window.words) for window in found) <= 3 * len(sentence.tree.spans)
+
+
+@given(st.lists(st.integers(1, 33) | st.integers(1, 250), min_size=1, max_size=40))
+def test_a_context_holds_both_neighbours_where_they_fit_and_the_work_is_linear(lengths):
+    edges = [0, *accumulate(lengths)]
+    contexts = Contexts(tuple(ROOT if word in edges else word - 1 for word in range(edges[-1])))
+    found = [contexts.of((word, word + 1)) for word in range(edges[-1])]
+    assert all(low <= word < high <= low + WINDOW_WORDS for word, (low, high) in enumerate(found))
+    for at in range(len(lengths)):
+        first, last = edges[max(at - 1, 0)], edges[min(at + 2, len(lengths))]
+        low, high = found[edges[at]]
+        assert last - first > WINDOW_WORDS or (low <= first and last <= high)
+    assert sum(high - low for low, high in set(found)) <= 5 * edges[-1]
+
+
+def test_context_does_not_collapse_past_a_length():
+    for line in (CASES / "opinion-in-next-sentence.jsonl").read_text().splitlines():
+        [window] = windows(parsed(json.loads(line)["text"], (15, 20)))
+        assert "disgusting" in window.words and len(window.words) > 80
 
 
 @given(st.lists(st.integers(0, 1000), min_size=2, max_size=12))

@@ -1,0 +1,54 @@
+"""Which words of a text an aspect is judged in. docs/results.md has the comparison behind the rule."""
+
+import math
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+
+from absa_ray.data.records import ROOT, Span
+
+WINDOW_WORDS = 100  # a text up to this long is one window; every benchmark sentence is
+
+
+def sentence_breaks(heads: tuple[int, ...]) -> list[int]:
+    """The positions that no arc crosses, 0 and the length included."""
+    change = [0] * (len(heads) + 1)
+    for word, head in enumerate(heads):
+        if head != ROOT:
+            change[min(word, head) + 1] += 1
+            change[max(word, head) + 1] -= 1
+    return [position for position, crossing in enumerate(accumulate(change)) if not crossing]
+
+
+class Contexts:
+    """Overlapping runs of whole sentences. Each sentence has one that holds its neighbours too, where they fit.
+
+    They follow from the text alone, not from the aspects that are asked about.
+    """
+
+    def __init__(self, heads: tuple[int, ...]) -> None:
+        self._breaks = sentence_breaks(heads) if len(heads) > WINDOW_WORDS else [0, len(heads)]
+        self._of_sentence: list[Span] = []
+        count = len(self._breaks) - 1
+        while (own := len(self._of_sentence)) < count:
+            low, high = self._around(own)
+            served = count if high == count else max(high - 1, own + 1)  # the last lacks its next
+            self._of_sentence += [(self._breaks[low], self._breaks[high])] * (served - own)
+
+    def _around(self, own: int) -> Span:
+        """In sentences. It takes in the next, the one before, then as many later and then earlier ones as fit."""
+        breaks, low, high = self._breaks, own, own + 1
+        for most in (1, WINDOW_WORDS):
+            high = max(high, min(high + most, bisect_right(breaks, breaks[low] + WINDOW_WORDS) - 1))
+            low = min(low, max(low - most, bisect_left(breaks, breaks[high] - WINDOW_WORDS)))
+        return low, high
+
+    def of(self, target: Span) -> Span:
+        """Where a sentence runs on, or the target runs past the context's end, a stretch around the target."""
+        first, last = target
+        low, high = self._of_sentence[bisect_right(self._breaks, first) - 1]
+        if last <= high and high - low <= WINDOW_WORDS:
+            return low, high
+        # Stretches start and end at fixed steps, so that neighbouring aspects share one and the work stays linear.
+        step = WINDOW_WORDS // 2
+        start = max(0, first - first % step - step // 2)
+        return start, min(self._breaks[-1], start + step * max(2, math.ceil((last + step // 4 - start) / step)))
