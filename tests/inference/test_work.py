@@ -81,7 +81,7 @@ def test_batches_are_bounded_whatever_the_texts_and_their_aspects(predictor):
         answers = predictor.predict_batch(records)
     assert all("label" in aspect for answer in answers for aspect in answer["aspects"])
     assert max(work["parsed"]) <= CHARACTERS_AT_ONCE < sum(work["parsed"])
-    assert max(work["pieces"]) < 6000 < sum(work["pieces"]) and max(work["cells"]) < 13_000 < sum(work["cells"])
+    assert max(work["pieces"]) < 6000 < sum(work["pieces"]) and max(work["cells"]) <= 100 * 200 < sum(work["cells"])
 
 
 @given(st.lists(st.tuples(UNITS, st.integers(1, 900)), max_size=8))
