@@ -95,7 +95,9 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Sequence
             disable=not sys.stderr.isatty() or (out is None and sys.stdout.isatty()),
         )
         types = outputs.output_types(rows.types, predictor.labels, explain=job.explain)
-        answered = _outputs(rows.chunks(), answer, journal, job.identity(predictor) if journal else "")
+        answered = _outputs(
+            rows.chunks(explain=job.explain), answer, journal, job.identity(predictor) if journal else ""
+        )
         with outputs.writer(out, types) as write, bar, closing(answered):
             task = bar.add_task("Rows", total=rows.count)
             for records in answered:

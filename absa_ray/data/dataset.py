@@ -137,7 +137,7 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
     name, paths = _locate(source)
     columns = Columns.parse(options.columns)
     rows = {split: list(read_rows(path, columns)) for split, path in paths.items()}
-    spellings = {text for found in rows.values() for text in label_spellings(found)}
+    spellings = [text for found in rows.values() for text in label_spellings(found)]
     meanings = labels.label_table(
         spellings,
         labels.parse_option(options.labels) if options.labels else {},

@@ -40,6 +40,7 @@ class Finder:
     def __init__(self, text: str) -> None:
         self.text, self.clean = text, clean(text)
         self._searches: dict[tuple[str, bool], Occurrences] = {}
+        self.found = 0  # occurrences, in all searches so far
 
     @cached_property
     def _in_one_case(self) -> str:
@@ -56,12 +57,20 @@ class Finder:
                 found.anywhere.append(self.clean.original(start, end))
                 if not (_inside_word(text, start) or _inside_word(text, end)):
                     found.whole.append(found.anywhere[-1])
+            self.found += len(found.anywhere)
         return self._searches[term, any_case]
 
     def best(self, term: str) -> list[Span]:
         """Whole words before parts of words; within each, the term's own case first."""
         own, other = self.search(term, any_case=False), self.search(term, any_case=True)
         return own.whole or other.whole or own.anywhere or other.anywhere
+
+    def between(self, start: int, end: int) -> tuple[str, Span]:
+        """The clean text between two offsets, and its span, without the spaces around it."""
+        first, last = (bisect_left(self.clean.starts, edge) for edge in (start, end))
+        first += self.clean.text.startswith(" ", first)
+        words = self.clean.text[first:last].removesuffix(" ") if end <= len(self.text) else ""
+        return words, self.clean.original(first, first + len(words)) if words else (start, start)
 
     def cuts_a_word(self, span: Span) -> bool:
         return any(_inside_word(self.clean.text, bisect_left(self.clean.starts, edge)) for edge in span)

@@ -57,6 +57,7 @@ def collect(
     groups: dict[object, tuple[Sentence, int, list[tuple[Aspect, int]]]] = {}
     ordinals: dict[tuple[object, Span], int] = {}
     doubts: dict[tuple[object, int], tuple[Match, str]] = {}
+    claims: dict[object, list[tuple[str, Span]]] = {}
     for position, row in enumerate(rows):
         if isinstance(row, Remark):
             file.report(row.line, "note", row.kind, row.message)
@@ -74,6 +75,9 @@ def collect(
         key: object = position if record.variant_of else clean(record.text).text
         sentence = Sentence(record.text, (), resolved.tree, record.id, record.variant_of)
         first, _, aspects = groups.setdefault(key, (sentence, row.line, []))
+        claims.setdefault(key, []).extend(
+            (record.text, one.spans[0]) for one in resolved.matches if len(one.spans) == 1
+        )
         for match in resolved.matches:
             ordinal = match.asked.ordinal if match.spans and match.asked.start is None else None
             if ordinal is not None and ordinals.setdefault((key, match.spans[0]), ordinal) != ordinal:
@@ -85,9 +89,10 @@ def collect(
                     doubts[key, len(aspects) - 1] = match, record.text
 
     for key, (sentence, line, found) in groups.items():
-        taken, aspects = {aspect.start for aspect, _ in found}, []
+        doubtful, aspects = any((key, at) in doubts for at in range(len(found))), []
+        taken = {place for claim in claims[key] for place in _in_clean_text(*claim)} if doubtful else set()
         for at, (aspect, its_line) in enumerate(found):
-            if (doubt := doubts.get((key, at))) and not _rivals_taken(*doubt, sentence.text, taken):
+            if (doubt := doubts.get((key, at))) and not _rivals_taken(*doubt, taken):
                 file.report(its_line, "error", "ambiguous", f"{doubt[0].repair}; give its start and end")
             else:
                 aspects.append((aspect, its_line))
@@ -102,9 +107,13 @@ def collect(
     return file
 
 
-def _rivals_taken(match: Match, text: str, target: str, taken: set[int]) -> bool:
-    """Rows for "Food" and for "food" each mean their own spelling."""
-    return all(_respelt(Aspect("", *span), text, target).start in taken for span in match.rivals)
+def _in_clean_text(text: str, span: Span) -> range:
+    return range(*(bisect_left(_clean(text).starts, edge) for edge in span))
+
+
+def _rivals_taken(match: Match, text: str, taken: set[int]) -> bool:
+    """Rows for "Food" and for "food" each mean their own spelling. `taken` are places in the clean text."""
+    return all(_in_clean_text(text, span).start in taken for span in match.rivals)
 
 
 def _aspect(
@@ -122,7 +131,9 @@ def _aspect(
         message = f"{term} occurs {len(match.spans)} times; give its start and end, or its ordinal"
         file.report(line, "error", "ambiguous", message)
     elif given is None and need_labels:
-        file.report(line, "error", "bad_label", f"{term} has no label; --columns label=NAME names the column")
+        file.report(
+            line, "error", "bad_label", f"{term} has no label of its own; --columns label=NAME names the column"
+        )
     elif given is not None and label is None:
         message = f"{given!r} is not negative, neutral or positive; --labels VALUE=LABEL,... maps others"
         file.report(line, "error", "bad_label", message)
@@ -138,8 +149,8 @@ def _respelt(aspect: Aspect, text: str, target: str) -> Aspect:
     """The same aspect in another spelling of its text, such as one with a trailing space."""
     if text == target:
         return aspect
-    source = _clean(text)
-    start, end = _clean(target).original(*(bisect_left(source.starts, at) for at in (aspect.start, aspect.end)))
+    inside = _in_clean_text(text, (aspect.start, aspect.end))
+    start, end = _clean(target).original(inside.start, inside.stop)
     return Aspect(target[start:end], start, end, aspect.label)
 
 

@@ -1,6 +1,7 @@
 """Read labels as users spell them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from absa_ray.data.cleaning import clean
@@ -45,11 +46,11 @@ def label_table(
     spellings: Iterable[str], given: Mapping[str, str], *, signed_format: bool, source: str
 ) -> dict[str, str]:
     """What each spelling means. Numbers are -1/0/1 only where -1 occurs or the format says so."""
-    found = set(spellings)
+    found = Counter(spellings)
     numbers = {text for text in found if text.lstrip("-").isdecimal()}
     signed = numbers <= _SIGNED.keys() and (signed_format or "-1" in numbers)
     scores = sorted(text for text in found if re.fullmatch(r"[+-]?\d*[.,]\d+(e-\d+)?", text))
-    if not given and not found & _WORDS.keys() and len(scores) > signed:  # one among -1/0/1 is its row's fault
+    if not given and scores and 2 * sum(map(found.__getitem__, scores)) >= found.total():  # a few are their rows' fault
         raise UserError(
             f"{source}: the labels are continuous scores, such as {', '.join(scores[:3])}. Cut them into negative, "
             "neutral and positive first: where the cuts lie is your choice."

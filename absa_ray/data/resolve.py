@@ -1,7 +1,9 @@
 """Find each aspect in its text: the one code path for files, Python and HTTP. docs/data.md has the rules."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,7 +11,7 @@ from pydantic import ValidationError
 from absa_ray.data.cleaning import clean
 from absa_ray.data.finder import Finder
 from absa_ray.data.records import ROOT, Span, Tree
-from absa_ray.data.schema import MAX_ASPECTS, MAX_TERM, NO_TARGET, AspectInput, RecordInput
+from absa_ray.data.schema import MAX_ASPECTS, MAX_OCCURRENCES, MAX_TERM, MAX_TEXT, NO_TARGET, AspectInput, RecordInput
 from absa_ray.errors import UserError, describe
 
 INSIDE_A_WORD = "occurs only inside a word"  # how the warning about such a match ends
@@ -27,7 +29,7 @@ class Match:
     spans: tuple[Span, ...] = ()
     repair: str | None = None
     error: str | None = None
-    rivals: frozenset[Span] = frozenset()  # whole words in another case, which the term may mean as well
+    rivals: Sequence[Span] = ()  # its whole words in any case, where some differ in case and may be meant as well
     no_target: bool = False
 
 
@@ -52,7 +54,7 @@ def resolve(values: Any) -> Resolved:
         _check_tree(tree, record.text)
 
     known: dict[object, Match] = {}
-    matches, found = [], 0
+    matches, found, repeated = [], 0, 0
     for asked in record.aspects:
         if (key := (asked.term, asked.start, asked.end, asked.ordinal)) not in known:
             known[key] = _match(finder, asked)
@@ -62,6 +64,12 @@ def resolve(values: Any) -> Resolved:
         found += len(match.spans)
         if found > MAX_ASPECTS:
             raise BadRecord(f"the terms occur more often than the limit of {MAX_ASPECTS:,} aspects a text")
+        if finder.found > MAX_OCCURRENCES:
+            raise BadRecord(f"the terms occur, inside words too, more often than the limit of {MAX_OCCURRENCES:,}")
+        if len(match.spans) > 1 and asked.model_extra:
+            repeated += len(str(asked.model_extra)) * (len(match.spans) - 1)
+            if repeated > MAX_TEXT:
+                raise BadRecord(f"an aspect's other keys, repeated for each occurrence, pass {MAX_TEXT:,} characters")
     return Resolved(record, tree, tuple(matches))
 
 
@@ -99,41 +107,33 @@ def _match(finder: Finder, asked: AspectInput) -> Match:
         return _by_ordinal(finder, asked, term, asked.ordinal)
     if finder.cuts_a_word(spans[0]):
         return Match(asked, tuple(spans), f"{quote(term)} {INSIDE_A_WORD}")
-    if rivals := frozenset(finder.search(term, any_case=True).whole).difference(spans):
-        repair = f"{quote(term)} is ambiguous: it also occurs in another case, at {min(rivals)[0]}"
+    rivals = finder.search(term, any_case=True).whole
+    if len(rivals) > len(spans) and not any(map(str.isupper, term[1:])):  # "IT" is not spelt so by accident
+        other = next(rival for rival, own in zip_longest(rivals, spans) if rival != own)
+        repair = f"{quote(term)} is ambiguous: it also occurs in another case, at {other[0]}"
         return Match(asked, tuple(spans), repair, rivals=rivals)
     return Match(asked, tuple(spans))
-
-
-def _selected(finder: Finder, start: int, end: int) -> tuple[str, Span]:
-    """The clean text between two offsets, and its span without the spaces around it."""
-    if end - start > MAX_TERM and end <= len(finder.text):  # refused by the caller, unless the term is elsewhere
-        return finder.text[start : start + MAX_TERM], (start, end)
-    cleaned = clean(finder.text[start:end] if end <= len(finder.text) else "")
-    first, last = cleaned.original(0, len(cleaned.text)) if cleaned.text else (0, 0)
-    return cleaned.text, (start + first, start + last)
 
 
 def _by_offsets(finder: Finder, asked: AspectInput, term: str, start: int) -> Match:
     def read(first: int, last: int | None) -> tuple[str, Span, bool]:
         """Without a term to compare with, offsets fit if they select whole words."""
-        last = first + len(asked.term or "") if last is None else last
-        there, span = _selected(finder, first, last)
-        whole = bool(there) and span == (first, last) and not finder.cuts_a_word(span)
-        return there, span, there == term if term else whole
+        there, span = finder.between(first, first + len(asked.term or "") if last is None else last)
+        return there, span, there == term if term else bool(there) and not finder.cuts_a_word(span)
 
     there, span, fits = read(start, asked.end)
+    end = start + len(asked.term or "") if asked.end is None else asked.end
+    offsets = f"offsets {start}-{end}"
     if fits:
-        return Match(asked, (span,))
-    offsets = f"offsets {start}-{start + len(asked.term or '') if asked.end is None else asked.end}"
+        spaced = not term and (finder.text[start].isspace() or finder.text[end - 1].isspace())
+        return Match(asked, (span,), f"{offsets} start or end in a space, and give {quote(there)}" if spaced else None)
     for unit, first, last in finder.recounted(start, asked.end):
         words, other, fits = read(first, last)
-        if fits:
+        if fits and (term or other == (first, last)):
             return Match(asked, (other,), f"{offsets} are read as {unit}, and give {quote(words)} at {other[0]}")
     if there and not term:
-        fault = "cut a word" if finder.cuts_a_word(span) else "start or end in a space"
-        return Match(asked, (span,), f"{offsets} {fault}, and give {quote(there)}; kept")
-    if there and there.casefold() == term.casefold():
+        return Match(asked, (span,), f"{offsets} cut a word, and give {quote(there)}; kept")
+    if there and len(there) <= MAX_TERM and there.casefold() == term.casefold():
         return Match(asked, (span,), f"{offsets} give {quote(term)} in another case; kept")
 
     missed = f"{offsets} give {quote(there)}, not {quote(term)}"

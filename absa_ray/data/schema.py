@@ -10,9 +10,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 MAX_TEXT = 200_000  # characters
 MAX_TERM = 2_000  # characters
 MAX_ASPECTS = 5_000  # in one text
+MAX_OCCURRENCES = 1_000_000  # of all of a text's terms, inside words too
 MAX_NESTING = 32  # levels of JSON or XML
 NO_TARGET = ("NULL", "noaspectterm")  # terms by which public data says that an opinion is about no words
 
+_MISNAMED = dict.fromkeys(("term", "aspect", "aspect_term", "target", "span"), "term") | {"ordinal": "ordinal"}
+_MISNAMED |= dict.fromkeys(("start", "from", "start_offset"), "start") | dict.fromkeys(
+    ("end", "to", "end_offset"), "end"
+)
 _ANSWERS_NAMES = re.compile(
     r"(input_)*(id|text|aspects|term|start|end|label|scores|score_.*|warning|error|explanation)"
 )
@@ -51,10 +56,11 @@ class AspectInput(_Input):
     label: Name | Whole | None = Field(None, description="Ignored in prediction.")
 
     @model_validator(mode="after")
-    def _has_no_misnamed_place(self) -> Self:
+    def _has_no_misnamed_key(self) -> Self:
         for key in self.model_extra or ():
-            if key.lower() in ("from", "to", "start", "end", "ordinal"):
-                raise ValueError(f"{key!r} is not read; an aspect's place is start and end, or ordinal")
+            meant = _MISNAMED.get(key.lower())
+            if meant and getattr(self, meant) is None:
+                raise ValueError(f"{key!r} is not read; name it {meant}")
         return self
 
 

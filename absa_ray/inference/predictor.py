@@ -19,7 +19,7 @@ from absa_ray.inference.calibration import softmax
 from absa_ray.inference.devices import open_device
 from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.inference.precision import check_precision, set_precision
-from absa_ray.inference.rows import GROUP_SIZE, Rows, record_size
+from absa_ray.inference.rows import Rows, record_size
 from absa_ray.syntax.parsers import load_parser, with_trees
 from absa_ray.syntax.passages import in_groups
 
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 Pause = Callable[[], None]
 
+_GROUP_SIZE = 60_000  # of the records that are parsed, sorted by length and predicted together
 _FIELDS = set(RecordInput.model_fields)
 
 
@@ -61,7 +62,7 @@ class Predictor:
         if isinstance(records, str | Mapping):
             raise UserError("predict_batch takes a list of records, each with text and aspects, or a DataFrame.")
         if hasattr(records, "iloc") and hasattr(records, "columns"):
-            chunks = Rows(partial(read_frame, records), "the DataFrame").chunks()
+            chunks = Rows(partial(read_frame, records), "the DataFrame").chunks(explain=explain)
             return [row for part in chunks for row in part.outputs(self.predict_grouped(part.records, explain=explain))]
         return list(map(flatten, self.predict_grouped(records, explain=explain)))
 
@@ -72,7 +73,7 @@ class Predictor:
 
         `pause` is called between short stretches of work. It may use this predictor, or raise to end the work.
         """
-        groups = in_groups(records, record_size, GROUP_SIZE)
+        groups = in_groups(records, record_size, _GROUP_SIZE)
         return [answer for group in groups for answer in self._predict_group(group, explain, pause)]
 
     def _predict_group(self, records: Sequence[Any], explain: bool, pause: Pause) -> list[dict[str, Any]]:

@@ -16,8 +16,7 @@ from absa_ray.data.schema import MAX_TEXT, AspectInput, passed_on
 log = logging.getLogger(__name__)
 
 CHUNK = 512  # rows
-GROUP_SIZE = 60_000  # of the records that are parsed, sorted by length and predicted together
-_ASPECT_SIZE = 20
+ASPECT_SIZE = 20  # characters that an aspect counts for
 
 
 @dataclass
@@ -48,7 +47,7 @@ def record_size(record: Any) -> int:
     """About the work and memory that it takes, in characters. The record need not be valid."""
     parts = (record.get("text"), record.get("aspects")) if isinstance(record, Mapping) else ((), ())
     characters, aspects = (len(part) if isinstance(part, str | list | tuple) else 0 for part in parts)
-    return characters + _ASPECT_SIZE * max(aspects, 1)
+    return characters + ASPECT_SIZE * max(aspects, 1)
 
 
 def _without_labels(row: Row) -> Row:
@@ -98,7 +97,8 @@ class Rows:
                 found = [(key, json.dumps(aspect)) for aspect in row.record["aspects"]]
                 self._aspects.executemany("INSERT OR IGNORE INTO aspects VALUES (?, ?)", found)
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, *, explain: bool) -> Iterator[Chunk]:
+        largest = MAX_TEXT if explain else 5 * MAX_TEXT  # a chunk's answers are in memory together
         chunk, characters, size = Chunk(), 0, 0
         shared: dict[bytes, tuple[int, dict[str, int]]] = {}
         for row in self._read():
@@ -106,11 +106,16 @@ class Rows:
                 continue
             row = _without_labels(row)
             asked = row.record["aspects"]
+            key = _text_key(row)
+            # A long text may come in many rows, and each chunk that holds one of them judges the whole of it.
+            if len(chunk.rows) >= CHUNK or characters > 100 * MAX_TEXT or (size > largest and key not in shared):
+                yield chunk
+                chunk, characters, size, shared = Chunk(), 0, 0, {}
             characters += len(str(row.record.get("text")))
             earlier = len(chunk.records)
             if row.error:
                 chunk.rows.append((row, None, []))
-            elif key := _text_key(row):
+            elif key:
                 if key not in shared:
                     query = "SELECT aspect FROM aspects WHERE text = ? ORDER BY rowid"
                     places = {aspect: at for at, (aspect,) in enumerate(self._aspects.execute(query, [key]))}
@@ -122,14 +127,6 @@ class Rows:
                 chunk.rows.append((row, len(chunk.records), list(range(len(asked)))))
                 chunk.records.append(row.record)
             size += sum(map(record_size, chunk.records[earlier:]))
-            # A long text may come in many rows, and each chunk that holds one of them judges the whole of it.
-            if (
-                len(chunk.rows) >= CHUNK
-                or characters > 100 * MAX_TEXT
-                or (size > GROUP_SIZE and len(chunk.records) > 1)
-            ):
-                yield chunk
-                chunk, characters, size, shared = Chunk(), 0, 0, {}
         if chunk.rows:
             yield chunk
         self._aspects.close()

@@ -14,9 +14,12 @@ from typing import Any, TextIO
 from absa_ray.errors import UserError
 from absa_ray.reporting.tables import spreadsheet_cell
 from absa_ray.reporting.workbook import workbook
+from absa_ray.syntax.passages import in_groups
 
 Write = Callable[[Sequence[dict[str, Any]]], None]
 Types = Mapping[str, set[type]]
+
+_GROUP_CHARACTERS = 10**7  # of Parquet's rows in memory: each aspect of a text repeats it
 
 
 def check_target(path: Path, source: Path) -> None:
@@ -115,8 +118,9 @@ def _parquet(path: Path, types: Types) -> Iterator[Write]:
         return text.encode(errors="backslashreplace").decode()
 
     def write(records: Sequence[dict[str, Any]]) -> None:
-        rows = [{name: cell(row.get(name), kind) for name, kind in kinds.items()} for row in _flat(records)]
-        file.write_table(pyarrow.Table.from_pylist(rows, schema))
+        rows = ({name: cell(row.get(name), kind) for name, kind in kinds.items()} for row in _flat(records))
+        for group in in_groups(rows, lambda row: len(row["text"] or ""), _GROUP_CHARACTERS):
+            file.write_table(pyarrow.Table.from_pylist(group, schema))
 
     with pyarrow.parquet.ParquetWriter(path, schema) as file:
         yield write

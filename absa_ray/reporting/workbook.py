@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 _SHEET_ROWS = 2**20 - 1  # below the header
 _CELL_CHARACTERS = 2**15 - 1
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def _storable(value: Any) -> Any:

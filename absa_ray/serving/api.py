@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException as RoutingError
 
 from absa_ray.data.resolve import BadRecord, resolve
 from absa_ray.errors import describe
-from absa_ray.inference.rows import record_size
+from absa_ray.inference.rows import ASPECT_SIZE
 from absa_ray.reporting.outputs import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
 from absa_ray.serving.door import Door
@@ -41,19 +41,19 @@ _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
-_SMALL = 1000  # by `record_size`; below it, a hop to a thread costs more than the work
+_SMALL = 1000  # bytes; below it, a hop to a thread costs more than the work
 
 
-def _records(request: PredictRequest) -> list[dict[str, Any]]:
+def _size(request: PredictRequest) -> int:
     """A short term can occur thousands of times, so the body's size alone does not bound the work."""
     limit, found = MAX_EXPLAINED if request.explain else MAX_ANSWERS, 0
-    records: list[Any] = request.inputs
-    for record in records:
+    for record in request.inputs:
         with suppress(BadRecord):
             found += sum(len(match.spans) for match in resolve(record).matches)
         if found > limit:
             raise HTTPException(413, f"inputs: more than the limit of {limit:,} aspects in one request")
-    return records
+    records: list[Any] = request.inputs
+    return sum(len(record["text"]) for record in records) + ASPECT_SIZE * max(found, len(records))
 
 
 def create_api(
@@ -88,21 +88,22 @@ def create_api(
         return refusal(error.status_code, message, dict(error.headers or {}))
 
     @api.post("/v1/predict", response_model=PredictAnswer, responses=refusals(400, 401, 404, 408, 413, 422))
-    async def predict(request: PredictRequest) -> Response:
+    async def predict(request: PredictRequest, sent: Request) -> Response:
         """Judge each input's aspects. An input or aspect that cannot be judged carries `error`."""
         models = shelf.models
         name = next(iter(models)) if request.model is None else request.model
         if name not in models:
             raise HTTPException(404, f"model: not one of {', '.join(models)}")
         predictor = models[name]
-        size = sum(map(record_size, request.inputs))
+        records: list[Any] = request.inputs
+        small = len(await sent.body()) < _SMALL and not request.explain
 
         async def off_the_loop(work: Callable[[], Any]) -> Any:
-            return work() if size < _SMALL and not request.explain else await asyncio.to_thread(work)
+            return work() if small else await asyncio.to_thread(work)
 
         try:
-            records = await off_the_loop(lambda: _records(request))
-            outputs = await batcher.submit(predictor, records, explain=request.explain)
+            size = await off_the_loop(lambda: _size(request))
+            outputs = await batcher.submit(predictor, records, size, explain=request.explain)
         except Overloaded:
             raise HTTPException(429, "the queue is full; try again shortly", {"Retry-After": "1"}) from None
 

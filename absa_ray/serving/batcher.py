@@ -15,11 +15,10 @@ from itertools import islice
 from typing import Any
 
 from absa_ray.inference.predictor import Predictor, flatten
-from absa_ray.inference.rows import record_size
 
 Answers = list[dict[str, Any]]
 
-BATCH_SIZE = 12_000  # by `record_size`: about a hundred sentences. A request past it is large
+BATCH_SIZE = 12_000  # characters, with some for each aspect: about a hundred sentences. A request past it is large
 
 
 class Overloaded(Exception):
@@ -50,8 +49,8 @@ class Batcher:
     def queued(self) -> int:
         return sum(not request.answers.done() for request in self._waiting)
 
-    async def submit(self, predictor: Predictor, records: list[dict[str, Any]], *, explain: bool) -> Answers:
-        request = _Request(predictor, explain, records, sum(map(record_size, records)))
+    async def submit(self, predictor: Predictor, records: list[dict[str, Any]], size: int, *, explain: bool) -> Answers:
+        request = _Request(predictor, explain, records, size)
         with self._lock:
             if len(self._waiting) >= self.max_queue and self.queued >= self.max_queue:
                 raise Overloaded

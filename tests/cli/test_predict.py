@@ -6,8 +6,11 @@ import pyarrow.parquet
 import pytest
 
 import absa_ray
+from absa_ray.data.readers.rows import Row
+from absa_ray.data.readers.tables import _unescaped
 from absa_ray.inference.journal import open_journal
 from absa_ray.inference.predictor import Predictor
+from absa_ray.inference.rows import Rows
 
 TEXT = "Great food, slow service."
 TABLE = f'''id,Review,Aspect,stars,label,error
@@ -72,7 +75,7 @@ def test_a_workbook_keeps_text_as_text_and_says_what_it_cannot_hold(cli, dmmn_ru
     monkeypatch.setattr("absa_ray.reporting.workbook._SHEET_ROWS", 2)
     rows = [
         {"text": "=1+1 tea", "code": 10**17},
-        {"text": "tea \x07 _x0041_", "code": "#N/A"},
+        {"text": "tea \x07\r\n _x0007_", "code": "#N/A"},
         {"text": "tea" + " " * 40_000},
     ]
     (tmp_path / "in.jsonl").write_text("\n".join(json.dumps(row | {"aspect": "tea"}) for row in rows))
@@ -82,7 +85,7 @@ def test_a_workbook_keeps_text_as_text_and_says_what_it_cannot_hold(cli, dmmn_ru
     assert [
         (cell.value, cell.data_type) for cell in (formula["text"], formula["code"], odd["code"], formula["start"])
     ] == [("=1+1 tea", "s"), (str(10**17), "s"), ("#N/A", "s"), (5, "n")]
-    assert openpyxl.utils.escape.unescape(odd["text"].value) == rows[1]["text"]
+    assert openpyxl.utils.escape.unescape(odd["text"].value) == _unescaped(odd["text"].value) == rows[1]["text"]
     assert (
         status == 0 and long["warning"].value == "text cut to fit a cell" and "1 rows" in error and "2 sheets" in error
     )
@@ -95,6 +98,15 @@ def test_the_summary_leaves_out_matches_inside_a_word(cli, dmmn_run, tmp_path):
     out = cli("predict", dmmn_run, tmp_path / "in.csv", "--summary", "--out", tmp_path / "out.csv")[1]
     assert ["app", "2"] in [line.split()[:2] for line in out.splitlines()]
     assert "2 match(es) inside a word are left out" in " ".join(out.split())
+
+
+def test_long_texts_in_many_rows_are_judged_once():
+    rows = [
+        Row(1, {"text": letter * 70_000, "aspects": [{"term": f"{at}"}]}, partial=True)
+        for at in range(50)
+        for letter in "ab"
+    ]
+    assert [len(chunk.records) for chunk in Rows(lambda: rows, "").chunks(explain=False)] == [2]
 
 
 @pytest.fixture

@@ -63,6 +63,37 @@ def test_rows_for_each_case_of_a_term_mean_their_own(tmp_path):
     assert read(path) == ([("tea", 7, "negative"), ("Tea", 0, "positive")], [])
 
 
+@pytest.mark.parametrize(("row", "problems"), [("Thai Tea Day,pos", []), ("Tea,conflict", ["conflict_label"])])
+def test_an_occurrence_that_another_aspect_holds_is_no_rival(tmp_path, row, problems):
+    (path := tmp_path / "a.csv").write_text(
+        "text,aspect,label\n" + "".join(f"Thai Tea Day had bad tea,{x}\n" for x in ("tea,neg", row))
+    )
+    aspects, found = read(path)
+    assert (aspects[0], found) == (("tea", 21, "negative"), problems)
+
+
+@pytest.mark.parametrize(
+    ("cell", "problem"),
+    [("{'tea': 'pos', 'tea': 'neg'}", "bad_record"), ("[" + "9" * 400 + "+1j]", "not_found")],
+    ids=["twice", "overflow"],
+)
+def test_a_faulty_cell_costs_its_row(tmp_path, cell, problem):
+    (path := tmp_path / "a.csv").write_text(f'text,aspects\n"{TEXT}","{cell}"\n')
+    assert read(path) == ([], [problem])
+
+
+def test_a_few_scores_among_signed_labels_cost_their_rows(tmp_path):
+    rows = "".join(f"Tea {at},Tea,{label}\n" for at, label in enumerate([-1, 0, 1, 0.5, -0.5]))
+    (path := tmp_path / "a.csv").write_text("text,aspect,label\n" + rows)
+    assert read(path)[1] == ["bad_label"] * 2
+
+
+def test_columns_hold_for_each_aspect_of_a_list(tmp_path):
+    aspects = [{"term": "soup", "label": "pos", "gold": "neg"}, {"term": "tea", "label": "pos"}]
+    (path := tmp_path / "a.jsonl").write_text(json.dumps({"text": TEXT, "topics": aspects}))
+    assert read(path, columns="term=topics,label=gold") == (SOUP, ["bad_label"])
+
+
 def test_opinions_without_a_target_cost_no_other_row(tmp_path):
     rows = f'text,aspect,label,from,to\nLoved it.,NULL,pos,0,0\nBad.,NULL,neg,-1,-1\n"{TEXT}",soup,neg,4,8\n'
     (path := tmp_path / "a.csv").write_text(rows)
@@ -76,6 +107,8 @@ def test_opinions_without_a_target_cost_no_other_row(tmp_path):
         ("aspects", ['[{"term": "soup", "label": "neg"}, {"term": "tea", "label": "pos"}]']),
         ("aspect", ["[('soup', 'negative'), ('tea', 'positive')]"]),
         ("aspect terms", ["[[4, 8, 'negative'], [23, 26, 'positive']]"]),
+        ("aspects,label", ["['soup'\n 'tea']", "['negative' 'positive']"]),
+        ("aspects", ["[{'term': 'soup', 'label': 'neg'}\n {'term': 'tea', 'label': 'pos'}]"]),
         ("aspects,sentiment", ["['soup', 'tea']", "['negative', 'positive']"]),
         ("annotation_id,tag", ["7", json.dumps([{"start": s, "end": s + len(t), "labels": [x]} for t, s, x in BOTH])]),
     ],
@@ -106,6 +139,8 @@ SPANS = [{"start": start, "end": start + len(term), "label": label} for term, st
 TWO_STEPS = [region(t, *tag) for t, _, x in BOTH for tag in (("labels", "Aspect"), ("choices", x))]
 ENTITIES = [{"id": 9, "label": x, "start_offset": s, "end_offset": s + len(t)} for t, s, x in BOTH]
 PRODIGY = {"text": TEXT, "_task_hash": 1, "tokens": [{"text": "The", "start": 0, "end": 3}], "answer": "accept"}
+GIVEN = {"text": TEXT, "aspect": "soup", "sentiment": "positive"}
+CHOICE = {"result": [{"type": "choices", "value": {"choices": ["Negative"]}}]}
 
 EXPORTS = {
     "a choice for each region": ([task({"result": [*TWO_STEPS, {"type": "relation"}]})], BOTH, []),
@@ -124,9 +159,12 @@ EXPORTS = {
         BOTH,
         ["not_accepted", "no_aspects"],
     ),
+    "a choice for a given aspect": ([task(CHOICE, data=GIVEN), task(data=GIVEN)], SOUP, ["bad_label"]),
+    "the same in Prodigy": ([PRODIGY | GIVEN | {"accept": ["neg"]}], SOUP, []),
+    "a span's own tag": ([{"text": TEXT, "label": [[4, 8, "GOOD"]], "sentiment": "negative"}], [], ["bad_label"]),
     "a choice for one span": ([PRODIGY | {"spans": [{"start": 4, "end": 8}], "accept": ["NEG"]}], SOUP, []),
     "a choice for two": (
-        [PRODIGY | {"spans": [x | {"label": "A"} for x in SPANS], "accept": ["NEG"]}],
+        [PRODIGY | {"spans": [x | {"label": "Aspect"} for x in SPANS], "accept": ["NEG"]}],
         [],
         ["bad_label"] * 2,
     ),

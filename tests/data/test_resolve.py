@@ -41,6 +41,8 @@ def match(text, aspect):
         ("😀😀😀😀😀 Good tea, bad tea.", {"term": "tea", "start": 16}, [(11, 14)], True),
         ("😀😀 Good tea, bad tea.", {"term": "tea", "start": 14, "end": 17}, [(8, 11)], True),  # bytes
         ("😀😀😀😀 tea tea", {"term": "tea", "start": 9, "end": 12}, [(9, 12)], False),
+        ("I’ve been, it’s good, they’re serving fresh soup daily.", {"start": 44, "end": 49}, [(44, 48)], True),
+        ("The IT desk fixed it", "IT", [(4, 6)], False),
         ("寿司很好", "寿司", [(0, 2)], False),
         ("İyi ΟΔΟΣ", "οδος", [(4, 8)], False),
         ("a NULL pointer", "NULL", [(2, 6)], False),
@@ -71,6 +73,10 @@ def test_an_aspect_that_is_not_there_is_an_error(aspect):
         ({"text": "a" * (MAX_TEXT + 1), "aspects": []}, "text"),
         ({"text": "a \ud83d", "aspects": ["a"]}, "text"),
         ({"text": "a", "aspects": ["a"] * (MAX_ASPECTS + 1)}, "aspects"),
+        ({"text": "a " * 1000, "aspects": [{"term": "a", "note": "x" * 300}]}, "repeated for each occurrence"),
+        ({"text": "a" * MAX_TEXT, "aspects": [{"term": "a" * n, "ordinal": 0} for n in range(1, 99)]}, "1,000,000"),
+        ({"text": "a b", "aspects": [{"aspect": "a", "start": 2, "end": 3}]}, "name it term"),
+        ({"text": "a", "aspects": [], "id": "\ud83d"}, r"^id: holds half of a character \(a lone surrogate\)$"),
         ({"text": "a " * (MAX_ASPECTS + 1), "aspects": ["a"]}, "limit"),
         (
             {

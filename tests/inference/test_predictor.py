@@ -50,7 +50,7 @@ def test_other_fields_are_passed_on_as_a_files_columns_are(predictor):
     )
     assert (good["product"], good["input_error"], bad["product"]) == ({"sku": 7}, "mine", 8) and "error" not in good
     assert [aspect["by"] for aspect in good["aspects"]] == ["me", "you"] and good["aspects"][0]["input_scores"] == 1
-    assert "start and end" in misnamed["error"]
+    assert "name it start" in misnamed["error"]
 
 
 def test_a_dataframe_is_read_as_a_file_is(predictor):

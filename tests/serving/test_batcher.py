@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from absa_ray.inference.rows import record_size
 from absa_ray.serving.batcher import BATCH_SIZE, Batcher, Overloaded
 
 
@@ -33,9 +34,12 @@ def submit(first, *others, leaving=None, max_batch=8, max_queue=8):
     async def main():
         model, sizes = Echo(), []
         batcher = Batcher(on_batch=sizes.append, max_batch=max_batch, max_queue=max_queue)
-        calls = [asyncio.create_task(batcher.submit(model, first, explain=False))]
+        calls = [asyncio.create_task(batcher.submit(model, first, sum(map(record_size, first)), explain=False))]
         await asyncio.to_thread(model.started.wait)
-        calls += [asyncio.create_task(batcher.submit(model, some, explain=False)) for some in others]
+        calls += [
+            asyncio.create_task(batcher.submit(model, some, sum(map(record_size, some)), explain=False))
+            for some in others
+        ]
         await asyncio.sleep(0)
         if leaving is not None:
             calls[leaving].cancel()

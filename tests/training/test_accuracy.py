@@ -10,7 +10,8 @@ from tests.processes import Command
 from tests.tiny import run_without_ray
 
 FETCH = """import sys, huggingface_hub
-print(huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=["config.json", "model.safetensors", "tok*", "vocab*"]))"""
+files = ["config.json", "model.safetensors", "tok*", "vocab*"]
+print(huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=files))"""
 
 
 def test_quickstart_holds_its_accuracy_on_the_sample(tmp_path):

@@ -48,8 +48,7 @@ def row_from_cells(
     """A row an aspect, or a whole record if it has a list of `aspects`."""
     try:
         if not (roles and ASPECT_COLUMNS & roles.keys()) and (export := exports.as_record(cells, columns)):
-            cells, roles = export, None
-            columns = Columns({role: name for role, name in columns.given.items() if role in ("text", "id")})
+            (cells, columns), roles = export, None
         return _row(line, cells, columns, dict(roles or columns.assign(cells)))
     except UserError as error:
         return Row(line, extra=dict(cells), error=str(error))
@@ -60,7 +59,8 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
         raise UserError(f"no text among the keys {', '.join(cells)}; name it with --columns text=KEY")
     text = cells.get(roles["text"])
     role = "aspects" if "aspects" in roles or "start" in roles else "term"
-    items = listed_aspects(cells.get(roles[role]), text, columns) if role in roles else None
+    inner = columns.within(roles.get(role))
+    items = listed_aspects(cells.get(roles[role]), text, inner) if role in roles else None
     if items is not None:
         roles["aspects"] = roles.pop(role)
     elif "aspects" in roles:
@@ -80,7 +80,7 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
         items = [{"term": term, "label": label} for term, label in zip(items, labels)] if beside else items
         record["aspects"] = []
         for item in items:
-            nested = columns.within(item).assign(item) if isinstance(item, dict) else {}
+            nested = inner.assign(item) if isinstance(item, dict) else {}
             used = {column for role, column in nested.items() if role in ASPECT_FIELDS}
             record["aspects"].append(aspect_from_cells(item, nested) if nested else _text(item))
             extras.append({key: item[key] for key in item if key not in used} if nested else {})

@@ -1,5 +1,6 @@
 """What the labelling tools doccano, Label Studio and Prodigy export. docs/data.md says what counts in each."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from absa_ray.errors import UserError
 Cells = Mapping[str, Any]
 
 _ANSWERS = {"reject": "rejected", "ignore": "ignored"}  # Prodigy's
+_ONLY_MARKS = re.compile(r"asp(ect)?([ _-]?term)?|term|target|span", re.IGNORECASE)
 _SPAN_KEYS = ("spans", "entities", "label", "labels", "annotations")  # an empty list under these is no aspects
 _TOOL_KEYS = {"annotation_id", "_task_hash"}  # Label Studio and Prodigy leave the key out where nothing is marked
 
@@ -38,16 +40,31 @@ def _accepted(task: Cells) -> list[dict[str, Any]]:
 def not_accepted(cells: Cells) -> str | None:
     if is_task(cells):
         return "skipped or rejected" if cells["annotations"] and not _accepted(cells) else None
-    return _ANSWERS.get(str(cells.get("answer"))) if cells.keys() & {"spans", "_task_hash"} else None
+    return _ANSWERS.get(str(cells.get("answer"))) if cells.keys() & {"spans", "accept", "_task_hash"} else None
+
+
+def _label(tags: list[Any]) -> Any:
+    """Sentiments before other tags, which --labels may map. Several make a label that its row is refused for."""
+    named = list({str(tag): tag for tag in list(filter(is_label, tags)) or tags}.values())
+    return " and ".join(map(str, named)) if len(named) > 1 else next(iter(named), None)
 
 
 def _aspect(span: Cells, shared: list[Any]) -> dict[str, Any]:
-    """A span may be tagged "Aspect", and get its sentiment from a second tag or from a choice for the `shared` row."""
-    own = [tag for key in ("label", "labels", "choices") for tag in _listed(span.get(key))]
-    sentiments = list(dict.fromkeys(filter(is_label, own))) or list(dict.fromkeys(filter(is_label, shared))) or own
+    """A span that is only tagged "Aspect" gets its sentiment from a second tag, or from those `shared` by its row."""
+    tags = [tag for key in ("label", "labels", "choices") for tag in _listed(span.get(key))]
+    own = [tag for tag in tags if not _ONLY_MARKS.fullmatch(str(tag))]
     start, end = (span.get(key, span.get(f"{key}_offset")) for key in ("start", "end"))
-    label = " and ".join(map(str, sentiments)) if len(sentiments) > 1 else next(iter(sentiments), None)
-    return {"term": span.get("text"), "start": start, "end": end, "label": label}
+    return {"term": span.get("text"), "start": start, "end": end, "label": _label(own or shared or tags)}
+
+
+def _chosen(cells: Cells, columns: Columns, choices: list[Any]) -> Cells:
+    """A row that came with its aspect. The annotator's choice is its label, and not one that was imported with it."""
+    if "label" in columns.given:
+        return cells
+    imported = columns.candidates(cells).get("label", ())
+    return {f"imported_{key}" if key in imported else key: cell for key, cell in cells.items()} | {
+        "label": _label(choices)
+    }
 
 
 def _listed(value: Any) -> list[Any]:
@@ -67,8 +84,8 @@ def _regions(spans: list[dict[str, Any]], shared: list[Any]) -> list[dict[str, A
     ]
 
 
-def _task(task: Cells, columns: Columns) -> dict[str, Any]:
-    data, aspects = dict(task["data"]), dict[str, Any]()
+def _task(task: Cells, columns: Columns) -> tuple[Cells, Columns]:
+    data, aspects, choices = dict(task["data"]), dict[str, Any](), list[Any]()
     if "text" not in columns.candidates(data):
         if len(texts := [key for key, value in data.items() if isinstance(value, str)]) != 1:
             raise UserError(f"no text among the task's keys {', '.join(data)}; name it with --columns text=KEY")
@@ -78,8 +95,16 @@ def _task(task: Cells, columns: Columns) -> dict[str, Any]:
         shared = [tag for value in values if "start" not in value for tag in _listed(value.get("choices"))]
         found = _regions([value for value in values if "start" in value], shared)
         aspects |= {str(aspect): aspect for aspect in found}  # once, where annotators agree
+        choices += shared
     record = ({} if "id" in columns.candidates(data) else {"id": task.get("id")}) | data
-    return record | ({"aspects": list(aspects.values())} if aspects or not _has_aspects(data, columns) else {})
+    if _has_aspects(data, columns) and not aspects:
+        return _chosen(record, columns, choices), columns
+    return _with_aspects(record, columns, list(aspects.values()))
+
+
+def _with_aspects(cells: Cells, columns: Columns, aspects: list[Any]) -> tuple[Cells, Columns]:
+    given = {role: name for role, name in columns.given.items() if role in ("text", "id")}
+    return {**cells, "aspects": aspects}, Columns(given)
 
 
 def _has_aspects(cells: Cells, columns: Columns) -> bool:
@@ -94,12 +119,13 @@ def _spans(cell: Any) -> list[dict[str, Any]]:
     return spans if all(type(place) in (int, float) for place in places) else []
 
 
-def as_record(cells: Cells, columns: Columns) -> dict[str, Any] | None:
-    """The cells with a list of `aspects` in place of the tool's own spans. None if they are no export."""
+def as_record(cells: Cells, columns: Columns) -> tuple[Cells, Columns] | None:
+    """The cells with a list of `aspects` in place of the tool's own spans, and how to read them. None for no export."""
     if is_task(cells):
         return _task(cells, columns)
     if _has_aspects(cells, columns):
-        return None
+        choices = cells.get("accept") if "answer" in cells else None  # Prodigy's
+        return (_chosen(cells, columns, choices), columns) if isinstance(choices, list) else None
     found = {key: spans for key, cell in cells.items() if (spans := _spans(cell))}
     if "spans" in cells:  # Prodigy's `tokens` have offsets too
         found = {"spans": found["spans"]} if "spans" in found else {}
@@ -109,9 +135,7 @@ def as_record(cells: Cells, columns: Columns) -> dict[str, Any] | None:
     if not (found or empty or unmarked):
         return None
     rest = {key: cell for key, cell in cells.items() if key not in found and key not in empty}
-    if "text" not in columns.candidates(rest) and isinstance(
-        rest.get("data"), str
-    ):  # as some versions of doccano name it
-        rest["text"] = rest.pop("data")
-    shared = [tag for key in ("accept", "label", "sentiment") for tag in _listed(rest.get(key))]
-    return rest | {"aspects": _regions([span for spans in found.values() for span in spans], shared)}
+    if "text" not in columns.candidates(rest) and isinstance(rest.get("data"), str):
+        rest["text"] = rest.pop("data")  # as some versions of doccano name it
+    shared = next(filter(None, (_listed(rest.get(key)) for key in ("accept", "label", "sentiment"))), [])
+    return _with_aspects(rest, columns, _regions([span for spans in found.values() for span in spans], shared))

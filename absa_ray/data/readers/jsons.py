@@ -10,6 +10,7 @@ from typing import Any
 
 from absa_ray.data.readers import exports
 from absa_ray.data.readers.cells import row_from_cells
+from absa_ray.data.readers.lists import unique_keys
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.schema import MAX_NESTING, nesting_exceeded
 from absa_ray.errors import UserError
@@ -17,17 +18,7 @@ from absa_ray.errors import UserError
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 _BETWEEN = re.compile(r"[\s,:]*")
 
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in values:
-            raise ValueError(f"the key {key!r} occurs twice")
-        values[key] = value
-    return values
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
+_DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
 
 
 def _decode(text: str) -> Any:
@@ -38,7 +29,7 @@ def _decode(text: str) -> Any:
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, " if "\n" in text else ""
         raise UserError(f"not valid JSON at {where}column {error.colno}: {error.msg}") from None
-    except ValueError as error:
+    except (ValueError, UserError) as error:
         raise UserError(f"not valid JSON: {error}") from None
     if nesting_exceeded(value):
         raise UserError(_TOO_DEEP)

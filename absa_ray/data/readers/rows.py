@@ -93,10 +93,11 @@ class Columns:
                 found[rivals[0]] = [name]
         return found
 
-    def within(self, keys: Collection[str]) -> "Columns":
-        """For an aspect in a list, whose keys keep their usual meaning where --columns names none of them."""
-        plain = {"", *map(_plain, keys)}
-        return Columns({role: name for role, name in self.given.items() if _plain(name) in plain})
+    def within(self, column: str | None) -> "Columns":
+        """For the aspects that `column` lists. With term=THAT, their own keys have the usual names."""
+        if not column or _plain(self.given.get("term", "")) != _plain(column):
+            return self
+        return Columns({role: name for role, name in self.given.items() if role != "term"})
 
     def is_header(self, cells: Collection[str]) -> bool:
         found = self.candidates(cells)

@@ -1,6 +1,7 @@
 """CSV, TSV, xlsx and Parquet: a header, then a row an aspect."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -12,6 +13,7 @@ from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.errors import UserError
 
 _HEADER_WITHIN = 30  # rows; titles and notes may stand above it
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")
 _DELIMITERS = ",\t;|"
 
 Cells = tuple[int, Sequence[Any] | str]  # a line number, with its cells or what is wrong with it
@@ -54,6 +56,11 @@ def _csv_cells(path: Path, delimiter: str, *, quoted: bool) -> Iterator[Cells]:
                 taken.clear()
 
 
+def _unescaped(cell: Any) -> Any:
+    """Excel stores a control character as _x000D_, which openpyxl leaves as it is."""
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell) if isinstance(cell, str) else cell
+
+
 def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     import openpyxl
 
@@ -65,7 +72,7 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
 
         def cells(sheet: Any) -> Iterator[Cells]:
             sheet.reset_dimensions()  # some programs record too small a size
-            return enumerate(sheet.iter_rows(values_only=True), 1)
+            return enumerate((list(map(_unescaped, row)) for row in sheet.iter_rows(values_only=True)), 1)
 
         tables = [sheet for sheet in book.worksheets if _has_header(cells(sheet), columns)]
         if not tables:
