@@ -185,3 +185,8 @@ def test_a_rejected_row_does_not_count_with_columns_either():
 def test_one_task_in_a_file_of_its_own_is_read(tmp_path):
     (path := tmp_path / "1.json").write_text(json.dumps(task(GOOD), indent=1))
     assert read(path) == (BOTH, [])
+
+
+def test_numbers_may_be_written_as_text_or_with_a_point(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text(json.dumps({"id": 1.0, "text": TEXT, "label": [["4", 8.0, "neg"]]}))
+    assert read(path) == (SOUP, []) and read_dataset(str(path)).sentences[0].id == 1

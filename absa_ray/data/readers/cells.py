@@ -68,6 +68,7 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
     record: dict[str, Any] = {"text": "" if _blank(text) and not isinstance(text, str) else _text(text)}
     for role in ("id", "tree", "variant_of"):
         if role in roles and not _blank(value := cells.get(roles[role])):
+            value = int(value) if isinstance(value, float) and value.is_integer() else value
             record[role] = value if isinstance(value, str | int | dict) else str(value)
 
     extras = []

@@ -116,7 +116,7 @@ def _spans(cell: Any) -> list[dict[str, Any]]:
     items = value if isinstance(value := parsed(cell), list) else []
     spans = [dict(zip(("start", "end", "label"), x)) if isinstance(x, list) and len(x) == 3 else x for x in items]
     places = (isinstance(x, dict) and x.get("start", x.get("start_offset")) for x in spans)
-    return spans if all(type(place) in (int, float) for place in places) else []
+    return spans if all(type(place) in (int, float) or str(place).isdecimal() for place in places) else []
 
 
 def as_record(cells: Cells, columns: Columns) -> tuple[Cells, Columns] | None:
