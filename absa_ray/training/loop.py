@@ -70,7 +70,7 @@ class Trainer:
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.optimizer = make_optimizer(self.weights, model.pretrained_names, config)
         self.steps_per_epoch = math.ceil(len(self.windows) / config.batch_size)
-        self.mean_aspects = sum(map(len, self.gold)) / self.steps_per_epoch
+        self.mean_aspects = sum(map(len, self.gold)) / max(self.steps_per_epoch, 1)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.averaged = [weight.detach().clone() for weight in self.weights.values()] if config.average else []
