@@ -17,7 +17,7 @@ SPACE = {"model.hops": {"integer": [1, 3]}, "train.learning_rate": {"loguniform"
 
 
 def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path):
-    experiment = parts.experiment("dmmn", train={"epochs": 12, "patience": 12}, search={"space": SPACE, "grace": 2})
+    experiment = parts.experiment("dmmn", train={"epochs": 12, "keep": "last"}, search={"space": SPACE, "grace": 2})
     arguments = "tune", experiment, "--out", tmp_path, "--trials", 12
     folder, done = ExperimentFolder(open_folder(tmp_path)), {}
 
