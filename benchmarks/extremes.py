@@ -41,6 +41,7 @@ def measure(work: Workload) -> Iterator[Row]:
     inputs = {
         "13 texts of 100,000 characters": _prose(work, 13, 100_000),
         "128 of 6,000": _prose(work, 128, 6000),
+        "400 of 6,000": _prose(work, 400, 6000),
         "200,000 emoji": [_run_of(_RUNS["emoji"], MAX_TEXT - 11)],
         "words of 40 pieces, each an aspect": _spans(pieces, 1000, 41, 40),
         "5,000 aspects in a row": _spans("a " * MAX_ASPECTS, MAX_ASPECTS, 2, 1),

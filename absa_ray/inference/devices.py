@@ -1,6 +1,7 @@
 """Devices and number formats. What is asked for and cannot be had is an error."""
 
 import ctypes
+import os
 import platform
 import re
 from contextlib import suppress
@@ -49,6 +50,15 @@ def keep_freed_memory() -> None:
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for option, value in ((trim_threshold, 2**31 - 1), (top_pad, 256 << 20), (mmap_threshold, 32 << 20)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def keep_few_kernels() -> None:
+    """For processes that predict. oneDNN keeps a kernel for each of 1,024 shapes, which pins a gigabyte of heap.
+
+    It and torch's layer above it read their limits at the process's first operation.
+    """
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "192")
 
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:

@@ -16,7 +16,7 @@ from absa_ray.data.schema import RecordInput, nesting_exceeded, passed_on
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Bundle, StoredBundle, find_bundle, read_bundle
 from absa_ray.inference.calibration import softmax
-from absa_ray.inference.devices import open_device
+from absa_ray.inference.devices import keep_few_kernels, open_device
 from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.inference.precision import check_precision, set_precision
 from absa_ray.inference.rows import Rows, record_size
@@ -43,6 +43,7 @@ class Predictor:
 
     @classmethod
     def of(cls, stored: StoredBundle, *, device: str = "cpu", precision: str = "float32") -> Self:
+        keep_few_kernels()
         place = open_device(device)
         check_precision(precision, place)
         bundle = stored.load()

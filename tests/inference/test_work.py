@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 import absa_ray
 from absa_ray.data.cleaning import clean
+from absa_ray.models.private_ops import use_onednn
 from absa_ray.syntax.parsers import DEFAULT_PARSER, load_parser
 from absa_ray.syntax.passages import CHARACTERS_AT_ONCE, LONGEST_PASSAGE, LONGEST_RUN, passages
+from tests.processes import Command
 
 UNITS = st.text(st.sampled_from('!("😀a .-寿。\u0301\u0316\u200b'), min_size=1, max_size=4)
 
@@ -97,3 +99,20 @@ def test_passages_are_bounded_and_lose_nothing(runs):
 def test_a_passage_ends_with_a_sentence():
     text = "The soup, I say, was cold. " * 200
     assert {text[end - 5 : end] for _, end in passages(text.strip())} == {"cold."}
+
+
+_MANY_SHAPES = """
+import sys, torch, absa_ray
+from absa_ray.models.private_ops import onednn_linear
+absa_ray.load(sys.argv[1])
+for rows in [999, 999, *range(1, 300), 999]:
+    onednn_linear(torch.zeros(rows, 7), torch.zeros(5, 7))
+"""
+
+
+@pytest.mark.skipif(not use_onednn(), reason="needs AVX-512")
+def test_a_process_that_predicts_forgets_the_kernels_of_old_shapes(gdd_run, monkeypatch):
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        monkeypatch.delenv(name, raising=False)
+    output = Command("-c", _MANY_SHAPES, gdd_run, env={"ONEDNN_VERBOSE": "profile_create"}).finish()
+    assert sum("create:cache_miss" in line and "mb999" in line for line in output.splitlines()) == 2
