@@ -28,6 +28,7 @@ class TrainConfig(Settings):
     average: float | None = Field(None, gt=0, lt=1)  # the decay a step of a moving average of the weights
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
     temperature: PositiveFloat | None = None  # calibrates a run that has no dev split to fit one on
+    confidence: tuple[PositiveFloat, float] | None = None  # likewise for found aspects: a slope and an intercept
 
 
 class RunConfig(Settings):

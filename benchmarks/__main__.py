@@ -35,7 +35,11 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     keep_freed_memory()  # as training workers do; here the pair classifier gains by it too
     with tempfile.TemporaryDirectory() as scratch:
-        dataset, device, parts = read_dataset(options.data), open_device(options.device), options.parts or PARTS
+        dataset, device, parts = (
+            read_dataset(options.data).judged(),
+            open_device(options.device),
+            options.parts or PARTS,
+        )
         encoder = random_bert(dataset, Path(scratch, "bert")) if options.encoder == "random" else options.encoder
         work = Workload(dataset, encoder, device, options.sentences, Path(scratch), options.model)
         pyabsa = {}

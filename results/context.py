@@ -16,7 +16,7 @@ from absa_ray.inference.predictor import Predictor
 from absa_ray.reporting.statistics import difference
 from absa_ray.syntax.context import WINDOW_WORDS, sentence_breaks
 from absa_ray.syntax.parsers import with_trees
-from absa_ray.training.metrics import Predictions, accuracy, macro_f1
+from absa_ray.training.metrics import ACCURACY, MACRO_F1, Predictions
 from results import tables
 
 #: How many sentences before and after the aspect's own, while 100 words hold them.
@@ -77,9 +77,9 @@ def compare(path: str, models: Sequence[Predictor]) -> Iterator[dict[str, str]]:
     alone = next(iter(found.values()))
     for name, runs in found.items():
         row = {"Context": name}
-        for title, metric in (("Accuracy", accuracy), ("Macro-F1", macro_f1)):
-            row[title] = f"{100 * fmean(metric(run.confusion()) for run in runs):.2f}"
-        gap = difference(runs, alone, accuracy)
+        for title, metric in (("Accuracy", ACCURACY), ("Macro-F1", MACRO_F1)):
+            row[title] = f"{100 * fmean(metric(run) for run in runs):.2f}"
+        gap = difference(runs, alone, ACCURACY)
         shown = f"{100 * gap.estimate:+.2f} ({100 * gap.low:+.2f}, {100 * gap.high:+.2f})"
         yield row | {"Δ accuracy": "" if runs is alone else shown}
 

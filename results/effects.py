@@ -13,7 +13,7 @@ from absa_ray.reporting.comparison import compare
 from absa_ray.reporting.content import Study
 from absa_ray.reporting.statistics import difference
 from absa_ray.storage import open_folder
-from absa_ray.training.metrics import Predictions, accuracy, macro_f1
+from absa_ray.training.metrics import ACCURACY, MACRO_F1, Predictions
 from results import tables
 
 
@@ -28,12 +28,12 @@ def effects(arms: Mapping[str, list[Predictions]]) -> Iterator[dict[str, str]]:
         if len(sides[0]) != len(sides[1]):
             raise SystemExit(f"{choice} is not made in half of the finished runs.")
         row = {"Choice": choice}
-        for title, metric in (("Δ accuracy", accuracy), ("Δ macro-F1", macro_f1)):
+        for title, metric in (("Δ accuracy", ACCURACY), ("Δ macro-F1", MACRO_F1)):
             found = difference(*sides, metric)
             row[title] = f"{100 * found.estimate:+.2f} ({100 * found.low:+.2f}, {100 * found.high:+.2f})"
         for source in sides[0][0].by_source():
             parts = ([run.by_source()[source] for run in side] for side in sides)
-            row[f"Δ macro-F1, {source}"] = f"{100 * difference(*parts, macro_f1).estimate:+.2f}"
+            row[f"Δ macro-F1, {source}"] = f"{100 * difference(*parts, MACRO_F1).estimate:+.2f}"
         yield row
 
 

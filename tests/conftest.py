@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests import tiny
+from tests import marked, tiny
 from tests.processes import Command, LocalCluster, free_port, needed_program, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -51,6 +51,13 @@ def gdd_run(parts):
 @pytest.fixture(scope="session")
 def dmmn_run(parts):
     return tiny.run_without_ray(parts.experiment("dmmn"), parts.folder / "dmmn-run")
+
+
+@pytest.fixture(scope="session")
+def extract_run(parts):
+    data, train = marked.write_reviews(parts.folder / "marked.jsonl"), {"epochs": 8, "batch_size": 16, "keep": "last"}
+    experiment = parts.experiment("extract", data=data, train=train)
+    return tiny.run_without_ray(experiment, parts.folder / "extract-run", {"model.dropout": 0})
 
 
 @pytest.fixture

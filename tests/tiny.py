@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,11 +12,14 @@ import yaml
 
 from absa_ray.data.dataset import ReadOptions, read_dataset
 from absa_ray.data.pool import read_data
-from absa_ray.data.records import LABELS
+from absa_ray.data.records import LABELS, OPINIONS, WITH_OPINION
 from absa_ray.experiments.definition import load_experiment
-from absa_ray.models.base import to_device
+from absa_ray.models.base import IGNORED, to_device
 from absa_ray.models.registry import model_class
+from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.syntax.windows import windows
+from absa_ray.training.tasks import FINDING
+from tests import marked
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
 
@@ -23,6 +27,14 @@ SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "i
 @cache
 def sample():
     return read_dataset("sample").sentences
+
+
+@cache
+def parsed_reviews():
+    """With every kind of mark. Every third is of a source that marks only aspects with an opinion."""
+    partly = frozenset([WITH_OPINION, OPINIONS])
+    some = [one if at % 3 else replace(one, complete=partly) for at, one in enumerate(marked.reviews()[:150])]
+    return with_trees(some, DEFAULT_PARSER)
 
 
 def write_sentences(path, sentences):
@@ -66,7 +78,7 @@ class Parts:
     def model_settings(self, name):
         fields = model_class(name).config_class.model_fields
         small = {"encoder": str(self.encoder), "vectors": str(self.glove), "hidden": 12}
-        small |= {"heads": 2, "head_width": 8, "tag_width": 4, "sigma_hidden": 8}
+        small |= {"heads": 2, "head_width": 8, "tag_width": 4, "sigma_hidden": 8, "link_width": 16}
         return {"name": name} | {key: value for key, value in small.items() if key in fields}
 
     def experiment(self, name, **sections):
@@ -81,7 +93,8 @@ class Parts:
         config = kind.config_class(**self.model_settings(name) | changes)
         key = name, *(getattr(config, field) for field in config.asset_fields)
         if key not in self._assets:
-            self._assets[key] = kind.gather(config, windows_of(sample()))
+            train = FINDING.windows(parsed_reviews()) if name == "extract" else windows_of(sample())
+            self._assets[key] = kind.gather(config, train)
         torch.manual_seed(0)
         return kind.start(config, LABELS, self._assets[key]).eval()
 
@@ -91,7 +104,9 @@ def forward(model, some_windows, explain=False):
 
 
 def loss(model, some_windows):
-    gold = torch.tensor([LABELS.index(label) for window in some_windows for label in window.labels])
+    gold = torch.tensor(
+        [LABELS.index(one) if one else IGNORED for window in some_windows for one in window.labels]
+    ).long()
     terms = model.loss(forward(model, some_windows), gold.to(model.device), some_windows)
     return sum(term.total / term.count for term in terms)
 
@@ -103,7 +118,7 @@ def prepared_grid(experiment, out, changes=None, command="train"):
 
     loaded = load_experiment(experiment, changes)
     how = ReadOptions(loaded.sections.reading.columns, loaded.sections.reading.labels)
-    grid = Grid(command, loaded, [read_data(loaded.sections.data, how)], str(out))
+    grid = Grid(command, loaded, [loaded.task.select(read_data(loaded.sections.data, how))], str(out))
     grid.session.folder.save_plan(grid.session.plan)
     inputs = Inputs(grid.session.folder, with_test=True)
     for id, work in grid.work.items():

@@ -17,7 +17,7 @@ _NOTES_SHOWN = 3  # of each routine kind
 
 @data.command()
 def fetch(
-    name: Annotated[str, Argument(help="rest14, lap14, twitter, mams, arts-rest or arts-lap.")],
+    name: Annotated[str, Argument(help="Such as rest14, lap14, mams, rest16 or aste-14res; docs/data.md lists all.")],
 ) -> None:
     """Download a benchmark into ABSA_RAY_DATA and verify its checksums."""
     from absa_ray.data import benchmarks
@@ -54,6 +54,11 @@ def check(
             | {
                 name: " / ".join(f"{value:g}" for value in counts[name].values())
                 for name in ("words", "aspects_per_sentence")
+            }
+            | {
+                name: (len(found) if isinstance(found, dict) else found) or None
+                for name, found in counts["for_finding"].items()
+                if name != "marks_all"
             }
             for split, counts in summary["splits"].items()
         ]

@@ -46,7 +46,8 @@ def _prepare(
     changes |= {f"reading.{key}": value for key, value in zip(("columns", "labels", "skip_invalid"), reading) if value}
     experiment = load_experiment(name, parse_settings(settings or [], changes))
     how = experiment.sections.reading
-    datasets = [read_data(pool, ReadOptions(how.columns, how.labels)) for pool in sources or [experiment.sections.data]]
+    read = (read_data(pool, ReadOptions(how.columns, how.labels)) for pool in sources or [experiment.sections.data])
+    datasets = list(map(experiment.task.select, read))
     for dataset in datasets:
         dataset.require_valid(skip_invalid=how.skip_invalid)
     return experiment, datasets
@@ -72,7 +73,7 @@ def _conclude(folder: "ExperimentFolder", runs: Sequence[str] = ()) -> None:
             raise SystemExit(
                 printable(f"Error: the model of {best.spec.title}, the best run, is lost: {error}")
             ) from None
-        chosen = "Best model" if best.dev_macro_f1 is not None or len(results) == 1 else "First model"
+        chosen = "Best model" if best.dev_score is not None or len(results) == 1 else "First model"
         print(f"{chosen}: {folder.best}")
 
 

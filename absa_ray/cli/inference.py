@@ -26,12 +26,15 @@ def evaluate(
     """Score a model on labelled data."""
     from absa_ray.data.dataset import ReadOptions
     from absa_ray.data.pool import read_data
+    from absa_ray.inference.bundle import find_bundle, read_manifest
     from absa_ray.inference.devices import hardware, open_device
     from absa_ray.inference.predictor import Predictor
     from absa_ray.reporting.scores import score_tables
     from absa_ray.training import evaluation
+    from absa_ray.training.tasks import task_of
 
     dataset = read_data(data, ReadOptions(columns, labels))
+    dataset = task_of(read_manifest(find_bundle(model)).config.model.name).select(dataset)
     dataset.require_valid(skip_invalid=skip_invalid)
     result = evaluation.evaluate(Predictor.load(model, device=device, precision=precision), dataset, split)
     result |= {"hardware": hardware(open_device(device)), "precision": precision}
@@ -45,8 +48,9 @@ def evaluate(
 
 def predict(
     model: Model,
-    file: Annotated[Path, Argument(help="Texts and their aspects, in any format that is read.")],
+    file: Annotated[Path, Argument(help="Texts, with or without aspects, in any format that is read.")],
     out: Annotated[Path | None, Option(help="A .jsonl, .csv, .xlsx or .parquet file; else standard output.")] = None,
+    aspects: Annotated[list[str] | None, Option(metavar="A,B", help="Judge these words wherever they occur.")] = None,
     explain: Annotated[bool, Option("--explain", help="Add what the model attended to, word by word.")] = False,
     summary: Annotated[bool, Option("--summary", help="Tabulate sentiment by aspect term.")] = False,
     distributed: Annotated[bool, Option("--distributed", help="Spread the work with Ray Data.")] = False,
@@ -57,11 +61,15 @@ def predict(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="With --distributed: nodes or wait_minutes.")
     ] = None,
 ) -> None:
-    """Classify the aspects in a file, row by row and in order. A bad row gets an `error`; the rest go on."""
+    """Judge a file's aspects, or find them, row by row and in order. A bad row gets an `error`; the rest go on."""
     from absa_ray.cli.predict import Job, predict_file
+    from absa_ray.data.cleaning import clean
 
     if settings and not distributed:
         raise UserError("--set describes a cluster. Add --distributed, or leave it out.")
-    job = Job(model, file, columns, explain, device, precision)
+    terms = tuple(term for given in aspects or () for part in given.split(",") if (term := clean(part).text))
+    if aspects and not terms:
+        raise UserError("--aspects names no word. Write them as in --aspects sound,price")
+    job = Job(model, file, columns, explain, device, precision, terms)
     with resumable() if out else nullcontext():
         predict_file(job, out, summary=summary, cluster=settings or [] if distributed else None)

@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,11 @@ from absa_ray.cli.terminal import show_tables
 from absa_ray.config import digest
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns
+from absa_ray.errors import UserError
 from absa_ray.inference.bundle import find_bundle, read_bundle
 from absa_ray.inference.journal import Answers, Journal, open_journal
 from absa_ray.inference.predictor import Predictor
-from absa_ray.inference.rows import Chunk, Rows
+from absa_ray.inference.rows import Chunk, rows_for
 from absa_ray.reporting import outputs
 from absa_ray.reporting.term_summary import TermSummary
 
@@ -38,11 +39,12 @@ class Job:
     explain: bool
     device: str
     precision: str
+    terms: tuple[str, ...] = ()
 
     def identity(self, predictor: Predictor) -> str:
         with self.file.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
-        flags = [self.columns, self.explain, self.device, self.precision]
+        flags = [self.columns, self.explain, self.device, self.precision, *self.terms]
         return digest([_VERSION, predictor.manifest.id, content, self.file.suffix, *flags])
 
 
@@ -84,8 +86,12 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Sequence
     if out:
         outputs.check_target(out, job.file)
     with open_journal(out) if out else nullcontext() as journal:
-        rows = Rows(partial(read_rows, job.file, Columns.parse(job.columns)), str(job.file))
+        columns = Columns.parse(job.columns)
+        if not job.file.is_file():  # before the model's long load
+            raise UserError(f"{job.file} is not a file.")
         predictor, answer = _load(job, cluster)
+        further = predictor.answer_fields
+        rows = rows_for(lambda raw: read_rows(job.file, replace(columns, raw=raw)), str(job.file), further, job.terms)
         terms, faulty = TermSummary(predictor.labels), 0
         bar = Progress(
             *Progress.get_default_columns(),
@@ -94,7 +100,7 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Sequence
             redirect_stdout=False,
             disable=not sys.stderr.isatty() or (out is None and sys.stdout.isatty()),
         )
-        types = outputs.output_types(rows.types, predictor.labels, explain=job.explain)
+        types = outputs.output_types(rows.types, predictor.labels, further, explain=job.explain)
         answered = _outputs(
             rows.chunks(explain=job.explain), answer, journal, job.identity(predictor) if journal else ""
         )

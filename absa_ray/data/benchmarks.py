@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from absa_ray.data.records import WITH_OPINION
 from absa_ray.errors import UserError
 from absa_ray.storage import cache_folder
 
@@ -17,6 +18,13 @@ _SOURCES = {
     "twitter": f"{_RGAT}/twitter",
     "mams": "siat-nlp/MAMS-for-ABSA/cddcdb0f423b3fdb2c76b70744737abed3a00d17/data/MAMS-ATSA/raw",
     "arts": "zhijing-jin/ARTS_TestSet/bb725433ec49a89cfed221e8b0b72a6a1053282a/data/arts_testset",
+    "semeval16": "howardhsu/ABSA_preprocessing/2e62b4664e8c8dfa67191906cdf83642b6009c84/dataset/SemEval/16/rest",
+    "aste": "xuuuluuu/SemEval-Triplet-data/d0df6600b259b6114de23cc5047c7e776cd89750/ASTE-Data-V2-EMNLP2020",
+    "dmaste": "NJUNLP/DMASTE/1be462cd7dd1479b314cc85234a59e8bc7cdf89b/dataset",
+    "xabsa": "IsakZhang/XABSA/5265066c7b9c9ffeaa1bebac2cdcd61cea51754e/data/rest",
+}
+_CHECKSUMS = {
+    path: checksum for checksum, path in map(str.split, Path(__file__).with_name("SHA256SUMS").read_text().splitlines())
 }
 
 
@@ -27,53 +35,40 @@ class PublicFile:
 
     @property
     def url(self) -> str:
-        folder, name = self.path.split("/")
+        folder, name = self.path.split("/", 1)
         host = os.environ.get("ABSA_RAY_MIRROR", "https://raw.githubusercontent.com").rstrip("/")
         return f"{host}/{_SOURCES[folder]}/{name}"
 
 
+def _files(folder: str, **names: str) -> dict[str, PublicFile]:
+    return {split: PublicFile(f"{folder}/{name}", _CHECKSUMS[f"{folder}/{name}"]) for split, name in names.items()}
+
+
+def _three_splits(folder: str, pattern: str) -> dict[str, PublicFile]:
+    return _files(folder, **{split: pattern.format(split) for split in ("train", "dev", "test")})
+
+
 BENCHMARKS = {
-    "rest14": {
-        "train": PublicFile(
-            "semeval14/Restaurants_Train_v2.xml",
-            "223601da1bded6caa4ef9cf91a7007578141ca6d8ed50d5a5c217565f89d2fc5",
-        ),
-        "test": PublicFile(
-            "semeval14/Restaurants_Test_Gold.xml",
-            "f21509cfa37e16534cd5b2da043be487355b64ef48fe8d6aaacaeca6b49cc0fb",
-        ),
+    "rest14": _files("semeval14", train="Restaurants_Train_v2.xml", test="Restaurants_Test_Gold.xml"),
+    "lap14": _files("semeval14", train="Laptop_Train_v2.xml", test="Laptops_Test_Gold.xml"),
+    "twitter": _files("twitter", train="train.raw", test="test.raw"),
+    "mams": _files("mams", train="train.xml", dev="val.xml", test="test.xml"),
+    "arts-rest": _files("arts", test="rest_test_enriched.json"),
+    "arts-lap": _files("arts", test="laptop_test_enriched.json"),
+    "rest16": _files("semeval16", train="ABSA16_Restaurants_Train_SB1_v2.xml", test="EN_REST_SB1_TEST.xml.gold"),
+    **{
+        f"aste-{name}": _three_splits(f"aste/{name}", "{}_triplets.txt")
+        for name in ("14res", "14lap", "15res", "16res")
     },
-    "lap14": {
-        "train": PublicFile(
-            "semeval14/Laptop_Train_v2.xml",
-            "efec2ed73b4efb83b47c697114d800149c558118884afa80362a6e975ba7248c",
-        ),
-        "test": PublicFile(
-            "semeval14/Laptops_Test_Gold.xml",
-            "aa3a30c9dd7e0eacf9b69e898eb4118a36c1b4f391a30a08dfc41a38d8b8745b",
-        ),
+    **{
+        f"dmaste-{name}": _three_splits(f"dmaste/{name}", "{}.txt")
+        for name in ("electronics", "beauty", "fashion", "home")
     },
-    "twitter": {
-        "train": PublicFile("twitter/train.raw", "d33db1cf553ec0b65c4b503e736f10cb1a810d451ae466f5244724a61c935a8e"),
-        "test": PublicFile("twitter/test.raw", "bd93efaf67adc9c06c1f220a4f1e1a1122b5716573e9d62088cab64b1aa465b5"),
-    },
-    "mams": {
-        "train": PublicFile("mams/train.xml", "26ba39142b28169ebc80408294f4e27493bd1e127c6aa2e85ab4bc750bf8017a"),
-        "dev": PublicFile("mams/val.xml", "5b7d225e2f9482a3814f15aed04ff8323105171a47d22d9899d871c4e0ba86ca"),
-        "test": PublicFile("mams/test.xml", "f1a5f53b785335e9c57a1f82b1415026f821040b9e9662a2e467d47a54f20aa9"),
-    },
-    "arts-rest": {
-        "test": PublicFile(
-            "arts/rest_test_enriched.json", "c949b3b712fef3f1b746c77554f8ca4b086fe83b0b4a7d84313d191a3e9790f1"
-        ),
-    },
-    "arts-lap": {
-        "test": PublicFile(
-            "arts/laptop_test_enriched.json",
-            "678c27d8f59dc5fb1c764da7691f0c965e64273642227b4e4882e27ff003b047",
-        ),
-    },
+    **{f"xabsa-{name}": _three_splits("xabsa", f"gold-{name}-{{}}.txt") for name in ("en", "es")},
 }
+
+#: What they mark completely, where their format does not say. A tweet has one target, whatever else it names.
+MARKS = {"twitter": frozenset[str]()} | dict.fromkeys(("xabsa-en", "xabsa-es"), frozenset([WITH_OPINION]))
 
 
 def data_folder() -> Path:

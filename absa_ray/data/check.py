@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from absa_ray.data.pool import Data
-from absa_ray.data.records import LABELS, Sentence, gold_labels
+from absa_ray.data.records import CONFLICT, LABELS, Sentence, gold_labels
 
 
 def _spread(values: Sequence[int]) -> dict[str, float]:
@@ -15,7 +15,17 @@ def _spread(values: Sequence[int]) -> dict[str, float]:
     return {"min": min(values), "median": median(values), "max": max(values)}
 
 
-def _counts(sentences: Sequence[Sentence]) -> dict[str, Any]:
+def _counts(every: Sequence[Sentence]) -> dict[str, Any]:
+    """The first keys are about the texts that have an aspect to judge. `for_finding` counts the rest of the marks."""
+    aspects = [aspect for sentence in every for aspect in sentence.aspects]
+    further = {
+        "texts_without_aspects": sum(not sentence.aspects for sentence in every),
+        "conflict": sum(aspect.label == CONFLICT for aspect in aspects),
+        "opinions": sum(len(item.opinions) for item in aspects) + sum(len(item.opinions) for item in every),
+        "categories": dict(Counter(name for sentence in every for name in sentence.category_names).most_common()),
+        "marks_all": dict(Counter(kind for sentence in every for kind in sorted(sentence.complete))),
+    }
+    sentences = [sentence for sentence in map(Sentence.judged, every) if sentence.aspects]
     labels = Counter(gold_labels(sentences))
     return {
         "sentences": len(sentences),
@@ -23,6 +33,7 @@ def _counts(sentences: Sequence[Sentence]) -> dict[str, Any]:
         "labels": {label: labels[label] for label in LABELS if labels[label]},
         "words": _spread([len(sentence.text.split()) for sentence in sentences]),
         "aspects_per_sentence": _spread([len(sentence.aspects) for sentence in sentences]),
+        "for_finding": further,
     }
 
 
@@ -30,7 +41,7 @@ def summarise(dataset: Data) -> dict[str, Any]:
     problems = dataset.problems
     return {
         "data": dataset.name,
-        "fingerprint": dataset.fingerprint,
+        "fingerprint": dataset.judged().fingerprint,
         **_counts(dataset.sentences),
         "splits": {split: {"file": str(file.path), **_counts(file.sentences)} for split, file in dataset.files.items()},
         "errors": sum(problem.severity == "error" for problem in problems),

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from pydantic import Field
 
 from absa_ray.config import Settings, digest
 from absa_ray.data import benchmarks, labels
-from absa_ray.data.labelled import LabelledFile, Problem, collect, label_spellings
+from absa_ray.data.coverage import partly_labelled
+from absa_ray.data.labelled import PARTLY_LABELLED, LabelledFile, Problem, collect, label_spellings
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns, Row
 from absa_ray.data.records import LABELS, Sentence, gold_labels
@@ -94,6 +95,9 @@ class Dataset:
             }
         )
 
+    def judged(self) -> "Dataset":
+        return Dataset(self.name, {split: file.judged() for split, file in self.files.items()})
+
     def require_valid(self, *, skip_invalid: bool) -> None:
         errors = [problem for problem in self.problems if problem.severity == "error"]
         if errors and not skip_invalid:
@@ -105,7 +109,7 @@ class Dataset:
         if errors:
             log.warning("%s: skipped %d invalid rows or aspects.", self.name, len(errors))
         for problem in self.problems:
-            if problem.kind == _GUESSED:
+            if problem.kind in (_GUESSED, PARTLY_LABELLED):
                 log.warning("%s", problem)
         others = Counter(problem.kind for problem in self.problems if problem.severity != "error")
         if others:
@@ -146,7 +150,13 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
         ),
         source=source,
     )
-    files = {split: collect(paths[split], rows[split], meanings, need_labels=need_labels) for split in paths}
+    files = {split: collect(paths[split], rows[split], meanings, columns, need_labels=need_labels) for split in paths}
+    if (marks := benchmarks.MARKS.get(source)) is not None:
+        for file in files.values():
+            file.sentences = [replace(sentence, complete=marks) for sentence in file.sentences]
+    for file in files.values():
+        if need_labels and source not in BUILT_IN and (sign := partly_labelled(file.sentences)):
+            file.report(1, "warning", PARTLY_LABELLED, sign)
     if "0" in spellings and "0" in meanings and "-1" not in spellings and not options.labels:
         message = "no label is -1, yet 0 is read as neutral; if it is negative, add --labels 0=negative,1=positive"
         next(iter(files.values())).report(1, "warning", _GUESSED, message)

@@ -10,7 +10,7 @@ from absa_ray.data.cleaning import clean
 from absa_ray.data.records import Span
 
 # Thai, Lao, Myanmar, Khmer, kana and Han, which mark no word's edges.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 _UNITS = {"UTF-16 units": ("utf-16-le", 2), "UTF-8 bytes": ("utf-8", 1)}
 
 
@@ -31,7 +31,7 @@ def _folded(text: str) -> str:
 
 def _inside_word(text: str, offset: int) -> bool:
     pair = text[offset - 1 : offset + 1] if offset else ""
-    return len(pair) == 2 and pair.isalnum() and not _UNSPACED.search(pair)
+    return len(pair) == 2 and pair.isalnum() and not re.search(UNSPACED, pair)
 
 
 class Finder:

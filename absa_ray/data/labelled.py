@@ -3,18 +3,27 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from absa_ray.data.cleaning import clean
-from absa_ray.data.labels import CONFLICT, spelling
-from absa_ray.data.readers.rows import Remark, Row
-from absa_ray.data.records import Aspect, Sentence, Span
+from absa_ray.data.further import Further, with_what_is_marked
+from absa_ray.data.labels import spelling
+from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.records import CONFLICT, MARKS, Aspect, Category, Sentence, Span, gold_labels
 from absa_ray.data.resolve import BadRecord, Match, quote, resolve
+from absa_ray.data.schema import MAX_TEXT
 
 Severity = Literal["error", "warning", "note"]
 
+PARTLY_LABELLED = "partly_labelled"
+ONLY_CATEGORIES = (
+    "it labels only aspect categories, which name no words of a text. "
+    "`extract` can learn them, pooled with data that marks aspect terms"
+)
+
+_AN_ASPECT = set(MARKS)  # its opinions and category are lost with it
 _clean = lru_cache(maxsize=2)(clean)  # of two spellings, for each of their aspects
 
 
@@ -40,6 +49,15 @@ class LabelledFile:
     def report(self, line: int, severity: Severity, kind: str, message: str) -> None:
         self.problems.append(Problem(str(self.path), line, severity, kind, message))
 
+    def judged(self) -> "LabelledFile":
+        """The texts that have an aspect to judge, with those aspects alone."""
+        kept = [(one, line) for one, line in zip(map(Sentence.judged, self.sentences), self.lines) if one.aspects]
+        problems = [problem for problem in self.problems if problem.kind != PARTLY_LABELLED]
+        file = LabelledFile(self.path, [one for one, _ in kept], [line for _, line in kept], problems)
+        if not kept and any(sentence.category_names for sentence in self.sentences):
+            file.report(1, "error", "nothing_usable", ONLY_CATEGORIES)
+        return file
+
 
 def label_spellings(rows: Sequence[Row | Remark]) -> Iterator[str]:
     for row in rows:
@@ -49,15 +67,29 @@ def label_spellings(rows: Sequence[Row | Remark]) -> Iterator[str]:
                     yield spelling(aspect["label"])
 
 
+@dataclass
+class _Text:
+    """What the rows of one text say, in the offsets of the first."""
+
+    sentence: Sentence
+    line: int
+    aspects: list[tuple[Aspect, int]] = field(default_factory=list)  # each with its line
+    categories: list[Category] = field(default_factory=list)
+    opinions: list[Aspect] = field(default_factory=list)
+    declared: frozenset[str] | None = None  # as marked completely
+    lost: set[str] = field(default_factory=set)  # kinds of mark of which one could not be read
+    ordinals: dict[Span, int] = field(default_factory=dict)
+    doubts: dict[int, tuple[Match, str]] = field(default_factory=dict)  # by the index in `aspects`
+    claims: list[tuple[str, Span]] = field(default_factory=list)
+
+
 def collect(
-    path: Path, rows: Sequence[Row | Remark], meanings: Mapping[str, str], *, need_labels: bool = True
+    path: Path, rows: Sequence[Row | Remark], meanings: Mapping[str, str], columns: Columns, *, need_labels: bool
 ) -> LabelledFile:
     """Regroup the rows of one text into one sentence; the variants of a robustness test stay apart."""
     file = LabelledFile(path)
-    groups: dict[object, tuple[Sentence, int, list[tuple[Aspect, int]]]] = {}
-    ordinals: dict[tuple[object, Span], int] = {}
-    doubts: dict[tuple[object, int], tuple[Match, str]] = {}
-    claims: dict[object, list[tuple[str, Span]]] = {}
+    texts: dict[object, _Text] = {}
+    spoilt = set[object]()
     for position, row in enumerate(rows):
         if isinstance(row, Remark):
             file.report(row.line, "note", row.kind, row.message)
@@ -68,43 +100,67 @@ def collect(
             resolved = resolve(row.record)
         except BadRecord as error:
             file.report(row.line, "error", "bad_record", str(error))
+            spoilt.add(clean(str(row.record.get("text"))[:MAX_TEXT]).text)
             continue
         record = resolved.record
-        if not record.aspects:
-            file.report(row.line, "note", "no_aspects", "a text with no aspects")
-        key: object = position if record.variant_of else clean(record.text).text
         sentence = Sentence(record.text, (), resolved.tree, record.id, record.variant_of)
-        first, _, aspects = groups.setdefault(key, (sentence, row.line, []))
-        claims.setdefault(key, []).extend(
-            (record.text, one.spans[0]) for one in resolved.matches if len(one.spans) == 1
-        )
-        for match in resolved.matches:
-            ordinal = match.asked.ordinal if match.spans and match.asked.start is None else None
-            if ordinal is not None and ordinals.setdefault((key, match.spans[0]), ordinal) != ordinal:
-                message = f"two ordinals of {quote(match.asked.term or '')} fall on one word; give start and end"
-                file.report(row.line, "error", "ambiguous", message)
-            elif aspect := _aspect(file, row.line, record.text, match, meanings, need_labels):
-                aspects.append((_respelt(aspect, record.text, first.text), row.line))
-                if match.rivals:
-                    doubts[key, len(aspects) - 1] = match, record.text
+        text = texts.setdefault(position if record.variant_of else clean(record.text).text, _Text(sentence, row.line))
+        further = Further(row, columns, meanings, partial(file.report, row.line, "warning"))
+        _add(file, text, row, resolved.matches, further, need_labels)
 
-    for key, (sentence, line, found) in groups.items():
-        doubtful, aspects = any((key, at) in doubts for at in range(len(found))), []
-        taken = {place for claim in claims[key] for place in _in_clean_text(*claim)} if doubtful else set()
-        for at, (aspect, its_line) in enumerate(found):
-            if (doubt := doubts.get((key, at))) and not _rivals_taken(*doubt, taken):
-                file.report(its_line, "error", "ambiguous", f"{doubt[0].repair}; give its start and end")
+    for key, text in texts.items():
+        taken = {place for claim in text.claims for place in _in_clean_text(*claim)} if text.doubts else set()
+        aspects = []
+        for at, (aspect, line) in enumerate(text.aspects):
+            if (doubt := text.doubts.get(at)) and not _rivals_taken(*doubt, taken):
+                file.report(line, "error", "ambiguous", f"{doubt[0].repair}; give its start and end")
+                text.lost |= _AN_ASPECT
             else:
-                aspects.append((aspect, its_line))
-        _report_repeats(file, aspects)
-        if aspects or not need_labels:
-            file.sentences.append(replace(sentence, aspects=tuple(aspect for aspect, _ in aspects)))
-            file.lines.append(line)
-    if need_labels and not file.sentences and all(problem.severity == "note" for problem in file.problems):
-        causes = dict.fromkeys(problem.message for problem in file.problems)
-        file.report(1, "error", "nothing_usable", "; ".join(["no labelled aspect can be used", *list(causes)[:3]]))
+                aspects.append((aspect, line))
+        text.lost |= _AN_ASPECT if key in spoilt else set()
+        _report_repeats(file, [item for item in aspects if item[0].label != CONFLICT])
+        marks: dict[str, Any] = {"categories": tuple(text.categories), "opinions": tuple(text.opinions)}
+        file.sentences.append(replace(text.sentence, aspects=tuple(aspect for aspect, _ in aspects), **marks))
+        file.lines.append(text.line)
+    file.sentences = with_what_is_marked(file.sentences, [(text.declared, text.lost) for text in texts.values()])
+    if need_labels and not gold_labels(file.sentences):
+        if any(sentence.category_names for sentence in file.sentences):
+            file.report(1, "warning", "only_categories", ONLY_CATEGORIES)
+        elif all(problem.severity == "note" for problem in file.problems):
+            causes = list(dict.fromkeys(problem.message for problem in file.problems))
+            file.report(1, "error", "nothing_usable", "; ".join(["no labelled aspect can be used", *causes[:3]]))
     file.problems.sort(key=lambda problem: problem.line)
     return file
+
+
+def _add(
+    file: LabelledFile, text: _Text, row: Row, matches: Sequence[Match], further: Further, need_labels: bool
+) -> None:
+    own, first, line = row.record["text"], text.sentence.text, row.line
+    if not matches:
+        file.report(line, "note", "no_aspects", "a text with no aspects")
+    text.claims += [(own, match.spans[0]) for match in matches if len(match.spans) == 1]
+    categories, opinions = further.of_text()
+    for at, match in enumerate(matches):
+        ordinal = match.asked.ordinal if match.spans and match.asked.start is None else None
+        if ordinal is not None and text.ordinals.setdefault(match.spans[0], ordinal) != ordinal:
+            message = f"two ordinals of {quote(match.asked.term or '')} fall on one word; give start and end"
+            file.report(line, "error", "ambiguous", message)
+            text.lost |= _AN_ASPECT
+        elif unnamed := further.unnamed(at, match):
+            file.report(line, "note", "no_target", str(match.error) if match.no_target else "a category, no term")
+            categories, opinions = categories + unnamed[0], opinions + unnamed[1]
+        elif aspect := _aspect(file, line, own, match, further.meanings, need_labels):
+            text.aspects.append((_respelt(further.of_aspect(at, aspect), own, first), line))
+            if match.rivals:
+                text.doubts[len(text.aspects) - 1] = match, own
+        else:
+            text.lost |= _AN_ASPECT
+    text.categories += categories
+    text.opinions += [_respelt(opinion, own, first) for opinion in opinions]
+    if (declared := further.declared()) is not None:
+        text.declared = declared if text.declared is None else declared & text.declared
+    text.lost |= further.lost
 
 
 def _in_clean_text(text: str, span: Span) -> range:
@@ -122,9 +178,9 @@ def _aspect(
     given, term = match.asked.label, quote(match.asked.term or "")
     label = None if given is None else meanings.get(spelling(given))
     if label == CONFLICT:
-        file.report(line, "note", "conflict_label", f"{term} is labelled conflict, and is dropped")
-    elif match.no_target:
-        file.report(line, "note", "no_target", str(match.error))
+        file.report(line, "note", "conflict_label", f"{term} is labelled conflict: it can be found, but is not judged")
+        if len(match.spans) == 1 and not match.rivals:
+            return Aspect(text[slice(*match.spans[0])], *match.spans[0], label)
     elif match.error:
         file.report(line, "error", "not_found", match.error)
     elif len(match.spans) > 1:
@@ -151,14 +207,15 @@ def _respelt(aspect: Aspect, text: str, target: str) -> Aspect:
         return aspect
     inside = _in_clean_text(text, (aspect.start, aspect.end))
     start, end = _clean(target).original(inside.start, inside.stop)
-    return Aspect(target[start:end], start, end, aspect.label)
+    opinions = tuple(_respelt(opinion, text, target) for opinion in aspect.opinions)
+    return replace(aspect, term=target[start:end], start=start, end=end, opinions=opinions)
 
 
 def _report_repeats(file: LabelledFile, aspects: Sequence[tuple[Aspect, int]]) -> None:
     seen: dict[Span, tuple[Aspect, int]] = {}
     for aspect, line in aspects:
         first, first_line = seen.setdefault((aspect.start, aspect.end), (aspect, line))
-        if first is aspect:
+        if first is aspect or (first.opinions, first.category) != (aspect.opinions, aspect.category):
             continue
         term = quote(aspect.term)
         if first.label == aspect.label:

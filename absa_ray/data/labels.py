@@ -5,10 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from absa_ray.data.cleaning import clean
-from absa_ray.data.records import LABELS
+from absa_ray.data.records import CONFLICT, LABELS
 from absa_ray.errors import UserError
-
-CONFLICT = "conflict"
 
 _WORDS = {name: label for label in LABELS for name in (label, label[:3])} | {CONFLICT: CONFLICT}
 _SIGNED = dict(zip(("-1", "0", "1"), LABELS))

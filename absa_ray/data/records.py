@@ -1,25 +1,64 @@
 """What every reader produces and every model learns from. Offsets count characters, end exclusive."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 LABELS = ("negative", "neutral", "positive")
+CONFLICT = "conflict"  # such an aspect can be found, but has no label to learn
 ROOT = -1
+
+# What a source may mark completely. Only there does the absence of a mark mean anything.
+ASPECTS, WITH_OPINION, OPINIONS, CATEGORIES = MARKS = ("aspects", "aspects-with-opinion", "opinions", "categories")
+USUAL_MARKS = frozenset([ASPECTS])
 
 Span = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Aspect:
+    """An opinion's words have this shape too."""
+
     term: str
     start: int
     end: int
     label: str | None = None
+    opinions: tuple["Aspect", ...] = ()
+    category: str | None = None
+    confidence: float | None = None  # of one that a model has found
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
 
     def to_record(self) -> dict[str, Any]:
-        record = {"term": self.term, "start": self.start, "end": self.end}
-        return record if self.label is None else record | {"label": self.label}
+        record = {"term": self.term, "start": self.start, "end": self.end, "label": self.label}
+        record |= {"opinions": _records(self.opinions), "category": self.category, "confidence": self.confidence}
+        return _without_none(record)
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        values: dict[str, Any] = {**record, "opinions": tuple(map(cls.from_record, record.get("opinions", ())))}
+        return cls(**values)
+
+
+@dataclass(frozen=True, slots=True)
+class Category:
+    """What a text is about, tied to none of its words. It has no name where only the sentiment is known."""
+
+    name: str | None
+    label: str | None = None
+
+    def to_record(self) -> dict[str, Any]:
+        return _without_none({"category": self.name, "label": self.label})
+
+
+def _records(items: Iterable[Aspect | Category]) -> list[dict[str, Any]] | None:
+    return [item.to_record() for item in items] or None
+
+
+def _without_none(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,25 +97,49 @@ class Sentence:
     id: str | int | None = None
     variant_of: str | None = None
     source: str | None = None  # in a pool, the name of its data set
+    categories: tuple[Category, ...] = ()  # beside those of its aspects
+    opinions: tuple[Aspect, ...] = ()  # about no aspect that it names
+    complete: frozenset[str] = USUAL_MARKS
+
+    def judged(self) -> "Sentence":
+        """With its labelled aspects, and nothing that only finding them needs."""
+        aspects = tuple(Aspect(one.term, *one.span, one.label) for one in self.aspects if one.label != CONFLICT)
+        return replace(self, aspects=aspects, categories=(), opinions=(), complete=USUAL_MARKS)
+
+    @property
+    def category_names(self) -> list[str]:
+        names = [*(aspect.category for aspect in self.aspects), *(category.name for category in self.categories)]
+        return [name for name in names if name]
 
     def to_record(self) -> dict[str, Any]:
         record = {
             "id": self.id,
             "text": self.text,
             "aspects": [aspect.to_record() for aspect in self.aspects],
+            "categories": _records(self.categories),
+            "opinions": _records(self.opinions),
+            "marks_all": None if self.complete == USUAL_MARKS else sorted(self.complete),
             "variant_of": self.variant_of,
             "source": self.source,
             "tree": self.tree and self.tree.to_record(),
         }
-        return {key: value for key, value in record.items() if value is not None}
+        return _without_none(record)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         """Rebuild what `to_record` wrote. Users' records go through `resolve` instead."""
-        tree = Tree.from_record(record["tree"]) if "tree" in record else None
-        aspects = tuple(Aspect(**aspect) for aspect in record["aspects"])
-        return cls(record["text"], aspects, tree, record.get("id"), record.get("variant_of"), record.get("source"))
+        return cls(
+            record["text"],
+            tuple(map(Aspect.from_record, record["aspects"])),
+            Tree.from_record(record["tree"]) if "tree" in record else None,
+            record.get("id"),
+            record.get("variant_of"),
+            record.get("source"),
+            tuple(Category(item.get("category"), item.get("label")) for item in record.get("categories", ())),
+            tuple(map(Aspect.from_record, record.get("opinions", ()))),
+            frozenset(record.get("marks_all", USUAL_MARKS)),
+        )
 
 
 def gold_labels(sentences: Iterable[Sentence]) -> list[str]:
-    return [aspect.label for sentence in sentences for aspect in sentence.aspects if aspect.label]
+    return [one.label for sentence in sentences for one in sentence.aspects if one.label and one.label != CONFLICT]

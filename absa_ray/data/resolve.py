@@ -55,7 +55,7 @@ def resolve(values: Any) -> Resolved:
 
     known: dict[object, Match] = {}
     matches, found, repeated = [], 0, 0
-    for asked in record.aspects:
+    for asked in record.aspects or ():
         if (key := (asked.term, asked.start, asked.end, asked.ordinal)) not in known:
             known[key] = _match(finder, asked)
             if any(end - start > MAX_TERM for start, end in known[key].spans):

@@ -1,7 +1,7 @@
 """The shape of an input record, the same for files, Python and HTTP, and the limits on it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Annotated, Any, Self
 
@@ -68,6 +68,9 @@ def _bare_term(value: Any) -> Any:
     return {"term": value} if isinstance(value, str) else value
 
 
+_AspectOrTerm = Annotated[AspectInput, BeforeValidator(_bare_term, json_schema_input_type=AspectInput | str)]
+
+
 class TreeInput(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -80,17 +83,24 @@ class TreeInput(BaseModel):
 
 class RecordInput(_Input):
     text: str = Field(strict=True, max_length=MAX_TEXT)
-    aspects: list[Annotated[AspectInput, BeforeValidator(_bare_term, json_schema_input_type=AspectInput | str)]] = (
-        Field(max_length=MAX_ASPECTS, fail_fast=True)
+    aspects: Annotated[list[_AspectOrTerm], Field(max_length=MAX_ASPECTS, fail_fast=True)] | None = Field(
+        None, description="Left out, they are found, by a model that can."
     )
     id: Name | Whole | None = None
     variant_of: Name | None = None
     tree: TreeInput | None = None
 
 
-def passed_on(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A user's field keeps its name unless an answer needs that name, or a renamed field does."""
-    return {f"input_{name}" if _ANSWERS_NAMES.fullmatch(name) else name: value for name, value in values.items()}
+def passed_on(values: Mapping[str, Any], further: Collection[str] = ()) -> dict[str, Any]:
+    """A user's field keeps its name unless an answer needs that name, or a renamed field does.
+
+    `further` are the names that only some models' answers need.
+    """
+
+    def taken(name: str) -> bool:
+        return bool(_ANSWERS_NAMES.fullmatch(name) or (further and re.sub("^(input_)*", "", name) in further))
+
+    return {f"input_{name}" if taken(name) else name: value for name, value in values.items()}
 
 
 def nesting_exceeded(value: Any) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from absa_ray.config import digest
 from absa_ray.data.cleaning import clean
-from absa_ray.data.records import Sentence
+from absa_ray.data.records import CONFLICT, Sentence
 
 
 def text_key(text: str) -> str:
@@ -29,9 +29,15 @@ def without(sentences: Sequence[Sentence], held: Sequence[Sentence]) -> list[Sen
     return [sentence for sentence in sentences if letters(sentence) not in taken]
 
 
-def _shuffled_keys(sentences: Sequence[Sentence], seed: int | str) -> tuple[list[str], list[str]]:
+def _shuffled_keys(sentences: Sequence[Sentence], seed: int | str) -> tuple[list[str], list[str], list[str]]:
+    """Each sentence's key; then, shuffled, those of the texts with an aspect to judge, and those of the rest.
+
+    The two are split apart, so that a model that finds aspects is scored on the same ones as a model that does not.
+    """
     keys = [sentence.variant_of or text_key(sentence.text) for sentence in sentences]
-    return keys, sorted(set(keys), key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest())
+    judged = {key for key, one in zip(keys, sentences) if any(aspect.label != CONFLICT for aspect in one.aspects)}
+    order = sorted(set(keys), key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest())
+    return keys, [key for key in order if key in judged], [key for key in order if key not in judged]
 
 
 def _divide(
@@ -45,11 +51,12 @@ def _divide(
 
 def hold_out(sentences: Sequence[Sentence], fraction: float, seed: int | str) -> tuple[list[Sentence], list[Sentence]]:
     """The rest, and the held-out part of at least one text."""
-    keys, order = _shuffled_keys(sentences, seed)
-    return _divide(sentences, keys, set(order[: max(1, round(fraction * len(order)))]))
+    keys, judged, rest = _shuffled_keys(sentences, seed)
+    held = judged[: max(1, round(fraction * len(judged)))] + rest[: max(not judged, round(fraction * len(rest)))]
+    return _divide(sentences, keys, set(held))
 
 
 def k_folds(sentences: Sequence[Sentence], k: int, seed: int) -> list[tuple[list[Sentence], list[Sentence]]]:
     """k pairs of the rest and a fold; each text is in exactly one fold."""
-    keys, order = _shuffled_keys(sentences, seed)
-    return [_divide(sentences, keys, set(order[fold::k])) for fold in range(k)]
+    keys, judged, rest = _shuffled_keys(sentences, seed)
+    return [_divide(sentences, keys, {*judged[fold::k], *rest[fold::k]}) for fold in range(k)]

@@ -58,7 +58,7 @@ def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle
     again = scratch.records[id]
     if not again.finished:
         return None
-    if again.dev_macro_f1 != record.dev_macro_f1:
+    if again.dev_score != record.dev_score:
         log.warning("It scored otherwise this time. The report keeps the first scores; best/bundle.json has these.")
     return bundle_of(again, again.run.bundle)
 

@@ -13,9 +13,10 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from absa_ray.cluster.loopback import torch_config
 from absa_ray.experiments.mailbox import Mailbox
-from absa_ray.experiments.run import Report, all_gather
+from absa_ray.experiments.run import Report
 from absa_ray.experiments.worker import Assignment, work
 from absa_ray.storage import open_folder
+from absa_ray.training.ranks import all_gather
 
 
 def _train_loop(config: dict[str, Any]) -> None:

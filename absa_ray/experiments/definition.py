@@ -19,6 +19,7 @@ from absa_ray.experiments.winner import read_winner
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import open_folder
+from absa_ray.training.tasks import Task, task_of
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +107,17 @@ class Experiment:
         changes = dict(changes or {})
         whole = {key: changes.pop(key) for key in ("model", "train") if key in changes}
         base = _for_other_model(self.base, changes.get("model.name"))
-        return RunConfig.parse(override(base, whole | changes), f"{self.name}{where}")
+        config = RunConfig.parse(override(base, whole | changes), f"{self.name}{where}")
+        if (whole or changes) and (task := task_of(config.model.name)) is not self.task:
+            raise UserError(
+                f"{self.name}{where}: {config.model.name} {task.name}, and the base config's model {self.task.name}. "
+                "Their scores do not compare, so give each an experiment of its own."
+            )
+        return config
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.config().model.name)
 
     @property
     def arms(self) -> dict[str, dict[str, Any]]:

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self
 
-import numpy as np
 from pydantic import model_validator
 
 from absa_ray.config import Settings
@@ -14,10 +14,11 @@ from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
 from absa_ray.storage import Folder
 from absa_ray.training.metrics import Predictions
+from absa_ray.training.tasks import Task, task_of
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
+FORMAT = 3
 FULL = "full"  # the arm that changes nothing
 PLAN = "experiment.json"
 SPEC = "spec.json"
@@ -47,6 +48,10 @@ class Plan(Settings):
     paper: dict[str, dict[str, tuple[float, float | None]]] = {}
     definition: dict[str, Any] = {}  # the experiment as it was last given, with all that it extends
 
+    @property
+    def task(self) -> Task:
+        return task_of(self.config["model"]["name"])
+
 
 class Spec(Settings):
     """All that a worker needs to know."""
@@ -74,6 +79,7 @@ class Result(Settings):
     final: bool = True  # otherwise the next command tries the run again
     best_epoch: int | None = None
     temperature: float | None = None
+    confidence: tuple[float, float] | None = None
     dev: dict[str, Any] | None = None  # a run that trains on dev has none
     test: dict[str, Any] | None = None
 
@@ -127,17 +133,15 @@ class RunFolder:
             self.folder.remove("progress.json")
 
     def save_predictions(self, split: str, predictions: Predictions) -> None:
-        arrays = vars(predictions) | {"probabilities": predictions.probabilities.round(6)}
-        values = {name: array.tolist() for name, array in arrays.items() if array is not None}
-        self.folder.write_json(f"predictions-{split}.json", values, indent=None)
+        self.folder.write_json(f"predictions-{split}.json", predictions.to_record(), indent=None)
 
     def predictions(self, split: str) -> Predictions | None:
         name = f"predictions-{split}.json"
         try:
-            return Predictions(**{key: np.array(rows) for key, rows in dict(self.folder.read_json(name)).items()})
+            return Predictions.from_record(self.folder.read_json(name))
         except FileNotFoundError:
             return None
-        except (TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{name} in {self.folder} is damaged: {error}") from None
 
     def discard_checkpoint(self) -> None:
@@ -161,9 +165,14 @@ class RunRecord(NamedTuple):
         return self.result is not None and self.result.status == "finished"
 
     @property
-    def dev_macro_f1(self) -> float | None:
+    def task(self) -> Task:
+        return task_of(self.spec.config["model"]["name"])
+
+    @property
+    def dev_score(self) -> float | None:
+        """The figure that chooses."""
         if self.result and self.result.dev:
-            return float(self.result.dev["macro_f1"])
+            return self.task.objective.read(self.result.dev)
         return self.progress.objective[-1] if self.progress.objective else None
 
 
@@ -176,8 +185,8 @@ def leader(plan: Plan, records: Mapping[str, RunRecord]) -> RunRecord | None:
     cells = sorted((cell for cell in plan.cells if cell.data == first), key=lambda cell: (cell.arm != FULL, cell.seed))
     ids = records if plan.command == "tune" else [cell.run for cell in cells]
     finished = [record for id in ids if (record := records.get(id)) and record.finished]
-    scored = sorted((record for record in finished if record.dev_macro_f1 is not None), key=lambda item: item.run.id)
-    return max(scored or finished, key=lambda record: record.dev_macro_f1 or 0, default=None)
+    scored = sorted((record for record in finished if record.dev_score is not None), key=lambda item: item.run.id)
+    return max(scored or finished, key=lambda record: record.dev_score or 0, default=None)
 
 
 class ExperimentFolder:
@@ -229,7 +238,7 @@ class ExperimentFolder:
 
     def save_cases(self, fingerprint: str, split: str, sentences: Sequence[Sentence]) -> None:
         """The sentences that the predictions of `split` are about, in their order."""
-        records = [Sentence(item.text, item.aspects, id=item.id, source=item.source).to_record() for item in sentences]
+        records = [replace(item, tree=None, variant_of=None).to_record() for item in sentences]
         (self.out / "cases").write_json(f"{fingerprint}-{split}.json", records, indent=None)
 
     def cases(self, fingerprint: str, split: str) -> list[Sentence]:

@@ -98,10 +98,11 @@ class Follower(Unsaved, tune.Callback):
         if progress.resumed_at and progress.resumed_at != before.resumed_at:
             log.info("%s: resumed after epoch %d", title, progress.resumed_at[-1])
         fold = f"fold {epoch['fold']}, " if session.plan.config["split"]["folds"] > 1 else ""
+        metric = record.task.objective
         if fold and OBJECTIVE in epoch:
-            log.info("%s: %scross-validated macro-F1 so far %.1f", title, fold, 100 * epoch[OBJECTIVE])
+            log.info("%s: %scross-validated %s so far %.1f", title, fold, metric.title, 100 * epoch[OBJECTIVE])
         else:
-            dev = "" if epoch["dev_macro_f1"] is None else f", dev macro-F1 {100 * epoch['dev_macro_f1']:.1f}"
+            dev = "" if (score := epoch[f"dev_{metric.key}"]) is None else f", dev {metric.title} {100 * score:.1f}"
             log.info(
                 "%s: %sepoch %d, loss %.3f%s (%.0f s)",
                 title,

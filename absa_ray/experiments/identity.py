@@ -19,6 +19,7 @@ from absa_ray.training import loop
 _FIRST_VERSION = {"model": 1, "loop": 1}  # of every run that records none; it is left out of identities
 _FOLDS_VERSION = 2  # under 1, a fold chose its epoch on the sentences that it scored
 _CONTEXT_VERSION = 2  # under 1, an aspect of a long text had only its own sentence
+_CALIBRATION = ("temperature", "confidence")
 _WORD, _LONG_RUN = re.compile(r"\w{1,40}|[^\w\s]"), re.compile(rf"(?<!\S)\S{{{LONGEST_RUN + 1}}}")
 
 
@@ -47,7 +48,7 @@ def space_identity(space: dict[str, Any]) -> dict[str, Any]:
     return space | {"code": later} if later else space
 
 
-def _takes_temperature(config: RunConfig) -> bool:
+def _takes_calibration(config: RunConfig) -> bool:
     return config.split.train_on_dev and config.split.folds == 1
 
 
@@ -55,8 +56,9 @@ def config_identity(config: RunConfig) -> dict[str, Any]:
     """What differs from the defaults, so that a new option changes no identity; files stand for their content."""
     values = config.model_dump(mode="json", exclude_defaults=True)
     values["model"]["name"] = config.model.name
-    if not _takes_temperature(config) and values.get("train", {}).pop("temperature", None) and not values["train"]:
-        del values["train"]
+    for name in () if _takes_calibration(config) else _CALIBRATION:
+        if values.get("train", {}).pop(name, None) and not values["train"]:
+            del values["train"]
     for name in config.model.asset_fields:
         if isinstance(value := getattr(config.model, name), str) and Path(value).expanduser().exists():
             values["model"][name] = _content_hash(Path(value).expanduser())
@@ -68,8 +70,8 @@ def config_identity(config: RunConfig) -> dict[str, Any]:
 def same_settings(stored: dict[str, Any], config: RunConfig) -> bool:
     """Equal identities leave one way to differ: a default has changed since `stored` was written."""
     now = config.model_dump(mode="json", exclude={"seed": True, "model": set(config.model.asset_fields)})
-    if not _takes_temperature(config):
-        del now["train"]["temperature"]
+    for name in () if _takes_calibration(config) else _CALIBRATION:
+        del now["train"][name]
 
     def agree(old: Any, new: Any) -> bool:
         if isinstance(old, dict) and isinstance(new, dict):

@@ -19,15 +19,17 @@ from absa_ray.models.base import Assets
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder
-from absa_ray.syntax.parsers import choose_parser, with_trees
-from absa_ray.syntax.windows import windows
+from absa_ray.syntax.parsers import NO_PARSER, choose_parser, with_trees
 from absa_ray.training.cautions import too_few
+from absa_ray.training.tasks import task_of
 
 log = logging.getLogger(__name__)
 
 
 def checked_splits(dataset: Data, config: RunConfig) -> Splits:
     splits = dataset.split(config.split)
+    for train, dev in splits.folds:
+        task_of(config.model.name).check(dataset.name, train, dev)
     if len(splits.labels) < 2:
         raise UserError(f"{dataset.name} has only {splits.labels[0]} aspects to train on; two labels are needed.")
     if unseen := sorted(set(gold_labels(splits.test)) - set(splits.labels)):
@@ -35,7 +37,7 @@ def checked_splits(dataset: Data, config: RunConfig) -> Splits:
     if splits.left_out:
         log.info("%s: %d texts do not train where a dev or test split holds them too.", dataset.name, splits.left_out)
     for split, sentences in (("dev", splits.dev), ("test", splits.test)):
-        sizes = Counter(sentence.source or dataset.name for sentence in sentences for _ in sentence.aspects)
+        sizes = Counter(sentence.source or dataset.name for sentence in sentences for _ in gold_labels([sentence]))
         for warning in (text for name, size in sizes.items() for text in too_few(f"The {split} split of {name}", size)):
             log.warning("%s", warning)
     if not splits.dev and config.train.temperature:
@@ -64,14 +66,14 @@ class Inputs:
         self._assets: set[str] = set()
 
     def spec(self, title: str, config: RunConfig, dataset: Data, sample: dict[str, Any] | None = None) -> Spec:
-        key = dataset.fingerprint, choose_parser(config.parser, dataset.sentences)
+        key = dataset.fingerprint, choose_parser(config.parser, dataset.sentences, needed=config.model.needs_trees)
         if key not in self._sentences:
             self._sentences[key] = self._prepare(dataset, config, key[1])
         prepared = self._sentences[key]
         sources = config.model.model_dump(mode="json", include=set(config.model.asset_fields) or None)
         assets = f"assets-{digest([key, config.model.name, sources])}"
         if assets not in self._assets:
-            train = [window for sentence in prepared.train for window in windows(sentence)]
+            train = task_of(config.model.name).windows(prepared.train)
             _save_assets(self.folder.inputs, assets, model_class(config.model.name).gather(config.model, train))
             self._assets.add(assets)
         return Spec(
@@ -103,7 +105,8 @@ class Inputs:
         self.folder.save_cases(dataset.fingerprint, "dev", splits.dev)
         self.folder.save_cases(dataset.fingerprint, "test", splits.test)
         counts = [len(gold_labels(part)) for part in (train, dev, splits.test)]
-        log.info("%s: %d train, %d dev and %d test aspects; trees from %s.", dataset.name, *counts, parser)
+        trees = "no parser" if parser == NO_PARSER else f"trees from {parser}"
+        log.info("%s: %d train, %d dev and %d test aspects; %s.", dataset.name, *counts, trees)
         version = parsed[0].tree.version if parsed[0].tree else None
         # Under cross-validation every sentence trains some fold, so all of them give their words.
         known = len(learnt if len(splits.folds) > 1 else train)

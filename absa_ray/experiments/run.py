@@ -4,14 +4,12 @@ import io
 import time
 import zipfile
 from collections.abc import Iterator, Sequence
-from statistics import geometric_mean
+from itertools import zip_longest
 from typing import Any
 
-import numpy as np
 import torch
-from torch import distributed
 
-from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.data.records import Sentence
 from absa_ray.data.splits import hold_out, text_hash, without
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import CHECKPOINT, ExperimentFolder, Progress, Result
@@ -19,28 +17,20 @@ from absa_ray.experiments.identity import code_version
 from absa_ray.experiments.inputs import load_assets, load_splits
 from absa_ray.experiments.provenance import package_versions
 from absa_ray.inference.bundle import DataInfo, Manifest, ParserInfo, save_bundle
-from absa_ray.inference.calibration import fit_temperature
+from absa_ray.inference.calibration import Calibration, mean_calibration
 from absa_ray.inference.devices import hardware
-from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.training.loop import Trainer
-from absa_ray.training.metrics import Predictions, macro_f1, split_scores
+from absa_ray.training.metrics import Predictions, split_scores
+from absa_ray.training.ranks import all_gather, rank_and_workers
+from absa_ray.training.tasks import Answers, task_of
 
 _CHECKPOINT_SHARE = 0.1  # of the time, at most: on a GPU an epoch can be shorter than a save
 OBJECTIVE = "objective"
 
 #: An epoch's figures, or a `warning`. ASHA decides on those that have an `objective` and a `step`.
 Report = dict[str, Any]
-
-
-def all_gather(value: Any) -> list[Any]:
-    """Each rank's value."""
-    if not distributed.is_initialized():
-        return [value]
-    values = [None] * distributed.get_world_size()
-    distributed.all_gather_object(values, value)
-    return values
 
 
 class TrainingRun:
@@ -51,7 +41,7 @@ class TrainingRun:
         self.spec = self.run.spec()
         self.config = RunConfig.parse(self.spec.config, f"run {run}")
         self.splits = load_splits(folder.inputs, self.spec.sentences)
-        self.rank = distributed.get_rank() if distributed.is_initialized() else 0
+        self.task, self.rank = task_of(self.config.model.name), rank_and_workers()[0]
         self.nodes = all_gather(node)
         self.next_save = 0.0
         self.prunable = not self.run.has_finished_before()  # ASHA has let it through once
@@ -71,14 +61,14 @@ class TrainingRun:
             while not ended:
                 self.state["history"].append({"fold": fold + 1, **trainer.run_epoch()})
                 if folds == 1 and trainer.dev:
-                    self.state["objective"].append(trainer.best["dev_macro_f1"])
+                    self.state["objective"].append(trainer.objective(trainer.best))
                 ended = trainer.done or self._out_of_time()
                 last = self._record(trainer, checkpoint=not ended and time.monotonic() >= self.next_save)
                 if folds > 1 or not ended:
                     yield last
             self._finish_fold(fold, trainer)
             if folds > 1 and self.splits.folds[fold][1]:
-                self.state["objective"].append(float(macro_f1(self._dev_predictions().confusion())))
+                self.state["objective"].append(self.task.objective(self._dev_predictions()))
                 last = self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
         if self.rank == 0:
             self._save_result()
@@ -154,36 +144,41 @@ class TrainingRun:
 
     def _finish_fold(self, fold: int, trainer: Trainer) -> None:
         trainer.restore_best()
-        held, logits = self.splits.folds[fold][1], trainer.dev_logits()
-        temperature = self._temperature(trainer.dev, logits)
+        held, answers = self.splits.folds[fold][1], trainer.answer_dev()
+        calibration = self._calibration(trainer.dev, answers)
         if held is not trainer.dev:
-            logits = FeaturizedSentences(trainer.model, held).predict().logits
-        self.state["dev_logits"].append(torch.from_numpy(logits / temperature))
-        self.state.setdefault("temperatures", []).append(temperature)
+            answers = self.task.asker(trainer.model, held, shared=False)()
+        logits, found = answers.calibrated(calibration)
+        self.state["dev_logits"].append(torch.from_numpy(logits))
+        self.state.setdefault("dev_found", []).extend(sentence.to_record() for sentence in found)
+        self.state.setdefault("temperatures", []).append(calibration.temperature)
+        self.state.setdefault("scales", []).append(calibration.confidence)
         if fold == self.splits.saved_fold and self.rank == 0:
-            self._save_model(trainer, temperature)
+            self._save_model(trainer, calibration)
 
-    def _temperature(self, dev: Sequence[Sentence], logits: np.ndarray) -> float:
-        """Fitted on dev. Without dev it is the folds' geometric mean, or else the setting's."""
+    def _calibration(self, dev: Sequence[Sentence], answers: Answers) -> Calibration:
+        """Fitted on dev. Without dev it is the folds' mean, or else the settings'."""
         if dev:
-            return fit_temperature(logits, np.array([self.splits.labels.index(gold) for gold in gold_labels(dev)]))
-        if of_folds := self.state.get("temperatures"):
-            return geometric_mean(of_folds)
-        return self.config.train.temperature or 1.0
+            return self.task.calibrate(dev, answers, self.splits.labels)
+        if of_folds := self.state.get("temperatures"):  # a checkpoint of an earlier release has no scales
+            return mean_calibration([Calibration(*one) for one in zip_longest(of_folds, self.state.get("scales", ()))])
+        train = self.config.train
+        return Calibration(train.temperature or 1.0, train.confidence)
 
-    def _save_model(self, trainer: Trainer, temperature: float) -> None:
+    def _save_model(self, trainer: Trainer, calibration: Calibration) -> None:
         """Only here, with its epoch chosen, does a model meet the test split."""
         labels, test = self.splits.labels, self.splits.test
         found = {"dev": self._dev_scores()} if self.splits.dev else {}
         if test:
-            logits = FeaturizedSentences(trainer.model, test).predict().logits
-            predictions = Predictions.of(test, logits / temperature, labels)
+            answers = self.task.asker(trainer.model, test, shared=False)()
+            predictions = self.task.predictions(test, answers.calibrated(calibration), labels)
             self.run.save_predictions("test", predictions)
             found["test"] = split_scores(test, predictions)
         manifest = Manifest(
             config=self.config,
             labels=labels,
-            temperature=temperature,
+            temperature=calibration.temperature,
+            confidence=calibration.confidence,
             parser=ParserInfo.model_validate(self.spec.parser),
             data=DataInfo(**self.spec.data),
             scores=found,
@@ -191,19 +186,21 @@ class TrainingRun:
             trained_on=" ".join(sorted(map(text_hash, trainer.train))),
         )
         save_bundle(self.run.bundle, trainer.model, manifest)
-        self.state.update(best_epoch=trainer.best["epoch"], test=found.get("test"), temperature=temperature)
+        self.state.update(best_epoch=trainer.best["epoch"], test=found.get("test"), **calibration._asdict())
         if not trainer.done:
             self.state["cause"] = f"the time budget ended it after epoch {len(trainer.history)}"
 
-    def _dev_predictions(self) -> Predictions:
+    def _dev_so_far(self) -> list[Sentence]:
         """Of the folds that are done."""
-        logits = self.state["dev_logits"]
-        sentences = [sentence for _, dev in self.splits.folds[: len(logits)] for sentence in dev]
-        return Predictions.of(sentences, torch.cat(logits).numpy(), self.splits.labels)
+        return [sentence for _, dev in self.splits.folds[: len(self.state["dev_logits"])] for sentence in dev]
+
+    def _dev_predictions(self) -> Predictions:
+        found = list(map(Sentence.from_record, self.state.get("dev_found", ())))
+        answers = Answers(torch.cat(self.state["dev_logits"]).numpy(), found)
+        return self.task.predictions(self._dev_so_far(), answers, self.splits.labels)
 
     def _dev_scores(self) -> dict[str, Any]:
-        predictions = self._dev_predictions()
-        return split_scores(self.splits.dev[: predictions.sentence.max() + 1], predictions)
+        return split_scores(self._dev_so_far(), self._dev_predictions())
 
     def _save_result(self) -> None:
         if self.splits.dev:
@@ -214,6 +211,7 @@ class TrainingRun:
                 cause=self.state.get("cause"),
                 best_epoch=self.state["best_epoch"],
                 temperature=self.state.get("temperature"),
+                confidence=self.state.get("confidence"),
                 dev=self._dev_scores() if self.splits.dev else None,
                 test=self.state["test"],
             )

@@ -104,7 +104,7 @@ class _Search(Unsaved, OptunaSearch):
         """The folder's figure counts: a trial's last report says only that it is done."""
         record = self.session.folder.record(self.ids[trial_id])
         failed = error or (record.result is not None and record.result.status == "failed")
-        super().on_trial_complete(trial_id, None if failed else {OBJECTIVE: record.dev_macro_f1}, failed)
+        super().on_trial_complete(trial_id, None if failed else {OBJECTIVE: record.dev_score}, failed)
 
 
 def _allows(dimension: dict[str, Any], value: Any) -> bool:

@@ -24,17 +24,18 @@ from absa_ray.experiments.tracking import MLflow, write_tensorboard
 from absa_ray.inference.bundle import MANIFEST
 from absa_ray.storage import open_folder
 from absa_ray.training.cautions import by_subject, one_label
-from absa_ray.training.metrics import majority_of
+from absa_ray.training.metrics import Metric, majority_of
 
 log = logging.getLogger(__name__)
 
 _OUR_NAMES = {"best", "cases", "inputs", "ray", "runs", "tensorboard", "results.csv", "report.html", MANIFEST}
 
 
-def _announce(title: str, result: Result) -> None:
+def _announce(title: str, result: Result, objective: Metric) -> None:
     if result.dev:
-        found, constant = 100 * result.dev["macro_f1"], 100 * majority_of(result.dev)["macro_f1"]
-        log.info("%s: finished, dev macro-F1 %.1f (the majority label's: %.1f)", title, found, constant)
+        constant = objective.read(majority_of(result.dev))
+        beside = "" if constant is None else f" (the majority label's: {100 * constant:.1f})"
+        log.info("%s: finished, dev %s %.1f%s", title, objective.title, 100 * (objective.read(result.dev) or 0), beside)
     else:
         log.info("%s: finished", title)
     split, scores = ("dev", result.dev) if result.dev else ("test", result.test)
@@ -138,7 +139,7 @@ class Session:
         record = self.records[id] = self.folder.record(id)
         result = record.result or otherwise
         if record.finished:
-            _announce(record.spec.title, result)
+            _announce(record.spec.title, result, record.task.objective)
         elif result.status == "failed":
             log.warning("%s failed: %s", record.spec.title, result.cause)
         else:

@@ -27,7 +27,7 @@ def rebuild_study(
     space = {key: distribution(dimension) for key, dimension in plan.space.items()}
     for record in records:
         if record.result and record.settled:
-            value = None if record.result.status == "failed" else record.dev_macro_f1
+            value = None if record.result.status == "failed" else record.dev_score
             state = optuna.trial.TrialState.FAIL if value is None else optuna.trial.TrialState.COMPLETE
             study.add_trial(
                 optuna.trial.create_trial(state=state, value=value, params=record.spec.sample, distributions=space)

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def _curves(epoch: dict[str, Any]) -> dict[str, float]:
-    return {name: epoch[name] for name in ("loss", "dev_accuracy", "dev_macro_f1") if epoch[name] is not None}
+    return {name: value for name, value in epoch.items() if name.startswith(("loss", "dev_")) and value is not None}
 
 
 def write_tensorboard(out: Folder, record: RunRecord) -> None:
@@ -70,7 +70,8 @@ class MLflow:
             for name, value in _curves(epoch).items():
                 client.log_metric(id, f"epoch_{name}", value, step=step)
         for split in ("dev", "test"):
-            for name in ("accuracy", "macro_f1") if getattr(result, split, None) else ():
-                client.log_metric(id, f"{split}_{name}", getattr(result, split)[name])
+            for metric in record.task.metrics:
+                if (score := metric.read(getattr(result, split, None))) is not None:
+                    client.log_metric(id, f"{split}_{metric.key}", score)
         status = {"finished": "FINISHED", "pruned": "KILLED"}.get(result.status if result else "", "FAILED")
         client.set_terminated(id, status)

@@ -25,7 +25,7 @@ def _winner(plan: Plan, records: dict[str, RunRecord]) -> RunRecord | None:
     for cell in plan.cells:
         if cell.data == next(iter(plan.data)) and (record := records.get(cell.run)) and record.finished:
             arms.setdefault(cell.arm, {})[cell.run] = record
-    means = {arm: fmean(record.dev_macro_f1 or 0 for record in runs.values()) for arm, runs in arms.items()}
+    means = {arm: fmean(record.dev_score or 0 for record in runs.values()) for arm, runs in arms.items()}
     return leader(plan, arms[max(arms, key=lambda arm: (means[arm], arm == FULL))] if arms else records)
 
 
@@ -53,6 +53,8 @@ def _experiment(folder: ExperimentFolder, plan: Plan, winner: RunRecord) -> dict
         values = override(plan.definition, {"ablation.arms": {}, "paper": {}}) | settings
     if temperature := _temperature(folder, winner):
         values = override(values, {"train.temperature": round(temperature, 3)})
+        if scale := winner.result and winner.result.confidence:
+            values = override(values, {"train.confidence": [round(value, 3) for value in scale]})
     return values
 
 

@@ -12,10 +12,11 @@ import torch
 from absa_ray.cluster.resources import Allocation
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import SPEC, ExperimentFolder, Result
-from absa_ray.experiments.run import Report, TrainingRun, all_gather
+from absa_ray.experiments.run import Report, TrainingRun
 from absa_ray.inference.devices import keep_freed_memory, open_device
 from absa_ray.storage import open_folder
 from absa_ray.training.loop import Diverged
+from absa_ray.training.ranks import all_gather
 
 _LOST_PEER = re.compile(r"gloo|nccl|Dist\w*Error|Connection (closed|reset)", re.IGNORECASE)
 

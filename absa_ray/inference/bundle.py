@@ -21,8 +21,9 @@ from absa_ray.models.base import Assets, Model
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder, open_folder
+from absa_ray.syntax.parsers import NO_PARSER
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "bundle.json"
 _READS = 3  # under one manifest: it may have been replaced and put back in between
 
@@ -30,6 +31,10 @@ _READS = 3  # under one manifest: it may have been replaced and put back in betw
 class ParserInfo(Settings):
     name: str
     version: str | None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.version}" if self.version and self.name != NO_PARSER else self.name
 
 
 class DataInfo(Settings):
@@ -48,6 +53,7 @@ class Manifest(Settings):
     config: RunConfig
     labels: tuple[str, ...]
     temperature: float = Field(gt=0)
+    confidence: tuple[float, float] | None = None  # the scale of found aspects' probabilities
     parser: ParserInfo
     data: DataInfo
     scores: dict[str, dict[str, Any]]  # dev, and test once the bundle has been chosen
@@ -61,7 +67,7 @@ class Manifest(Settings):
             "model": model.name,
             "version": self.id,
             "encoder": ", ".join(str(getattr(model, name)) for name in model.asset_fields),
-            "parser": " ".join(filter(None, (self.parser.name, self.parser.version))),
+            "parser": self.parser.title,
             "seed": self.config.seed,
         }
 

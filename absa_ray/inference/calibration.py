@@ -1,6 +1,25 @@
-"""Temperature scaling: from a model's logits to probabilities that match its accuracy."""
+"""From a model's outputs to probabilities that match how often it is right. No answer changes by it."""
+
+from collections.abc import Sequence
+from statistics import fmean, geometric_mean
+from typing import NamedTuple
 
 import numpy as np
+
+Scale = tuple[float, float]  # the slope and intercept of Platt's scaling
+UNSCALED = (1.0, 0.0)
+
+
+class Calibration(NamedTuple):
+    temperature: float  # of the labels' logits
+    confidence: Scale | None = None  # of found aspects' probabilities
+
+
+def mean_calibration(some: Sequence[Calibration]) -> Calibration:
+    temperature, scales = geometric_mean(one.temperature for one in some), [one.confidence for one in some]
+    known = [scale for scale in scales if scale]
+    confidence = (fmean(slope for slope, _ in known), fmean(shift for _, shift in known)) if known else None
+    return Calibration(temperature, confidence)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -14,3 +33,20 @@ def fit_temperature(logits: np.ndarray, gold: np.ndarray) -> float:
     rows = np.arange(len(gold))
     losses = [-np.log(softmax(logits / value)[rows, gold] + 1e-12).mean() for value in candidates]
     return float(candidates[np.argmin(losses)])
+
+
+def scaled(probabilities: np.ndarray | float, scale: Scale | None) -> np.ndarray:
+    slope, shift = scale or UNSCALED
+    bounded = np.clip(probabilities, 1e-6, 1 - 1e-6)
+    return np.asarray(1 / (1 + np.exp(-slope * np.log(bounded / (1 - bounded)) - shift)))
+
+
+def fit_scale(probabilities: np.ndarray, right: np.ndarray) -> Scale:
+    """Minimise the log loss, plus a pull towards no change that decides where there are only a few spans."""
+
+    def loss(scale: Scale) -> float:
+        fitted = scaled(probabilities, scale)
+        return float(-np.log(np.where(right, fitted, 1 - fitted) + 1e-12).sum() + np.log(scale[0]) ** 2 + scale[1] ** 2)
+
+    slopes, shifts = np.geomspace(0.125, 4, 51).round(3).tolist(), np.linspace(-3, 3, 61).round(1).tolist()
+    return min(((slope, shift) for slope in slopes for shift in shifts), key=loss)

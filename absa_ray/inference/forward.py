@@ -8,15 +8,17 @@ import numpy as np
 import torch
 
 from absa_ray.data.records import Aspect, Sentence
-from absa_ray.models.base import Explanation, Model, to_device
-from absa_ray.syntax.distances import neighbours, paths
+from absa_ray.inference.explanations import explain_aspect
+from absa_ray.models.base import Model, to_device
+from absa_ray.models.extract.decoding import Details, details
+from absa_ray.models.extract.model import Extractor, ExtractOutput
 from absa_ray.syntax.windows import Window, breadth, windows
 
 _WORDS_AT_ONCE = 1024  # in a batch, padding included
 _CELLS_AT_ONCE = 6 * _WORDS_AT_ONCE  # a cell is a word of a window, seen from a word of one of its aspects
 
 
-def _prediction_batches(some: Sequence[Window]) -> list[list[int]]:
+def prediction_batches(some: Sequence[Window]) -> list[list[int]]:
     batches: list[list[int]] = []
     lengths, asking = [breadth(window.words) for window in some], 0
     for index in sorted(range(len(some)), key=lengths.__getitem__):
@@ -35,6 +37,12 @@ class AspectOutputs:
 
     logits: np.ndarray
     explanations: list[dict[str, Any]]  # empty unless asked for
+    details: list[Details]  # empty unless the model finds aspects
+
+
+def with_details(aspect: Aspect, found: Details, text: str) -> Aspect:
+    opinions = tuple(Aspect(text[start:end], start, end) for start, end in found.opinions)
+    return replace(aspect, opinions=opinions, category=found.category)
 
 
 class FeaturizedSentences:
@@ -57,7 +65,7 @@ class FeaturizedSentences:
             for window in windows(replace(sentence, aspects=tuple(distinct))):
                 self.windows.append(replace(window, aspects=tuple(first + at for at in window.aspects)))
         self.features: dict[int, Any] = {}  # made when first needed, so that their time too is cut by pauses
-        self.batches = _prediction_batches(self.windows)
+        self.batches = prediction_batches(self.windows)
 
     @torch.no_grad()
     def predict(
@@ -67,39 +75,20 @@ class FeaturizedSentences:
         model = self.model.eval()
         logits = np.zeros((len(self.spans), len(model.labels)), np.float32)
         explanations: dict[int, dict[str, Any]] = {}
+        further: dict[int, Details] = {}
         for members in self.batches[rank::workers]:
             pause()
             self.features |= {at: model.featurize(self.windows[at]) for at in members if at not in self.features}
             batch = to_device(model.collate([self.features[at] for at in members]), model.device)
             output = model(batch, explain)
             asked = [(self.windows[at], own) for at in members for own in range(len(self.windows[at].targets))]
-            logits[[window.aspects[own] for window, own in asked]] = output.logits.float().cpu().numpy()
+            spans = [window.aspects[own] for window, own in asked]
+            logits[spans] = output.logits.float().cpu().numpy()
             for row, (window, own) in enumerate(asked if explain else ()):
-                explanations[window.aspects[own]] = self._explain(window, own, output.explanation, row)
+                peers = [self.spans[span] for span in window.aspects]
+                explanations[spans[row]] = explain_aspect(window, own, output.explanation, row, peers)
+            if isinstance(model, Extractor) and isinstance(output, ExtractOutput):
+                further |= zip(spans, details(model, output, [self.windows[at] for at in members]))
         explained = [explanations[span] for span in self.span_of_aspect] if explain else []
-        return AspectOutputs(logits[self.span_of_aspect], explained)
-
-    def _explain(self, window: Window, own: int, found: Explanation, row: int) -> dict[str, Any]:
-        def columns(tensors: dict[str, torch.Tensor], size: int) -> list[dict[str, float]]:
-            lists = {name: values[row, :size].tolist() for name, values in tensors.items()}
-            return [{name: round(values[at], 6) for name, values in lists.items()} for at in range(size)]
-
-        reached = paths(neighbours(window.heads, window.relations), range(*window.targets[own]))
-        words = [
-            {
-                "word": window.words[at],
-                "start": window.spans[at][0],
-                "end": window.spans[at][1],
-                "head": window.heads[at],
-                "relation": window.relations[at],
-                "path": list(reached[at]) if at in reached else None,
-                "weights": weights,
-            }
-            for at, weights in enumerate(columns(found.by_word, len(window.words)))
-        ]
-        peers = zip(window.aspects, columns(found.by_aspect, len(window.aspects))) if found.by_aspect else ()
-        return {
-            "words": words,
-            "aspects": [self.spans[span].to_record() | {"weights": weights} for span, weights in peers],
-            "values": {name: round(float(values[row]), 6) for name, values in found.values.items()},
-        }
+        detailed = [further.get(span, Details()) for span in self.span_of_aspect] if further else []
+        return AspectOutputs(logits[self.span_of_aspect], explained, detailed)

@@ -43,7 +43,9 @@ class Journal:
 
     def keeping(self, answered: Iterable[Answers]) -> Iterator[Answers]:
         for answers in answered:
-            kept = [{key: answer[key] for key in ("aspects", "error") if key in answer} for answer in answers]
+            kept = [
+                {key: answer[key] for key in ("aspects", "categories", "error") if key in answer} for answer in answers
+            ]
             self._file.write(json.dumps(kept, default=str).encode() + b"\n")
             self._file.flush()
             yield answers

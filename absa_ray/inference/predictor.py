@@ -15,11 +15,13 @@ from absa_ray.data.resolve import BadRecord, Resolved, resolve
 from absa_ray.data.schema import RecordInput, nesting_exceeded, passed_on
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Bundle, StoredBundle, find_bundle, read_bundle
-from absa_ray.inference.calibration import softmax
+from absa_ray.inference.calibration import scaled, softmax
 from absa_ray.inference.devices import keep_few_kernels, open_device
-from absa_ray.inference.forward import FeaturizedSentences
+from absa_ray.inference.finding import find
+from absa_ray.inference.forward import FeaturizedSentences, with_details
 from absa_ray.inference.precision import check_precision, set_precision
-from absa_ray.inference.rows import Rows, record_size
+from absa_ray.inference.rows import CANNOT_FIND, record_size, rows_for
+from absa_ray.models.extract.model import Extractor
 from absa_ray.syntax.parsers import load_parser, with_trees
 from absa_ray.syntax.passages import in_groups
 
@@ -33,8 +35,10 @@ _FIELDS = set(RecordInput.model_fields)
 
 class Predictor:
     def __init__(self, bundle: Bundle) -> None:
-        self.manifest, self._model = bundle.manifest, bundle.model
+        self.manifest, self.model = bundle.manifest, bundle.model
         self.labels = self.manifest.labels
+        self.finds_aspects = isinstance(self.model, Extractor)
+        self.answer_fields = self.model.answer_fields if isinstance(self.model, Extractor) else ()
         self._parser_checked = False
 
     @classmethod
@@ -51,9 +55,11 @@ class Predictor:
         return cls(bundle)
 
     def predict(
-        self, text: str, aspects: Sequence[str | Mapping[str, Any]], *, explain: bool = False
+        self, text: str, aspects: Sequence[str | Mapping[str, Any]] | None = None, *, explain: bool = False
     ) -> dict[str, Any]:
-        """Classify the aspects of one text. What cannot be classified carries `error`."""
+        """Classify the aspects of one text; without any, find them. What cannot be classified carries `error`."""
+        if aspects is None and not self.finds_aspects:
+            raise UserError(f"Give predict(text, aspects): {CANNOT_FIND}.")
         if isinstance(aspects, str):
             raise UserError(f"aspects must be a list, as in predict(text, [{aspects!r}]).")
         return self.predict_batch([{"text": text, "aspects": aspects}], explain=explain)[0]
@@ -63,7 +69,7 @@ class Predictor:
         if isinstance(records, str | Mapping):
             raise UserError("predict_batch takes a list of records, each with text and aspects, or a DataFrame.")
         if hasattr(records, "iloc") and hasattr(records, "columns"):
-            chunks = Rows(partial(read_frame, records), "the DataFrame").chunks(explain=explain)
+            chunks = rows_for(partial(read_frame, records), "the DataFrame", self.answer_fields).chunks(explain=explain)
             return [row for part in chunks for row in part.outputs(self.predict_grouped(part.records, explain=explain))]
         return list(map(flatten, self.predict_grouped(records, explain=explain)))
 
@@ -72,6 +78,7 @@ class Predictor:
     ) -> list[dict[str, Any]]:
         """Like `predict_batch`, but `aspects` holds a list of answers for each aspect that was asked about.
 
+        Aspects that were found are one such list.
         `pause` is called between short stretches of work. It may use this predictor, or raise to end the work.
         """
         groups = in_groups(records, record_size, _GROUP_SIZE)
@@ -79,45 +86,89 @@ class Predictor:
 
     def _predict_group(self, records: Sequence[Any], explain: bool, pause: Pause) -> list[dict[str, Any]]:
         answers: list[dict[str, Any]] = []
-        sentences, waiting = [], []
+        named, raw = list[tuple[Sentence, list[dict[str, Any]]]](), list[tuple[Sentence, dict[str, Any]]]()
         for record in records:
             given = record if isinstance(record, Mapping) else {}
             answer = {key: given[key] for key in ("id", "text") if given.get(key) is not None}
             answers.append(answer)
             if isinstance(answer.get("id"), Integral) and not isinstance(answer["id"], int):  # NumPy's
                 answer["id"] = int(answer["id"])
+            others = _other_fields(given, self.answer_fields)
             try:
                 resolved = resolve(record)
+                if resolved.record.aspects is None and not self.finds_aspects:
+                    raise BadRecord(f"aspects: none are given, and {CANNOT_FIND}")
             except BadRecord as error:
-                answer.update(aspects=[], error=str(error), **_other_fields(given))
+                answer.update(aspects=[], error=str(error), **others)
                 continue
-            answer.update(aspects=_blank_answers(resolved), **_other_fields(given))
-            found = [item for group in answer["aspects"] for item in group if "error" not in item]
-            if found:
-                aspects = tuple(Aspect(item["term"], item["start"], item["end"]) for item in found)
-                sentences.append(Sentence(resolved.record.text, aspects, resolved.tree))
-                waiting += found
-
-        outputs = FeaturizedSentences(self._model, self._parsed(sentences, pause=pause)).predict(
-            explain=explain, pause=pause
-        )
-        for item, row in zip(waiting, softmax(outputs.logits / self.manifest.temperature)):
-            item["label"] = self.labels[row.argmax()]
-            item["scores"] = {label: round(float(value), 6) for label, value in zip(self.labels, row)}
-        for item, explanation in zip(waiting, outputs.explanations):
-            item["explanation"] = explanation
+            answer.update(aspects=_blank_answers(resolved, self.answer_fields), **others)
+            located = [item for group in answer["aspects"] for item in group if "error" not in item]
+            aspects = tuple(Aspect(item["term"], item["start"], item["end"]) for item in located)
+            if resolved.record.aspects is None:
+                raw.append((Sentence(resolved.record.text, (), resolved.tree), answer))
+            elif aspects:
+                named.append((Sentence(resolved.record.text, aspects, resolved.tree), located))
+        self._judge(named, explain, pause)
+        self._find(raw, explain, pause)
         return answers
+
+    def _judge(self, named: Sequence[tuple[Sentence, list[dict[str, Any]]]], explain: bool, pause: Pause) -> None:
+        sentences = self.parsed([sentence for sentence, _ in named], pause=pause)
+        outputs = FeaturizedSentences(self.model, sentences).predict(explain=explain, pause=pause)
+        waiting = [(one.text, aspect, item) for one, items in named for aspect, item in zip(one.aspects, items)]
+        for (_, _, item), verdict in zip(waiting, self._verdicts(outputs.logits)):
+            item |= verdict
+        for (text, aspect, item), details in zip(waiting, outputs.details):
+            item |= self._details(with_details(aspect, details, text))
+        for (_, _, item), explanation in zip(waiting, outputs.explanations):
+            item["explanation"] = explanation
+
+    def _find(self, raw: Sequence[tuple[Sentence, dict[str, Any]]], explain: bool, pause: Pause) -> None:
+        if not isinstance(self.model, Extractor):
+            return
+        sentences = self.parsed([sentence for sentence, _ in raw], pause=pause)
+        texts = find(self.model, sentences, explain=explain, pause=pause)
+        every = [one for found in texts for one in found.aspects]
+        verdicts = iter(self._verdicts(np.reshape([one.logits for one in every], (-1, len(self.labels)))))
+        confidences = iter(scaled(np.array([one.aspect.confidence for one in every]), self.manifest.confidence))
+        for (_, answer), found in zip(raw, texts):
+            items = [
+                Aspect(aspect.term, *aspect.span).to_record()
+                | next(verdicts)
+                | {"confidence": round(float(next(confidences)), 6)}
+                | self._details(aspect)
+                | ({"explanation": explanation} if explain else {})
+                for aspect, _, explanation in found.aspects
+            ]
+            answer["aspects"] = [items]
+            if self.model.categories:
+                answer["categories"] = [category.to_record() for category in found.unnamed()]
+
+    def _verdicts(self, logits: np.ndarray) -> list[dict[str, Any]]:
+        return [
+            {
+                "label": self.labels[row.argmax()],
+                "scores": {label: round(float(value), 6) for label, value in zip(self.labels, row)},
+            }
+            for row in softmax(logits / self.manifest.temperature)
+        ]
+
+    def _details(self, aspect: Aspect) -> dict[str, Any]:
+        opinions = (
+            {"opinions": [one.to_record() for one in aspect.opinions]} if "opinions" in self.answer_fields else {}
+        )
+        return opinions | ({"category": aspect.category} if aspect.category else {})
 
     def calibrated_logits(self, sentences: Sequence[Sentence]) -> np.ndarray:
         """[aspects, labels], for the sentences of a data set: their trees are cached."""
-        logits = FeaturizedSentences(self._model, self._parsed(sentences, cached=True)).predict().logits
+        logits = FeaturizedSentences(self.model, self.parsed(sentences, cached=True)).predict().logits
         return logits / self.manifest.temperature
 
-    def _parsed(
+    def parsed(
         self, sentences: Sequence[Sentence], *, cached: bool = False, pause: Pause = lambda: None
     ) -> list[Sentence]:
         name, trained_with = self.manifest.parser.name, self.manifest.parser.version
-        device = str(self._model.device)
+        device = str(self.model.device)
         parsed = with_trees(sentences, name, cached=cached, device=device, pause=pause)
         if not self._parser_checked and any(new is not old for new, old in zip(parsed, sentences)):
             self._parser_checked = True
@@ -133,15 +184,15 @@ def flatten(answer: dict[str, Any]) -> dict[str, Any]:
     return answer | {"aspects": [item for group in answer["aspects"] for item in group]}
 
 
-def _other_fields(record: Mapping[Any, Any]) -> dict[str, Any]:
+def _other_fields(record: Mapping[Any, Any], further: Sequence[str]) -> dict[str, Any]:
     others = {str(key): value for key, value in record.items() if key not in _FIELDS}
-    return {} if not others or nesting_exceeded(others) else passed_on(others)
+    return {} if not others or nesting_exceeded(others) else passed_on(others, further)
 
 
-def _blank_answers(resolved: Resolved) -> list[list[dict[str, Any]]]:
+def _blank_answers(resolved: Resolved, further: Sequence[str]) -> list[list[dict[str, Any]]]:
     groups = []
     for match in resolved.matches:
-        others = passed_on(match.asked.model_extra or {})
+        others = passed_on(match.asked.model_extra or {}, further)
         if match.error:
             asked = match.asked.model_dump(include={"term", "start", "end"}, exclude_none=True)
             groups.append([asked | {"error": match.error} | others])

@@ -12,12 +12,18 @@ from torch.nn import functional
 from absa_ray.config import Settings
 from absa_ray.syntax.windows import Window
 
+IGNORED = -100  # in place of a gold value that is not known
+
 
 class ModelConfig(Settings):
     name: str
 
     #: The fields that `Model.gather` reads. Runs that agree on them share one set of assets; by default, on all.
     asset_fields: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def needs_trees(self) -> bool:
+        return True
 
     def check_sources(self) -> None:
         """Raise if a file that the settings name is absent. It reads and downloads nothing."""

@@ -15,11 +15,13 @@ from absa_ray.models.baselines.memnet import MemNet
 from absa_ray.models.baselines.ram import RAM
 from absa_ray.models.baselines.td_lstm import TDLSTM
 from absa_ray.models.dmmn.model import DMMN
+from absa_ray.models.extract.model import Extractor
 from absa_ray.models.gdd.model import GDD
 
 MODELS: dict[str, type[Model[Any, Any, Any]]] = {
     "gdd": GDD,
     "dmmn": DMMN,
+    "extract": Extractor,
     "bert-pair": BertPair,
     "lcf-bert": LCFBert,
     "bert-rgat": BertRGAT,
@@ -30,6 +32,11 @@ MODELS: dict[str, type[Model[Any, Any, Any]]] = {
     "ram": RAM,
     "asgcn": ASGCN,
 }
+
+
+def finds_aspects(name: str) -> bool:
+    """It loads no plug-in, so a report can be made where one is not installed."""
+    return MODELS.get(name) is Extractor
 
 
 def model_class(name: str) -> type[Model[Any, Any, Any]]:

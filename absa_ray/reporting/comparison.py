@@ -6,9 +6,7 @@ from typing import Any
 
 from absa_ray.experiments.folder import RunRecord
 from absa_ray.reporting.statistics import Difference, difference, holm, verdict
-from absa_ray.training.metrics import Predictions, accuracy, macro_f1
-
-METRICS = {"accuracy": accuracy, "macro_f1": macro_f1}
+from absa_ray.training.metrics import Metric, Predictions
 
 
 @dataclass(frozen=True)
@@ -19,11 +17,20 @@ class Arm:
     results: list[dict[str, Any]]  # their stored scores
     planned: int
     verdict: str = ""
-    differences: dict[str, Difference] | None = None  # by metric
-    adjusted_p: float | None = None  # of macro-F1, which the verdict is about
+    differences: dict[str, Difference] | None = None  # by the metric's key
+    adjusted_p: float | None = None  # of `deciding`, which the verdict is about
 
-    def scores(self, metric: str) -> list[float]:
-        return [float(METRICS[metric](run.confusion())) for run in self.predictions]
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those of its task that all its runs have."""
+        of_task = self.records[0].task.metrics if self.records else ()
+        return [metric for metric in of_task if all(metric.read(result) is not None for result in self.results)]
+
+    @property
+    def deciding(self) -> Metric:
+        """The task's objective, or what else a pool's part can be scored on."""
+        objective, metrics = self.records[0].task.objective, self.metrics
+        return objective if objective in metrics or not metrics else metrics[-1]
 
 
 def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str, source: str | None = None) -> list[Arm]:
@@ -45,19 +52,28 @@ def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str, source
 
     reference, *others = arms
     tested = {
-        runs(arm): {name: difference(arm.predictions, reference.predictions, m) for name, m in METRICS.items()}
+        runs(arm): {
+            metric.key: difference(arm.predictions, reference.predictions, metric)
+            for metric in arm.metrics
+            if metric in reference.metrics
+        }
         for arm in others
-        if min(len(arm.predictions), len(reference.predictions)) >= 2 and runs(arm) != runs(reference)
+        if min(len(arm.predictions), len(reference.predictions)) >= 2
+        and runs(arm) != runs(reference)
+        and reference.deciding in arm.metrics
     }
-    adjusted = dict(zip(tested, holm([found["macro_f1"].p_value for found in tested.values()])))
+    adjusted = dict(zip(tested, holm([found[reference.deciding.key].p_value for found in tested.values()])))
 
     result = [replace(reference, verdict="reference")]
     for arm in others:
         if runs(arm) in tested:
             gaps, p = tested[runs(arm)], adjusted[runs(arm)]
-            result.append(replace(arm, verdict=verdict(gaps["macro_f1"].estimate, p), differences=gaps, adjusted_p=p))
+            estimate = gaps[reference.deciding.key].estimate
+            result.append(replace(arm, verdict=verdict(estimate, p), differences=gaps, adjusted_p=p))
         elif arm.records and runs(arm) == runs(reference):
             result.append(replace(arm, verdict=f"same config as {reference.name}"))
+        elif min(len(arm.predictions), len(reference.predictions)) >= 2:
+            result.append(replace(arm, verdict="no score in common"))
         else:
             result.append(replace(arm, verdict="too few seeds" if arm.records else "missing"))
     return result

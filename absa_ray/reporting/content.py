@@ -12,6 +12,7 @@ from absa_ray.reporting import plots
 from absa_ray.reporting.facts import facts_of, provenance
 from absa_ray.reporting.scores import pair, percent, score_tables, worst_errors
 from absa_ray.reporting.sections import Groups, Plot, Section, compared, doubts, published_pair
+from absa_ray.reporting.span_errors import span_errors
 from absa_ray.reporting.tables import Table
 from absa_ray.training.metrics import majority_of
 
@@ -63,30 +64,34 @@ class Study:
         groups = self.groups(data)
         section = compared(data, groups, self.plan.paper, self.plan)
         if started := {arm: [record for record in runs if record] for arm, runs in groups.items()}:
-            section.details.append(Plot(f"{data}: learning curves", plots.learning_curves(started)))
+            section.details.append(
+                Plot(f"{data}: learning curves", plots.learning_curves(started, self.plan.task.objective))
+            )
         section.details += self._closer_look(data, FULL, groups.get(FULL, []))
         return section
 
     def _search(self) -> Section:
         [data], records = self.plan.data, list(self.records.values())
+        metric = self.plan.task.objective
         rows = [
             {"trial": record.run.id, "status": facts_of(record)["status"], "epochs": len(record.progress.history)}
-            | {"dev macro-F1": percent(record.dev_macro_f1)}
+            | {f"dev {metric.title}": percent(record.dev_score)}
             | {key.split(".", 1)[-1]: value for key, value in record.spec.sample.items()}
             | {"note": record.result.cause if record.result and record.result.dev else None}
-            for record in sorted(records, key=lambda record: -(record.dev_macro_f1 or 0))
+            for record in sorted(records, key=lambda record: -(record.dev_score or 0))
         ]
         dev = self.winner and self.winner.result and self.winner.result.dev
-        note = f"The majority label's dev macro-F1 is {percent(majority_of(dev)['macro_f1'])}." if dev else ""
+        constant = metric.read(majority_of(dev)) if dev else None
+        note = "" if constant is None else f"The majority label's dev {metric.title} is {percent(constant)}."
         section = Section(f"Search on {data}", [Table.of("Trials, best on dev first", rows, note)])
         if winner := self.winner:
             section.summary.append(self._tested(data, winner))
         if any(record.progress.history for record in records):
-            section.details.append(Plot("Search history", plots.search_history(records)))
+            section.details.append(Plot("Search history", plots.search_history(records, metric)))
             if shares := self._importance():
                 title = f"Parameter importance (PED-ANOVA; from {len(records)} trials, so only a hint)"
                 section.details.append(Plot(title, plots.importance(shares)))
-            curves = plots.learning_curves({record.run.id: [record] for record in records})
+            curves = plots.learning_curves({record.run.id: [record] for record in records}, metric)
             section.details.append(Plot("Learning curves", curves))
         section.details += self._closer_look(data, "winner", [self.winner])
         return section
@@ -98,7 +103,8 @@ class Study:
         notes = [*doubts("dev", [winner]), *doubts("test", [winner]), provenance([winner])]
         if len(tested) > 1:
             notes.append("Each trial that led when a command ended was scored on test; all are listed.")
-        rows = []
+        result = winner.result.dev if winner.result else None
+        shown, rows = [metric for metric in self.plan.task.metrics if metric.read(result) is not None], []
         for record in tested:
             whole = {split: found for split in ("dev", "test") if (found := getattr(record.result, split))}
             parts = {data: whole}
@@ -107,12 +113,12 @@ class Study:
                     parts.setdefault(source, {})[split] = part
             rows += [
                 {"trial": record.run.id + (" (winner)" if record is winner else ""), "data": name * (len(parts) > 1)}
-                | {split: pair(scores.get(split)) for split in ("dev", "test")}
+                | {split: pair(scores.get(split), shown) for split in ("dev", "test")}
                 | {"paper, test": published_pair(self.plan.paper.get(name, {}), FULL)}
                 | {f"majority label, {split}": pair(majority_of(found)) for split, found in scores.items()}
                 for name, scores in parts.items()
             ]
-        return Table.of(f"Winner on {data}: accuracy / macro-F1", rows, " ".join(notes))
+        return Table.of(f"Winner on {data}: {' / '.join(metric.title for metric in shown)}", rows, " ".join(notes))
 
     def _importance(self) -> dict[str, float]:
         from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
@@ -141,7 +147,10 @@ class Study:
         if not dev:
             return tables
         try:
-            tables.append(worst_errors(f"{data}, {name}, dev", self.folder.cases(self.plan.data[data], "dev"), dev))
+            cases = self.folder.cases(self.plan.data[data], "dev")
+            if findings := dev[0].findings:
+                tables += span_errors(f"{data}, {name}, seed {first.spec.config['seed']}, dev", cases, findings.found)
+            tables.append(worst_errors(f"{data}, {name}, dev", [sentence.judged() for sentence in cases], dev))
         except UserError as error:
             log.warning("%s. The report leaves out the worst errors.", error)
         return tables

@@ -4,17 +4,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from absa_ray.experiments.folder import RunRecord
+from absa_ray.inference.bundle import ParserInfo
 from absa_ray.training.metrics import majority_of
+from absa_ray.training.tasks import Task
 
 
-def _further_scores(split: str, result: dict[str, Any]) -> dict[str, float]:
-    """The majority label's, and for a pool each data set's, as in `test_accuracy:rest14`."""
+def _further_scores(split: str, result: dict[str, Any], task: Task) -> dict[str, float | None]:
+    """The task's own, the majority label's, and for a pool each data set's, as in `test_accuracy:rest14`."""
     parts = {"": result} | {f":{name}": part for name, part in result.get("by_data", {}).items()} if result else {}
-    found: dict[str, float] = {}
+    found: dict[str, float | None] = {}
     for suffix, part in parts.items():
-        found |= {
-            f"{split}_{name}{suffix}": part[name] for name in ("accuracy", "macro_f1", "robustness") if name in part
-        }
+        scores = {metric.key: metric.read(part) for metric in task.metrics} | {"robustness": part.get("robustness")}
+        found |= {f"{split}_{name}{suffix}": score for name, score in scores.items() if score is not None}
         found |= {f"{split}_majority_{name}{suffix}": majority_of(part)[name] for name in ("accuracy", "macro_f1")}
     return found
 
@@ -30,7 +31,8 @@ def facts_of(record: RunRecord | None) -> dict[str, Any]:
         "seed": spec.config["seed"],
         "status": result.status if result else "unfinished" if progress.history else "not run",
         "dev_accuracy": dev.get("accuracy"),
-        "dev_macro_f1": record.dev_macro_f1,
+        "dev_macro_f1": dev.get("macro_f1"),
+        f"dev_{record.task.objective.key}": record.dev_score,  # a run that was stopped early has no other
         "test_accuracy": test.get("accuracy"),
         "test_macro_f1": test.get("macro_f1"),
         "epochs": len(progress.history),
@@ -39,11 +41,11 @@ def facts_of(record: RunRecord | None) -> dict[str, Any]:
         **spec.sample,
         "model": model["name"],
         "encoder": model.get("encoder") or model.get("vectors"),
-        "parser": " ".join(filter(None, spec.parser.values())),
+        "parser": ParserInfo.model_validate(spec.parser).title,
         **{name: progress.environment.get(name) for name in ("hardware", "precision", "backend", "workers")},
         "cause": result and result.cause,
-        **_further_scores("dev", dev),
-        **_further_scores("test", test),
+        **_further_scores("dev", dev, record.task),
+        **_further_scores("test", test, record.task),
     }
 
 

@@ -33,9 +33,11 @@ def check_target(path: Path, source: Path) -> None:
         raise UserError("--out is the input file. Choose another name.")
 
 
-def output_types(passed_on: Types, labels: Sequence[str], *, explain: bool) -> Types:
+def output_types(passed_on: Types, labels: Sequence[str], further: Sequence[str], *, explain: bool) -> Types:
     ours: dict[str, type] = {"text": str, "term": str, "start": int, "end": int, "label": str}
-    ours |= {f"score_{label}": float for label in labels} | {"warning": str, "error": str}
+    ours |= {f"score_{label}": float for label in labels}
+    ours |= {name: float if name == "confidence" else str for name in further if name != "categories"}
+    ours |= {"warning": str, "error": str}
     ours |= {"explanation": str} if explain else {}
     leading = {"id": passed_on["id"]} if "id" in passed_on else {}
     return leading | {name: {kind} for name, kind in ours.items()} | dict(passed_on)
@@ -72,9 +74,11 @@ def _lines_to(file: TextIO) -> Write:
     return lambda records: print(*map(_json, records), sep="\n", file=file, flush=True)
 
 
-def _flat(records: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _flat(records: Sequence[dict[str, Any]], types: Types) -> Iterator[dict[str, Any]]:
+    """A category that the text does not name gets a row without a term. A column of that name is the user's own."""
     for record in records:
-        for aspect in record["aspects"] or [{}]:
+        unnamed = record["categories"] if "categories" in record and "categories" not in types else []
+        for aspect in [*record["aspects"], *unnamed] or [{}]:
             yield (record | aspect | {f"score_{label}": value for label, value in aspect.get("scores", {}).items()})
 
 
@@ -92,7 +96,7 @@ def _csv(path: Path, types: Types) -> Iterator[Write]:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file)
         table.writerow(map(cell, types))
-        yield lambda records: table.writerows([cell(row.get(name)) for name in types] for row in _flat(records))
+        yield lambda records: table.writerows([cell(row.get(name)) for name in types] for row in _flat(records, types))
 
 
 @contextmanager
@@ -118,7 +122,7 @@ def _parquet(path: Path, types: Types) -> Iterator[Write]:
         return text.encode(errors="backslashreplace").decode()
 
     def write(records: Sequence[dict[str, Any]]) -> None:
-        rows = ({name: cell(row.get(name), kind) for name, kind in kinds.items()} for row in _flat(records))
+        rows = ({name: cell(row.get(name), kind) for name, kind in kinds.items()} for row in _flat(records, types))
         for group in in_groups(rows, lambda row: len(row["text"] or ""), _GROUP_CHARACTERS):
             file.write_table(pyarrow.Table.from_pylist(group, schema))
 
@@ -129,7 +133,7 @@ def _parquet(path: Path, types: Types) -> Iterator[Write]:
 @contextmanager
 def _xlsx(path: Path, types: Types) -> Iterator[Write]:
     def write(records: Sequence[dict[str, Any]]) -> None:
-        for row in _flat(records):
+        for row in _flat(records, types):
             append({name: _json(cell) if isinstance(cell := row.get(name), dict | list) else cell for name in types})
 
     with workbook(path, list(types)) as append:

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from absa_ray.experiments.folder import RunRecord
 from absa_ray.reporting.comparison import Arm
+from absa_ray.training.metrics import Metric
 
 matplotlib.rcParams.update(
     {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
@@ -34,7 +35,8 @@ def _svg(axes: Axes) -> bytes:
 
 def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
     """`paper`: the published difference in macro-F1 for each arm that has one."""
-    tested = [(arm, arm.differences["macro_f1"]) for arm in arms if arm.differences]
+    metric = arms[0].deciding
+    tested = [(arm, arm.differences[metric.key]) for arm in arms if arm.differences]
     axes = _axes(1.2 + 0.32 * len(tested))
     axes.axvline(0, color="#999", linewidth=1)
     for row, (arm, found) in enumerate(tested):
@@ -46,16 +48,16 @@ def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
         axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     axes.set_yticks(range(len(tested)), [arm.name for arm, _ in tested])
     axes.set_ylim(len(tested) - 0.5, -0.5)
-    axes.set_xlabel(f"Macro-F1 points against {arms[0].name}, with 95% interval")
+    axes.set_xlabel(f"Points of {metric.title} against {arms[0].name}, with 95% interval")
     return _svg(axes)
 
 
-def learning_curves(groups: Mapping[str, Sequence[RunRecord]]) -> bytes:
+def learning_curves(groups: Mapping[str, Sequence[RunRecord]], metric: Metric) -> bytes:
     """A line for each run and fold, a colour for each group. Runs with no dev split have only their loss to show."""
     axes, palette = _axes(4), matplotlib.colormaps["tab10"]
     epochs = (epoch for records in groups.values() for record in records for epoch in record.progress.history)
-    on_dev = any(epoch["dev_macro_f1"] is not None for epoch in epochs)
-    key, scale = ("dev_macro_f1", 100) if on_dev else ("loss", 1)
+    on_dev = any(epoch[f"dev_{metric.key}"] is not None for epoch in epochs)
+    key, scale = (f"dev_{metric.key}", 100) if on_dev else ("loss", 1)
     for number, (name, records) in enumerate(groups.items()):
         curves: dict[tuple[str, int], list[float]] = {}
         for record in records:
@@ -65,22 +67,22 @@ def learning_curves(groups: Mapping[str, Sequence[RunRecord]]) -> bytes:
         for index, curve in enumerate(curves.values()):
             style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--"}
             axes.plot(range(1, len(curve) + 1), curve, marker=".", alpha=0.7, label=None if index else name, **style)  # type: ignore[arg-type, unused-ignore]
-    axes.set(xlabel="Epoch", ylabel="Dev macro-F1" if on_dev else "Training loss")
+    axes.set(xlabel="Epoch", ylabel=f"Dev {metric.title}" if on_dev else "Training loss")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if 1 < len(groups) <= 16:
         axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return _svg(axes)
 
 
-def search_history(records: Sequence[RunRecord]) -> bytes:
-    scored = [(number, 100 * e.dev_macro_f1, e) for number, e in enumerate(records, 1) if e.dev_macro_f1 is not None]
+def search_history(records: Sequence[RunRecord], metric: Metric) -> bytes:
+    scored = [(number, 100 * e.dev_score, e) for number, e in enumerate(records, 1) if e.dev_score is not None]
     axes = _axes()
     best = list(accumulate((score for _, score, _ in scored), max))
     axes.step([number for number, _, _ in scored], best, where="post", color="#999", label="best so far")
     for label, marker, finished in (("finished", "o", True), ("stopped early", "x", False)):
         if points := [(x, y) for x, y, record in scored if bool(record.result and record.result.dev) == finished]:
             axes.plot(*zip(*points), marker, label=label)
-    axes.set(xlabel="Trial", ylabel="Dev macro-F1")
+    axes.set(xlabel="Trial", ylabel=f"Dev {metric.title}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(frameon=False)
     return _svg(axes)

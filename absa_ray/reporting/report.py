@@ -13,6 +13,7 @@ from absa_ray.reporting.content import Study
 from absa_ray.reporting.sections import Groups, Section, compared
 from absa_ray.reporting.tables import Table
 from absa_ray.storage import Folder
+from absa_ray.training.tasks import Task
 
 PAGE = "report.html"
 
@@ -26,12 +27,12 @@ def write_report(study: Study) -> list[Section]:
 
 
 def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
-    """Each folder's full model, or winner, against the first folder's, wherever data and split are the same."""
-    by_data: dict[tuple[str, SplitConfig], tuple[str, Study, Groups]] = {}
+    """Each folder's full model, or winner, against the first folder's, wherever data, split and task agree."""
+    by_data: dict[tuple[str, SplitConfig, Task], tuple[str, Study, Groups]] = {}
     for study in studies:
         split = SplitConfig.model_validate(study.plan.config["split"])  # a format may lack a later setting
         for data, fingerprint in study.plan.data.items():
-            groups = by_data.setdefault((fingerprint, split), (data, study, {}))[2]
+            groups = by_data.setdefault((fingerprint, split, study.plan.task), (data, study, {}))[2]
             name = Path(str(study.folder.out)).name
             groups[str(study.folder.out) if name in groups else name] = study.groups(data).get(FULL, [])
     sections = [compared(data, groups, {}, study.plan) for data, study, groups in by_data.values()]

@@ -7,7 +7,8 @@ import numpy as np
 
 from absa_ray.data.records import LABELS, Sentence
 from absa_ray.reporting.tables import Table
-from absa_ray.training.metrics import Predictions, majority_of
+from absa_ray.training.extraction import MEASURES
+from absa_ray.training.metrics import ACCURACY, MACRO_F1, Metric, Predictions, majority_of
 
 _WORST = 15
 
@@ -16,11 +17,30 @@ def percent(value: float | None) -> str:
     return "" if value is None else f"{100 * value:.2f}"
 
 
-def pair(scores: dict[str, Any] | None) -> str:
-    return f"{percent(scores['accuracy'])} / {percent(scores['macro_f1'])}" if scores else ""
+def pair(scores: dict[str, Any] | None, metrics: Sequence[Metric] = (ACCURACY, MACRO_F1)) -> str:
+    shown = [percent(metric.read(scores)) for metric in metrics]
+    return " / ".join(score or "-" for score in shown) if any(shown) else ""
 
 
 def score_tables(result: dict[str, Any], subject: str, note: str = "") -> list[Table]:
+    found = [_found(result, subject, note)] if result.get("extraction") else []
+    return found + (_judged(result, f"{subject}, gold aspects" if found else subject, note) if result["n"] else [])
+
+
+def _found(result: dict[str, Any], subject: str, note: str) -> Table:
+    rows = [
+        {"data": name, "exact match of": measure}
+        | {title: percent(part["extraction"][f"{measure}_{title.lower()}"]) for title in ("precision", "recall", "F1")}
+        for name, part in [("all" * ("by_data" in result), result), *result.get("by_data", {}).items()]
+        for measure in MEASURES
+        if f"{measure}_f1" in part["extraction"]
+    ]
+    error = percent(result["extraction"].get("calibration_error"))
+    facts = f"Calibration error of the spans' confidence {error}%." if error else ""
+    return Table.of(f"{subject}: what is found", rows, f"{facts} {note}".strip())
+
+
+def _judged(result: dict[str, Any], subject: str, note: str) -> list[Table]:
     parts = result.get("by_data", {})
     rows: list[tuple[str, Any]] = [("all", result | {"majority": majority_of(result)}), *parts.items()]
     rows += [(name.replace("_", " "), row) for name, row in result["slices"].items()]

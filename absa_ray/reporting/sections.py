@@ -12,15 +12,16 @@ from absa_ray.reporting.facts import provenance
 from absa_ray.reporting.scores import pair, percent
 from absa_ray.reporting.tables import Table
 from absa_ray.training.cautions import by_subject, one_label, too_few
-from absa_ray.training.metrics import majority_of
+from absa_ray.training.metrics import MACRO_F1, Metric, majority_of
 
 Paper = Mapping[str, tuple[float, float | None]]
 Groups = dict[str, list[RunRecord | None]]
 
 _METHOD = (
     "Mean ± standard deviation over seeds. Δ is the difference from the first row, with a 95% interval that covers "
-    "seeds and the sample of sentences. The verdict is on macro-F1, after Holm's correction across the rows."
+    "seeds and the sample of sentences. The verdict is on {}, after Holm's correction across the rows."
 )
+_SIDE_BY_SIDE = 2  # metrics whose intervals fit into one table
 _PAPER = "The papers give single runs and mention no dev set; nothing of ours is chosen on test."
 
 
@@ -44,6 +45,7 @@ def compared(data: str, groups: Groups, papers: Mapping[str, Paper], plan: Plan)
     """
     section, folds = Section(data), plan.config["split"]["folds"]
     records = [record for runs in groups.values() for record in runs if record and record.finished]
+    method = _METHOD.format(records[0].task.objective.title) if records else ""
     for split in ("test", "dev"):
         if not (results := [found for record in records if (found := getattr(record.result, split))]):
             continue
@@ -53,15 +55,28 @@ def compared(data: str, groups: Groups, papers: Mapping[str, Paper], plan: Plan)
             arms = compare(groups, split, source)
             published = papers.get(source or data, {}) if split == "test" else {}
             title = f"{source} in {data}, {kind}" if source else f"{data}, {kind}"
-            notes = [] if source else [*doubts(split, records), provenance(records), _METHOD * (len(arms) > 1)]
+            notes = [] if source else [*doubts(split, records), provenance(records), method * (len(arms) > 1)]
             note = " ".join(filter(None, [*notes, _PAPER * bool(published)]))
-            table = Table.of(title, [_arm_row(arm, published, len(arms) > 1) for arm in arms], note)
+            rows = [_arm_row(arm, records[0].task.metrics, published, len(arms) > 1) for arm in arms]
+            if len(arms[0].metrics) > _SIDE_BY_SIDE and any(arm.differences for arm in arms):
+                section.details.append(_further_differences(title, rows, arms[0]))
+            table = Table.of(title, rows, note)
             (section.summary if leading else section.details).append(table)  # type: ignore[attr-defined, unused-ignore]
             if leading and any(arm.differences for arm in arms):
                 base = published.get(arms[0].name, (0, None))[1]
-                gaps = {arm: f1 - base for arm, (_, f1) in published.items() if base and f1}
+                gaps = {
+                    arm: f1 - base for arm, (_, f1) in published.items() if base and f1 and arms[0].deciding is MACRO_F1
+                }
                 section.details.append(Plot(f"{title}: differences", plots.forest(arms, gaps)))
     return section
+
+
+def _further_differences(title: str, rows: Sequence[dict[str, Any]], reference: Arm) -> Table:
+    """Takes them out of `rows`, which keep the one that the verdict is on."""
+    moved = [f"Δ {metric.title}" for metric in reference.metrics if metric is not reference.deciding]
+    return Table.of(
+        f"{title}: further differences", [{"arm": row["arm"]} | {n: row.pop(n) for n in moved} for row in rows]
+    )
 
 
 def doubts(split: str, records: Iterable[RunRecord]) -> list[str]:
@@ -76,20 +91,18 @@ def doubts(split: str, records: Iterable[RunRecord]) -> list[str]:
     return [f"Warning: {text}" for text in dict.fromkeys(found)]
 
 
-def _arm_row(arm: Arm, paper: Paper, several: bool) -> dict[str, Any]:
-    def interval(metric: str) -> str:
-        found = arm.differences[metric] if arm.differences else None
+def _arm_row(arm: Arm, metrics: Sequence[Metric], paper: Paper, several: bool) -> dict[str, Any]:
+    def interval(metric: Metric) -> str:
+        found = (arm.differences or {}).get(metric.key)
         return f"{100 * found.estimate:+.2f} [{100 * found.low:+.2f}, {100 * found.high:+.2f}]" if found else ""
 
     done = len(arm.predictions)
     return {
         "arm": arm.name,
         "seeds": str(done) if done == arm.planned else f"{done} of {arm.planned}",
-        "accuracy": spread(arm.scores("accuracy")),
-        "macro-F1": spread(arm.scores("macro_f1")),
+        **{one.title: spread(list(map(one, arm.predictions))) if one in arm.metrics else "" for one in metrics},
         "robustness": spread([result["robustness"] for result in arm.results if "robustness" in result]),
-        "Δ accuracy": interval("accuracy"),
-        "Δ macro-F1": interval("macro_f1"),
+        **{f"Δ {one.title}": interval(one) for one in metrics},
         "Holm p": "" if arm.adjusted_p is None else f"{arm.adjusted_p:.3f}",
         "verdict": arm.verdict if several else "",
         "paper": published_pair(paper, arm.name),

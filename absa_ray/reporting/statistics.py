@@ -1,19 +1,17 @@
 """Is an arm's difference from the full model real? docs/statistics.md gives the method and its reasons."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy import stats
 
-from absa_ray.data.records import LABELS
-from absa_ray.training.metrics import Predictions
+from absa_ray.training.metrics import Metric, Predictions
 
 ALPHA = 0.05
 RESAMPLES = 2000
 
-Metric = Callable[[np.ndarray], Any]
 Verdict = Literal["better", "worse", "not distinguishable"]
 
 
@@ -25,20 +23,12 @@ class Difference:
     p_value: float
 
 
-def _by_sentence(predictions: Predictions) -> np.ndarray:
-    """Each sentence's own confusion matrix, flattened: [sentences, 9]."""
-    size = len(LABELS)
-    counts = np.zeros((predictions.sentence.max() + 1, size * size))
-    np.add.at(counts, (predictions.sentence, predictions.gold * size + predictions.predicted), 1)
-    return counts
-
-
 def _resampled(runs: Sequence[Predictions], metric: Metric, resamples: int) -> np.ndarray:
     """[resamples, runs]. All runs, in every call, see the same draws of sentences: that is the pairing."""
-    counts = np.concatenate([_by_sentence(run) for run in runs], 1)
-    rng, size = np.random.default_rng(0), len(counts)
-    totals = [np.bincount(rng.integers(size, size=size), minlength=size) @ counts for _ in range(resamples)]
-    return np.asarray(metric(np.reshape(totals, (resamples, len(runs), len(LABELS), len(LABELS)))))
+    counts = np.stack([metric.counts(run) for run in runs], 1).astype(float)
+    rng, size, flat = np.random.default_rng(0), len(counts), counts.reshape(len(counts), -1)
+    totals = [np.bincount(rng.integers(size, size=size), minlength=size) @ flat for _ in range(resamples)]
+    return np.asarray(metric.of_counts(np.reshape(totals, (resamples, *counts.shape[1:]))))
 
 
 def difference(
@@ -49,13 +39,13 @@ def difference(
     Its variance is that of the seeds on each side plus that of a paired bootstrap over sentences. The interval
     is Student's, with Welch-Satterthwaite degrees of freedom, since a few seeds give only a rough variance.
     """
-    sides = [np.array([metric(run.confusion()) for run in runs]) for runs in (arm, full)]
+    sides = [np.array([metric(run) for run in runs]) for runs in (arm, full)]
     estimate = float(sides[0].mean() - sides[1].mean())
     resampled = _resampled([*arm, *full], metric, resamples)
     paired = resampled[:, : len(arm)].mean(1) - resampled[:, len(arm) :].mean(1)
 
     parts = [(scores.var(ddof=1) / len(scores), len(scores) - 1) for scores in sides]
-    parts.append((paired.var(ddof=1), max(arm[0].sentence.max(), 1)))
+    parts.append((paired.var(ddof=1), max(len(metric.counts(arm[0])) - 1, 1)))
     variance = sum(part for part, _ in parts)
     if variance < 1e-18:
         return Difference(estimate, estimate, estimate, float(abs(estimate) < 1e-9))

@@ -28,6 +28,17 @@ def spreadsheet_cell(value: Any) -> Any:
     return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
 
 
+class MarkedText(str):
+    """A cell whose parts the HTML page marks, each with its CSS classes. Anywhere else it is plain text."""
+
+    parts: Sequence[tuple[str, str]]
+
+    def __new__(cls, parts: Sequence[tuple[str, str]]) -> "MarkedText":
+        text = super().__new__(cls, "".join(part for part, _ in parts))
+        text.parts = parts
+        return text
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
@@ -45,6 +56,8 @@ class Table:
     @property
     def cells(self) -> list[list[str]]:
         def shown(value: Any) -> str:
+            if isinstance(value, str):
+                return value
             return "" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
 
         return [[shown(value) for value in row] for row in self.rows]

@@ -14,7 +14,8 @@ from starlette.exceptions import HTTPException as RoutingError
 
 from absa_ray.data.resolve import BadRecord, resolve
 from absa_ray.errors import describe
-from absa_ray.inference.rows import ASPECT_SIZE
+from absa_ray.inference.predictor import Predictor
+from absa_ray.inference.rows import ASPECT_SIZE, CANNOT_FIND
 from absa_ray.reporting.outputs import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
 from absa_ray.serving.door import Door
@@ -41,18 +42,23 @@ _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
+_CHARACTERS_AN_ASPECT = 20  # what a text counts for against the limit, where its aspects are still to be found
 _SMALL = 1000  # bytes; below it, a hop to a thread costs more than the work
 
 
-def _size(request: PredictRequest) -> int:
+def _size(request: PredictRequest, predictor: Predictor) -> int:
     """A short term can occur thousands of times, so the body's size alone does not bound the work."""
     limit, found = MAX_EXPLAINED if request.explain else MAX_ANSWERS, 0
-    for record in request.inputs:
+    records: list[Any] = request.inputs
+    for at, record in enumerate(records):
+        if record.get("aspects") is None:
+            if not predictor.finds_aspects:
+                raise HTTPException(422, f"inputs.{at}.aspects: none are given, and {CANNOT_FIND}")
+            found += len(record["text"]) // _CHARACTERS_AN_ASPECT if request.explain else 0
         with suppress(BadRecord):
             found += sum(len(match.spans) for match in resolve(record).matches)
         if found > limit:
             raise HTTPException(413, f"inputs: more than the limit of {limit:,} aspects in one request")
-    records: list[Any] = request.inputs
     return sum(len(record["text"]) for record in records) + ASPECT_SIZE * max(found, len(records))
 
 
@@ -89,7 +95,7 @@ def create_api(
 
     @api.post("/v1/predict", response_model=PredictAnswer, responses=refusals(400, 401, 404, 408, 413, 422))
     async def predict(request: PredictRequest, sent: Request) -> Response:
-        """Judge each input's aspects. An input or aspect that cannot be judged carries `error`."""
+        """Judge each input's aspects, or find them where it gives none. What cannot be judged carries `error`."""
         models = shelf.models
         name = next(iter(models)) if request.model is None else request.model
         if name not in models:
@@ -102,7 +108,7 @@ def create_api(
             return work() if small else await asyncio.to_thread(work)
 
         try:
-            size = await off_the_loop(lambda: _size(request))
+            size = await off_the_loop(lambda: _size(request, predictor))
             outputs = await batcher.submit(predictor, records, size, explain=request.explain)
         except Overloaded:
             raise HTTPException(429, "the queue is full; try again shortly", {"Retry-After": "1"}) from None
@@ -123,7 +129,12 @@ def create_api(
         """Each model's version, config, data and scores."""
         shown = {"labels", "config", "parser", "data", "scores"}
         listed = [
-            ModelInfo(name=name, version=model.manifest.id, **model.manifest.model_dump(mode="json", include=shown))
+            ModelInfo(
+                name=name,
+                version=model.manifest.id,
+                finds_aspects=model.finds_aspects,
+                **model.manifest.model_dump(mode="json", include=shown),
+            )
             for name, model in shelf.models.items()
         ]
         return ModelList(models=listed, fault=shelf.fault)

@@ -37,6 +37,10 @@ class PredictRequest(BaseModel):
 
 
 class AspectAnswer(BaseModel):
+    """A model that finds aspects adds `confidence` to those that it found and, where it has learnt them, `opinions`
+    (each with term, start and end) and `category`. With other models, these names are the caller's to pass on.
+    """
+
     term: str | None = None
     start: int | None = None
     end: int | None = None
@@ -48,6 +52,8 @@ class AspectAnswer(BaseModel):
 
 
 class RecordAnswer(BaseModel):
+    """Where aspects are found, `categories` has those that the text does not name, each with category and label."""
+
     id: str | int | None = None
     text: str
     aspects: list[AspectAnswer]
@@ -64,6 +70,7 @@ class ModelInfo(BaseModel):
     name: str
     version: str
     labels: list[str]
+    finds_aspects: bool
     config: dict[str, Any]
     parser: dict[str, str | None]
     data: dict[str, str]

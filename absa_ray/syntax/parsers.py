@@ -1,4 +1,4 @@
-"""Parsers by name, and trees for texts. A parser is `spacy:MODEL` or `stanza:LANGUAGE`."""
+"""Parsers by name, and trees for texts. A parser is `spacy:MODEL`, `stanza:LANGUAGE` or `none`."""
 
 import logging
 import threading
@@ -16,6 +16,7 @@ from absa_ray.syntax.passages import CHARACTERS_AT_ONCE, in_groups, passages
 log = logging.getLogger(__name__)
 
 DEFAULT_PARSER = "spacy:en_core_web_sm"
+NO_PARSER = "none"  # words and sentences by rule
 _SHORT_NAMES = {"spacy": DEFAULT_PARSER, "stanza": "stanza:en"}
 _PARSING = threading.Lock()  # models share a parser, and a server warms one while another answers
 _LONGEST_WORD = 40  # characters; longer tokens, such as addresses and unspaced scripts, are cut into parts
@@ -47,6 +48,10 @@ def _split_name(name: str) -> tuple[str, str]:
 
 def load_parser(name: str, device: str = "cpu") -> Parser:
     """spaCy runs on the CPU whatever the device."""
+    if name == NO_PARSER:
+        from absa_ray.syntax.tokens import RuleTokenizer
+
+        return RuleTokenizer()
     library, model = _split_name(name)
     return _load(library, model, device if library == "stanza" else "cpu")
 
@@ -71,8 +76,12 @@ def install_parser(name: str) -> None:
     install(model)
 
 
-def choose_parser(setting: str, sentences: Iterable[Sentence]) -> str:
-    """`auto` is the parser whose trees come with the data, if any do, and otherwise the default."""
+def choose_parser(setting: str, sentences: Iterable[Sentence], *, needed: bool = True) -> str:
+    """`auto` is none if no tree is needed; else the parser whose trees come with the data, or the default."""
+    if setting == NO_PARSER and needed:
+        raise UserError(f"parser={NO_PARSER} gives no trees, and this model reads them. Choose spacy or stanza.")
+    if setting in ("auto", NO_PARSER) and not needed:
+        return NO_PARSER
     if setting != "auto":
         return ":".join(_split_name(setting))
     supplied = sorted({full_name(sentence.tree.parser) for sentence in sentences if sentence.tree})
@@ -101,13 +110,13 @@ def with_trees(
     result = list(sentences)
     if not lacking:
         return result
-    if any(sentences[index].tree for index in lacking):
+    if parser != NO_PARSER and any(sentences[index].tree for index in lacking):
         _note_reparsing(parser)
 
     loaded = load_parser(parser, device)
     cuts = {text: list(passages(text)) for text in dict.fromkeys(cleaned.text for cleaned in lacking.values())}
     texts = list(dict.fromkeys(text[start:end] for text, spans in cuts.items() for start, end in spans))
-    store = ParseCache(f"{parser} {loaded.version}") if cached else None
+    store = ParseCache(f"{parser} {loaded.version}") if cached and parser != NO_PARSER else None
     parsed = {text: [Word(*word) for word in words] for text, words in store.get(texts)} if store else {}
     new = [text for text in texts if text not in parsed]
     for group in in_groups(new, len, CHARACTERS_AT_ONCE):

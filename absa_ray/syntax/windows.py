@@ -5,13 +5,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from absa_ray.data.cleaning import clean
-from absa_ray.data.records import ROOT, Sentence, Span
+from absa_ray.data.records import ROOT, Aspect, Category, Sentence, Span
 from absa_ray.syntax.context import WINDOW_WORDS, Contexts
 from absa_ray.syntax.passages import in_groups
 
 _WINDOW_ASPECTS = 64  # attention between aspects is quadratic
 _WINDOW_CELLS = 2 * _WINDOW_ASPECTS * WINDOW_WORDS
 _WORD_CHARACTERS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    """What a text's labels say about one of its windows, in that window's words."""
+
+    complete: frozenset[str]
+    aspects: tuple[Span, ...]
+    opinions: tuple[Span, ...]
+    links: tuple[tuple[Span, ...], ...]  # each target's opinions
+    categories: tuple[str | None, ...]  # each target's
+    present: tuple[Category, ...]  # known to be in its own words
+    absent: frozenset[str]  # the keys of those that are known not to be
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +37,15 @@ class Window:
     targets: tuple[Span, ...]  # each aspect's words, end exclusive, in the order of the text
     labels: tuple[str | None, ...]
     aspects: tuple[int, ...]  # each target's index among the sentence's aspects
+    own: Span | None = None  # in finding, the words that it answers for; the rest are context
+    marks: Marks | None = None
+
+    @property
+    def own_words(self) -> Span:
+        return self.own or (0, len(self.words))
 
     def unlabelled(self) -> "Window":
-        return replace(self, labels=(None,) * len(self.labels))
+        return replace(self, labels=(None,) * len(self.labels), marks=None)
 
     def text_and_spans(self) -> tuple[str, list[Span]]:
         """The clean text, and each word's offsets in it. The words of one token, as in French "du", share theirs."""
@@ -39,43 +58,49 @@ class Window:
         return "".join(parts), spans
 
 
-def windows(sentence: Sentence) -> list[Window]:
-    """Put each aspect in exactly one window. An aspect takes every word that it overlaps."""
-    tree, text = sentence.tree, sentence.text
-    if tree is None:
-        raise ValueError("the sentence has not been parsed")
-    size = len(tree.spans)
-    starts, ends = [start for start, _ in tree.spans], [end for _, end in tree.spans]
-    contexts = Contexts(tree.heads)
+class ParsedText:
+    def __init__(self, sentence: Sentence) -> None:
+        if sentence.tree is None:
+            raise ValueError("the sentence has not been parsed")
+        self.text, self.tree, self.size = sentence.text, sentence.tree, len(sentence.tree.spans)
+        self._starts, self._ends = [start for start, _ in self.tree.spans], [end for _, end in self.tree.spans]
+        self.contexts = Contexts(self.tree.heads)
 
-    groups: dict[Span, list[tuple[Span, int]]] = {}
-    for index, aspect in enumerate(sentence.aspects):
-        first = min(bisect_right(ends, aspect.start), size - 1)
-        target = first, min(max(bisect_left(starts, aspect.end), first + 1), first + WINDOW_WORDS)
-        groups.setdefault(contexts.of(target), []).append((target, index))
+    def words_of(self, aspect: Aspect) -> Span:
+        """Every word that it overlaps."""
+        first = min(bisect_right(self._ends, aspect.start), self.size - 1)
+        return first, min(max(bisect_left(self._starts, aspect.end), first + 1), first + WINDOW_WORDS)
 
-    result = []
-    for (low, high), members in groups.items():
-        members.sort()
+    def window(self, low: int, high: int) -> Window:
+        """Without targets."""
+        text, tree, starts, ends = self.text, self.tree, self._starts, self._ends
         words = tuple(clean(text[start:end]).text for start, end in tree.spans[low:high])
         spaced = tuple(
             word > low and any(map(str.isspace, text[ends[word - 1] : starts[word]])) for word in range(low, high)
         )
         heads = tuple(head - low if low <= head < high else ROOT for head in tree.heads[low:high])
-        for part in _shares(members, breadth(words)):
-            result.append(
-                Window(
-                    words,
-                    tree.spans[low:high],
-                    spaced,
-                    heads,
-                    tree.relations[low:high],
-                    targets=tuple((first - low, last - low) for (first, last), _ in part),
-                    labels=tuple(sentence.aspects[index].label for _, index in part),
-                    aspects=tuple(index for _, index in part),
-                )
-            )
-    return result
+        return Window(words, tree.spans[low:high], spaced, heads, tree.relations[low:high], (), (), ())
+
+
+def windows(sentence: Sentence) -> list[Window]:
+    """Put each aspect in exactly one window."""
+    text = ParsedText(sentence)
+    groups: dict[Span, list[tuple[Span, int]]] = {}
+    for index, aspect in enumerate(sentence.aspects):
+        low, high = text.contexts.of(target := text.words_of(aspect))
+        groups.setdefault((low, high), []).append(((target[0] - low, target[1] - low), index))
+    return [
+        replace(part, labels=tuple(sentence.aspects[index].label for index in part.aspects))
+        for context, members in groups.items()
+        for part in with_targets(text.window(*context), sorted(members))
+    ]
+
+
+def with_targets(window: Window, members: list[tuple[Span, int]]) -> Iterator[Window]:
+    """As many copies as its targets need. Each member is a target and its aspect's index."""
+    for part in _shares(members, breadth(window.words)):
+        targets, aspects = zip(*part)
+        yield replace(window, targets=targets, labels=(None,) * len(part), aspects=aspects)
 
 
 def breadth(words: Sequence[str]) -> int:

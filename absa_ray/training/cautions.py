@@ -14,6 +14,8 @@ def too_few(subject: str, aspects: int) -> list[str]:
 
 
 def one_label(subject: str, result: dict[str, Any]) -> list[str]:
+    if result.get("extraction", {}).get("span_f1") == 0:
+        return [f"{subject}: the model finds none of the aspects. It may need more epochs or more data."]
     called = {label for row in result["confusion"].values() for label, count in row.items() if count}
     if len(called) > 1 or result["n"] < 2:
         return []

@@ -6,13 +6,16 @@ from typing import Any
 
 from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.pool import Data, Pool, parts_of
-from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.data.records import CATEGORIES, OPINIONS, Sentence, gold_labels
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest
+from absa_ray.inference.calibration import Calibration
 from absa_ray.inference.predictor import Predictor
 from absa_ray.training.cautions import cautions
+from absa_ray.training.extraction import marks_spans
 from absa_ray.training.metrics import Predictions, split_scores
+from absa_ray.training.tasks import task_of
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +47,28 @@ def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own
 
 
 def predict_labelled(predictor: Predictor, sentences: Sequence[Sentence]) -> Predictions:
-    return Predictions.of(sentences, predictor.calibrated_logits(sentences), predictor.labels)
+    manifest = predictor.manifest
+    task = task_of(manifest.config.model.name)
+    answers = task.asker(predictor.model, predictor.parsed(sentences, cached=True), shared=False)()
+    calibrated = answers.calibrated(Calibration(manifest.temperature, manifest.confidence))
+    return task.predictions(sentences, calibrated, predictor.labels)
+
+
+def _unscored(predictor: Predictor, sentences: Sequence[Sentence]) -> list[str]:
+    if not predictor.finds_aspects:
+        return []
+    marked = {kind for sentence in sentences for kind in sentence.complete}
+    unlearnt = sorted(marked & {OPINIONS, CATEGORIES} - set(predictor.answer_fields))
+    warnings = [f"The data marks {kind}, which the model has not learnt; they are not scored." for kind in unlearnt]
+    if partly := sum(not marks_spans(sentence) for sentence in sentences):
+        warnings.append(
+            f"{partly} of these texts may have unmarked aspects, so the spans found in them are not scored."
+        )
+    return warnings
 
 
 def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict[str, Any]:
+    """`data` is what the model's task has selected."""
     manifest = predictor.manifest
     own = data.fingerprint == manifest.data.fingerprint
     chosen = [choose_split(manifest, part, split, own=own) for part in parts_of(data)]
@@ -61,7 +82,7 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict
         warnings.append(f"The model knows no {unknown[0]} label; those aspects count as wrong.")
     if seen := _seen(manifest, sentences):
         warnings.append(f"The model was trained on {seen} of these {len(sentences)} texts.")
-    warnings += cautions("The scored split", result)
+    warnings += _unscored(predictor, sentences) + cautions("The scored split", result)
     for warning in warnings:
         log.warning("%s", warning)
     return result | {"data": data.name, "split": split, "warnings": warnings} | manifest.provenance()

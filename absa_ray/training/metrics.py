@@ -1,6 +1,6 @@
 """Scores from per-aspect predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from absa_ray.data.records import LABELS, Sentence
 from absa_ray.inference.calibration import softmax
+from absa_ray.training.extraction import MEASURES, Findings, confidences, f1
 
 _CALIBRATION_BINS = 10
 
@@ -20,24 +21,45 @@ class Predictions:
     gold: np.ndarray
     probabilities: np.ndarray  # [aspects, 3]
     source: np.ndarray | None = None  # in a pool, the name of the aspect's data set
+    findings: Findings | None = None  # of a model that finds aspects
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], logits: np.ndarray, labels: Sequence[str]) -> "Predictions":
         rows = [(at, LABELS.index(a.label or "")) for at, item in enumerate(sentences) for a in item.aspects]
         probabilities = np.zeros((len(rows), len(LABELS)))
         probabilities[:, [LABELS.index(label) for label in labels]] = softmax(logits)
-        sentence, gold = np.array(rows).T
+        sentence, gold = np.array(rows, int).reshape(-1, 2).T
         sources = np.array([item.source for item in sentences])[sentence] if sentences[0].source else None
         return cls(sentence, gold, probabilities, sources)
 
     def by_source(self) -> dict[str, "Predictions"]:
         """Empty unless the data is a pool. Each part numbers its sentences from 0."""
-        parts = {}
-        for name in () if self.source is None else dict.fromkeys(self.source.tolist()):
+        if self.source is None:
+            return {}
+        parts, findings = {}, self.findings
+        for name in dict.fromkeys([str(one.source) for one in findings.found] if findings else self.source.tolist()):
             own = self.source == name
             sentence = np.unique(self.sentence[own], return_inverse=True)[1]
-            parts[name] = Predictions(sentence, self.gold[own], self.probabilities[own])
+            found = findings.of_source(name) if findings else None
+            parts[name] = Predictions(sentence, self.gold[own], self.probabilities[own], findings=found)
         return parts
+
+    def to_record(self) -> dict[str, Any]:
+        arrays = {"sentence": self.sentence, "gold": self.gold, "probabilities": self.probabilities.round(6)}
+        values = {
+            name: array.tolist() for name, array in (arrays | {"source": self.source}).items() if array is not None
+        }
+        return values | ({"findings": self.findings.to_record()} if self.findings else {})
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Predictions":
+        return cls(
+            np.array(record["sentence"], int),
+            np.array(record["gold"], int),
+            np.array(record["probabilities"]).reshape(-1, len(LABELS)),
+            np.array(record["source"], str) if "source" in record else None,
+            Findings.from_record(record["findings"]) if "findings" in record else None,
+        )
 
     @property
     def predicted(self) -> np.ndarray:
@@ -57,11 +79,50 @@ def accuracy(confusion: np.ndarray) -> Any:
 def macro_f1(confusion: np.ndarray) -> Any:
     """Over the labels that are gold or predicted at least once, as in scikit-learn."""
     involved = confusion.sum(-1) + confusion.sum(-2)
-    f1 = 2 * np.diagonal(confusion, axis1=-2, axis2=-1) / np.maximum(involved, 1)
-    return f1.sum(-1) / (involved > 0).sum(-1)
+    by_label = 2 * np.diagonal(confusion, axis1=-2, axis2=-1) / np.maximum(involved, 1)
+    return by_label.sum(-1) / (involved > 0).sum(-1)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score of counts that add up over sentences, so that a bootstrap can resample them."""
+
+    key: str
+    title: str
+    counts: Callable[[Predictions], np.ndarray]  # [sentences, ...]
+    of_counts: Callable[[np.ndarray], Any]  # of their sum, or of a stack of sums
+
+    def __call__(self, predictions: Predictions) -> float:
+        return float(self.of_counts(self.counts(predictions).sum(0)))
+
+    def read(self, result: Mapping[str, Any] | None) -> float | None:
+        """From stored scores. None where the data has nothing to score it on."""
+        value: float | None = result.get(self.key, result.get("extraction", {}).get(self.key)) if result else None
+        return value
+
+
+def _confusions(predictions: Predictions) -> np.ndarray:
+    counts = np.zeros((predictions.sentence.max() + 1, len(LABELS), len(LABELS)))
+    np.add.at(counts, (predictions.sentence, predictions.gold, predictions.predicted), 1)
+    return counts
+
+
+def _of_finding(measure: str) -> Metric:
+    def counts(predictions: Predictions) -> np.ndarray:
+        assert predictions.findings
+        return predictions.findings.counts[:, MEASURES.index(measure)]
+
+    return Metric(f"{measure}_f1", f"{measure} F1", counts, f1)
+
+
+ACCURACY = Metric("accuracy", "accuracy", _confusions, accuracy)
+MACRO_F1 = Metric("macro_f1", "macro-F1", _confusions, macro_f1)
+SPAN_F1, LABELLED_F1, TRIPLET_F1, CATEGORY_F1 = OF_FINDING = tuple(map(_of_finding, MEASURES))
 
 
 def headline(confusion: np.ndarray) -> dict[str, Any]:
+    if not confusion.any():  # a set that labels only categories
+        return {"accuracy": None, "macro_f1": None, "n": 0}
     return {
         "accuracy": float(accuracy(confusion)),
         "macro_f1": float(macro_f1(confusion)),
@@ -73,7 +134,8 @@ def majority(gold_counts: Sequence[int] | np.ndarray) -> dict[str, Any]:
     """The scores of always answering the commonest gold label. No constant answer does better."""
     confusion = np.zeros((len(LABELS), len(LABELS)))
     confusion[:, commonest := int(np.argmax(gold_counts))] = gold_counts
-    return {"label": LABELS[commonest], "accuracy": float(accuracy(confusion)), "macro_f1": float(macro_f1(confusion))}
+    found = headline(confusion)
+    return {"label": LABELS[commonest], "accuracy": found["accuracy"], "macro_f1": found["macro_f1"]}
 
 
 def majority_of(result: dict[str, Any]) -> dict[str, Any]:
@@ -86,11 +148,13 @@ def _beside_majority(confusion: np.ndarray) -> dict[str, Any]:
 
 
 def calibration_error(predictions: Predictions) -> float:
+    return _confidence_gap(predictions.probabilities.max(1), predictions.predicted == predictions.gold)
+
+
+def _confidence_gap(confidence: np.ndarray, right: np.ndarray) -> float:
     """The expected gap between confidence and accuracy, over equal bins of confidence."""
-    confidence = predictions.probabilities.max(1)
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
-    gaps = np.bincount(bins, confidence - (predictions.predicted == predictions.gold))
-    return float(np.abs(gaps).sum() / len(confidence))
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / max(len(confidence), 1))
 
 
 def scores(predictions: Predictions) -> dict[str, Any]:
@@ -98,7 +162,7 @@ def scores(predictions: Predictions) -> dict[str, Any]:
     right, gold, predicted = np.diagonal(confusion), confusion.sum(1), confusion.sum(0)
     shown = np.flatnonzero(gold + predicted)
 
-    counts = np.zeros((predictions.sentence.max() + 1, len(LABELS)), int)
+    counts = np.zeros((predictions.sentence.max(initial=0) + 1, len(LABELS)), int)
     np.add.at(counts, (predictions.sentence, predictions.gold), 1)
     beside = counts[predictions.sentence]
     slices = {
@@ -132,6 +196,10 @@ def robustness(sentences: Sequence[Sentence], predictions: Predictions) -> float
 def split_scores(sentences: Sequence[Sentence], predictions: Predictions) -> dict[str, Any]:
     """`scores`, with robustness where there are variants, and for a pool with each data set's under `by_data`."""
     result = scores(predictions)
+    if findings := predictions.findings:
+        result["extraction"] = found = findings.scores()
+        if SPAN_F1.key in found:
+            found["calibration_error"] = _confidence_gap(*confidences(sentences, findings.found))
     if parts := predictions.by_source():
         result["by_data"] = {
             name: split_scores([item for item in sentences if item.source == name], part)

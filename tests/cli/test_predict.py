@@ -106,7 +106,7 @@ def test_long_texts_in_many_rows_are_judged_once():
         for at in range(50)
         for letter in "ab"
     ]
-    assert [len(chunk.records) for chunk in Rows(lambda: rows, "").chunks(explain=False)] == [2]
+    assert [len(chunk.records) for chunk in Rows(lambda: rows, "", ()).chunks(explain=False)] == [2]
 
 
 @pytest.fixture

@@ -22,6 +22,8 @@ def read(path, **options):
 @pytest.mark.parametrize(
     ("name", "aspects", "problems"),
     [
+        ("bio.atepc", SOUP, []),
+        ("categories-only.xml", [], ["no_aspects", "only_categories"]),
         ("doccano.jsonl", SOUP, []),
         ("label-studio.json", SOUP, []),
         ("label-studio-min.json", SOUP, []),
@@ -40,7 +42,6 @@ def test_a_case_is_read(name, aspects, problems):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("categories-only.xml", "only aspect categories"),
         ("continuous-scores.csv", "continuous scores"),
         ("null-target.csv", "no labelled aspect can be used; 'NULL' stands for"),
         ("occurrence-in-another-case.csv", "'food' is ambiguous"),
@@ -49,6 +50,14 @@ def test_a_case_is_read(name, aspects, problems):
 def test_a_case_fails_the_check_with_its_cause(cli, name, cause):
     status, out, error = cli("data", "check", CASES / name)
     assert status == 2 and cause in out + error
+
+
+@pytest.mark.parametrize("experiment", ["gdd-small", "extract-small"])
+def test_categories_alone_train_no_model(cli, experiment, tmp_path):
+    one = (CASES / "categories-only.xml").read_text().strip().removeprefix("<sentences>").removesuffix("</sentences>")
+    (tmp_path / "a.xml").write_text(f"<a>{''.join(one.replace('cold', f'cold {n}') for n in range(20))}</a>")
+    status, _, error = cli("train", experiment, "--data", tmp_path / "a.xml")
+    assert status == 2 and "only aspect categories" in error.splitlines()[-2] + error.splitlines()[-1]
 
 
 def test_zero_without_minus_one_warns_wherever_it_is_read_until_labels_says(cli):

@@ -6,6 +6,7 @@ import json
 import absa_ray
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.storage import open_folder
+from tests.marked import reviews, write_reviews
 from tests.processes import Command, absa
 from tests.tiny import roughly, sample
 
@@ -93,12 +94,24 @@ def test_when_every_run_fails_the_command_does(cluster, parts, tmp_path):
     assert "every run failed: the loss" in absa("train", experiment, "--out", tmp_path, env=cluster.env).finish(1)
 
 
-def test_distributed_prediction_gives_the_same_file(cluster, cli, dmmn_run, tmp_path):
+def test_a_search_for_a_finder_chooses_by_labelled_f1_and_its_winner_predicts_across_nodes(
+    cluster, cli, parts, tmp_path
+):
+    search = {"trials": 2, "space": {"model.threshold": {"uniform": [0.3, 0.7]}}}
+    experiment = parts.experiment(
+        "extract", data=write_reviews(tmp_path / "a.jsonl"), search=search, train={"epochs": 3}
+    )
+    assert "dev labelled F1" in absa("tune", experiment, "--out", tmp_path / "run", env=cluster.env).finish()
+    rows = list(csv.DictReader((tmp_path / "run/results.csv").open()))
+    [tested] = [row for row in rows if row["test_triplet_f1"]]
+    assert float(tested["dev_labelled_f1"]) == max(float(row["dev_labelled_f1"]) for row in rows) > 0
+
     records = [{"text": item.text, "aspects": [item.aspects[0].term, "zzz"], "n": n} for n, item in enumerate(sample())]
+    records += [{"text": item.text} for item in reviews()[:50]]
     (tmp_path / "in.jsonl").write_text("\n".join([*map(json.dumps, records), "{"]))
-    arguments = "predict", dmmn_run, tmp_path / "in.jsonl", "--out"
+    arguments = "predict", tmp_path / "run", tmp_path / "in.jsonl", "--out"
     absa(*arguments, tmp_path / "spread.jsonl", "--distributed", env=cluster.env).finish()
     cli(*arguments, tmp_path / "here.jsonl")
 
     spread, here = ([json.loads(line) for line in (tmp_path / name).open()] for name in ("spread.jsonl", "here.jsonl"))
-    assert spread == roughly(here) and len(here) == len(records) + 1
+    assert spread == roughly(here) and len(here) == len(records) + 1 and "confidence" in str(here)

@@ -27,7 +27,7 @@ def predictor(gdd_run):
 def counted(predictor):
     """The characters that the tokenizer's affix searches and normalising read, and each batch's size."""
     work = {"characters": 0, "parsed": [], "pieces": [], "cells": []}
-    parser, model = load_parser(DEFAULT_PARSER), predictor._model
+    parser, model = load_parser(DEFAULT_PARSER), predictor.model
     tokenizer, parse, forward, normalize = (
         parser._pipeline.tokenizer,
         parser.parse,

@@ -12,7 +12,8 @@ from absa_ray.run_config import RunConfig, TrainConfig
 from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.training.loop import Trainer
-from tests.tiny import forward, loss, sample, windows_of
+from absa_ray.training.tasks import FINDING
+from tests.tiny import forward, loss, parsed_reviews, sample, windows_of
 
 SWITCHES = {
     "gdd": [
@@ -32,6 +33,7 @@ SWITCHES = {
         {"inter_aspect": "bilstm", "semantic_weighting": False},
         {"semantic_weighting": False, "moments": {"mean": 0}},
     ],
+    "extract": [{"sentiment": "gdd"}, {"opinions": False, "categories": False}],
     "lcf-bert": [{"focus": "cdm"}, {"distance": "tree"}],
 }
 VARIANTS = [(name, changes) for name in MODELS for changes in [{}, *SWITCHES.get(name, [])]]
@@ -70,7 +72,7 @@ def test_save_and_load_agree(model, batch, tmp_path):
 
 
 def test_every_parameter_gets_a_gradient(model, batch):
-    loss(model, batch).backward()
+    loss(model, FINDING.windows(parsed_reviews()[:12]) if model.config.name == "extract" else batch).backward()
     idle = {name for name, weight in model.named_parameters() if not weight.grad.abs().max() > 1e-10}
     assert not {name for name in idle if not name.endswith("self.key.bias")}  # BERT's own cancels in its softmax
 
@@ -81,7 +83,8 @@ def test_a_batch_equals_one_by_one(model, batch):
 
 
 def test_gold_labels_and_explaining_do_not_affect_predictions(model, batch):
-    relabelled = [replace(window, labels=("negative",) * len(window.labels)) for window in batch]
+    batch = [*batch, *(window for window in FINDING.windows(parsed_reviews()[:6]) if window.targets)]
+    relabelled = [replace(window, labels=("negative",) * len(window.labels), marks=None) for window in batch]
     assert torch.equal(forward(model, batch).logits, forward(model, relabelled, explain=True).logits)
 
 
@@ -89,7 +92,7 @@ def test_gold_labels_and_explaining_do_not_affect_predictions(model, batch):
 def test_it_overfits_a_tiny_set(parts, name):
     config = TrainConfig(epochs=60, batch_size=8, learning_rate=0.02, encoder_learning_rate=0.003, schedule="constant")
     trainer = Trainer(parts.model(name, dropout=0), sample()[:16], sample()[:16], config, 0)
-    assert any(trainer.run_epoch()["dev_accuracy"] == 1 for _ in range(config.epochs))
+    assert any(trainer.objective(trainer.run_epoch()) == 1 for _ in range(config.epochs))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

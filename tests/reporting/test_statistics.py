@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from absa_ray.reporting.statistics import difference, holm, verdict
-from absa_ray.training.metrics import Predictions, accuracy, macro_f1
+from absa_ray.training.metrics import ACCURACY, MACRO_F1, Predictions
 
 SENTENCES, SEEDS = 300, 5
 
@@ -22,7 +22,7 @@ def simulated_arms(rng, gaps, *, seed_noise=0.15, arm_noise=0.6):
 
 
 def verdicts(arms):
-    found = [difference(arm, arms[0], macro_f1, resamples=150) for arm in arms[1:]]
+    found = [difference(arm, arms[0], MACRO_F1, resamples=150) for arm in arms[1:]]
     return [verdict(one.estimate, p) for one, p in zip(found, holm([one.p_value for one in found]))]
 
 
@@ -42,7 +42,7 @@ def test_a_planted_gap_is_found():
 def test_without_seed_noise_the_interval_is_that_of_a_paired_proportion():
     gold = np.zeros(1000, int)
     full, arm = (Predictions(np.arange(1000), gold, np.eye(3)[(np.arange(1000) < wrong) * 1]) for wrong in (200, 250))
-    found = difference([arm] * 3, [full] * 3, accuracy)
+    found = difference([arm] * 3, [full] * 3, ACCURACY)
     assert found.estimate == pytest.approx(-0.05)
     assert found.high - found.estimate == pytest.approx(1.96 * (0.05 * 0.95 / 1000) ** 0.5, rel=0.06)
 

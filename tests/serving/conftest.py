@@ -7,12 +7,19 @@ TOKEN = "a-secret"
 
 
 @pytest.fixture(scope="session")
-def server(gdd_run, dmmn_run):
-    """Two models on two replicas, behind a token."""
+def server(gdd_run, dmmn_run, extract_run):
+    """Three models on two replicas, behind a token."""
     port = free_port()
     settings = "--set", "min_replicas=2", "--set", "max_replicas=2", "--set", "max_queue=16"
     with absa(
-        "serve", f"gdd={gdd_run}", f"dmmn={dmmn_run}", "--port", port, *settings, env={"ABSA_RAY_TOKEN": TOKEN}
+        "serve",
+        f"gdd={gdd_run}",
+        f"dmmn={dmmn_run}",
+        f"finder={extract_run}",
+        "--port",
+        port,
+        *settings,
+        env={"ABSA_RAY_TOKEN": TOKEN},
     ) as command:
         command.until("Serving gdd, dmmn")
         command.port, command.url, command.token = port, f"http://127.0.0.1:{port}", TOKEN

@@ -25,8 +25,16 @@ def test_answers_equal_the_predictors_and_name_their_version(client, gdd_run, dm
         assert answer["outputs"] == roughly(predictor.predict_batch(inputs, explain="explain" in asked))
 
 
+def test_aspects_are_found_where_an_input_gives_none(client, extract_run):
+    inputs = [{"text": "😀 The soup was bad."}, {"text": "The soup was bad.", "aspects": []}, RECORD]
+    outputs = client.post("/v1/predict", json={"inputs": inputs, "model": "finder"}).json()["outputs"]
+    assert outputs == roughly(absa_ray.load(extract_run).predict_batch(inputs))
+    assert "confidence" in outputs[0]["aspects"][0] and not outputs[1]["aspects"]
+
+
 def test_models_are_listed_with_config_data_and_scores(client):
-    gdd, dmmn = client.get("/v1/models").json()["models"]
+    gdd, dmmn, finder = client.get("/v1/models").json()["models"]
+    assert (gdd["finds_aspects"], finder["finds_aspects"]) == (False, True)
     assert (gdd["config"]["model"]["heads"], dmmn["data"]["name"]) == (2, "sample")
     assert 0 < gdd["scores"]["dev"]["macro_f1"] <= 1
 
@@ -42,6 +50,8 @@ def test_models_are_listed_with_config_data_and_scores(client):
         ({"inputs": [{"text": "a" * 200_001, "aspects": []}]}, 422, "200000"),
         ({"inputs": [RECORD] * 2049}, 422, "2048"),
         ({"inputs": [{"text": "a " * 4000, "aspects": ["a"]}] * 3}, 413, "10,000 aspects"),
+        ({"inputs": [{"text": "a"}]}, 422, "extract-small"),
+        ({"inputs": [{"text": "a " * 6000}], "model": "finder", "explain": True}, 413, "500 aspects"),
         ({"inputs": [], "explian": True}, 422, "explian"),
         ({"inputs": [], "model": "nonesuch"}, 404, "gdd, dmmn"),
     ],

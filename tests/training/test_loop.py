@@ -9,21 +9,25 @@ from absa_ray.run_config import TrainConfig
 from absa_ray.training.batching import training_batches
 from absa_ray.training.loop import Diverged, Trainer
 from tests.processes import ROOT, Command
-from tests.tiny import forward, sample
+from tests.tiny import forward, parsed_reviews, sample
 
 BATCHES = [list(range(7)), [3]]  # uneven shards, and one with nothing for the second worker
 
 
 def gradients_and_dev_logits(parts):
-    found = []
+    found, reviews = [], parsed_reviews()
+    reviews = [*reviews[:3], next(one for one in reviews if not one.aspects), *reviews[3:]]  # alone in a batch
     weighted = TrainConfig(label_smoothing=0.1, loss_count="fixed")
-    for name, config in (("gdd", TrainConfig()), ("dmmn", TrainConfig()), ("gdd", weighted)):
-        trainer = Trainer(parts.model(name, dropout=0), sample()[:7], sample()[:150], config, 0)
-        assert len(trainer.featurized_dev.batches) > 1
+    for name, config in (("gdd", TrainConfig()), ("dmmn", TrainConfig()), ("gdd", weighted), ("extract", weighted)):
+        data, settings = (reviews, {"threshold": 0.1}) if name == "extract" else (sample(), {})
+        trainer = Trainer(parts.model(name, dropout=0, **settings), data[:7], data[:150], config, 0)
         for batch in BATCHES:
             trainer.backward(batch)
             found.append([weight.grad.clone() for weight in trainer.weights.values()])
-        found.append(torch.from_numpy(trainer.dev_logits()))
+        logits, sentences = trainer.answer_dev()
+        spans = [(at, *one.span) for at, sentence in enumerate(sentences) for one in sentence.aspects]
+        assert bool(spans) == (name == "extract")
+        found += [torch.from_numpy(logits), torch.tensor(spans)]
     return found
 
 
@@ -52,9 +56,9 @@ def test_training_stops_early_and_returns_to_its_best_epoch(parts):
     trainer, logits = Trainer(parts.model("dmmn"), sample()[:40], sample()[40:80], config, 0), []
     while not trainer.done:
         trainer.run_epoch()
-        logits.append(trainer.dev_logits())
+        logits.append(trainer.answer_dev().logits)
     trainer.restore_best()
-    assert len(logits) == trainer.best["epoch"] + 2 and (trainer.dev_logits() == logits[-3]).all()
+    assert len(logits) == trainer.best["epoch"] + 2 and (trainer.answer_dev().logits == logits[-3]).all()
 
 
 def test_the_last_epoch_can_be_kept_whatever_dev_says(parts):
@@ -62,9 +66,9 @@ def test_the_last_epoch_can_be_kept_whatever_dev_says(parts):
     trainer = Trainer(parts.model("dmmn"), sample()[:40], sample()[40:80], config, 0)
     while not trainer.done:
         trainer.run_epoch()
-    last, scores = trainer.dev_logits(), [epoch["dev_macro_f1"] for epoch in trainer.history]
+    last, scores = trainer.answer_dev().logits, [epoch["dev_macro_f1"] for epoch in trainer.history]
     trainer.restore_best()
-    assert len(scores) == 14 and max(scores) > scores[-1] and (trainer.dev_logits() == last).all()
+    assert len(scores) == 14 and max(scores) > scores[-1] and (trainer.answer_dev().logits == last).all()
 
 
 def test_a_run_that_resumes_at_its_best_epoch_keeps_the_averaged_weights(parts):

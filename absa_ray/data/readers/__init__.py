@@ -1,9 +1,10 @@
 """Recognise a file's format and stream its rows."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from absa_ray.data.readers import jsons, marked, semeval, tables
+from absa_ray.data.readers import jsons, marked, semeval, tables, tags, triplets
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.errors import UserError
 
@@ -11,7 +12,6 @@ Reader = Callable[[Path, Columns], Iterator[Row | Remark]]
 
 _BY_SUFFIX: dict[str, Reader] = {
     ".csv": tables.read_delimited,
-    ".tsv": tables.read_delimited,
     ".xlsx": tables.read_workbook,
     ".xlsm": tables.read_workbook,
     ".parquet": tables.read_parquet,
@@ -21,9 +21,12 @@ _BY_SUFFIX: dict[str, Reader] = {
     ".xml": semeval.read_xml,
 }
 _UNREAD = (".xls", ".ods", ".numbers", ".zip", ".gz")
+# A review may start with "[Verified]" or "<3".
+_JSON = re.compile(r'(\[\s*)?\{\s*["}]|\[\s*\]|\[\s*".*"\s*[,\]]')
+_XML = re.compile(r"<\?xml|<.*<(\w+:)?sentence\b", re.DOTALL | re.IGNORECASE)
 
 
-def _reader(path: Path) -> Reader:
+def _reader(path: Path, columns: Columns) -> Reader:
     suffix = path.suffix.lower()
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
@@ -31,13 +34,24 @@ def _reader(path: Path) -> Reader:
         raise UserError(f"{suffix} files are not read. Unpack it, or save it as xlsx or CSV.")
     with path.open(encoding="utf-8-sig") as file:
         head = file.read(1 << 18).lstrip()
+    if tags.recognise(head):
+        return tags.read_tags
+    if suffix == ".tsv":
+        return tables.read_delimited
     if marked.OPEN in head:
         return marked.read_inline
     if marked.PLACEHOLDER in head:
         return marked.read_three_lines
-    if head.startswith(("{", "[")):
+    if triplets.SEPARATOR + "[" in head:
+        return triplets.read_triplets
+    plain = columns.raw and suffix in (".txt", "") and "text" not in columns.given
+    if _JSON.match(head) if plain else head.startswith(("{", "[")):
         return jsons.read_json
-    return semeval.read_xml if head.startswith("<") else tables.read_delimited
+    if _XML.match(head) if plain else head.startswith("<"):
+        return semeval.read_xml
+    if plain and not tables.delimited_header(path, columns, within=1):
+        return marked.read_reviews
+    return tables.read_delimited
 
 
 def read_rows(path: Path, columns: Columns) -> Iterator[Row | Remark]:
@@ -46,7 +60,7 @@ def read_rows(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         raise UserError(f"{path} is not a file.")
     empty, passed = True, dict[str, None]()
     try:
-        for row in _reader(path)(path, columns) if path.stat().st_size else ():
+        for row in _reader(path, columns)(path, columns) if path.stat().st_size else ():
             if isinstance(row, Row):
                 empty = False
             elif empty:

@@ -12,7 +12,7 @@ from absa_ray.data.schema import NO_TARGET
 from absa_ray.errors import UserError
 
 
-def _blank(value: Any) -> bool:
+def blank(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
@@ -38,7 +38,7 @@ def aspect_from_cells(cells: Mapping[str, Any], roles: Mapping[str, str]) -> dic
     return {
         role: _text(value) if role in ("term", "label") else _number(value)
         for role, value in values.items()
-        if not _blank(value)
+        if not blank(value)
     }
 
 
@@ -58,6 +58,9 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
     if "text" not in roles:
         raise UserError(f"no text among the keys {', '.join(cells)}; name it with --columns text=KEY")
     text = cells.get(roles["text"])
+    if columns.raw and "aspects" in roles and not roles.keys() & {"term", "start"} and cells[roles["aspects"]] is None:
+        cells = {name: cell for name, cell in cells.items() if name != roles["aspects"]}  # null is as good as absent
+        del roles["aspects"]
     role = "aspects" if "aspects" in roles or "start" in roles else "term"
     inner = columns.within(roles.get(role))
     items = listed_aspects(cells.get(roles[role]), text, inner) if role in roles else None
@@ -65,9 +68,9 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
         roles["aspects"] = roles.pop(role)
     elif "aspects" in roles:
         roles.setdefault("term", roles.pop("aspects"))
-    record: dict[str, Any] = {"text": "" if _blank(text) and not isinstance(text, str) else _text(text)}
+    record: dict[str, Any] = {"text": "" if blank(text) and not isinstance(text, str) else _text(text)}
     for role in ("id", "tree", "variant_of"):
-        if role in roles and not _blank(value := cells.get(roles[role])):
+        if role in roles and not blank(value := cells.get(roles[role])):
             value = int(value) if isinstance(value, float) and value.is_integer() else value
             record[role] = value if isinstance(value, str | int | dict) else str(value)
 
@@ -88,7 +91,9 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
     elif roles.keys() & {"term", "start"}:
         aspect = aspect_from_cells(cells, roles)
         record["aspects"] = [aspect] if aspect else []
+    elif columns.raw:
+        roles = {role: name for role, name in roles.items() if role not in ASPECT_FIELDS}
     else:
         raise UserError(f"no aspects among the keys {', '.join(cells)}; name them with --columns term=KEY")
     extra = {name: value for name, value in cells.items() if name not in roles.values()}
-    return Row(line, record, extra, tuple(extras), partial="aspects" not in roles)
+    return Row(line, record, extra, tuple(extras), partial="aspects" in record and "aspects" not in roles)

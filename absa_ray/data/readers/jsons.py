@@ -91,6 +91,8 @@ def _document(text: str, columns: Columns) -> Iterator[Row | Remark]:
 
 
 def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
+    if columns.raw and isinstance(value, str):
+        return Row(line, {"text": value})
     if not isinstance(value, dict):
         return Row(line, error="a record must be a JSON object with text and aspects")
     if verdict := exports.not_accepted(value):
@@ -110,7 +112,8 @@ def _keyed_row(line: int, key: str, value: dict[str, Any], columns: Columns) -> 
 
 def _arts_row(line: int, key: str, value: dict[str, Any], columns: Columns) -> Row:
     row = row_from_cells(line, value, columns)
-    return replace(row, record=row.record | {"id": key, "variant_of": key.split("_adv")[0]}, partial=False)
+    record = row.record | {"id": key, "variant_of": key.split("_adv")[0]}
+    return replace(row, record=record, partial=False, complete=frozenset())
 
 
 def _parsed_row(line: int, value: dict[str, Any]) -> Row:

@@ -1,4 +1,4 @@
-"""Plain text with marked aspects: the three-line `$T$` form and PyABSA's inline marks."""
+"""Plain text: a review a line, the three-line `$T$` form, and PyABSA's inline marks."""
 
 import re
 from collections.abc import Iterator
@@ -11,17 +11,25 @@ OPEN, CLOSE = "[B-ASP]", "[E-ASP]"
 _LABELS_FOLLOW = re.compile(r"\$LABEL\$|!sent!")
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
+def lines(path: Path) -> Iterator[tuple[int, str]]:
     with path.open(encoding="utf-8-sig") as file:
         for line, text in enumerate(file, 1):
             if text := text.strip().lstrip("\ufeff"):
                 yield line, text
 
 
+def read_reviews(path: Path, columns: Columns) -> Iterator[Row]:
+    """Each line is kept as it is, so that offsets count from its start."""
+    with path.open(encoding="utf-8-sig") as file:
+        for line, text in enumerate(file, 1):
+            if text.strip():
+                yield Row(line, {"text": text.removesuffix("\n")})
+
+
 def read_three_lines(path: Path, columns: Columns) -> Iterator[Row]:
     """A text, its term and its label. Each `$T$` line starts afresh, so a lost line spoils one row only."""
     group: list[tuple[int, str]] = []
-    for line, text in _lines(path):
+    for line, text in lines(path):
         if group and (PLACEHOLDER in text or len(group) == 3):
             yield _three_line_row(group)
             group = []
@@ -43,7 +51,7 @@ def _three_line_row(group: list[tuple[int, str]]) -> Row:
 
 def read_inline(path: Path, columns: Columns) -> Iterator[Row]:
     """`The [B-ASP]soup[E-ASP] was cold. $LABEL$ Negative`, with a label for each mark or none at all."""
-    for line, content in _lines(path):
+    for line, content in lines(path):
         marked, *tail = _LABELS_FOLLOW.split(content, maxsplit=1)
         labels = [label.strip() for label in tail[0].split(",")] if tail and tail[0].strip() else []
         parts = re.split(f"({re.escape(OPEN)}|{re.escape(CLOSE)})", marked.rstrip())

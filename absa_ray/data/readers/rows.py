@@ -26,6 +26,13 @@ NAMES = {
 }
 ASPECT_FIELDS = ("term", "label", "start", "end", "ordinal")
 ASPECT_COLUMNS = {"aspects", "term", "start"}  # any of them says where a row's aspects are
+# Only a model that finds aspects learns from these. To prediction they are columns like any other, and are passed on.
+FURTHER = {
+    "category": ("category", "aspectcategory"),
+    "opinion": ("opinion", "opinions", "opinionterm", "opinionterms", "opinionwords"),
+    "categories": ("categories",),
+    "marks_all": ("marksall",),
+}
 _LAST_RESORTS = {"rawtext": ("text",), "aspectterms": ("aspects", "term", "start")}  # the first, if none of these
 
 
@@ -40,6 +47,7 @@ class Row:
     error: str | None = None
     partial: bool = False  # other rows may hold more aspects of the same text
     signed_labels: bool = False  # the format defines -1/0/1
+    complete: frozenset[str] | None = None  # what the format marks completely, where it says
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,17 +69,18 @@ class Columns:
     """Which column holds each field: the one given with --columns, else the one with a usual name."""
 
     given: Mapping[str, str] = field(default_factory=dict)
+    raw: bool = False  # whether a text may come without aspects, to have them found
 
     @classmethod
     def parse(cls, option: str | None) -> "Columns":
         given: dict[str, str] = {}
         for item in option.split(",") if option else ():
             name, equals, column = item.partition("=")
-            role = next((role for role, names in NAMES.items() if _plain(name) in names), None)
+            role = next((role for role, names in (NAMES | FURTHER).items() if _plain(name) in names), None)
             if not equals or role is None:
                 raise UserError(
                     f"--columns: cannot read {item!r}. Write FIELD=COLUMN, as in text=Body,term=Topic; "
-                    f"the fields are text, id, {', '.join(ASPECT_FIELDS)}."
+                    f"the fields are text, id, {', '.join(ASPECT_FIELDS)}, category, opinion."
                 )
             if given.get(role, column) != column:
                 log.warning("--columns names the %s twice; only %r counts.", role, column)
@@ -85,13 +94,19 @@ class Columns:
             roles = [role for role, column in self.given.items() if _plain(column) == _plain(name)]
             usual = (role for role, names in NAMES.items() if role not in self.given and _plain(name) in names)
             for role in roles or usual:
-                found.setdefault(role, []).append(name)
+                if role in NAMES:
+                    found.setdefault(role, []).append(name)
         for name in header:
             rivals = _LAST_RESORTS.get(_plain(name), ())
             named = any(name in names for names in found.values())
             if rivals and not named and not any(role in found or role in self.given for role in rivals):
                 found[rivals[0]] = [name]
         return found
+
+    def further(self, role: str, keys: Iterable[str]) -> list[str]:
+        """The keys that may hold a field of FURTHER."""
+        names = [_plain(self.given[role])] if role in self.given else FURTHER[role]
+        return [key for key in keys if key and _plain(key) in names]
 
     def within(self, column: str | None) -> "Columns":
         """For the aspects that `column` lists. With term=THAT, their own keys have the usual names."""
@@ -101,7 +116,8 @@ class Columns:
 
     def is_header(self, cells: Collection[str]) -> bool:
         found = self.candidates(cells)
-        return "text" in found and (bool(ASPECT_COLUMNS & found.keys()) or "annotation_id" in cells)  # Label Studio's
+        has_aspects = bool(ASPECT_COLUMNS & found.keys()) or "annotation_id" in cells  # Label Studio's
+        return "text" in found and (has_aspects or self.raw)
 
     def assign(self, header: Iterable[str]) -> dict[str, str]:
         """Field to column. A column given with an empty name, as in `label=`, leaves that field unread."""

@@ -1,6 +1,7 @@
 """The XML of SemEval-2014 and MAMS (aspectTerm) and of SemEval-2015 and 2016 (Opinion)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.sax import SAXParseException
@@ -8,19 +9,19 @@ from xml.sax.handler import ContentHandler
 
 from absa_ray.data.readers.cells import aspect_from_cells
 from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.records import CATEGORIES, WITH_OPINION
 from absa_ray.data.schema import MAX_NESTING
 from absa_ray.errors import UserError
 
 
 class _Sentences(ContentHandler):
-    def __init__(self, parser: Any) -> None:
+    def __init__(self, parser: Any, columns: Columns) -> None:
         super().__init__()
-        self.parser = parser
+        self.parser, self.columns = parser, columns
         self.found: list[Row | Remark] = []
         self.open: list[str] = []
         self.row: Row | None = None
         self.text: list[str] = []
-        self.terms = self.categories = 0
 
     def startElement(self, name: str, attrs: Any) -> None:
         line, tag, values = self.parser.getLineNumber(), name.rpartition(":")[2].lower(), dict(attrs)
@@ -30,16 +31,26 @@ class _Sentences(ContentHandler):
         if tag == "sentence":
             if self.row:
                 raise UserError(f"line {line} opens a <sentence> inside another")
-            self.row, self.text = Row(line, {"id": values.get("id"), "aspects": []}), []
-        elif tag == "aspectcategory":
-            self.categories += 1
-        elif tag in ("aspectterm", "opinion"):
-            if self.row is None or (tag == "opinion" and values.get("target", "NULL") == "NULL"):
-                self.categories += "category" in values
-                self.found.append(Remark(line, "no_target", "an opinion about no words of a sentence"))
-            else:
-                self.terms += 1
-                self.row.record["aspects"].append(aspect_from_cells(values, Columns().assign(values)))
+            self.row, self.text = Row(line, {"id": values.get("id"), "aspects": []}, complete=self._marks(values)), []
+        elif tag in ("aspectterm", "opinion", "aspectcategory"):
+            self._mark(line, tag, values)
+
+    def _marks(self, sentence: dict[str, str]) -> frozenset[str] | None:
+        """Since 2015, whole reviews are labelled: only aspects with an opinion, in sentences on the subject."""
+        if sentence.get("OutOfScope", "").lower() == "true":
+            return frozenset()
+        return frozenset([WITH_OPINION, CATEGORIES]) if "review" in self.open else None
+
+    def _mark(self, line: int, tag: str, values: dict[str, str]) -> None:
+        named = tag == "aspectterm" or (tag == "opinion" and values.get("target", "NULL") != "NULL")
+        category = {"category": values["category"]} if "category" in values else {}
+        if self.row and named:
+            self.row.record["aspects"].append(aspect_from_cells(values, Columns().assign(values)))
+            self.row = replace(self.row, aspect_extras=(*self.row.aspect_extras, category))
+        elif self.row:
+            self.row.extra.setdefault("categories", []).append(category | {"label": values.get("polarity")})
+        if not self.row or (tag == "opinion" and not named):
+            self.found.append(Remark(line, "no_target", "an opinion about no words of a sentence"))
 
     def characters(self, content: str) -> None:
         if "text" in self.open:
@@ -48,6 +59,8 @@ class _Sentences(ContentHandler):
     def endElement(self, name: str) -> None:
         if self.open.pop() == "sentence" and self.row:
             self.row.record["text"] = "".join(self.text)
+            if self.columns.raw and not self.row.record["aspects"]:
+                del self.row.record["aspects"]
             self.found.append(self.row)
             self.row = None
 
@@ -57,7 +70,7 @@ def read_xml(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     from defusedxml.expatreader import create_parser
 
     parser = create_parser()
-    handler = _Sentences(parser)
+    handler = _Sentences(parser, columns)
     parser.setContentHandler(handler)
     try:
         with path.open("rb") as file:
@@ -73,5 +86,3 @@ def read_xml(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         raise UserError(f"not valid XML at line {error.getLineNumber()}: {error.getMessage()}") from None
     except (LookupError, ValueError) as error:
         raise UserError(f"its declared encoding cannot be read ({error}); save it as UTF-8") from None
-    if handler.categories and not handler.terms:
-        raise UserError("it labels only aspect categories, which name no words of a text. Aspect terms are needed")

@@ -2,34 +2,48 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from absa_ray.data.readers.cells import row_from_cells
-from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.readers.rows import FURTHER, Columns, Remark, Row
 from absa_ray.errors import UserError
 
 _HEADER_WITHIN = 30  # rows; titles and notes may stand above it
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")
-_DELIMITERS = ",\t;|"
+_DELIMITERS, _NO_DELIMITER = ",\t;|", "\uffff"
 
 Cells = tuple[int, Sequence[Any] | str]  # a line number, with its cells or what is wrong with it
 
 
-def read_delimited(path: Path, columns: Columns) -> Iterator[Row | Remark]:
+def _readings(columns: Columns) -> list[Columns]:
+    """A header with an aspect column comes before one without, which a title such as "Review" would pass for."""
+    return [replace(columns, raw=False), columns] if columns.raw else [columns]
+
+
+def delimited_header(path: Path, columns: Columns, within: int = _HEADER_WITHIN) -> tuple[str, Columns] | None:
+    """The delimiter under which the file has a header, and the reading that finds it."""
     csv.field_size_limit(2**31 - 1)  # long texts are refused later, one row at a time
-    for delimiter in _DELIMITERS:
-        quoted = _csv_cells(path, delimiter, quoted=True)
-        if _has_header(quoted, columns):
-            # Programs write TSV with and without quoting. A file that is not valid as quoted is not quoted.
-            plain = delimiter == "\t" and any(
-                isinstance(cells, str) for _, cells in _csv_cells(path, delimiter, quoted=True)
-            )
-            return _table(_csv_cells(path, delimiter, quoted=not plain), columns)
-    raise _no_header(_csv_cells(path, ",", quoted=False))
+    for reading in _readings(columns):
+        # With one column there is no delimiter, and programs need not quote a comma.
+        for delimiter in _DELIMITERS + _NO_DELIMITER * reading.raw:
+            rows = islice(_csv_cells(path, delimiter, quoted=True), within if reading.raw else _HEADER_WITHIN)
+            if _has_header(((line, cells) for line, cells in rows if len(cells) > (delimiter in _DELIMITERS)), reading):
+                return delimiter, reading
+    return None
+
+
+def read_delimited(path: Path, columns: Columns) -> Iterator[Row | Remark]:
+    if not (found := delimited_header(path, columns)):
+        raise _no_header(_csv_cells(path, ",", quoted=False), columns)
+    delimiter, columns = found
+    # Programs write TSV with and without quoting. A file that is not valid as quoted is not quoted.
+    plain = delimiter == "\t" or (delimiter == _NO_DELIMITER and path.suffix.lower() != ".csv")
+    plain = plain and any(isinstance(cells, str) for _, cells in _csv_cells(path, delimiter, quoted=True))
+    return _table(_csv_cells(path, delimiter, quoted=not plain), columns)
 
 
 def _csv_cells(path: Path, delimiter: str, *, quoted: bool) -> Iterator[Cells]:
@@ -74,16 +88,18 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
             sheet.reset_dimensions()  # some programs record too small a size
             return enumerate((list(map(_unescaped, row)) for row in sheet.iter_rows(values_only=True)), 1)
 
-        tables = [sheet for sheet in book.worksheets if _has_header(cells(sheet), columns)]
-        if not tables:
-            raise _no_header(cells(book.worksheets[0]))
+        for reading in _readings(columns):
+            if tables := [sheet for sheet in book.worksheets if _has_header(cells(sheet), reading)]:
+                break
+        else:
+            raise _no_header(cells(book.worksheets[0]), columns)
         if len(tables) > 1:
             names = ", ".join(repr(sheet.title) for sheet in tables)
-            raise UserError(f"the sheets {names} all hold aspects. Keep one sheet a file.")
+            raise UserError(f"the sheets {names} all hold records. Keep one sheet a file.")
         for sheet in book.worksheets:
             if sheet is not tables[0]:
                 yield Remark(1, "passed_over", f"sheet {sheet.title!r} has no text and aspect columns")
-        yield from _table(cells(tables[0]), columns)
+        yield from _table(cells(tables[0]), reading)
 
 
 def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
@@ -94,7 +110,7 @@ def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         file = pyarrow.parquet.ParquetFile(path)
         header = file.schema_arrow.names
         if not columns.is_header(header):
-            raise _no_header([(1, header)])
+            raise _no_header([(1, header)], columns)
         roles = _roles(header, columns)
         rows = (cells for batch in file.iter_batches(1024) for cells in batch.to_pylist())
         for number, cells in enumerate(rows, 1):
@@ -103,13 +119,12 @@ def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         raise UserError(f"not a Parquet file that can be read ({error})") from None
 
 
-def read_frame(frame: Any) -> Iterator[Row]:
+def read_frame(frame: Any, raw: bool) -> Iterator[Row]:
     """A pandas DataFrame, whose rows count from 1."""
-    header, columns = [str(name) for name in frame.columns], Columns()
+    header, columns = [str(name) for name in frame.columns], Columns(raw=raw)
     if not columns.is_header(header) or len(set(header)) < len(header):
-        raise UserError(
-            f"A DataFrame needs the columns text and aspect, and no name twice. It has {', '.join(header)}."
-        )
+        needed = "the column text" if raw else "the columns text and aspect"
+        raise UserError(f"A DataFrame needs {needed}, and no name twice. It has {', '.join(header)}.")
     roles = columns.assign(header)
     for number, cells in enumerate(frame.astype(object).where(frame.notna(), None).to_numpy(), 1):
         plain = (cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells)  # NumPy's numbers and arrays
@@ -124,18 +139,28 @@ def _has_header(rows: Iterable[Cells], columns: Columns) -> bool:
     return any(columns.is_header(_names(cells)) for _, cells in islice(rows, _HEADER_WITHIN))
 
 
-def _no_header(rows: Iterable[Cells]) -> UserError:
+def _no_header(rows: Iterable[Cells], columns: Columns) -> UserError:
     first = next((names for _, cells in rows if any(names := _names(cells))), [])
+    if columns.raw:
+        return UserError(
+            f"no header with a text column; the first row is {', '.join(first)[:200]!r}. "
+            "Name it text or review, or pass --columns text=COLUMN. A .txt file, a review a line, needs no header"
+        )
     return UserError(
         f"no header with a text column and an aspect column; the first row is {', '.join(first)[:200]!r}. "
         "Name them text and aspect, or pass --columns text=COLUMN,term=COLUMN,label=COLUMN"
     )
 
 
+def _may_hold(role: str, header: Sequence[str], roles: Mapping[str, str], columns: Columns) -> bool:
+    """Where a cell lists aspects, the key may be one of theirs."""
+    return "aspects" in roles or bool(columns.further(role, header))
+
+
 def _roles(header: Sequence[str], columns: Columns) -> dict[str, str]:
     roles = columns.assign(header)
     for role, column in columns.given.items():
-        if column and role not in roles:
+        if column and role not in roles and not (role in FURTHER and _may_hold(role, header, roles, columns)):
             raise UserError(f"--columns names {column!r}, but the columns are {', '.join(header)}")
     return roles
 

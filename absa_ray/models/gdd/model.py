@@ -44,6 +44,10 @@ class GDDConfig(EncoderConfig):
     tag_width: PositiveInt = 128
     backend: Backend = "auto"
 
+    @property
+    def used_branches(self) -> str:
+        return self.branches
+
 
 @dataclass(frozen=True)
 class Features:
@@ -72,8 +76,8 @@ class GDD(Model[GDDConfig, list[Features], Batch]):
         super().__init__(config, labels, assets)
         self.encoder = WordEncoder(config, assets)
         size = self.encoder.size
-        self.has_local = config.branches in ("both", "local")
-        self.has_global = config.branches in ("both", "global")
+        self.has_local = config.used_branches in ("both", "local")
+        self.has_global = config.used_branches in ("both", "global")
         graph_size = 2 * config.heads * config.head_width
 
         if self.has_local:
@@ -148,7 +152,10 @@ class GDD(Model[GDDConfig, list[Features], Batch]):
         return Batch(pieces, window, distance, aspect, position, real_words, stars)
 
     def forward(self, batch: Batch, explain: bool = False) -> Output:
-        words = self.encoder(batch.pieces)  # H, [S, N, D]
+        return self.judge(self.encoder(batch.pieces), batch, explain)
+
+    def judge(self, words: Tensor, batch: Batch, explain: bool) -> Output:
+        """words: H, [S, N, D]."""
         explanation = Explanation()
         parts = []
         if self.has_local:

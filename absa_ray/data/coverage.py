@@ -1,0 +1,36 @@
+"""Whether a file that should mark all its aspects seems to mark only some."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from absa_ray.data.records import ASPECTS, Sentence
+
+# SemEval-2014 and MAMS leave 19-30% of their usual terms unmarked; with one aspect kept of each text, 45-71%.
+_UNMARKED = 0.38
+_FEWEST = 20  # occurrences, or texts, to go by
+_ADVICE = (
+    "A model that finds aspects would learn to miss them. Mark the rest or, to use the file for sentiment alone, "
+    "add a column marks_all with the value none"
+)
+
+
+def partly_labelled(sentences: Sequence[Sentence]) -> str | None:
+    """The sign of it, and what to do."""
+    sentences = [sentence for sentence in sentences if ASPECTS in sentence.complete]
+    terms = [{aspect.term.casefold() for aspect in sentence.aspects} for sentence in sentences]
+    texts, unmarked, seen = Counter(term for own in terms for term in own), Counter[str](), 0
+    for sentence, own in zip(sentences, terms):
+        inside = {place for aspect in sentence.aspects for place in range(*aspect.span)}
+        for found in re.finditer(r"\w+", sentence.text):
+            if texts[word := found[0].casefold()] - (word in own) >= 2:  # an aspect in two other texts
+                seen += 1
+                unmarked[word] += found.start() not in inside
+    several = sum(len(own) != 1 for own in terms)
+    if seen >= _FEWEST and unmarked.total() > _UNMARKED * seen:
+        examples = ", ".join(repr(word) for word, count in unmarked.most_common(3) if count)
+        sign = f"words that are aspects in other texts, such as {examples}, are unmarked {unmarked.total() / seen:.0%}"
+        return f"it looks partly labelled: {sign} of the time. {_ADVICE}"
+    if len(sentences) >= 5 * _FEWEST and several < 0.01 * len(sentences):
+        return f"it looks partly labelled: each text has just one aspect. {_ADVICE}"
+    return None

@@ -1,0 +1,98 @@
+"""A token a line with its tag, and a blank line between sentences: CoNLL's columns and PyABSA's `.atepc`."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+from absa_ray.data.labels import is_label
+from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.records import USUAL_MARKS
+
+_TAG = re.compile(r"O|([BIESTLU])(?:[-_](\S+))?")
+_OPENS, _CLOSES = "BSU", "ELSU"  # I and T go on with a span of their own kind, or else open one
+_ONLY_MARKS = re.compile(r"(a|asp(ect)?([_-]?term)?|term|target)?", re.IGNORECASE)
+_NOTHING = {"-100", "-999", "NIL", "O", "_", "-"}
+_COMMENT = re.compile(r"-DOCSTART-|# *\w+ *=")
+_LOOKED_AT = 200  # lines
+
+
+def _cells(text: str) -> list[str]:
+    return [cell.strip() for cell in text.strip().split("\t")] if "\t" in text.strip() else text.split()
+
+
+def _tag_column(texts: Iterable[str]) -> int | None:
+    """The last column that nearly all of the first lines have a tag in: one of phrase chunks may come before it."""
+    rows = [_cells(text) for text in islice(texts, _LOOKED_AT) if text.strip() and not _COMMENT.match(text)]
+    for column in reversed(range(1, min(max(map(len, rows), default=0), 12))):
+        tags = [row[column] for row in rows if len(row) > column and _TAG.fullmatch(row[column])]
+        if len(tags) >= 0.75 * len(rows) and ("O" in tags or all(len(tag) > 2 for tag in tags)):
+            return column
+    return None
+
+
+def recognise(head: str) -> bool:
+    return _tag_column(head.splitlines()) is not None
+
+
+def _sentences(path: Path) -> Iterator[Row | Remark]:
+    with path.open(encoding="utf-8-sig") as file:
+        column = _tag_column(file) or 1
+        file.seek(0)
+        for filled, group in groupby(enumerate(file, 1), lambda item: bool(item[1].strip())):
+            tokens = []
+            for line, text in group if filled else ():
+                cells = _cells(text.lstrip("\ufeff"))
+                is_header = line == 1 and len(cells) > column and re.search("(?i)tag|label|iob|bio", cells[column])
+                if _COMMENT.match(text) or is_header:
+                    yield Remark(line, "passed_over", "a line with no token")
+                else:
+                    tokens.append((line, cells))
+            if tokens:
+                yield _row(tokens, column)
+
+
+def _row(tokens: Sequence[tuple[int, list[str]]], column: int) -> Row:
+    """After a tag such as T-POS comes a category; after one such as B-ASP, the label."""
+    numbered = column > 1 and all(cells[0].isdecimal() for _, cells in tokens)
+    words = [cells[min(numbered, len(cells) - 1)] for _, cells in tokens]
+    record: dict[str, Any] = {"text": " ".join(words), "aspects": []}
+    outside = {cells[column + 1] for _, cells in tokens if cells[column : column + 1] == ["O"] and cells[column + 1 :]}
+    nothing = _NOTHING | (outside & {"-1"})  # older files write that beside 0, 1 and 2
+    extras, start, open_kind = list[dict[str, Any]](), 0, None
+    for word, (line, cells) in zip(words, tokens):
+        if not (tag := len(cells) > column and _TAG.fullmatch(cells[column])):
+            return Row(line, record | {"aspects": []}, error="expected a token and its tag, such as O, B-POS or I-POS")
+        place, kind = tag[1], tag[2] or ""
+        beside = next((cell for cell in cells[column + 1 : column + 2] if cell not in nothing), None)
+        if place and place not in _OPENS and kind == open_kind:
+            record["aspects"][-1]["end"] = start + len(word)
+        elif place:
+            plain = _ONLY_MARKS.fullmatch(kind)
+            swapped = not plain and not is_label(kind) and is_label(beside)  # B-FOOD positive
+            label, category = (beside, None) if plain else (beside, kind) if swapped else (kind, beside)
+            record["aspects"].append({"start": start, "end": start + len(word)} | ({"label": label} if label else {}))
+            extras.append({"category": category} if category else {})
+        open_kind = kind if place and place not in _CLOSES else None
+        start += len(word) + 1
+    for aspect in record["aspects"]:
+        aspect["term"] = record["text"][aspect["start"] : aspect["end"]]
+    return Row(tokens[0][0], record, aspect_extras=tuple(extras), partial=True, complete=USUAL_MARKS)
+
+
+def read_tags(path: Path, columns: Columns) -> Iterator[Row | Remark]:
+    """PyABSA repeats a sentence for each aspect, and in each copy marks the other aspects without their labels."""
+
+    def places(row: Row) -> Iterator[tuple[tuple[int, int, int], dict[str, Any]]]:
+        return (((hash(row.record["text"]), one["start"], one["end"]), one) for one in row.record["aspects"])
+
+    rows = (row for row in _sentences(path) if isinstance(row, Row))
+    labelled = {place for row in rows for place, aspect in places(row) if "label" in aspect}
+    for row in _sentences(path):
+        if isinstance(row, Row):
+            kept = [at for at, (place, one) in enumerate(places(row)) if "label" in one or place not in labelled]
+            record = row.record | {"aspects": [row.record["aspects"][at] for at in kept]}
+            row = replace(row, record=record, aspect_extras=tuple(row.aspect_extras[at] for at in kept))
+        yield row

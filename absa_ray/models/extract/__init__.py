@@ -1,0 +1,1 @@
+"""The model that finds aspects, their opinions and their categories."""

@@ -1,0 +1,68 @@
+"""From the heads' tensors to spans and names, in the words of each window."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from absa_ray.data.records import Span
+from absa_ray.models.extract.model import Extractor, ExtractOutput, Reading
+from absa_ray.models.extract.spans import OUTSIDE, Candidate, best_apart, candidates, span_probabilities
+from absa_ray.syntax.tokens import sentence_starts
+from absa_ray.syntax.windows import Window
+
+
+class Details(NamedTuple):
+    opinions: tuple[Span, ...] = ()  # in the user's offsets
+    category: str | None = None
+
+
+def _likely_spans(tags: Tensor, windows: Sequence[Window], threshold: float) -> list[list[Candidate]]:
+    probabilities = tags.exp().cpu().numpy()
+    starts = np.ones(probabilities.shape[:2], bool)
+    for row, window in enumerate(windows):
+        starts[row, : len(window.words)] = sentence_starts(window.words, window.spaced)
+        probabilities[row, len(window.words) :] = np.arange(3) == OUTSIDE
+    return candidates(span_probabilities(probabilities, starts), threshold)
+
+
+def found_aspects(model: Extractor, reading: Reading, windows: Sequence[Window]) -> list[list[Candidate]]:
+    """Those that start in each window's own words. A sign alone is no aspect."""
+    threshold, result = model.config.threshold, []
+    for window, spans in zip(windows, _likely_spans(reading.aspect_tags, windows, threshold)):
+        spans = [span for span in spans if any(map(str.isalnum, "".join(window.words[span.first : span.last])))]
+        result.append([span for span in best_apart(spans, threshold) if span.first in range(*window.own_words)])
+    return result
+
+
+def details(model: Extractor, output: ExtractOutput, windows: Sequence[Window]) -> list[Details]:
+    """For each target. An opinion is about an aspect with the mean chance of its words."""
+    owners = [row for row, window in enumerate(windows) for _ in window.targets]
+    threshold, result = model.config.threshold, [Details()] * len(owners)
+    if output.category is not None:
+        result = [Details(category=model.categories[column]) for column in output.category.argmax(1).tolist()]
+    if output.links is not None and output.reading.opinion_tags is not None:
+        spans = _likely_spans(output.reading.opinion_tags, windows, threshold)
+        for at, (row, links) in enumerate(zip(owners, output.links.sigmoid().tolist())):
+            own = [Candidate(first, last, p * sum(links[first:last]) / (last - first)) for first, last, p in spans[row]]
+            places = windows[row].spans
+            opinions = tuple((places[first][0], places[last - 1][1]) for first, last, _ in best_apart(own, threshold))
+            result[at] = result[at]._replace(opinions=opinions)
+    return result
+
+
+def found_categories(model: Extractor, reading: Reading) -> list[list[tuple[float, str, str]]]:
+    """Each window's, as probability, name and label."""
+    if reading.presence is None or reading.category_labels is None:
+        return [[] for _ in reading.words]
+    return [
+        [
+            (probability, name, model.labels[label])
+            for probability, name, label in zip(probabilities, model.categories, labels)
+            if probability > model.config.threshold
+        ]
+        for probabilities, labels in zip(
+            reading.presence.sigmoid().tolist(), reading.category_labels.argmax(-1).tolist()
+        )
+    ]

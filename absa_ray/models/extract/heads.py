@@ -1,0 +1,67 @@
+"""What reads the encoder's word vectors, beside the sentiment.
+
+Shapes: S windows, A aspects, N words, D the encoder's size, C categories, K labels.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from absa_ray.models.layers import BiLSTM, masked_softmax
+
+_FARTHEST = 16  # words; greater distances share a vector
+_RARE = -2.0  # the first logit of what most words are not, so that the first steps need not learn that
+
+
+class Tagger(nn.Module):
+    """The log-probabilities of OUTSIDE, BEGIN and INSIDE."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(size, 3)
+        nn.init.constant_(self.linear.bias[1:], _RARE)
+
+    def forward(self, words: Tensor) -> Tensor:
+        return self.linear(words).log_softmax(-1)  # [S, N, 3]
+
+
+def with_an_opinion(tags: Tensor, logit: Tensor) -> Tensor:
+    """The tags of a source that marks an aspect only if it has an opinion, of which `logit` [S, N, 1] is the chance."""
+    unmarked = tags[..., 1:].logsumexp(-1, keepdim=True) + functional.logsigmoid(-logit)
+    return torch.cat([torch.logaddexp(tags[..., :1], unmarked), tags[..., 1:] + functional.logsigmoid(logit)], -1)
+
+
+class Links(nn.Module):
+    """Whether a word, if it is part of an opinion, is about an aspect.
+
+    The encoder does not know which aspect is asked about. A small BiLSTM does, and sees what stands between the two.
+    """
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.word, self.aspect = nn.Linear(size, width), nn.Linear(size, width, bias=False)
+        self.offset = nn.Embedding(2 * _FARTHEST + 1, width)
+        self.context = BiLSTM(width, width // 2)
+        self.score = nn.Linear(width + width // 2 * 2, 1)
+
+    def forward(self, words: Tensor, real: Tensor, aspects: Tensor, window: Tensor, offsets: Tensor) -> Tensor:
+        """offsets: [A, N], negative before the aspect. Gives logits [A, N]."""
+        places = self.offset(offsets.clamp(-_FARTHEST, _FARTHEST) + _FARTHEST)
+        pairs = functional.gelu(self.word(words).index_select(0, window) + self.aspect(aspects)[:, None] + places)
+        return self.score(torch.cat([pairs, self.context(pairs, real[window])], -1)).squeeze(-1)
+
+
+class TextCategories(nn.Module):
+    """Each word gives evidence for each category. The strongest decide, so a long text does not drown them."""
+
+    def __init__(self, size: int, categories: int, labels: int) -> None:
+        super().__init__()
+        self.evidence, self.sentiment = nn.Linear(size, categories), nn.Linear(size, categories * labels)
+        nn.init.constant_(self.evidence.bias, _RARE)
+
+    def forward(self, words: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits of each category's presence [S, C], and of its labels [S, C, K]."""
+        evidence = self.evidence(words).transpose(1, 2)  # [S, C, N]
+        weights = masked_softmax(evidence, own[:, None])
+        sentiment = self.sentiment(words).unflatten(-1, (evidence.shape[1], -1))
+        return (weights * evidence).sum(-1), torch.einsum("scn,snck->sck", weights, sentiment)

@@ -1,0 +1,36 @@
+"""Words and sentences by rule, for a model that needs no tree. The rules hold for any script."""
+
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from absa_ray.data.finder import UNSPACED
+from absa_ray.data.records import ROOT
+from absa_ray.syntax.parsers import Word
+
+# Where a script marks no word's edges, each character counts as a word. So does each sign or emoji.
+_TOKEN = regex.compile(rf"(?:(?!{UNSPACED})[^\W_])+|(?! )\X")
+_STOP = regex.compile(r"[.!?…。！？؟।]+")
+_CLOSING = regex.compile(r"[\"'\p{Pe}\p{Pf}]+")
+
+
+def sentence_starts(words: Sequence[str], spaced: Sequence[bool]) -> list[bool]:
+    """Whether each word follows a sentence's end. Without a space between, "3.5" and "amazon.com" go on."""
+    starts, stop = [], None
+    for at, word in enumerate(words):
+        goes_on = _STOP.fullmatch(word) or (not spaced[at] and _CLOSING.fullmatch(word))
+        starts.append(not at or bool(stop and not goes_on and (spaced[at] or stop != "." or word.istitle())))
+        stop = (stop or "") + word if _STOP.fullmatch(word) else stop if goes_on else None
+    return starts
+
+
+class RuleTokenizer:
+    """In place of a tree, each word hangs from the one before it in its sentence."""
+
+    version = "1"
+
+    def parse(self, texts: Sequence[str]) -> Iterator[list[Word]]:
+        for text in texts:
+            found = list(_TOKEN.finditer(text))
+            starts = sentence_starts([one[0] for one in found], [text[one.start() - 1] == " " for one in found])
+            yield [Word(one.start(), one.end(), ROOT if starts[at] else at - 1, "") for at, one in enumerate(found)]

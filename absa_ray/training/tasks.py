@@ -1,0 +1,141 @@
+"""What is particular to a kind of answer. The loop, searches, grids and reports know only `Task`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from absa_ray.data.further import category_key
+from absa_ray.data.labelled import ONLY_CATEGORIES
+from absa_ray.data.pool import Data
+from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.errors import UserError
+from absa_ray.inference.calibration import Calibration, fit_scale, fit_temperature, scaled
+from absa_ray.inference.finding import as_labelled, find
+from absa_ray.inference.forward import FeaturizedSentences
+from absa_ray.models.base import Model
+from absa_ray.models.extract.model import Extractor
+from absa_ray.models.registry import finds_aspects
+from absa_ray.syntax.covering import marked_windows
+from absa_ray.syntax.windows import Window, windows
+from absa_ray.training import metrics
+from absa_ray.training.extraction import Findings, confidences, marks_spans
+from absa_ray.training.metrics import Metric, Predictions
+from absa_ray.training.ranks import all_gather, all_sum, rank_and_workers
+
+
+class Answers(NamedTuple):
+    """What a model says about some labelled sentences."""
+
+    logits: np.ndarray  # of their gold aspects
+    found: Sequence[Sentence] = ()
+
+    def calibrated(self, calibration: Calibration) -> "Answers":
+        def sentence(one: Sentence) -> Sentence:
+            values = scaled(np.array([aspect.confidence for aspect in one.aspects]), calibration.confidence).round(6)
+            return replace(one, aspects=tuple(replace(a, confidence=c) for a, c in zip(one.aspects, values.tolist())))
+
+        return Answers(self.logits / calibration.temperature, list(map(sentence, self.found)))
+
+
+class Task:
+    """Judging named aspects."""
+
+    name = "judges named aspects"
+    objective: Metric = metrics.MACRO_F1  # the figure that chooses
+    metrics: tuple[Metric, ...] = (metrics.ACCURACY, metrics.MACRO_F1)
+
+    def select(self, data: Data) -> Data:
+        """The sentences that it learns from and is scored on."""
+        return data.judged()
+
+    def check(self, name: str, train: Sequence[Sentence], dev: Sequence[Sentence]) -> None:
+        """Raise if a fold cannot teach it, or cannot choose."""
+
+    def windows(self, sentences: Sequence[Sentence]) -> list[Window]:
+        return [window for sentence in sentences for window in windows(sentence)]
+
+    def weight(self, window: Window) -> int:
+        """How much of what the loss is a mean over it holds."""
+        return len(window.targets)
+
+    def asker(
+        self, model: Model[Any, Any, Any], sentences: Sequence[Sentence], *, shared: bool
+    ) -> Callable[[], Answers]:
+        """To be called once, or in every epoch. If `shared`, all workers call it and each does a part."""
+        featurized = FeaturizedSentences(model, [sentence.judged() for sentence in sentences])
+        rank, workers = rank_and_workers() if shared else (0, 1)
+
+        def ask() -> Answers:
+            logits = torch.from_numpy(featurized.predict(rank=rank, workers=workers).logits)
+            return Answers((all_sum(logits.to(model.device)).cpu() if shared and len(logits) else logits).numpy())
+
+        return ask
+
+    def calibrate(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> Calibration:
+        gold = np.array([labels.index(label) for label in gold_labels(sentences)])
+        return Calibration(fit_temperature(answers.logits, gold) if len(gold) else 1.0)
+
+    def predictions(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> Predictions:
+        return Predictions.of([sentence.judged() for sentence in sentences], answers.logits, labels)
+
+
+class Finding(Task):
+    """Finding aspects. Such a model also judges named ones, and is scored on both."""
+
+    name = "finds aspects"
+    objective = metrics.LABELLED_F1
+    metrics = (*metrics.OF_FINDING, *Task.metrics)
+
+    def select(self, data: Data) -> Data:
+        return data
+
+    def check(self, name: str, train: Sequence[Sentence], dev: Sequence[Sentence]) -> None:
+        if not gold_labels(train) and any(sentence.category_names for sentence in train):
+            raise UserError(f"{name}: {ONLY_CATEGORIES}.")
+        for split, sentences in (("training", train), ("dev", dev)):
+            if sentences and not gold_labels(filter(marks_spans, sentences)):
+                raise UserError(
+                    f"{name} marks only some aspects of its {split} texts, which cannot show where there is none. "
+                    "Pool it with data that marks them all, or train `gdd`, which judges named aspects."
+                )
+
+    def windows(self, sentences: Sequence[Sentence]) -> list[Window]:
+        used: dict[str | None, set[str]] = {}
+        for sentence in sentences:
+            used.setdefault(sentence.source, set()).update(map(category_key, sentence.category_names))
+        return [window for sentence in sentences for window in marked_windows(sentence, used[sentence.source])]
+
+    def weight(self, window: Window) -> int:
+        return 1
+
+    def asker(
+        self, model: Model[Any, Any, Any], sentences: Sequence[Sentence], *, shared: bool
+    ) -> Callable[[], Answers]:
+        assert isinstance(model, Extractor)
+        judge = super().asker(model, sentences, shared=shared)
+        rank, workers = rank_and_workers() if shared else (0, 1)
+
+        def ask() -> Answers:
+            own = sentences[rank::workers]
+            found = [as_labelled(model, *pair) for pair in zip(own, find(model, own))]
+            parts = all_gather(found) if workers > 1 else [found]
+            return Answers(judge().logits, [parts[at % workers][at // workers] for at in range(len(sentences))])
+
+        return ask
+
+    def calibrate(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> Calibration:
+        scale = fit_scale(*confidences(sentences, answers.found))
+        return super().calibrate(sentences, answers, labels)._replace(confidence=scale)
+
+    def predictions(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> Predictions:
+        return replace(super().predictions(sentences, answers, labels), findings=Findings.of(sentences, answers.found))
+
+
+JUDGING, FINDING = Task(), Finding()
+
+
+def task_of(model: str) -> Task:
+    return FINDING if finds_aspects(model) else JUDGING

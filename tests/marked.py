@@ -1,0 +1,50 @@
+"""Made-up reviews with every kind of mark, simple enough for a tiny encoder to learn in seconds."""
+
+import json
+import random
+from functools import cache
+
+from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, Aspect, Category, Sentence
+
+TERMS = {"pizza": "food", "soup": "food", "wine list": "drinks", "waiter": "service", "staff": "service"}
+WORDS = {"great": "positive", "really good": "positive", "bad": "negative", "terrible": "negative", "fine": "neutral"}
+COSTLY = "We paid too much."  # about the price, which it does not name
+
+
+def review(rng):
+    text, aspects, categories = "", [], []
+
+    def write(words):
+        nonlocal text
+        text += words
+        return words, len(text) - len(words), len(text)
+
+    for _ in range(rng.choice([1, 1, 2])):
+        write(" " * bool(text))
+        kind = rng.random()
+        if kind < 0.2:
+            write(rng.choice(["We came last night.", "I was there again."]))
+        elif kind < 0.35:
+            write(COSTLY)
+            categories = [Category("price", "negative")]
+        else:
+            for at, term in enumerate(rng.sample(list(TERMS), rng.choice([1, 2]))):
+                write(" but the " if at else "The ")
+                place, _, opinion = write(term), write(" was "), Aspect(*write(rng.choice(list(WORDS))))
+                aspects.append(Aspect(*place, WORDS[opinion.term], (opinion,), TERMS[term]))
+            write(".")
+    marks = frozenset([ASPECTS, OPINIONS, CATEGORIES])
+    return Sentence(text, tuple(aspects), categories=tuple(categories), complete=marks)
+
+
+@cache
+def reviews():
+    rng = random.Random(0)
+    return list({one.text: one for one in (review(rng) for _ in range(900))}.values())
+
+
+def write_reviews(path, sentences=None):
+    """As a user would: the file does not say what it marks."""
+    records = [one.to_record() for one in sentences or reviews()]
+    path.write_text("\n".join(json.dumps({k: v for k, v in one.items() if k != "marks_all"}) for one in records))
+    return str(path)
