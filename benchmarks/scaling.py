@@ -31,14 +31,14 @@ def measure(work: Workload) -> Iterator[Row]:
     memory = [peak_memory(work, work.bundle("dmmn"), part) for part in (rows[:1500], rows)]
     yield Row("`predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory), "flat")
 
-    reviews = {words: _review(work.train, words) for words in (1000, 10_000)}
+    reviews = {words: review_of(work.train, words) for words in (1000, 10_000)}
     predictor = absa_ray.load(work.bundle())
     times = in_turn({str(words): partial(predictor.predict_batch, [review]) for words, review in reviews.items()})
     yield Row("GDD on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"), "linear")
     yield Row("… peak memory", " and ".join(peak_memory(work, work.bundle(), [one]) for one in reviews.values()))
 
 
-def _review(sentences: Sequence[Sentence], words: int) -> dict[str, Any]:
+def review_of(sentences: Sequence[Sentence], words: int) -> dict[str, Any]:
     """The same thousand words again and again, so that only the length differs."""
     totals = accumulate(len(sentence.text.split()) for sentence in sentences)
     chosen = [sentence for sentence, total in zip(sentences, totals) if total <= 1000] * (words // 1000)

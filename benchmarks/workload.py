@@ -28,6 +28,7 @@ class Workload:
     device: torch.device
     size: int  # sentences timed in training; inference and serving take three times as many
     scratch: Path
+    finder: str | None  # a trained model that finds aspects
     model: str | None  # a trained GDD on this encoder; without one, fast modes' accuracy is not checked
 
     @cached_property

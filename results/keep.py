@@ -12,7 +12,7 @@ from absa_ray.reporting.comparison import Arm, compare
 from absa_ray.reporting.content import Study
 from absa_ray.reporting.facts import facts_of
 from absa_ray.storage import open_folder
-from absa_ray.training.metrics import majority_of
+from absa_ray.training.metrics import OF_FINDING, majority_of
 from results import tables
 
 _FACTS = ("epochs", "best_epoch", "seconds", "model", "encoder", "parser", "hardware", "precision")
@@ -24,12 +24,13 @@ def _percent(value: float | None) -> float | None:
 
 def _rows(arm: Arm, paper: tuple[float | None, float | None]) -> Iterator[dict[str, Any]]:
     """The comparison with `full` needs predictions, which are not kept, so its outcome is."""
-    gap = arm.differences["macro_f1"] if arm.differences else None
+    gap = arm.differences[arm.deciding.key] if arm.differences else None
     for record, scores in zip(arm.records, arm.results):
         facts = facts_of(record)
         yield (
             {"arm": arm.name, "seed": facts["seed"]}
             | {name: _percent(scores.get(name)) for name in ("accuracy", "macro_f1", "robustness")}
+            | {metric.key: _percent(metric.read(scores)) for metric in OF_FINDING if "extraction" in scores}
             | {f"majority_{name}": _percent(majority_of(scores)[name]) for name in ("accuracy", "macro_f1")}
             | {name: Path(facts[name]).name if name == "encoder" else facts[name] for name in _FACTS}
             | {"run": record.run.id, "paper_accuracy": paper[0], "paper_macro_f1": paper[1]}

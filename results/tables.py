@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from absa_ray.reporting.tables import Table
+from absa_ray.training.metrics import OF_FINDING
 
 FOLDER = Path(__file__).parent
 PAGES = (FOLDER.parent / "README.md", FOLDER.parent / "docs/results.md")
@@ -38,18 +39,20 @@ def _pair(run: pd.Series, whose: str) -> str:
 def _row(runs: pd.DataFrame) -> dict[str, str]:
     first = runs.iloc[0]
     gap = [float(first[f"gap_{name}"]) for name in GAP] if first["verdict"] else None
+    found = [metric for metric in OF_FINDING if metric.key in runs]
     return {
         "Model": first["model"],
         "On": first["encoder"],
         "Data": first["data"] + (", pooled" if first["pooled"] == "True" else ""),
         "Arm": first["arm"],
         "Seeds": str(len(runs)),
+        **{metric.title.capitalize().replace("f1", "F1"): _spread(runs[metric.key]) for metric in found},
         "Accuracy": _spread(runs["accuracy"]),
         "Macro-F1": _spread(runs["macro_f1"]),
         "Robustness": _spread(runs["robustness"]),
         "Paper": _pair(first, "paper"),
         "Majority label": _pair(first, "majority"),
-        "Δ macro-F1": "{:+.2f} ({:+.2f}, {:+.2f})".format(*gap) if gap else "",
+        "Δ labelled F1" if found else "Δ macro-F1": "{:+.2f} ({:+.2f}, {:+.2f})".format(*gap) if gap else "",
         "Verdict": first["verdict"],
     }
 
@@ -61,8 +64,8 @@ def _table(sources: Sequence[str]) -> str:
         table = pd.DataFrame(_row(runs) for arms in grids for _, runs in arms)
         shared = [name for name in ("Model", "On", "Data") if table[name].nunique() == 1]
         alone = shared if "Model" in shared else [*shared, "Arm"]
-        table = table.drop(columns=["Arm", "Δ macro-F1", "Verdict"] if len(sources) > 1 else alone)
-    return Table.of("", table.to_dict("records")).markdown()
+        table = table.drop(columns=["Arm", *table.filter(like="Δ"), "Verdict"] if len(sources) > 1 else alone)
+    return Table.of("", table.fillna("").to_dict("records")).markdown()
 
 
 def refreshed(page: str) -> str:

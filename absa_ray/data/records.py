@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 LABELS = ("negative", "neutral", "positive")
 CONFLICT = "conflict"  # such an aspect can be found, but has no label to learn
@@ -59,6 +59,13 @@ def _records(items: Iterable[Aspect | Category]) -> list[dict[str, Any]] | None:
 
 def _without_none(record: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in record.items() if value is not None}
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    head: int
+    relation: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,7 +49,11 @@ def find(
     model: Extractor, sentences: Sequence[Sentence], *, explain: bool = False, pause: Callable[[], None] = lambda: None
 ) -> list[Found]:
     model.eval()
-    covered = [(at, window) for at, sentence in enumerate(sentences) for window in covering_windows(sentence)]
+    covered = [
+        (at, window)
+        for at, sentence in enumerate(sentences)
+        for window in covering_windows(sentence, model.reads_alone)
+    ]
     result = [Found() for _ in sentences]
     for members in prediction_batches([window for _, window in covered]):
         pause()

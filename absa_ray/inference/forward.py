@@ -62,7 +62,7 @@ class FeaturizedSentences:
                 span = Aspect(aspect.term, aspect.start, aspect.end)
                 self.span_of_aspect.append(first + distinct.setdefault(span, len(distinct)))
             self.spans += distinct
-            for window in windows(replace(sentence, aspects=tuple(distinct))):
+            for window in windows(replace(sentence, aspects=tuple(distinct)), model.reads_alone):
                 self.windows.append(replace(window, aspects=tuple(first + at for at in window.aspects)))
         self.features: dict[int, Any] = {}  # made when first needed, so that their time too is cut by pauses
         self.batches = prediction_batches(self.windows)

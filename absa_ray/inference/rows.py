@@ -133,8 +133,13 @@ class Rows:
                 found = [(key, json.dumps(aspect)) for aspect in row.record["aspects"]]
                 self._aspects.executemany("INSERT OR IGNORE INTO aspects VALUES (?, ?)", found)
 
-    def _to_answer(self, row: Row) -> Row:
-        return _without_labels(_with_terms(row, self._terms) if self._terms else row, self._further)
+    def _to_answer(self, row: Row, *, again: bool = False) -> Row:
+        return _without_labels(_with_terms(row, () if again else self._terms) if self._terms else row, self._further)
+
+    def _seen(self, row: Row) -> bool:
+        """Whether an earlier row had another aspect of this text."""
+        key = _text_key(row)
+        return bool(key) and not self._aspects.execute("INSERT OR IGNORE INTO aspects VALUES (?, '')", [key]).rowcount
 
     def chunks(self, *, explain: bool) -> Iterator[Chunk]:
         largest = MAX_TEXT if explain else 5 * MAX_TEXT  # a chunk's answers are in memory together
@@ -143,7 +148,7 @@ class Rows:
         for row in self._read():
             if isinstance(row, Remark):
                 continue
-            row = self._to_answer(row)
+            row = self._to_answer(row, again=bool(self._terms) and self._seen(row))
             asked, key = _asked(row), _text_key(row)
             # A long text may come in many rows, and each chunk that holds one of them judges the whole of it.
             if len(chunk.rows) >= CHUNK or characters > 100 * MAX_TEXT or (size > largest and key not in shared):

@@ -81,6 +81,7 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
         self.labels = tuple(labels)
         self.assets = replace(assets, pretrained={})
         self.pretrained_names: frozenset[str] = frozenset()
+        self.reads_alone = False  # whether its windows are single sentences
 
     @classmethod
     @abstractmethod

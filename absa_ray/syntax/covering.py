@@ -9,9 +9,9 @@ from absa_ray.data.records import CATEGORIES, CONFLICT, Aspect, Category, Senten
 from absa_ray.syntax.windows import Marks, ParsedText, Window
 
 
-def covering_windows(sentence: Sentence) -> list[Window]:
+def covering_windows(sentence: Sentence, alone: bool = False) -> list[Window]:
     """Without targets. Each word is in the `own` part of exactly one, the one that would judge it as an aspect."""
-    text = ParsedText(sentence)
+    text = ParsedText(sentence, alone)
     return [replace(text.window(low, high), own=(first - low, last - low)) for low, high, first, last in _parts(text)]
 
 
@@ -24,9 +24,9 @@ def _parts(text: ParsedText) -> Iterator[tuple[int, int, int, int]]:
             first = word
 
 
-def marked_windows(sentence: Sentence, categories: Collection[str]) -> list[Window]:
+def marked_windows(sentence: Sentence, categories: Collection[str], alone: bool = False) -> list[Window]:
     """The same windows, with the aspects that start in their own parts. `categories`: the keys that its source uses."""
-    text = ParsedText(sentence)
+    text = ParsedText(sentence, alone)
     aspects = sorted((text.words_of(aspect), index) for index, aspect in enumerate(sentence.aspects))
     places = [span for span, _ in aspects]
     links: dict[Span, list[Aspect]] = {}

@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from absa_ray.data.cleaning import clean
-from absa_ray.data.records import ROOT, Sentence, Tree
+from absa_ray.data.records import ROOT, Sentence, Tree, Word
 from absa_ray.errors import UserError
 from absa_ray.syntax.cache import ParseCache
 from absa_ray.syntax.passages import CHARACTERS_AT_ONCE, in_groups, passages
+from absa_ray.syntax.tokens import RuleTokenizer, line_starts
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +21,6 @@ NO_PARSER = "none"  # words and sentences by rule
 _SHORT_NAMES = {"spacy": DEFAULT_PARSER, "stanza": "stanza:en"}
 _PARSING = threading.Lock()  # models share a parser, and a server warms one while another answers
 _LONGEST_WORD = 40  # characters; longer tokens, such as addresses and unspaced scripts, are cut into parts
-
-
-class Word(NamedTuple):
-    start: int
-    end: int
-    head: int
-    relation: str
 
 
 class Parser(Protocol):
@@ -49,8 +43,6 @@ def _split_name(name: str) -> tuple[str, str]:
 def load_parser(name: str, device: str = "cpu") -> Parser:
     """spaCy runs on the CPU whatever the device."""
     if name == NO_PARSER:
-        from absa_ray.syntax.tokens import RuleTokenizer
-
         return RuleTokenizer()
     library, model = _split_name(name)
     return _load(library, model, device if library == "stanza" else "cpu")
@@ -129,7 +121,9 @@ def with_trees(
     for index, cleaned in lacking.items():
         words = _cut_long_words(_joined((start, parsed[cleaned.text[start:end]]) for start, end in cuts[cleaned.text]))
         spans = tuple(cleaned.original(word.start, word.end) for word in words)
-        heads, relations = tuple(word.head for word in words), tuple(word.relation for word in words)
+        opening = line_starts(sentences[index].text, spans) if parser == NO_PARSER else ()  # the clean text has none
+        heads = tuple(ROOT if at in opening else word.head for at, word in enumerate(words))
+        relations = tuple(word.relation for word in words)
         result[index] = replace(sentences[index], tree=Tree(parser, spans, heads, relations, loaded.version))
     return result
 

@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 import spacy
 
-from absa_ray.data.records import ROOT
+from absa_ray.data.records import ROOT, Word
 from absa_ray.errors import UserError
-from absa_ray.syntax.parsers import Word
 
 _UNUSED = ["tagger", "morphologizer", "attribute_ruler", "lemmatizer", "ner", "senter"]
 

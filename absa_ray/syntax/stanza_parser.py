@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from absa_ray.data.records import ROOT
+from absa_ray.data.records import ROOT, Word
 from absa_ray.errors import UserError
-from absa_ray.syntax.parsers import Word
 
 try:
     import stanza

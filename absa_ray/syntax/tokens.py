@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from absa_ray.data.finder import UNSPACED
-from absa_ray.data.records import ROOT
-from absa_ray.syntax.parsers import Word
+from absa_ray.data.records import ROOT, Span, Word
 
 # Where a script marks no word's edges, each character counts as a word. So does each sign or emoji.
 _TOKEN = regex.compile(rf"(?:(?!{UNSPACED})[^\W_])+|(?! )\X")
@@ -22,6 +21,16 @@ def sentence_starts(words: Sequence[str], spaced: Sequence[bool]) -> list[bool]:
         starts.append(not at or bool(stop and not goes_on and (spaced[at] or stop != "." or word.istitle())))
         stop = (stop or "") + word if _STOP.fullmatch(word) else stop if goes_on else None
     return starts
+
+
+def line_starts(text: str, spans: Sequence[Span]) -> set[int]:
+    """The words that open a line, but for a small letter after a single break: that text is only wrapped."""
+    found = set()
+    for at in range(1, len(spans)) if len(text.splitlines()) > 1 else ():
+        breaks = len(f"a{text[spans[at - 1][1] : spans[at][0]]}a".splitlines()) - 1
+        if breaks > text[spans[at][0]].islower():
+            found.add(at)
+    return found
 
 
 class RuleTokenizer:

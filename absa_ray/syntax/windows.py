@@ -8,6 +8,7 @@ from absa_ray.data.cleaning import clean
 from absa_ray.data.records import ROOT, Aspect, Category, Sentence, Span
 from absa_ray.syntax.context import WINDOW_WORDS, Contexts
 from absa_ray.syntax.passages import in_groups
+from absa_ray.syntax.tokens import line_starts, sentence_starts
 
 _WINDOW_ASPECTS = 64  # attention between aspects is quadratic
 _WINDOW_CELLS = 2 * _WINDOW_ASPECTS * WINDOW_WORDS
@@ -39,10 +40,15 @@ class Window:
     aspects: tuple[int, ...]  # each target's index among the sentence's aspects
     own: Span | None = None  # in finding, the words that it answers for; the rest are context
     marks: Marks | None = None
+    lines: frozenset[int] = frozenset()  # the words that open one
 
     @property
     def own_words(self) -> Span:
         return self.own or (0, len(self.words))
+
+    def sentence_starts(self) -> list[bool]:
+        """By rule, whatever the parser thought."""
+        return [starts or at in self.lines for at, starts in enumerate(sentence_starts(self.words, self.spaced))]
 
     def unlabelled(self) -> "Window":
         return replace(self, labels=(None,) * len(self.labels), marks=None)
@@ -59,12 +65,13 @@ class Window:
 
 
 class ParsedText:
-    def __init__(self, sentence: Sentence) -> None:
+    def __init__(self, sentence: Sentence, alone: bool) -> None:
         if sentence.tree is None:
             raise ValueError("the sentence has not been parsed")
         self.text, self.tree, self.size = sentence.text, sentence.tree, len(sentence.tree.spans)
         self._starts, self._ends = [start for start, _ in self.tree.spans], [end for _, end in self.tree.spans]
-        self.contexts = Contexts(self.tree.heads)
+        self._lines = line_starts(self.text, self.tree.spans)
+        self.contexts = Contexts(self.tree.heads, alone)
 
     def words_of(self, aspect: Aspect) -> Span:
         """Every word that it overlaps."""
@@ -79,12 +86,13 @@ class ParsedText:
             word > low and any(map(str.isspace, text[ends[word - 1] : starts[word]])) for word in range(low, high)
         )
         heads = tuple(head - low if low <= head < high else ROOT for head in tree.heads[low:high])
-        return Window(words, tree.spans[low:high], spaced, heads, tree.relations[low:high], (), (), ())
+        lines = frozenset(word - low for word in self._lines.intersection(range(low, high)))
+        return Window(words, tree.spans[low:high], spaced, heads, tree.relations[low:high], (), (), (), lines=lines)
 
 
-def windows(sentence: Sentence) -> list[Window]:
-    """Put each aspect in exactly one window."""
-    text = ParsedText(sentence)
+def windows(sentence: Sentence, alone: bool = False) -> list[Window]:
+    """Put each aspect in exactly one window. With `alone`, no window holds a neighbouring sentence."""
+    text = ParsedText(sentence, alone)
     groups: dict[Span, list[tuple[Span, int]]] = {}
     for index, aspect in enumerate(sentence.aspects):
         low, high = text.contexts.of(target := text.words_of(aspect))

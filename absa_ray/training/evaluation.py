@@ -78,6 +78,8 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict
         splits = data.split(manifest.config.split)
         sentences = splits.folds[splits.saved_fold][split == "dev"] or sentences
     result, warnings = split_scores(sentences, predict_labelled(predictor, sentences)), []
+    if not (result["n"] or result.get("extraction")):
+        raise UserError(f"{data.name} has nothing in a {split} split that this model can be scored on.")
     if unknown := sorted(set(gold_labels(sentences)) - set(manifest.labels)):
         warnings.append(f"The model knows no {unknown[0]} label; those aspects count as wrong.")
     if seen := _seen(manifest, sentences):

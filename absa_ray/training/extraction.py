@@ -16,6 +16,13 @@ def marks_spans(sentence: Sentence) -> bool:
     return bool(sentence.complete & {ASPECTS, WITH_OPINION})
 
 
+def categories_by_source(sentences: Sequence[Sentence]) -> dict[str | None, set[str]]:
+    used: dict[str | None, set[str]] = {}
+    for sentence in sentences:
+        used.setdefault(sentence.source, set()).update(map(category_key, sentence.category_names))
+    return used
+
+
 def _items(sentence: Sentence) -> dict[str, set[Any]]:
     aspects = sentence.aspects
     return {
@@ -28,12 +35,13 @@ def _items(sentence: Sentence) -> dict[str, set[Any]]:
     }
 
 
-def tally(gold: Sentence, found: Sentence) -> list[tuple[int, int, int]]:
+def tally(gold: Sentence, found: Sentence, foreign: set[str]) -> list[tuple[int, int, int]]:
     """Right, found and gold items, for each measure. One counts only where the text is marked completely for it."""
     wanted, given, both = _items(gold), _items(found), gold.complete & found.complete
     undecided = {span for (span,) in wanted["span"]} - {span for span, _ in wanted["labelled"]}
     for measure in ("labelled", "triplet"):
         given[measure] = {item for item in given[measure] if item[0] not in undecided}
+    given["category"] -= foreign
     spans = marks_spans(gold)
     counted = dict(zip(MEASURES, (spans, spans, spans and OPINIONS in both, CATEGORIES in both)))
     return [
@@ -66,7 +74,12 @@ class Findings:
 
     @classmethod
     def of(cls, gold: Sequence[Sentence], found: Sequence[Sentence]) -> Self:
-        return cls(found, np.array([tally(*pair) for pair in zip(gold, found, strict=True)]))
+        """In a pool, a text is not marked for the categories that only other sources use."""
+        used = categories_by_source(gold)
+        foreign = {source: set().union(*used.values()) - own for source, own in used.items()}
+        return cls(
+            found, np.array([tally(one, own, foreign[one.source]) for one, own in zip(gold, found, strict=True)])
+        )
 
     def of_source(self, source: str) -> "Findings":
         own = [at for at, sentence in enumerate(self.found) if sentence.source == source]

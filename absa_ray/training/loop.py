@@ -60,7 +60,7 @@ class Trainer:
                 model, broadcast_buffers=False, gradient_as_bucket_view=True
             )
 
-        self.windows = self.task.windows(train)
+        self.windows = self.task.windows(train, model.reads_alone)
         self.features = [model.featurize(window) for window in self.windows]
         self.gold = [[model.labels.index(one) if one else IGNORED for one in window.labels] for window in self.windows]
         self.sizes = list(map(self.task.weight, self.windows))

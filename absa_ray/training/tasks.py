@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from absa_ray.data.further import category_key
 from absa_ray.data.labelled import ONLY_CATEGORIES
 from absa_ray.data.pool import Data
 from absa_ray.data.records import Sentence, gold_labels
@@ -21,7 +20,7 @@ from absa_ray.models.registry import finds_aspects
 from absa_ray.syntax.covering import marked_windows
 from absa_ray.syntax.windows import Window, windows
 from absa_ray.training import metrics
-from absa_ray.training.extraction import Findings, confidences, marks_spans
+from absa_ray.training.extraction import Findings, categories_by_source, confidences, marks_spans
 from absa_ray.training.metrics import Metric, Predictions
 from absa_ray.training.ranks import all_gather, all_sum, rank_and_workers
 
@@ -54,8 +53,8 @@ class Task:
     def check(self, name: str, train: Sequence[Sentence], dev: Sequence[Sentence]) -> None:
         """Raise if a fold cannot teach it, or cannot choose."""
 
-    def windows(self, sentences: Sequence[Sentence]) -> list[Window]:
-        return [window for sentence in sentences for window in windows(sentence)]
+    def windows(self, sentences: Sequence[Sentence], alone: bool = False) -> list[Window]:
+        return [window for sentence in sentences for window in windows(sentence, alone)]
 
     def weight(self, window: Window) -> int:
         """How much of what the loss is a mean over it holds."""
@@ -102,11 +101,9 @@ class Finding(Task):
                     "Pool it with data that marks them all, or train `gdd`, which judges named aspects."
                 )
 
-    def windows(self, sentences: Sequence[Sentence]) -> list[Window]:
-        used: dict[str | None, set[str]] = {}
-        for sentence in sentences:
-            used.setdefault(sentence.source, set()).update(map(category_key, sentence.category_names))
-        return [window for sentence in sentences for window in marked_windows(sentence, used[sentence.source])]
+    def windows(self, sentences: Sequence[Sentence], alone: bool = False) -> list[Window]:
+        used = categories_by_source(sentences)
+        return [window for sentence in sentences for window in marked_windows(sentence, used[sentence.source], alone)]
 
     def weight(self, window: Window) -> int:
         return 1

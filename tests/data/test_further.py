@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 
 from absa_ray.data.dataset import ReadOptions, SplitConfig, read_dataset
+from absa_ray.data.readers import read_rows
+from absa_ray.data.readers.rows import Columns
 from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, WITH_OPINION, Category
 from tests import marked
 from tests.tiny import sample, write_sentences
@@ -35,6 +37,8 @@ def column(*tags, separator=" "):
             "\ufeff" + column("O", "B-positive", "E-positive", "O", "O", "S-negative", "O").replace("\n", "\r\n"),
         ),
         ("a.tsv", "token\ttag\n" + column("O", "T-POS", "T-POS", "O", "O", "T-NEG", "O", separator="\t")),
+        ("label.txt", column("O O", "B-ASP pos", "I-ASP pos", "O O", "O O", "B-ASP neg", "O O")),
+        ("opinions.txt", column("O O", "B-POS O", "I-POS O", "O B-POS", "O O", "B-NEG O", "O B-NEG")),
         ("chunks.txt", column("B-NP O", "I-NP B-POS", "I-NP I-POS", "O O", "O O", "B-NP B-NEG", "O O")),
         (
             "a.atepc",
@@ -133,3 +137,26 @@ def test_a_benchmarks_test_split_has_its_published_marks(public_data, name, aspe
     assert sum(len(one.aspects) for one in test) == aspects and sum(len(one.categories) for one in test) == unnamed
     assert sum(len(item.opinions) for one in test for item in (one, *one.aspects)) == opinions
     assert test[0].complete == complete
+
+
+def test_a_table_with_cells_that_look_like_tags_stays_a_table(read):
+    rows = "".join(f"Soup{n}\tSoup{n}\tpos\tS_{n}\tO\n" for n in range(9))
+    assert len(read("a.tsv", "text\taspect\tlabel\tid\tgroup\n" + rows).judged().sentences) == 9
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        (
+            "a.tsv",
+            "stars\treview\n1\tBad\n5\tI call, text, and browse\n2\tOk, or, not",
+            ["Bad", "I call, text, and browse", "Ok, or, not"],
+        ),
+        ("a.txt", "I call, text, and browse\nBad", ["I call, text, and browse", "Bad"]),
+        ("a.csv", "from,review,label,sentiment\nLeeds,Bad,1,2", ["Bad"]),
+        ("a.jsonl", '{"text": "Bad", "label": []}', ["Bad"]),
+    ],
+)
+def test_raw_reviews_are_not_taken_for_headers_or_labels(tmp_path, name, content, texts):
+    (tmp_path / name).write_text(content)
+    assert [row.record for row in read_rows(tmp_path / name, Columns(raw=True))] == [{"text": one} for one in texts]

@@ -8,9 +8,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, WITH_OPINION, Aspect, Sentence
+from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, WITH_OPINION, Aspect, Sentence
 from absa_ray.inference.finding import find
 from absa_ray.models.extract.heads import with_an_opinion
+from absa_ray.models.extract.model import Extractor
 from absa_ray.models.extract.spans import BEGIN, INSIDE, OUTSIDE, Candidate, best_apart, span_probabilities, tags_of
 from absa_ray.syntax.parsers import NO_PARSER, with_trees
 from absa_ray.training.tasks import FINDING
@@ -93,6 +94,23 @@ def test_a_conflict_aspect_teaches_its_span_and_no_label(parts):
     model, sentence = parts.model("extract"), Sentence("Good bad soup", (Aspect("soup", 9, 13, "conflict"),))
     loss(model, FINDING.windows(with_trees([sentence], NO_PARSER))).backward()
     assert model.aspect_tagger.linear.bias.grad[BEGIN] < 0 and not model.classifier.weight.grad.any()
+
+
+def test_a_model_that_learnt_from_single_sentences_reads_a_review_a_sentence_at_a_time(parts):
+    config, texts = parts.model("extract", threshold=0.05).config, ["The soup was bad.", "The staff was great."]
+
+    def found(train, *asked):
+        assets = Extractor.gather(config, FINDING.windows(with_trees(train, NO_PARSER)))
+        model = Extractor.start(config, LABELS, assets)
+        together, *apart = find(
+            model, with_trees([Sentence(text, ()) for text in (" ".join(asked), *asked)], NO_PARSER)
+        )
+        return [[one.aspect.confidence for part in side for one in part.aspects] for side in ([together], apart)]
+
+    together, apart = found([one for one in marked.reviews() if one.text.count(".") == 1], *texts)
+    assert together and together == pytest.approx(apart, abs=1e-5)
+    together, apart = found(marked.reviews(), *texts)
+    assert together != pytest.approx(apart, abs=1e-5)
 
 
 def test_finding_and_judging_encode_each_window_once(parts):

@@ -17,6 +17,7 @@ def by_rule(text, *aspects, **marks):
     ("text", "expected"),
     [
         ('It\'s "fine." 3.5 at a.com!!Wow', "It " + "' s " + '" fine . " | 3 . 5 at a . com ! ! | Wow'),
+        ("Pros\r\n- battery\nlife\n\nnone", "Pros | - battery life | none"),
         ("good.Bad . ok", "good . | Bad . | ok"),
         ("cafe\u0301 👍🏽 खाना", "cafe\u0301 👍🏽 खाना"),
         ("菜好。服务慢", "菜 好 。 | 服 务 慢"),
@@ -28,12 +29,13 @@ def test_words_and_sentences_by_rule(text, expected):
         "| " * (head == ROOT and start > 0) + text[start:end] for (start, end), head in zip(tree.spans, tree.heads)
     )
     assert " ".join(words) == expected
+    assert covering_windows(by_rule(text))[0].sentence_starts() == [head == ROOT for head in tree.heads]
 
 
-@given(st.lists(st.sampled_from([1, 3, 20, 60, 99, 100, 101, 260]), min_size=1, max_size=6))
-def test_each_word_belongs_to_one_window_of_bounded_size(lengths):
+@given(st.lists(st.sampled_from([1, 3, 20, 60, 99, 100, 101, 260]), min_size=1, max_size=6), st.booleans())
+def test_each_word_belongs_to_one_window_of_bounded_size(lengths, alone):
     sentence = by_rule(" ".join("a " * (length - 1) + "b." for length in lengths))
-    found = covering_windows(sentence)
+    found = covering_windows(sentence, alone)
     assert [span for window in found for span in window.spans[slice(*window.own)]] == list(sentence.tree.spans)
     assert max(len(window.words) for window in found) <= WINDOW_WORDS
 

@@ -53,6 +53,14 @@ def test_a_measure_counts_only_texts_that_are_marked_completely_for_it():
     assert (scores["span_precision"], scores["span_recall"]) == (0.5, 1) and "category_f1" not in scores
 
 
+def test_in_a_pool_another_sources_category_is_no_mistake():
+    def text(source, names):
+        return Sentence("", (), source=source, categories=tuple(map(Category, names)), complete=EVERYTHING)
+
+    scores = Findings.of([text("x", "a"), text("y", "b")], [text("x", "ab"), text("y", "abc")]).scores()
+    assert scores["category_precision"] == 2 / 3
+
+
 def test_calibration_undoes_overconfidence_and_leaves_a_few_spans_alone():
     rng = np.random.default_rng(0)
     true = rng.uniform(0.3, 0.97, 4000)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from absa_ray.data.readers import jsons, marked, semeval, tables, tags, triplets
@@ -34,7 +35,7 @@ def _reader(path: Path, columns: Columns) -> Reader:
         raise UserError(f"{suffix} files are not read. Unpack it, or save it as xlsx or CSV.")
     with path.open(encoding="utf-8-sig") as file:
         head = file.read(1 << 18).lstrip()
-    if tags.recognise(head):
+    if tags.recognise(head) and not tables.delimited_header(path, replace(columns, raw=False)):
         return tags.read_tags
     if suffix == ".tsv":
         return tables.read_delimited
@@ -49,7 +50,7 @@ def _reader(path: Path, columns: Columns) -> Reader:
         return jsons.read_json
     if _XML.match(head) if plain else head.startswith("<"):
         return semeval.read_xml
-    if plain and not tables.delimited_header(path, columns, within=1):
+    if plain and not tables.delimited_header(path, columns, doubted=True):
         return marked.read_reviews
     return tables.read_delimited
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from absa_ray.data.readers import exports
@@ -48,7 +49,10 @@ def row_from_cells(
     """A row an aspect, or a whole record if it has a list of `aspects`."""
     try:
         if not (roles and ASPECT_COLUMNS & roles.keys()) and (export := exports.as_record(cells, columns)):
+            unmarked = columns.raw and export[0].get("aspects") == []  # a task that nobody has labelled
             (cells, columns), roles = export, None
+            if unmarked:
+                cells, columns = {**cells, "aspects": None}, replace(columns, raw=True)
         return _row(line, cells, columns, dict(roles or columns.assign(cells)))
     except UserError as error:
         return Row(line, extra=dict(cells), error=str(error))

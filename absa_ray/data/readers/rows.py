@@ -101,6 +101,8 @@ class Columns:
             named = any(name in names for names in found.values())
             if rivals and not named and not any(role in found or role in self.given for role in rivals):
                 found[rivals[0]] = [name]
+        if self.raw and not (found.keys() & {"aspects", "term"} or found.keys() >= {"start", "end"}):
+            found = {role: names for role, names in found.items() if role not in ASPECT_FIELDS}  # "From" is a place
         return found
 
     def further(self, role: str, keys: Iterable[str]) -> list[str]:

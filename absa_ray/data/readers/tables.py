@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.data.readers.cells import row_from_cells
-from absa_ray.data.readers.rows import FURTHER, Columns, Remark, Row
+from absa_ray.data.readers.rows import ASPECT_COLUMNS, FURTHER, Columns, Remark, Row
 from absa_ray.errors import UserError
 
 _HEADER_WITHIN = 30  # rows; titles and notes may stand above it
@@ -24,26 +24,40 @@ def _readings(columns: Columns) -> list[Columns]:
     return [replace(columns, raw=False), columns] if columns.raw else [columns]
 
 
-def delimited_header(path: Path, columns: Columns, within: int = _HEADER_WITHIN) -> tuple[str, Columns] | None:
-    """The delimiter under which the file has a header, and the reading that finds it."""
+def delimited_header(path: Path, columns: Columns, *, doubted: bool = False) -> tuple[str, Columns] | None:
+    """The delimiter under which the file has its earliest header, and the reading that finds it.
+
+    "I can call, text, and browse" has a cell `text` too. So a header without an aspect column must be as wide as most
+    rows below it, unless it is the first row of a file that is not `doubted` to be a table.
+    """
     csv.field_size_limit(2**31 - 1)  # long texts are refused later, one row at a time
     for reading in _readings(columns):
+        found: list[tuple[int, str]] = []
         # With one column there is no delimiter, and programs need not quote a comma.
         for delimiter in _DELIMITERS + _NO_DELIMITER * reading.raw:
-            rows = islice(_csv_cells(path, delimiter, quoted=True), within if reading.raw else _HEADER_WITHIN)
-            if _has_header(((line, cells) for line, cells in rows if len(cells) > (delimiter in _DELIMITERS)), reading):
-                return delimiter, reading
+            rows = [
+                names
+                for _, cells in islice(_csv_cells(path, delimiter, quoted=True), _HEADER_WITHIN)
+                if (names := _names(cells))
+            ]
+            for at, names in enumerate(rows[: 1 if doubted and reading.raw else None]):
+                if len(names) > (delimiter in _DELIMITERS) and reading.is_header(names):
+                    alike = 2 * sum(len(row) == len(names) for row in rows[at + 1 :]) > len(rows[at + 1 :])
+                    found += [(at, delimiter)] * (alike or not reading.raw or not (at or doubted))
+                    break
+        if found:
+            return min(found, key=lambda header: header[0])[1], reading
     return None
 
 
 def read_delimited(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     if not (found := delimited_header(path, columns)):
         raise _no_header(_csv_cells(path, ",", quoted=False), columns)
-    delimiter, columns = found
+    delimiter, reading = found
     # Programs write TSV with and without quoting. A file that is not valid as quoted is not quoted.
     plain = delimiter == "\t" or (delimiter == _NO_DELIMITER and path.suffix.lower() != ".csv")
     plain = plain and any(isinstance(cells, str) for _, cells in _csv_cells(path, delimiter, quoted=True))
-    return _table(_csv_cells(path, delimiter, quoted=not plain), columns)
+    return _table(_csv_cells(path, delimiter, quoted=not plain), columns, reading)
 
 
 def _csv_cells(path: Path, delimiter: str, *, quoted: bool) -> Iterator[Cells]:
@@ -99,7 +113,7 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         for sheet in book.worksheets:
             if sheet is not tables[0]:
                 yield Remark(1, "passed_over", f"sheet {sheet.title!r} has no text and aspect columns")
-        yield from _table(cells(tables[0]), reading)
+        yield from _table(cells(tables[0]), columns, reading)
 
 
 def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
@@ -165,7 +179,8 @@ def _roles(header: Sequence[str], columns: Columns) -> dict[str, str]:
     return roles
 
 
-def _table(rows: Iterable[Cells], columns: Columns) -> Iterator[Row | Remark]:
+def _table(rows: Iterable[Cells], columns: Columns, reading: Columns) -> Iterator[Row | Remark]:
+    """`reading` tells the header. Under one with an aspect column, an empty cell asks for nothing."""
     header: list[str] = []
     keys: list[str] = []
     roles: dict[str, str] = {}
@@ -174,8 +189,9 @@ def _table(rows: Iterable[Cells], columns: Columns) -> Iterator[Row | Remark]:
         if not isinstance(cells, str) and not any(names):
             continue
         if not header:
-            if columns.is_header(names):
+            if reading.is_header(names):
                 header, roles = names, _roles(names, columns)
+                columns = replace(columns, raw=columns.raw and not ASPECT_COLUMNS & roles.keys())
                 keys = [
                     name if name and name not in names[:position] else f"{name or 'column'}_{position + 1}"
                     for position, name in enumerate(names)

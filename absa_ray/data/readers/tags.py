@@ -23,23 +23,28 @@ def _cells(text: str) -> list[str]:
     return [cell.strip() for cell in text.strip().split("\t")] if "\t" in text.strip() else text.split()
 
 
-def _tag_column(texts: Iterable[str]) -> int | None:
-    """The last column that nearly all of the first lines have a tag in: one of phrase chunks may come before it."""
+def _tag_columns(texts: Iterable[str]) -> list[int]:
+    """Those that nearly all of the first lines have a tag in, the aspects' first: others may tag phrases."""
     rows = [_cells(text) for text in islice(texts, _LOOKED_AT) if text.strip() and not _COMMENT.match(text)]
-    for column in reversed(range(1, min(max(map(len, rows), default=0), 12))):
-        tags = [row[column] for row in rows if len(row) > column and _TAG.fullmatch(row[column])]
-        if len(tags) >= 0.75 * len(rows) and ("O" in tags or all(len(tag) > 2 for tag in tags)):
-            return column
-    return None
+    found = {}
+    for column in range(1, min(max(map(len, rows), default=0), 12)):
+        tags = [tag for row in rows if len(row) > column and " " not in row[0] and (tag := _TAG.fullmatch(row[column]))]
+        kinds = [tag[2] or "" for tag in tags if tag[1]]
+        of_aspects = bool(kinds) and all(is_label(kind) or _ONLY_MARKS.fullmatch(kind) for kind in kinds)
+        if len(tags) >= 0.75 * len(rows) and (len(kinds) < len(tags) or (of_aspects and all(kinds))):
+            found[column] = not of_aspects, not kinds
+    return sorted(found, key=found.__getitem__)
 
 
 def recognise(head: str) -> bool:
-    return _tag_column(head.splitlines()) is not None
+    return bool(_tag_columns(head.splitlines()))
 
 
 def _sentences(path: Path) -> Iterator[Row | Remark]:
     with path.open(encoding="utf-8-sig") as file:
-        column = _tag_column(file) or 1
+        column, *others = _tag_columns(file) or [1]
+        if others:
+            yield Remark(1, "passed_over", f"the columns of tags other than column {column + 1}")
         file.seek(0)
         for filled, group in groupby(enumerate(file, 1), lambda item: bool(item[1].strip())):
             tokens = []
@@ -67,6 +72,7 @@ def _row(tokens: Sequence[tuple[int, list[str]]], column: int) -> Row:
             return Row(line, record | {"aspects": []}, error="expected a token and its tag, such as O, B-POS or I-POS")
         place, kind = tag[1], tag[2] or ""
         beside = next((cell for cell in cells[column + 1 : column + 2] if cell not in nothing), None)
+        beside = None if _TAG.fullmatch(beside or "") else beside
         if place and place not in _OPENS and kind == open_kind:
             record["aspects"][-1]["end"] = start + len(word)
         elif place:

@@ -9,7 +9,6 @@ from torch import Tensor
 from absa_ray.data.records import Span
 from absa_ray.models.extract.model import Extractor, ExtractOutput, Reading
 from absa_ray.models.extract.spans import OUTSIDE, Candidate, best_apart, candidates, span_probabilities
-from absa_ray.syntax.tokens import sentence_starts
 from absa_ray.syntax.windows import Window
 
 
@@ -22,7 +21,7 @@ def _likely_spans(tags: Tensor, windows: Sequence[Window], threshold: float) -> 
     probabilities = tags.exp().cpu().numpy()
     starts = np.ones(probabilities.shape[:2], bool)
     for row, window in enumerate(windows):
-        starts[row, : len(window.words)] = sentence_starts(window.words, window.spaced)
+        starts[row, : len(window.words)] = window.sentence_starts()
         probabilities[row, len(window.words) :] = np.arange(3) == OUTSIDE
     return candidates(span_probabilities(probabilities, starts), threshold)
 

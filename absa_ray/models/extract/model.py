@@ -25,6 +25,8 @@ from absa_ray.models.gdd.model import GDD, Batch, Features, GDDConfig
 from absa_ray.models.layers import sum_groups
 from absa_ray.syntax.windows import Window
 
+# A model that has hardly seen several sentences together misses a third of the aspects that it would find in each.
+_PASSAGES = 0.1  # of the training windows
 _STAND_IN = ((0, 1),)  # judged in a window without aspects, so that no tensor is empty; its result is dropped
 
 
@@ -32,9 +34,10 @@ class ExtractConfig(GDDConfig):
     name: str = "extract"
     sentiment: Literal["span", "gdd"] = "span"  # from the aspect's mean vector, or from GDD's branches
     encode: Literal["sentence"] = "sentence"
+    reads: Literal["auto", "sentence", "passage"] = "auto"  # auto: as its training texts are
     opinions: bool = True  # each is learnt only if the data marks it
     categories: bool = True
-    threshold: float = Field(0.4, ge=0.05, lt=1)  # of a span's or a category's probability, before calibration
+    threshold: float = Field(0.5, ge=0.05, lt=1)  # of a span's or a category's probability, before calibration
     tag_weight: PositiveFloat = 1  # of a word's tag in the loss, where an aspect's label has 1
     link_width: int = Field(128, ge=2)
 
@@ -97,6 +100,7 @@ class Extractor(GDD):
         size, marked = self.encoder.size, assets.documents["marked"]
         self.categories: list[str] = marked["categories"] if config.categories else []
         self._columns = {category_key(name): column for column, name in enumerate(self.categories)}
+        self.reads_alone = config.reads == "sentence" or (config.reads == "auto" and not marked["passages"])
         self.aspect_tagger = Tagger(size)
         self.has_opinion = nn.Linear(size, 1) if {ASPECTS, WITH_OPINION} <= set(marked["kinds"]) else None
         opinions = config.opinions and OPINIONS in marked["kinds"]
@@ -116,6 +120,7 @@ class Extractor(GDD):
             "kinds": sorted({kind for one in marks for kind in one.complete}),
             "categories": sorted(commonest.values()),
             "of_aspects": bool(of_aspects),
+            "passages": sum(sum(window.sentence_starts()) > 1 for window in train) > _PASSAGES * len(train),
         }
         assets = super().gather(config, train)
         return replace(assets, documents=assets.documents | {"marked": marked})
