@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,6 +29,19 @@ def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, monkey
     [record] = Study(ExperimentFolder(open_folder(dmmn_run))).records.values()
     assert kept["encoder"] == "glove.txt"
     assert f"| {100 * record.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
+
+
+def test_a_finders_row_has_its_exact_match_scores(tmp_path, monkeypatch):
+    folder = Path(__file__).parent / "formats/3/extract"
+    monkeypatch.setattr(tables, "FOLDER", tmp_path)
+    monkeypatch.setattr(tables, "PAGES", [])
+    keep.main("tiny", str(folder))
+    lines = tables.refreshed("<!-- results: tiny -->\n<!-- end -->").splitlines()
+    titles, _, cells = (line.strip("| ").split(" | ") for line in lines if line.startswith("|"))
+    [record] = Study(ExperimentFolder(open_folder(folder))).records.values()
+    for measure in ("span", "labelled", "triplet", "category"):
+        wanted = 100 * record.result.test["extraction"][f"{measure}_f1"]
+        assert float(cells[titles.index(f"{measure.capitalize()} F1")]) == pytest.approx(wanted, abs=0.006)
 
 
 def test_seeds_from_two_folders_add_up_only_where_the_experiment_is_the_same(parts, two_files, tmp_path, monkeypatch):
