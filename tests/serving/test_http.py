@@ -178,6 +178,7 @@ def test_schemathesis_finds_no_fault(server, tmp_path):
         *("--header", f"Authorization: Bearer {server.token}"),
         program=Path(sys.executable).with_name("schemathesis"),
         cwd=tmp_path,
+        env={"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("fuzzing.py"))},
     ).finish()
     assert "Tested: 3" in output
 

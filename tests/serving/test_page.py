@@ -12,7 +12,7 @@ def page(server, browser):
     page.goto(server.url)
     page.get_by_label("This service needs its token").fill(server.token)
     page.keyboard.press("Enter")
-    expect(page.locator("#model option")).to_have_count(2)
+    expect(page.locator("#model option")).to_have_count(3)
     yield page
     assert not faults
     page.close()
