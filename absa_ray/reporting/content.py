@@ -11,7 +11,7 @@ from absa_ray.experiments.folder import FULL, ExperimentFolder, RunRecord, leade
 from absa_ray.reporting import plots
 from absa_ray.reporting.facts import facts_of, provenance
 from absa_ray.reporting.scores import pair, percent, score_tables, worst_errors
-from absa_ray.reporting.sections import Groups, Plot, Section, compared, doubts, published_pair
+from absa_ray.reporting.sections import Groups, Plot, Section, about_the_paper, compared, doubts, published_pair
 from absa_ray.reporting.span_errors import span_errors
 from absa_ray.reporting.tables import Table
 from absa_ray.training.metrics import majority_of
@@ -65,7 +65,7 @@ class Study:
         section = compared(data, groups, self.plan.paper, self.plan)
         if started := {arm: [record for record in runs if record] for arm, runs in groups.items()}:
             section.details.append(
-                Plot(f"{data}: learning curves", plots.learning_curves(started, self.plan.task.objective))
+                Plot(f"{data}: learning curves", plots.arm_curves(started, self.plan.task.objective))
             )
         section.details += self._closer_look(data, FULL, groups.get(FULL, []))
         return section
@@ -91,7 +91,7 @@ class Study:
             if shares := self._importance():
                 title = f"Parameter importance (PED-ANOVA; from {len(records)} trials, so only a hint)"
                 section.details.append(Plot(title, plots.importance(shares)))
-            curves = plots.learning_curves({record.run.id: [record] for record in records}, metric)
+            curves = plots.trial_curves({record.run.id: [record] for record in records}, metric)
             section.details.append(Plot("Learning curves", curves))
         section.details += self._closer_look(data, "winner", [self.winner])
         return section
@@ -101,6 +101,8 @@ class Study:
             record for record in self.records.values() if record is winner or (record.result and record.result.test)
         ]
         notes = [*doubts("dev", [winner]), *doubts("test", [winner]), provenance([winner])]
+        if any(name in self.plan.paper for name in data.split("+")):
+            notes.append(about_the_paper([winner]))
         if len(tested) > 1:
             notes.append("Each trial that led when a command ended was scored on test; all are listed.")
         result = winner.result.dev if winner.result else None

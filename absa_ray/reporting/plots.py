@@ -1,9 +1,13 @@
 """The report's figures, as SVG."""
 
 import io
+import math
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, zip_longest
+from statistics import fmean
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -18,6 +22,9 @@ matplotlib.rcParams.update(
     {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
 )
 
+Groups = Mapping[str, Sequence[RunRecord]]
+
+_PANELS_ACROSS = 4
 _COLOURS = {"better": "#1a7f37", "worse": "#cf222e"}
 
 
@@ -52,26 +59,65 @@ def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
     return _svg(axes)
 
 
-def learning_curves(groups: Mapping[str, Sequence[RunRecord]], metric: Metric) -> bytes:
-    """A line for each run and fold, a colour for each group. Runs with no dev split have only their loss to show."""
-    axes, palette = _axes(4), matplotlib.colormaps["tab10"]
+def _curves(groups: Groups, metric: Metric) -> tuple[dict[str, list[list[float]]], str]:
+    """A curve for each run and fold, and what they show. Runs with no dev split have only their loss."""
     epochs = (epoch for records in groups.values() for record in records for epoch in record.progress.history)
     on_dev = any(epoch[f"dev_{metric.key}"] is not None for epoch in epochs)
     key, scale = (f"dev_{metric.key}", 100) if on_dev else ("loss", 1)
-    for number, (name, records) in enumerate(groups.items()):
+    found = {}
+    for name, records in groups.items():
         curves: dict[tuple[str, int], list[float]] = {}
         for record in records:
             for epoch in record.progress.history:
                 if epoch[key] is not None:
                     curves.setdefault((record.run.id, epoch["fold"]), []).append(scale * epoch[key])
-        for index, curve in enumerate(curves.values()):
-            style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--"}
-            axes.plot(range(1, len(curve) + 1), curve, marker=".", alpha=0.7, label=None if index else name, **style)  # type: ignore[arg-type, unused-ignore]
-    axes.set(xlabel="Epoch", ylabel=f"Dev {metric.title}" if on_dev else "Training loss")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        found[name] = list(curves.values())
+    return found, f"Dev {metric.title}" if on_dev else "Training loss"
+
+
+def _by_epoch(axes: Axes, curve: Sequence[float], **style: Any) -> None:
+    axes.plot(range(1, len(curve) + 1), curve, marker=".", **style)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+
+
+def trial_curves(groups: Groups, metric: Metric) -> bytes:
+    """A colour for each trial."""
+    axes, palette, (by_trial, measure) = _axes(4), matplotlib.colormaps["tab10"], _curves(groups, metric)
+    for number, (name, curves) in enumerate(by_trial.items()):
+        style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--", "alpha": 0.7}
+        for index, curve in enumerate(curves):
+            _by_epoch(axes, curve, label=None if index else name, **style)
+    axes.set(xlabel="Epoch", ylabel=measure)
     if 1 < len(groups) <= 16:
         axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return _svg(axes)
+
+
+def arm_curves(groups: Groups, metric: Metric) -> bytes:
+    """A panel for each arm, on one scale: its runs, their mean, and the first arm's mean to compare with."""
+    by_arm, measure = _curves(groups, metric)
+    means = {
+        name: [fmean(value for value in epoch if value is not None) for epoch in zip_longest(*curves)]
+        for name, curves in by_arm.items()
+    }
+    reference, columns = next(iter(by_arm)), min(len(by_arm), _PANELS_ACROSS)
+    rows = math.ceil(len(by_arm) / columns)
+    figure = Figure(figsize=(max(2.6 * columns, 6), 1 + 2.1 * rows), layout="constrained")
+    panels = list(figure.subplots(rows, columns, sharey=True, squeeze=False).flat)
+    for axes, (name, curves) in zip(panels, by_arm.items()):
+        for curve in curves:
+            _by_epoch(axes, curve, color="#0969da", alpha=0.25, linewidth=1, label="a run")
+        _by_epoch(axes, means[name], color="#0969da", label="mean")
+        if name != reference:
+            _by_epoch(axes, means[reference], color="#666", linestyle="--", label=f"mean of {reference}")
+        axes.set_title(textwrap.fill(name, 28), fontsize="medium")
+    for axes in panels[len(by_arm) :]:
+        axes.remove()
+    lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    figure.legend(lines.values(), map(str, lines), frameon=False, loc="outside upper center", ncols=3)
+    figure.supxlabel("Epoch", fontsize="medium")
+    figure.supylabel(measure, fontsize="medium")
+    return _svg(panels[0])
 
 
 def search_history(records: Sequence[RunRecord], metric: Metric) -> bytes:

@@ -42,10 +42,10 @@ def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
 
 def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
     tables = [item for section in sections for item in (*section.summary, *section.details) if isinstance(item, Table)]
-    folder, names = out / "tables", set[str]()
+    folder, names = out / "tables", dict[str, Table]()
     for table in tables:
         name = re.sub(r"\W+", "-", table.title.lower()).strip("-")[:100]
-        names.add(name := f"{name}-{len(names)}" if name in names else name)
+        names[name := f"{name}-{len(names)}" if name in names else name] = table
         for suffix, text in (("csv", table.csv()), ("md", table.markdown()), ("tex", table.latex())):
             folder.write(f"{name}.{suffix}", text.encode())
     if "missing-runs" not in names:
@@ -54,4 +54,5 @@ def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
 
     templates = jinja2.Environment(loader=jinja2.PackageLoader("absa_ray.reporting", "."), autoescape=True)
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    templates.filters["file_name"] = lambda table: next(name for name, own in names.items() if own is table)
     out.write(PAGE, templates.get_template("report.html.jinja").render(title=title, sections=sections).encode())

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from absa_ray.data.records import LABELS, Sentence
-from absa_ray.reporting.tables import Table
+from absa_ray.reporting.tables import Table, marked_text
 from absa_ray.training.extraction import MEASURES
 from absa_ray.training.metrics import ACCURACY, MACRO_F1, Metric, Predictions, majority_of
 
 _WORST = 15
+_AROUND = 200  # characters
 
 
 def percent(value: float | None) -> str:
@@ -86,7 +87,7 @@ def worst_errors(subject: str, sentences: Sequence[Sentence], runs: Sequence[Pre
     rows = []
     for at in sorted(wrong, key=lambda at: -probabilities[at].max())[:_WORST]:
         sentence, aspect = aspects[at]
-        text = sentence.text[max(aspect.start - 200, 0) : aspect.end + 200]
+        text = marked_text(sentence.text, [("gold", aspect.span)], _AROUND)
         rows.append(
             [
                 text,

@@ -1,7 +1,9 @@
 """A report's section, and the one that sets arms side by side."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
@@ -19,10 +21,12 @@ Groups = dict[str, list[RunRecord | None]]
 
 _METHOD = (
     "Mean ± standard deviation over seeds. Δ is the difference from the first row, with a 95% interval that covers "
-    "seeds and the sample of sentences. The verdict is on {}, after Holm's correction across the rows."
+    "seeds and the sample of sentences. The verdict is on {}, after Holm's correction across the rows. "
+    "'Not distinguishable' does not mean equal: any difference within the interval is still possible."
 )
 _SIDE_BY_SIDE = 2  # metrics whose intervals fit into one table
 _PAPER = "The papers give single runs and mention no dev set; nothing of ours is chosen on test."
+_PAPERS_START_FROM = {"encoder": ("bert-base-uncased", "BERT-base"), "vectors": ("glove", "GloVe")}
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def compared(data: str, groups: Groups, papers: Mapping[str, Paper], plan: Plan)
             published = papers.get(source or data, {}) if split == "test" else {}
             title = f"{source} in {data}, {kind}" if source else f"{data}, {kind}"
             notes = [] if source else [*doubts(split, records), provenance(records), method * (len(arms) > 1)]
-            note = " ".join(filter(None, [*notes, _PAPER * bool(published)]))
+            note = " ".join(filter(None, [*notes, about_the_paper(records) * bool(published)]))
             rows = [_arm_row(arm, records[0].task.metrics, published, len(arms) > 1) for arm in arms]
             if len(arms[0].metrics) > _SIDE_BY_SIDE and any(arm.differences for arm in arms):
                 section.details.append(_further_differences(title, rows, arms[0]))
@@ -68,7 +72,39 @@ def compared(data: str, groups: Groups, papers: Mapping[str, Paper], plan: Plan)
                     arm: f1 - base for arm, (_, f1) in published.items() if base and f1 and arms[0].deciding is MACRO_F1
                 }
                 section.details.append(Plot(f"{title}: differences", plots.forest(arms, gaps)))
+    if changes := _changes(groups):
+        section.details.insert(0, Table.of(f"{data}: what each arm changes", changes))
     return section
+
+
+def about_the_paper(records: Iterable[RunRecord]) -> str:
+    models = [record.spec.config["model"] for record in records]
+    others = {
+        (theirs, Path(model[key]).name)
+        for model in models
+        for key, (mark, theirs) in _PAPERS_START_FROM.items()
+        if model.get(key) and mark not in model[key].lower()
+    }
+    cautions = [f"The papers used {theirs}, not {ours}, so part of any gap is that." for theirs, ours in sorted(others)]
+    return " ".join([_PAPER, *cautions])
+
+
+def _settings(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        yield from _settings(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+
+def _changes(groups: Groups) -> list[dict[str, str]]:
+    """From the first arm's settings, of those that both have: another model has many of its own."""
+    settings = {arm: dict(_settings(run.spec.config)) for arm, runs in groups.items() for run in runs if run}
+    if (reference := next(iter(groups), "")) not in settings:
+        return []
+    return [
+        {"arm": arm, "setting": key, "value": json.dumps(own[key]), f"in {reference}": json.dumps(value)}
+        for arm, own in settings.items()
+        for key, value in settings[reference].items()
+        if key != "seed" and own.get(key, value) != value
+    ]
 
 
 def _further_differences(title: str, rows: Sequence[dict[str, Any]], reference: Arm) -> Table:

@@ -1,11 +1,10 @@
 """Where a model that finds aspects went wrong, shown in the text."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.reporting.scores import percent
-from absa_ray.reporting.tables import MarkedText, Table
+from absa_ray.reporting.tables import MarkedText, Table, marked_text
 from absa_ray.training.extraction import marks_spans
 
 _SHOWN = 15  # of each kind
@@ -35,14 +34,8 @@ def mistakes(gold: Sentence, found: Sentence) -> Iterator[Mistake]:
 
 
 def _in_text(text: str, gold: Sequence[Aspect], found: Aspect | None) -> MarkedText:
-    spans = [("gold", one) for one in gold] + ([("found", found)] if found else [])
-    edges = sorted({edge for _, one in spans for edge in one.span})
-    low, high = max(edges[0] - _AROUND, 0), edges[-1] + _AROUND
-    parts = [
-        (text[start:end], " ".join(kind for kind, one in spans if one.start <= start < one.end))
-        for start, end in pairwise([low, *edges, high])
-    ]
-    return MarkedText([("…" * (low > 0), ""), *parts, ("…" * (high < len(text)), "")])
+    spans = [("gold", one.span) for one in gold] + ([("found", found.span)] if found else [])
+    return marked_text(text, spans, _AROUND)
 
 
 def span_errors(subject: str, gold: Sequence[Sentence], found: Sequence[Sentence]) -> list[Table]:

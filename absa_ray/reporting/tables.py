@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -37,6 +38,17 @@ class MarkedText(str):
         text = super().__new__(cls, "".join(part for part, _ in parts))
         text.parts = parts
         return text
+
+
+def marked_text(text: str, spans: Sequence[tuple[str, tuple[int, int]]], around: int) -> MarkedText:
+    """`spans`, each with its class, and `around` characters on either side of them."""
+    edges = sorted({edge for _, span in spans for edge in span})
+    low, high = max(edges[0] - around, 0), edges[-1] + around
+    parts = [
+        (text[start:end], " ".join(kind for kind, span in spans if span[0] <= start < span[1]))
+        for start, end in pairwise([low, *edges, high])
+    ]
+    return MarkedText([("…" * (low > 0), ""), *parts, ("…" * (high < len(text)), "")])
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 import csv
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from absa_ray.reporting.sections import about_the_paper
 from absa_ray.reporting.tables import Table
 from tests.tiny import run_without_ray, sample
 
@@ -40,6 +42,33 @@ def test_the_page_opens_offline_with_its_plots_and_users_text_as_text(cli, grid,
     with page.expect_download() as saved:
         page.get_by_text("CSV").first.click()
     assert saved.value.path().read_bytes() == (grid / "tables/mine-jsonl-test.csv").read_bytes()
+    names = page.eval_on_selector_all("a[download]", "all => all.map(one => one.download)")
+    assert sorted(names) == sorted(path.name for path in (grid / "tables").iterdir())
+    errors = page.locator("h3:has-text('worst errors') + div tbody tr")
+    assert errors.locator("mark").all_inner_texts() == errors.locator("td:nth-child(2)").all_inner_texts() != []
+
+
+def test_the_report_says_what_an_arm_changes_and_what_a_verdict_does_not_mean(cli, grid):
+    assert "does not mean equal" in " ".join(cli("report", grid)[1].split())
+    assert list(csv.reader((grid / "tables/mine-jsonl-what-each-arm-changes.csv").open())) == [
+        ["arm", "setting", "value", "in full"],
+        ["untrained", "train.learning_rate", "1e-09", "0.01"],
+        [f"$x_{MARKUP}", "model.hops", "1", "2"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "model, caution",
+    [
+        ({"encoder": "google-bert/bert-base-uncased"}, None),
+        ({"vectors": "vectors/glove.840B.300d.txt"}, None),
+        ({"encoder": "FacebookAI/roberta-base"}, "used BERT-base, not roberta-base"),
+        ({"vectors": "spacy:en_core_web_lg"}, "used GloVe, not spacy:en_core_web_lg"),
+    ],
+)
+def test_a_papers_figure_says_if_it_had_another_encoder(model, caution):
+    note = about_the_paper([SimpleNamespace(spec=SimpleNamespace(config={"model": model}))])
+    assert caution in note if caution else "used" not in note
 
 
 def test_the_tables_mean_is_that_of_the_runs(cli, grid):
