@@ -5,17 +5,28 @@ TEXT = "😀👩‍🍳 The <b>soup</b> was cold, and soup matters."
 
 
 @pytest.fixture
-def page(server, browser):
+def locked(server, browser):
     page, faults = browser.new_page(viewport={"width": 375, "height": 700}), []
     page.on("pageerror", faults.append)
     page.on("request", lambda request: request.url.startswith((server.url, "data:")) or faults.append(request.url))
     page.goto(server.url)
-    page.get_by_label("This service needs its token").fill(server.token)
-    page.keyboard.press("Enter")
-    expect(page.locator("#model option")).to_have_count(3)
+    expect(page.get_by_role("status")).to_have_text("Type the service's token first.")
     yield page
     assert not faults
     page.close()
+
+
+@pytest.fixture
+def page(server, locked):
+    locked.get_by_label("This service needs its token").fill(server.token)
+    locked.keyboard.press("Enter")
+    expect(locked.locator("#model option")).to_have_count(3)
+    return locked
+
+
+def select(page, words):
+    page.evaluate("w => text.setSelectionRange(text.value.indexOf(w), text.value.indexOf(w) + w.length)", words)
+    page.click("#add-selection")
 
 
 def test_a_selection_after_an_emoji_is_judged_by_two_models_on_a_phones_width(page):
@@ -48,3 +59,90 @@ def test_the_keyboard_alone_is_enough(page):
     expect(page.locator("article")).to_have_count(2)
     expect(page.locator("article .label")).to_have_count(1)
     expect(page.locator("article .error")).to_have_text("'<i>wine' is not in the text")
+
+
+def test_a_finder_marks_what_it_finds_in_the_review_and_a_click_opens_the_details(page):
+    review = "The soup was terrible but the waiter was great. We paid too much."
+    page.select_option("#model", "finder")
+    page.fill("#text", review)
+    expect(page.get_by_text("the model will find them")).to_be_visible()
+    page.click("#judge")
+    expect(page.locator(".review")).to_have_text(review)
+    expect(page.locator(".review .negative")).to_have_text(["soup"])
+    expect(page.locator(".review .positive")).to_have_text(["waiter"])
+    expect(page.locator(".review .opinion")).to_have_text(["terrible", "great"])
+    expect(page.get_by_text("Not named in the text: price, negative.")).to_be_visible()
+    expect(page.locator("details[open]")).to_have_count(0)
+    page.click(".review .positive")
+    expect(page.locator("details[open] h3")).to_have_text(["waiterpositive"])
+    page.select_option("#other", "gdd")
+    page.click("#judge")
+    expect(page.get_by_role("status")).to_have_text("Choose an aspect: gdd cannot find them.")
+
+
+def test_judge_takes_a_token_that_was_typed_and_not_confirmed(server, locked):
+    locked.fill("#token", server.token)
+    locked.click("#judge")
+    expect(locked.locator(".review .mark")).to_have_text(["food", "service"])
+
+
+def test_no_answer_outlives_its_review_or_a_failure(page):
+    page.click("#judge")
+    expect(page.locator("article")).to_have_count(2)
+    page.context.set_offline(True)
+    page.click("#judge")
+    expect(page.get_by_role("status")).to_contain_text("The service cannot be reached")
+    expect(page.locator("#results")).to_be_empty()
+    page.context.set_offline(False)
+    page.click("#judge")
+    expect(page.locator("article")).to_have_count(2)
+    page.fill("#text", "Another review")
+    expect(page.locator("#results")).to_be_empty()
+
+
+def test_a_pasted_review_drops_the_examples_aspects_and_one_word_gets_one_card(page):
+    page.fill("#text", "The food and the service were fine")
+    expect(page.locator("#aspects li")).to_have_count(0)
+    page.fill("#term", "Food")
+    page.click("#add")
+    select(page, "food")
+    page.click("#judge")
+    expect(page.locator("article")).to_have_count(1)
+
+
+@pytest.mark.parametrize("dragged", ["izza", "Pizza, w", "z"])
+def test_a_loose_selection_is_of_whole_words(page, dragged):
+    page.fill("#text", "Pizza, when hot, is great")
+    select(page, dragged)
+    expect(page.locator("#aspects li")).to_have_text(["Pizza ×"])
+
+
+def test_selections_follow_an_edit_before_them(page):
+    page.fill("#text", "Good tea, bad soup")
+    select(page, "tea")
+    select(page, "soup")
+    page.evaluate("text.focus(); text.setSelectionRange(10, 10)")
+    page.keyboard.insert_text("😀 very ")
+    with page.expect_request("**/v1/predict") as request:
+        page.click("#judge")
+    asked = [{"term": "tea", "start": 5, "end": 8}, {"term": "soup", "start": 21, "end": 25}]
+    assert request.value.post_data_json["inputs"] == [{"text": "Good tea, 😀 very bad soup", "aspects": asked}]
+
+
+def test_compared_details_stay_side_by_side_with_the_arcs_at_their_aspect(page):
+    page.set_viewport_size({"width": 1200, "height": 900})
+    page.fill("#text", "The tea was hot and " + "we waited and " * 8 + "the soup was cold")
+    select(page, "tea")
+    select(page, "soup")
+    page.select_option("#other", "dmmn")
+    page.click("#judge")
+    for term in ("tea", "soup"):
+        page.locator(".review .mark", has_text=term).first.click()
+    expect(page.locator("details[open]")).to_have_count(4)
+    tops = [card.bounding_box()["y"] for card in page.locator("article").all()]
+    assert tops[0] == tops[1] < tops[2] == tops[3]
+    box, word = (page.locator(part).last.bounding_box() for part in (".arcs", ".arcs .target"))
+    assert box["x"] < word["x"] < box["x"] + box["width"] < page.locator(".arcs svg").last.bounding_box()["width"]
+    gdd = page.locator("article").first
+    expect(gdd.get_by_label("Heat map of")).to_have_value("graph_attention")
+    expect(gdd).to_contain_text("the larger σ is")
