@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from absa_ray.data.languages import main_languages
 from absa_ray.data.records import Sentence
 from absa_ray.data.splits import hold_out, text_hash, without
 from absa_ray.errors import UserError
@@ -180,7 +181,7 @@ class TrainingRun:
             temperature=calibration.temperature,
             confidence=calibration.confidence,
             parser=ParserInfo.model_validate(self.spec.parser),
-            data=DataInfo(**self.spec.data),
+            data=DataInfo(**self.spec.data, languages=main_languages([one.text for one in trainer.train])),
             scores=found,
             run=self.run.id,
             trained_on=" ".join(sorted(map(text_hash, trainer.train))),

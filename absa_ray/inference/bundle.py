@@ -40,6 +40,7 @@ class ParserInfo(Settings):
 class DataInfo(Settings):
     name: str
     fingerprint: str
+    languages: tuple[str, ...] = ()  # of the training texts; unknown before format 3
 
 
 class StoredFile(Settings):

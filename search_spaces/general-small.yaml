@@ -1,0 +1,13 @@
+# `general` on MiniLM-L6: the model for a first `analyze`.
+extends: general
+
+model:
+  encoder: sentence-transformers/all-MiniLM-L6-v2
+
+train:
+  encoder_learning_rate: 2.0e-4
+
+search:
+  trials: 8
+  space:
+    train.encoder_learning_rate: {loguniform: [8.0e-5, 4.0e-4]}
