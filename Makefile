@@ -7,6 +7,8 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 demo: .venv/installed
 	$(BIN)/python -m absa_ray.tune --out runs/demo
 	$(BIN)/absa-ray predict runs/demo examples/new-reviews.csv --summary
+	$(BIN)/absa-ray train extract-small --data sample --out runs/demo-finder
+	$(BIN)/absa-ray analyze runs/demo-finder examples/headphones.csv --by product --date date --out runs/demo-findings
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)

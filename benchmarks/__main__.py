@@ -15,7 +15,7 @@ from benchmarks.references import pyabsa_rates
 from benchmarks.workload import Workload, random_bert
 
 COMPARED = ("training", "inference")
-PARTS = (*COMPARED, "finding", "scaling", "extremes", "search", "serving")
+PARTS = (*COMPARED, "finding", "analysis", "scaling", "extremes", "search", "serving")
 
 
 def main() -> None:
@@ -26,7 +26,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="for training and inference")
     parser.add_argument("--sentences", type=int, default=60, help="how many a timed epoch has")
     parser.add_argument("--model", help="a GDD trained on this data and encoder, to check the fast modes' accuracy")
-    parser.add_argument("--finder", help="a trained `extract`, for the part finding")
+    parser.add_argument("--finder", help="a trained `extract`, for the parts finding and analysis")
+    parser.add_argument("--reviews", type=Path, help="a file of raw reviews, for the part analysis")
     parser.add_argument("--pyabsa", metavar="PYTHON", help="the python of an environment that has PyABSA")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -42,7 +43,8 @@ def main() -> None:
             options.parts or PARTS,
         )
         encoder = random_bert(dataset, Path(scratch, "bert")) if options.encoder == "random" else options.encoder
-        work = Workload(dataset, encoder, device, options.sentences, Path(scratch), options.finder, options.model)
+        given = options.finder, options.model, options.reviews
+        work = Workload(dataset, encoder, device, options.sentences, Path(scratch), *given)
         pyabsa = {}
         if options.pyabsa and set(parts) & set(COMPARED):
             transformers.AutoModel.from_pretrained(encoder)  # PyABSA will find both in the cache

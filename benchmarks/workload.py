@@ -30,6 +30,7 @@ class Workload:
     scratch: Path
     finder: str | None  # a trained model that finds aspects
     model: str | None  # a trained GDD on this encoder; without one, fast modes' accuracy is not checked
+    reviews: Path | None
 
     @cached_property
     def train(self) -> list[Sentence]:

@@ -20,10 +20,16 @@ def test_the_docs_tables_are_those_of_the_kept_scores(page):
     assert "<!-- results:" in text and tables.refreshed(text) == text
 
 
-def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, monkeypatch):
-    (page := tmp_path / "page.md").write_text("<!-- results: tiny -->\nstale<!-- end -->")
+@pytest.fixture
+def page(tmp_path, monkeypatch):
+    """The only page, beside the only stored scores."""
+    (tmp_path / "page.md").write_text("<!-- results: tiny -->\nstale<!-- end -->")
     monkeypatch.setattr(tables, "FOLDER", tmp_path)
-    monkeypatch.setattr(tables, "PAGES", [page])
+    monkeypatch.setattr(tables, "PAGES", [tmp_path / "page.md"])
+    return tmp_path / "page.md"
+
+
+def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, page):
     keep.main("tiny", str(dmmn_run))
     [kept] = csv.DictReader((tmp_path / "tiny.csv").open())
     [record] = Study(ExperimentFolder(open_folder(dmmn_run))).records.values()
@@ -31,12 +37,10 @@ def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, monkey
     assert f"| {100 * record.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
 
 
-def test_a_finders_row_has_its_exact_match_scores(tmp_path, monkeypatch):
+def test_a_finders_row_has_its_exact_match_scores(page):
     folder = Path(__file__).parent / "formats/3/extract"
-    monkeypatch.setattr(tables, "FOLDER", tmp_path)
-    monkeypatch.setattr(tables, "PAGES", [])
     keep.main("tiny", str(folder))
-    lines = tables.refreshed("<!-- results: tiny -->\n<!-- end -->").splitlines()
+    lines = page.read_text().splitlines()
     titles, _, cells = (line.strip("| ").split(" | ") for line in lines if line.startswith("|"))
     [record] = Study(ExperimentFolder(open_folder(folder))).records.values()
     for measure in ("span", "labelled", "triplet", "category"):
@@ -44,10 +48,7 @@ def test_a_finders_row_has_its_exact_match_scores(tmp_path, monkeypatch):
         assert float(cells[titles.index(f"{measure.capitalize()} F1")]) == pytest.approx(wanted, abs=0.006)
 
 
-def test_seeds_from_two_folders_add_up_only_where_the_experiment_is_the_same(parts, two_files, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "FOLDER", tmp_path)
-    monkeypatch.setattr(tables, "PAGES", [])
-
+def test_seeds_from_two_folders_add_up_only_where_the_experiment_is_the_same(parts, two_files, tmp_path, page):
     def kept(**changes):
         out = run_without_ray(parts.experiment("dmmn", data=two_files), tmp_path / str(changes), changes)
         keep.main("tiny", str(out))

@@ -27,6 +27,7 @@ for command in (
     experiments.report,
     inference.evaluate,
     inference.predict,
+    inference.analyze,
     serve.serve,
 ):
     app.command()(command)

@@ -86,8 +86,14 @@ def convert(
 
     dataset = read_dataset(file, ReadOptions(columns, labels), need_labels=False)
     dataset.require_valid(skip_invalid=skip_invalid)
+    # A file with any opinion or category is taken to mark all of them, wherever it does not say otherwise.
+    further = any(
+        one.opinions or one.categories or any(aspect.opinions or aspect.category for aspect in one.aspects)
+        for one in dataset.sentences
+    )
     for sentence in dataset.sentences:
-        print(json.dumps(sentence.to_record(), ensure_ascii=False))
+        marks = {"marks_all": sorted(sentence.complete)} if further else {}
+        print(json.dumps(sentence.to_record() | marks, ensure_ascii=False))
 
 
 @parser.command()

@@ -11,10 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
-from absa_ray.cli.terminal import show_tables
+from absa_ray.cli.terminal import progress_bar, show_tables
 from absa_ray.config import digest
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns
@@ -51,7 +48,7 @@ class Job:
 Answer = Callable[[Iterator[list[dict[str, Any]]]], Iterator[Answers]]
 
 
-def _load(job: Job, cluster: Sequence[str] | None) -> tuple[Predictor, Answer]:
+def load(job: Job, cluster: Sequence[str] | None) -> tuple[Predictor, Answer]:
     if cluster is None:
         predictor = Predictor.load(job.model, device=job.device, precision=job.precision)
         return predictor, partial(map, partial(predictor.predict_grouped, explain=job.explain))
@@ -89,17 +86,11 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Sequence
         columns = Columns.parse(job.columns)
         if not job.file.is_file():  # before the model's long load
             raise UserError(f"{job.file} is not a file.")
-        predictor, answer = _load(job, cluster)
+        predictor, answer = load(job, cluster)
         further = predictor.answer_fields
         rows = rows_for(lambda raw: read_rows(job.file, replace(columns, raw=raw)), str(job.file), further, job.terms)
         terms, faulty = TermSummary(predictor.labels), 0
-        bar = Progress(
-            *Progress.get_default_columns(),
-            MofNCompleteColumn(),
-            console=Console(stderr=True),
-            redirect_stdout=False,
-            disable=not sys.stderr.isatty() or (out is None and sys.stdout.isatty()),
-        )
+        bar = progress_bar(hidden=out is None and sys.stdout.isatty())
         types = outputs.output_types(rows.types, predictor.labels, further, explain=job.explain)
         answered = _outputs(
             rows.chunks(explain=job.explain), answer, journal, job.identity(predictor) if journal else ""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table as RichTable
 from rich.text import Text
 from typer import Exit
@@ -44,6 +45,16 @@ def resumable() -> Iterator[None]:
     except KeyboardInterrupt:
         logging.getLogger(__name__).info("Interrupted. The same command goes on from here.")
         raise Exit(130) from None
+
+
+def progress_bar(*, hidden: bool = False) -> Progress:
+    return Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+        disable=hidden or not sys.stderr.isatty(),
+    )
 
 
 def show_tables(tables: Iterable["Table"], *, stderr: bool = False) -> None:

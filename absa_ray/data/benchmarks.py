@@ -70,6 +70,22 @@ BENCHMARKS = {
 #: What they mark completely, where their format does not say. A tweet has one target, whatever else it names.
 MARKS = {"twitter": frozenset[str]()} | dict.fromkeys(("xabsa-en", "xabsa-es"), frozenset([WITH_OPINION]))
 
+_MAKERS = {
+    "semeval14": "Pontiki et al., 2014",
+    "twitter": "Dong et al., 2014",
+    "mams": "Jiang et al., 2019",
+    "arts": "Xing et al., 2020",
+    "semeval16": "Pontiki et al., 2016",
+    "aste": "Pontiki et al.; Fan et al., 2019; Peng et al., 2020; Xu et al., 2020",
+    "dmaste": "Xu et al., 2023",
+    "xabsa": "Pontiki et al., 2016, and split by Zhang et al., 2021",
+}
+
+
+def credit(name: str) -> str:
+    folder = BENCHMARKS[name]["test"].path.partition("/")[0]
+    return f"labelled by {_MAKERS[folder]}. From https://github.com/{'/'.join(_SOURCES[folder].split('/')[:2])}"
+
 
 def data_folder() -> Path:
     return Path(os.environ.get("ABSA_RAY_DATA") or cache_folder() / "data").expanduser()

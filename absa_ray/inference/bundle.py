@@ -17,6 +17,7 @@ from torch import Tensor
 
 from absa_ray.config import Settings, digest
 from absa_ray.errors import UserError
+from absa_ray.inference.card import CARD, model_card
 from absa_ray.models.base import Assets, Model
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
@@ -91,6 +92,7 @@ class StoredBundle:
         files = self.manifest.files
         for name, file in files.items():
             folder.write(file.name, self.contents[name])
+        folder.write(CARD, model_card(self.manifest).encode(errors="replace"))
         folder.write_json(MANIFEST, self.manifest.model_dump(mode="json"))
         for name in set(folder.names()) - {MANIFEST, *(file.name for file in files.values())}:
             if name.count(".") == 2 and name.endswith((".json", ".safetensors", ".partial")):

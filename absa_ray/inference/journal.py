@@ -1,4 +1,4 @@
-"""The answers so far of one `predict`, beside its --out: the next command goes on from them, and one at a time."""
+"""The answers so far of one `predict` or `analyze`: the next command goes on from them, and one at a time."""
 
 import fcntl
 import json
@@ -52,8 +52,8 @@ class Journal:
 
 
 @contextmanager
-def open_journal(out: Path) -> Iterator[Journal]:
-    """It is removed once the work is done, or if none was."""
+def open_journal(out: Path, *, keep: bool = False) -> Iterator[Journal]:
+    """It is removed if no work was done and, without `keep`, once all is."""
     path = out.with_name(f".{out.name}.answers")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -67,7 +67,7 @@ def open_journal(out: Path) -> Iterator[Journal]:
         except (BlockingIOError, FileNotFoundError):
             ours = False
         if not ours:
-            raise UserError(f"Another `predict` is writing {out}. Wait for it, or choose another --out.")
+            raise UserError(f"Another command is writing {out}. Wait for it, or choose another --out.")
         try:
             yield Journal(file)
         except BaseException:
@@ -75,4 +75,5 @@ def open_journal(out: Path) -> Iterator[Journal]:
             if not (file.readline() and file.read(1)):
                 path.unlink()
             raise
-        path.unlink()
+        if not keep:
+            path.unlink()

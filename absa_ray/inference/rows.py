@@ -24,7 +24,7 @@ CHUNK = 512  # rows
 ASPECT_SIZE = 20  # characters that an aspect counts for
 CANNOT_FIND = (
     "this model judges the aspects that you name, and cannot find them. "
-    "`absa-ray train extract-small`, or `extract`, makes one that can"
+    "`absa-ray train general-small`, or `extract-small` on your own data, makes one that can"
 )
 
 

@@ -6,8 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, time
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+
+from absa_ray.reporting.tables import Table
 
 log = logging.getLogger(__name__)
 
@@ -31,43 +34,76 @@ def _fitting(text: str) -> str:
     return text.encode("utf-16-le")[: 2 * _CELL_CHARACTERS].decode("utf-16-le", "ignore")
 
 
-@contextmanager
-def workbook(path: Path, header: Sequence[str]) -> Iterator[Callable[[Mapping[str, Any]], None]]:
-    """Rows past a sheet's last go on in the next. A cell that is too long is cut, and its row's `warning` says so."""
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
+class _Book:
+    """Rows past a sheet's last go on in the next."""
 
-    book, rows, cut = Workbook(write_only=True), 0, 0
+    def __init__(self) -> None:
+        from openpyxl import Workbook
 
-    def put(values: Sequence[Any]) -> None:
-        cells = [WriteOnlyCell(book.worksheets[-1], value) for value in values]
+        self._book, self._cut, self._overflowed = Workbook(write_only=True), 0, False
+
+    def start(self, header: Sequence[str], title: str | None = None, widths: Sequence[int] = ()) -> None:
+        from openpyxl.utils import get_column_letter
+
+        self._header, self._title, self._widths, self._rows = header, title, widths, 0
+        self._sheet = self._book.create_sheet(title)
+        self._sheet.freeze_panes = "A2"
+        for at, width in enumerate(widths, 1):
+            self._sheet.column_dimensions[get_column_letter(at)].width = width
+        self._put(list(map(_storable, header)))
+
+    def append(self, values: Sequence[Any]) -> None:
+        """A cell that is too long is cut. The row's `warning` says so, if it has that column."""
+        if self._rows == _SHEET_ROWS:
+            self._overflowed = True
+            self.start(self._header, self._title, self._widths)
+        whole = list(map(_storable, values))
+        cells = [_fitting(value) if isinstance(value, str) else value for value in whole]
+        if long := [name for name, cell, value in zip(self._header, cells, whole) if cell != value]:
+            self._cut += 1
+            if "warning" in self._header:
+                at = self._header.index("warning")
+                cells[at] = "; ".join(filter(None, [f"{' and '.join(long)} cut to fit a cell", cells[at]]))
+        self._put(cells)
+        self._rows += 1
+
+    def _put(self, values: Sequence[Any]) -> None:
+        from openpyxl.cell import WriteOnlyCell
+
+        cells = [WriteOnlyCell(self._sheet, value) for value in values]
         for cell in cells:
             if isinstance(cell.value, str):
                 cell.data_type = "s"
-        book.worksheets[-1].append(cells)
+        self._sheet.append(cells)
 
-    def start_sheet() -> None:
-        book.create_sheet().freeze_panes = "A2"
-        put(list(map(_storable, header)))
+    def save(self, target: Path | BytesIO) -> None:
+        """It also removes openpyxl's temporary files."""
+        self._book.save(target)
+        if self._cut:
+            log.warning(
+                "%d rows have a cell that is cut to Excel's limit. The other formats keep them whole.", self._cut
+            )
+        if self._overflowed:
+            log.warning("The rows fill %d sheets.", len(self._book.worksheets))
 
-    def append(row: Mapping[str, Any]) -> None:
-        nonlocal rows, cut
-        if rows and rows % _SHEET_ROWS == 0:
-            start_sheet()
-        whole = {name: _storable(row[name]) for name in header}
-        cells = {name: _fitting(value) if isinstance(value, str) else value for name, value in whole.items()}
-        if long := [name for name in header if cells[name] != whole[name]]:
-            cells["warning"] = "; ".join(filter(None, [f"{' and '.join(long)} cut to fit a cell", cells["warning"]]))
-            cut += 1
-        put(list(cells.values()))
-        rows += 1
 
-    start_sheet()
+@contextmanager
+def workbook(path: Path, header: Sequence[str]) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+    book = _Book()
+    book.start(header)
     try:
-        yield append
+        yield lambda row: book.append([row[name] for name in header])
     finally:
-        book.save(path)  # which also removes openpyxl's temporary files
-    if cut:
-        log.warning("%d rows have a cell that is cut to Excel's limit. The other formats keep them whole.", cut)
-    if len(book.worksheets) > 1:
-        log.warning("The rows fill %d sheets.", len(book.worksheets))
+        book.save(path)
+
+
+def workbook_of(tables: Sequence[Table]) -> bytes:
+    """A sheet for each, with columns about as wide as their first cells."""
+    book, content = _Book(), BytesIO()
+    for table in tables:
+        widths = [min(max(len(str(cell)) for cell in column) + 2, 90) for column in zip(table.header, *table.rows[:50])]
+        book.start(table.header, table.title, widths)
+        for row in table.rows:
+            book.append(row)
+    book.save(content)
+    return content.getvalue()

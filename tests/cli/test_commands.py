@@ -20,8 +20,8 @@ def test_evaluate_repeats_the_runs_own_scores(cli, gdd_run):
 def test_evaluate_knows_an_edited_training_file_and_warns_of_seen_texts(cli, gdd_run, tmp_path):
     (edited := tmp_path / "edited.jsonl").write_text("\n".join(SAMPLE.read_text().splitlines()[::-1]))
     found = json.loads(cli("evaluate", gdd_run, "--data", edited, "--json")[1])
-    assert (found["split"], found["n"]) == ("test", 110)
-    assert "trained on 5" in cli("evaluate", gdd_run, "--data", edited, "--split", "all")[2]
+    assert (found["split"], found["n"]) == ("test", 126)
+    assert "trained on 621 of these 767" in cli("evaluate", gdd_run, "--data", edited, "--split", "all")[2]
 
 
 def test_evaluate_scores_a_new_file_whole_and_arts_for_robustness(cli, gdd_run, tmp_path):

@@ -150,7 +150,7 @@ def test_answers_to_another_job_are_not_taken_up(cli, dmmn_run, gdd_run, table, 
 def test_a_second_predict_to_the_same_file_is_refused(cli, dmmn_run, table):
     with open_journal(out := table.with_name("out.csv")):
         status, _, error = cli("predict", dmmn_run, table, "--out", out)
-        assert status == 2 and "Another `predict`" in error
+        assert status == 2 and "Another command" in error
     assert cli("predict", dmmn_run, table, "--out", out)[0] == 0
 
 

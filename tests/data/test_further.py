@@ -115,9 +115,10 @@ def test_the_check_warns_of_a_partly_labelled_file_until_it_says_so(cli, tmp_pat
     def kinds(sentences):
         return json.loads(cli("data", "check", write_sentences(tmp_path / "a.jsonl", sentences), "--json")[1])["kinds"]
 
-    partly = [replace(one, aspects=one.aspects[-1:]) for one in sample()]
+    whole = [one for one in sample() if one.aspects]
+    partly = [replace(one, aspects=one.aspects[-1:]) for one in whole]
     assert kinds(partly) == {"partly_labelled": 1}
-    assert kinds(sample()) == kinds([replace(one, complete=frozenset()) for one in partly]) == {}
+    assert kinds(whole) == kinds([replace(one, complete=frozenset()) for one in partly]) == {}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@ import shutil
 import pytest
 
 import absa_ray
-from absa_ray.inference.bundle import read_bundle
+from absa_ray.data.benchmarks import BENCHMARKS
+from absa_ray.inference.bundle import DataInfo, read_bundle
+from absa_ray.inference.card import model_card
 from absa_ray.storage import Folder
 
 
@@ -52,3 +54,19 @@ def test_a_bundle_replaced_before_any_of_a_readers_reads_is_read_whole(gdd_run, 
         bundle = read_bundle(folder)
         found.append((bundle.manifest, bundle.contents))
     assert found == [(new.manifest, new.contents)] * (len(old.contents) + 1) + [(old.manifest, old.contents)]
+
+
+def test_a_bundles_card_gives_its_data_scores_and_languages(gdd_run, extract_run):
+    judge, finder = ((run / "best/model-card.md").read_text() for run in (gdd_run, extract_run))
+    scores = absa_ray.load(extract_run).manifest.scores["test"]
+    assert f"| test | {scores['n']} | {100 * scores['extraction']['span_f1']:.1f} |" in finder
+    assert "`marked.jsonl`: the trainer's own data" in finder
+    assert "labelled by a language model" in judge and "seem to be in: en." in judge and "Span F1" not in judge
+
+
+def test_a_card_credits_every_benchmark_and_keeps_a_files_name_as_text(gdd_run):
+    manifest = absa_ray.load(gdd_run).manifest
+    data = DataInfo(name="+".join([*BENCHMARKS, "<b>`|\n# mine"]), fingerprint="")
+    card = model_card(manifest.model_copy(update={"data": data, "scores": {}}))
+    assert card.count("labelled by") == len(BENCHMARKS) and "- `<b> # mine`: " in card
+    assert "`mams`: labelled by Jiang et al., 2019. From https://github.com/siat-nlp/MAMS-for-ABSA\n" in card

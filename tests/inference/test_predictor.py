@@ -141,7 +141,7 @@ def test_a_bundle_predicts_with_neither_ray_nor_its_sources(gdd_run, tmp_path):
         print(absa_ray.load("{tmp_path}/moved").predict_batch([{sample()[0].to_record()}])[0]["aspects"][0]["label"])"""
     expected = absa_ray.load(gdd_run).predict_batch([sample()[0].to_record()])[0]["aspects"][0]["label"]
     assert Command("-c", script).finish().strip() == expected
-    assert {path.suffix for path in (tmp_path / "moved").iterdir()} == {".json", ".safetensors"}
+    assert {path.suffix for path in (tmp_path / "moved").iterdir()} == {".json", ".md", ".safetensors"}
 
 
 def test_two_class_data_trains_a_two_class_model(parts, tmp_path):

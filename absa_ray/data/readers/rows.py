@@ -48,6 +48,7 @@ class Row:
     partial: bool = False  # other rows may hold more aspects of the same text
     signed_labels: bool = False  # the format defines -1/0/1
     complete: frozenset[str] | None = None  # what the format marks completely, where it says
+    sheet_row: int | None = None  # as a spreadsheet numbers it, where a cell's line breaks do not count
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Remark:
 
 
 @lru_cache(maxsize=4096)
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]", "", clean(name).text.casefold())
 
 
@@ -76,7 +77,7 @@ class Columns:
         given: dict[str, str] = {}
         for item in option.split(",") if option else ():
             name, equals, column = item.partition("=")
-            role = next((role for role, names in (NAMES | FURTHER).items() if _plain(name) in names), None)
+            role = next((role for role, names in (NAMES | FURTHER).items() if plain_name(name) in names), None)
             if not equals or role is None:
                 raise UserError(
                     f"--columns: cannot read {item!r}. Write FIELD=COLUMN, as in text=Body,term=Topic; "
@@ -91,13 +92,13 @@ class Columns:
         found: dict[str, list[str]] = {}
         header = list(header)
         for name in header:
-            roles = [role for role, column in self.given.items() if _plain(column) == _plain(name)]
-            usual = (role for role, names in NAMES.items() if role not in self.given and _plain(name) in names)
+            roles = [role for role, column in self.given.items() if plain_name(column) == plain_name(name)]
+            usual = (role for role, names in NAMES.items() if role not in self.given and plain_name(name) in names)
             for role in roles or usual:
                 if role in NAMES:
                     found.setdefault(role, []).append(name)
         for name in header:
-            rivals = _LAST_RESORTS.get(_plain(name), ())
+            rivals = _LAST_RESORTS.get(plain_name(name), ())
             named = any(name in names for names in found.values())
             if rivals and not named and not any(role in found or role in self.given for role in rivals):
                 found[rivals[0]] = [name]
@@ -107,12 +108,12 @@ class Columns:
 
     def further(self, role: str, keys: Iterable[str]) -> list[str]:
         """The keys that may hold a field of FURTHER."""
-        names = [_plain(self.given[role])] if role in self.given else FURTHER[role]
-        return [key for key in keys if key and _plain(key) in names]
+        names = [plain_name(self.given[role])] if role in self.given else FURTHER[role]
+        return [key for key in keys if key and plain_name(key) in names]
 
     def within(self, column: str | None) -> "Columns":
         """For the aspects that `column` lists. With term=THAT, their own keys have the usual names."""
-        if not column or _plain(self.given.get("term", "")) != _plain(column):
+        if not column or plain_name(self.given.get("term", "")) != plain_name(column):
             return self
         return Columns({role: name for role, name in self.given.items() if role != "term"})
 

@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from absa_ray.data.readers.cells import row_from_cells
 from absa_ray.data.readers.rows import ASPECT_COLUMNS, FURTHER, Columns, Remark, Row
@@ -89,31 +89,55 @@ def _unescaped(cell: Any) -> Any:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell) if isinstance(cell, str) else cell
 
 
-def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
+def _open_workbook(file: BinaryIO) -> Any:
     import openpyxl
 
+    try:
+        return openpyxl.load_workbook(file, read_only=True, data_only=True)
+    except Exception as error:  # zip, XML and openpyxl's own errors share no base class
+        raise UserError(f"not an xlsx workbook that can be opened ({error})") from None
+
+
+def _sheet_cells(sheet: Any) -> Iterator[Cells]:
+    sheet.reset_dimensions()  # some programs record too small a size
+    return enumerate((list(map(_unescaped, row)) for row in sheet.iter_rows(values_only=True)), 1)
+
+
+def read_cells(path: Path, known: Collection[str]) -> list[tuple[int, list[str]]]:
+    """A small table that holds no records: a workbook's first sheet, or text.
+
+    The delimiter is the one that sets one of the `known` names apart in the first row. Without one, a line is a cell.
+    """
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        with path.open("rb") as file:
+            return [(line, _names(cells)) for line, cells in _sheet_cells(_open_workbook(file).worksheets[0])]
+
+    def sets_apart(delimiter: str) -> bool:
+        rows = (names for _, cells in _csv_cells(path, delimiter, quoted=True) if any(names := _names(cells)))
+        header = next(rows, [])
+        return len(header) > 1 and any(name.casefold() in known for name in header)
+
+    rows = list(_csv_cells(path, next(filter(sets_apart, _DELIMITERS), _NO_DELIMITER), quoted=True))
+    if faulty := [f"line {line}: {cells}" for line, cells in rows if isinstance(cells, str)]:
+        raise UserError(faulty[0])
+    return [(line, _names(cells)) for line, cells in rows]
+
+
+def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     with path.open("rb") as file:
-        try:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        except Exception as error:  # zip, XML and openpyxl's own errors share no base class
-            raise UserError(f"not an xlsx workbook that can be opened ({error})") from None
-
-        def cells(sheet: Any) -> Iterator[Cells]:
-            sheet.reset_dimensions()  # some programs record too small a size
-            return enumerate((list(map(_unescaped, row)) for row in sheet.iter_rows(values_only=True)), 1)
-
+        book = _open_workbook(file)
         for reading in _readings(columns):
-            if tables := [sheet for sheet in book.worksheets if _has_header(cells(sheet), reading)]:
+            if tables := [sheet for sheet in book.worksheets if _has_header(_sheet_cells(sheet), reading)]:
                 break
         else:
-            raise _no_header(cells(book.worksheets[0]), columns)
+            raise _no_header(_sheet_cells(book.worksheets[0]), columns)
         if len(tables) > 1:
             names = ", ".join(repr(sheet.title) for sheet in tables)
             raise UserError(f"the sheets {names} all hold records. Keep one sheet a file.")
         for sheet in book.worksheets:
             if sheet is not tables[0]:
                 yield Remark(1, "passed_over", f"sheet {sheet.title!r} has no text and aspect columns")
-        yield from _table(cells(tables[0]), columns, reading)
+        yield from _table(_sheet_cells(tables[0]), columns, reading)
 
 
 def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
@@ -184,7 +208,7 @@ def _table(rows: Iterable[Cells], columns: Columns, reading: Columns) -> Iterato
     header: list[str] = []
     keys: list[str] = []
     roles: dict[str, str] = {}
-    for line, cells in rows:
+    for number, (line, cells) in enumerate(rows, 1):
         names = _names(cells)
         if not isinstance(cells, str) and not any(names):
             continue
@@ -199,13 +223,13 @@ def _table(rows: Iterable[Cells], columns: Columns, reading: Columns) -> Iterato
             else:
                 yield Remark(line, "passed_over", "a row above the header")
         elif isinstance(cells, str):
-            yield Row(line, error=cells)
+            yield Row(line, error=cells, sheet_row=number)
         elif names == header:
             yield Remark(line, "passed_over", "the header again")
         else:
             padded = [*cells, *[None] * (len(keys) - len(cells))]
             named = {key: cell for key, name, cell in zip(keys, header, padded) if name or cell not in (None, "")}
-            row = row_from_cells(line, named, columns, roles)
+            row = replace(row_from_cells(line, named, columns, roles), sheet_row=number)
             if any(names[len(header) :]):
                 error = f"{len(cells)} cells under a header of {len(header)}; quote cells that hold the separator"
                 row = replace(row, error=error)

@@ -1,0 +1,90 @@
+"""All that an analysis has found, from which its page, workbook and tables are written."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from absa_ray.data.languages import language_of
+from absa_ray.inference.bundle import Manifest
+from absa_ray.insights import quotes
+from absa_ray.insights.differences import Contrast, surviving
+from absa_ray.insights.reviews import NO_ASPECT, READ, Export
+from absa_ray.insights.shares import Tally, tallies
+from absa_ray.insights.topics import OTHER, Embed, Grouping, assign
+
+NEGATIVE, POSITIVE = "negative", "positive"
+_LEAST_RATINGS = 5
+
+
+class Ratings(NamedTuple):
+    """Mean stars."""
+
+    complaining: float
+    reviews: int  # that complain about the topic and have a rating
+    others: float
+
+
+@dataclass(frozen=True)
+class Findings:
+    export: Export
+    manifest: Manifest
+    grouping: Grouping | None
+    reviews: pd.DataFrame  # the export's rows that count
+    mentions: pd.DataFrame  # with their topic, quote, row, group and month; the best quotes first
+    topics: list[str]  # the most mentioned first, then the user's that nobody mentions, then `other`
+    overall: dict[str, Tally]
+    parts: dict[str, dict[tuple[str, ...], Tally]]  # under "group" and "month", by topic and value
+    contrasts: list[Contrast]
+    compared: int
+    ratings: dict[str, Ratings]
+    foreign: pd.Series  # the language of each review that seems to be in one that the model has not learnt
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return Counter(self.export.rows["status"])
+
+
+def analyse(
+    export: Export, mentions: pd.DataFrame, manifest: Manifest, embed: Embed, grouping: Grouping | None = None
+) -> Findings:
+    reviews = export.rows[export.rows["status"].isin([READ, NO_ASPECT])]
+    columns = [name for name in ("group", "month") if name in reviews]
+    mentions = mentions.join(reviews[["row", "id", *columns]], on="review")
+    mentions["topic"] = mentions["term"].map(assign(mentions["term"].tolist(), embed, grouping))
+    texts, places = export.rows["text"].tolist(), zip(mentions["start"], mentions["end"])
+    cut = map(quotes.quote, (texts[review] for review in mentions["review"]), places, mentions["opinions"])
+    mentions = quotes.ranked(mentions.assign(quote=pd.Series(list(cut), mentions.index, dtype=object)))
+
+    overall = {topic: tally for (topic,), tally in tallies(mentions, ["topic"], manifest.labels).items()}
+    topics = sorted(overall, key=lambda topic: (-overall[topic].reviews, topic)) + (grouping.topics if grouping else [])
+    complains = (mentions["label"] == NEGATIVE).groupby([mentions["review"], mentions["topic"]]).any()
+    by_review = complains.rename("complains").reset_index()
+    contrasts, compared = surviving(reviews, by_review[by_review["topic"] != OTHER])
+    learnt = manifest.data.languages
+    languages = reviews["text"].map(language_of).dropna() if learnt else pd.Series()
+    return Findings(
+        export=export,
+        manifest=manifest,
+        grouping=grouping,
+        reviews=reviews,
+        mentions=mentions,
+        topics=sorted(dict.fromkeys(topics), key=lambda topic: topic == OTHER),
+        overall=overall,
+        parts={name: tallies(mentions, ["topic", name], manifest.labels) for name in columns},
+        contrasts=contrasts,
+        compared=compared,
+        ratings=_ratings(reviews["stars"].dropna(), by_review) if "stars" in reviews else {},
+        foreign=languages[~languages.isin(learnt)],
+    )
+
+
+def _ratings(stars: pd.Series, by_review: pd.DataFrame) -> dict[str, Ratings]:
+    rated = by_review[by_review["complains"]].join(stars, on="review", how="inner")
+    total = stars.sum()
+    return {
+        topic: Ratings(own.mean(), len(own), (total - own.sum()) / (len(stars) - len(own)))
+        for topic, own in rated.groupby("topic")["stars"]
+        if _LEAST_RATINGS <= len(own) <= len(stars) - _LEAST_RATINGS
+    }

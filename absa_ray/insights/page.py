@@ -1,0 +1,126 @@
+"""The page for a reader who knows no NLP. It is one file, with as many quotes as fit."""
+
+import json
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from absa_ray.insights import wording
+from absa_ray.insights.differences import strongest
+from absa_ray.insights.findings import NEGATIVE, POSITIVE, Findings
+from absa_ray.insights.topics import OTHER, spelling
+
+TOPICS, GROUPS, MONTHS = 60, 12, 36  # on the page; the workbook has all
+QUOTE_BYTES = 5_000_000
+_LONGEST_NAME = 60
+_QUOTES_A_LIST = 50
+
+
+def render(found: Findings) -> str:
+    topics = [topic for topic in found.topics if topic in found.overall and topic != OTHER][:TOPICS]
+    sizes = {name: found.reviews[name].value_counts() for name in found.parts}
+    groups = sorted(sizes["group"].index[:GROUPS], key=_natural) if "group" in sizes else []
+    months = _last_months(sizes["month"].index) if "month" in sizes else []
+    listed = [*topics, *[OTHER] * (OTHER in found.overall)]
+    contrasts = strongest(one for one in found.contrasts if one.topic in topics)
+    named = {one.value for one in contrasts if one.kind == "group"}
+    codes = {"topic": listed, "group": [*groups, *sorted(named - set(groups))]}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("absa_ray.insights", "templates"), autoescape=True, trim_blocks=True
+    )
+    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    templates.filters |= {"percent": wording.percent, "counted": wording.counted, "month": wording.month_name}
+    templates.filters |= {"number": "{:,}".format, "short": _short}
+    return templates.get_template("page.html.jinja").render(
+        found=found,
+        topics=topics,
+        listed=listed,
+        labels=found.manifest.labels,
+        complaints=_leading(found, topics, NEGATIVE),
+        praise=_leading(found, topics, POSITIVE),
+        changes=[one for one in contrasts if one.kind != "group"],
+        differences=[one for one in contrasts if one.kind == "group"],
+        marked={(one.topic, one.value, one.measure): one.shares for one in found.contrasts if one.kind == "group"},
+        groups=groups,
+        months=months,
+        sizes={name: counts.to_dict() for name, counts in sizes.items()},
+        terms=_terms(found.mentions),
+        best=found.mentions.groupby(["topic", "label"]).head(3).groupby(["topic", "label"]),
+        sentence_parts=partial(wording.sentence_parts, found=found),
+        coverage=wording.coverage(found),
+        cautions=wording.cautions(found),
+        codes={role: {name: at for at, name in enumerate(names)} for role, names in codes.items()},
+        names={role: list(map(_short, names)) for role, names in codes.items()},
+        quotes=_quotes(found, codes),
+    )
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+
+
+def _natural(value: str) -> tuple[int, float, str]:
+    """10 comes after 9."""
+    return (0, float(value), value) if value.replace(".", "", 1).isdecimal() else (1, 0, value.casefold())
+
+
+def _last_months(months: Iterable[str]) -> list[str]:
+    """With those between that have no review."""
+    known = sorted(months)
+    return list(map(str, pd.period_range(known[0], known[-1], freq="M")[-MONTHS:])) if known else []
+
+
+def _leading(found: Findings, topics: list[str], label: str) -> list[str]:
+    counts = {topic: found.overall[topic].reviews_with.get(label, 0) for topic in topics}
+    return sorted(filter(counts.get, topics), key=lambda topic: -counts[topic])[:5]
+
+
+def _terms(mentions: pd.DataFrame) -> dict[str, list[str]]:
+    counts = mentions.groupby("topic")["term"].value_counts()
+    return {
+        topic: list(dict.fromkeys(map(spelling, own[topic].index[:30])))[:8] for topic, own in counts.groupby("topic")
+    }
+
+
+def _quotes(found: Findings, codes: dict[str, list[str]]) -> list[list[Any]]:
+    """Each as topic, label, group, month, opinions, row and marked parts.
+
+    Every list that a click can open gets its best quote, then its second, and so on until the bytes are spent.
+    """
+    mentions = found.mentions[found.mentions["topic"].isin(codes["topic"])]
+    cell = ["topic", "label"]
+    turns = [mentions.groupby(cell).cumcount() / 5]
+    for name in found.parts:
+        shown = mentions["group"].isin(codes["group"]) if name == "group" else mentions["month"].notna()
+        turns.append(mentions[shown].groupby([*cell, name]).cumcount())
+    common = {
+        (topic, label, word)
+        for topic, tally in found.overall.items()
+        for label, words in tally.words.items()
+        for word, _ in words
+    }
+    words = mentions[[*cell, "words"]].explode("words")
+    words = words.loc[[key in common for key in zip(words["topic"], words["label"], words["words"])]]
+    turns.append(words.groupby([*cell, "words"]).cumcount().groupby(level=0).min())
+    turn = pd.concat(turns, axis=1).min(axis=1).reindex(mentions.index)
+    topics, groups = ({name: at for at, name in enumerate(codes[role])} for role in ("topic", "group"))
+    chosen, size = {}, 0
+    for one in mentions.loc[turn[turn < _QUOTES_A_LIST].sort_values(kind="stable").index].itertuples():
+        month = getattr(one, "month", None)
+        words = [word for word in one.words if (one.topic, one.label, word) in common]
+        entry = [
+            topics[one.topic],
+            one.label,
+            groups.get(getattr(one, "group", "")),
+            month if isinstance(month, str) else None,
+        ]
+        entry += [words, one.row, [(text, kind[:1]) for text, kind in one.quote.parts]]
+        text = json.dumps(entry, ensure_ascii=False)
+        size += len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&'"))  # those four are escaped
+        if size > QUOTE_BYTES:
+            break
+        chosen[one.Index] = entry
+    return [chosen[at] for at in mentions.index if at in chosen]

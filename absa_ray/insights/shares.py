@@ -1,0 +1,68 @@
+"""Counts and shares of labels, for topics or their parts. docs/analysis.md gives the method."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+RESAMPLES = 2000
+_Z = 1.959964
+
+Pattern = tuple[int, ...]  # one review's mentions of each label
+
+
+@dataclass(frozen=True)
+class Tally:
+    reviews: int
+    counts: dict[str, int]  # mentions, by label
+    reviews_with: dict[str, int]  # that have a mention with this label
+    intervals: dict[str, tuple[float, float]]  # of each label's share of the mentions, at 95%
+    words: dict[str, list[tuple[str, int]]]  # the commonest opinions under each label
+
+    @property
+    def mentions(self) -> int:
+        return sum(self.counts.values())
+
+    def share(self, label: str) -> float:
+        return self.counts.get(label, 0) / self.mentions
+
+
+def tallies(mentions: pd.DataFrame, keys: Sequence[str], labels: Sequence[str]) -> dict[tuple[str, ...], Tally]:
+    """For each combination of values that the columns `keys` have."""
+    mentions = mentions.dropna(subset=list(keys))
+    reviews = defaultdict[tuple[str, ...], defaultdict[int, list[int]]](lambda: defaultdict(lambda: [0] * len(labels)))
+    words = defaultdict[tuple[tuple[str, ...], str], Counter[str]](Counter)
+    columns = (mentions[name].tolist() for name in ("review", "label", "words"))
+    for key, review, label, own in zip(zip(*(mentions[key].tolist() for key in keys)), *columns):
+        reviews[key][review][labels.index(label)] += 1
+        words[key, label].update(own)
+    found = {}
+    for key, by_review in reviews.items():
+        rows = np.array(list(by_review.values()))
+        found[key] = Tally(
+            reviews=len(rows),
+            counts=dict(zip(labels, rows.sum(0).tolist())),
+            reviews_with=dict(zip(labels, (rows > 0).sum(0).tolist())),
+            intervals=dict(zip(labels, intervals(tuple(sorted(Counter(map(tuple, by_review.values())).items()))))),
+            words={label: words[key, label].most_common(6) for label in labels},
+        )
+    return found
+
+
+@lru_cache(maxsize=2**14)
+def intervals(patterns: tuple[tuple[Pattern, int], ...]) -> list[tuple[float, float]]:
+    """`patterns`: each with its number of reviews. Drawing those numbers is the same as resampling the reviews.
+
+    Five reviews that agree would get no width at all, so an interval is at least Wilson's for as many reviews.
+    """
+    rows, weights = (np.array(part) for part in zip(*patterns))
+    n = weights.sum()
+    drawn = np.random.default_rng(0).multinomial(n, weights / n, RESAMPLES) @ rows
+    low, high = np.quantile(drawn / drawn.sum(1, keepdims=True), [0.025, 0.975], axis=0)
+    share = weights @ rows / (weights @ rows).sum()
+    centre, margin = n * share + _Z**2 / 2, _Z * np.sqrt(n * share * (1 - share) + _Z**2 / 4)
+    low, high = np.minimum(low, (centre - margin) / (n + _Z**2)), np.maximum(high, (centre + margin) / (n + _Z**2))
+    return list(zip(low.clip(0).tolist(), high.clip(max=1).tolist()))

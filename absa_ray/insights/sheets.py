@@ -1,0 +1,83 @@
+"""The findings as tables, for the CSV files and the workbook."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from absa_ray.insights.findings import Findings
+from absa_ray.insights.reviews import READ
+from absa_ray.insights.shares import Tally
+from absa_ray.insights.wording import cautions, coverage, sentence
+from absa_ray.reporting.tables import Table
+
+_QUOTES = 5  # of each topic and label
+
+
+def _figures(tally: Tally | None, labels: Sequence[str]) -> dict[str, Any]:
+    """`tally` is None for a topic that nobody mentions."""
+    cells: dict[str, Any] = {"mentions": tally.mentions if tally else 0, "reviews": tally.reviews if tally else 0}
+    cells |= {label: tally.counts[label] if tally else 0 for label in labels}
+    for label in labels:
+        shares = [round(one, 4) for one in (tally.share(label), *tally.intervals[label])] if tally else [None] * 3
+        cells |= dict(zip((f"{label}_share", f"{label}_low", f"{label}_high"), shares))
+    for label in labels:
+        cells[f"{label}_words"] = "; ".join(f"{word} ({count})" for word, count in tally.words[label]) if tally else ""
+    return cells
+
+
+def topics_table(found: Findings) -> Table:
+    labels = found.manifest.labels
+    header = ["topic", *_figures(None, labels)]
+    rows = [[topic, *_figures(found.overall.get(topic), labels).values()] for topic in found.topics]
+    if "stars" in found.export.columns:
+        header += ["stars_with_complaint", "stars_without"]
+        for row in rows:
+            rated = found.ratings.get(row[0])
+            row += [round(rated.complaining, 2), round(rated.others, 2)] if rated else [None, None]
+    return Table("Topics", header, rows)
+
+
+def mentions_table(found: Findings) -> Table:
+    mentions = found.mentions.sort_index()
+    mentions = mentions.assign(opinions=mentions["words"].map("; ".join), quote=mentions["quote"].map(str))
+    header = ["row", *["id"] * bool(mentions["id"].notna().any()), "term", "topic", "start", "end", "label"]
+    header += ["score", "confidence", "opinions", "quote", *found.parts]
+    return Table("Mentions", header, mentions[header].to_numpy(object, na_value=None).tolist())
+
+
+def _parts_table(found: Findings, name: str) -> Table:
+    labels, sizes = found.manifest.labels, found.reviews[name].value_counts()
+    place = {topic: at for at, topic in enumerate(found.topics)}
+    parts = sorted(found.parts[name].items(), key=lambda item: (place[item[0][0]], item[0][1]))
+    rows = [[topic, value, int(sizes[value]), *_figures(tally, labels).values()] for (topic, value), tally in parts]
+    return Table(f"By {name}", ["topic", name, f"reviews_in_{name}", *_figures(None, labels)], rows)
+
+
+def _contrasts_table(found: Findings) -> Table:
+    header = ["topic", "finding", "share", "share_in_the_rest", "corrected_p"]
+    rows = [
+        [one.topic, sentence(one, found), *(round(share, 4) for share in one.shares), one.p_value]
+        for one in found.contrasts
+    ]
+    return Table("Differences", header, rows)
+
+
+def _quotes_table(found: Findings) -> Table:
+    best = found.mentions.groupby(["topic", "label"]).head(_QUOTES)[["topic", "label", "quote", "row"]]
+    place = {topic: at for at, topic in enumerate(found.topics)}
+    rows = sorted(best.to_numpy(object).tolist(), key=lambda row: (place[row[0]], row[1]))
+    return Table("Quotes", list(best), rows)
+
+
+def _rows_table(found: Findings) -> Table:
+    rows = found.export.rows
+    noted = rows.loc[rows["status"] != READ, ["row", "status", "detail"]].to_numpy(object).tolist()
+    noted += [[rows["row"][review], "another language", language] for review, language in found.foreign.items()]
+    return Table("Rows to check", ["row", "note", "detail"], sorted(noted))
+
+
+def workbook_tables(found: Findings) -> list[Table]:
+    """All but the mentions."""
+    about = Table("About", ["about these findings"], [[line] for line in (*coverage(found), *cautions(found))])
+    parts = [_parts_table(found, name) for name in found.parts]
+    differences = [_contrasts_table(found)] if parts else []
+    return [topics_table(found), *differences, *parts, _quotes_table(found), about, _rows_table(found)]

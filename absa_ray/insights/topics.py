@@ -1,0 +1,100 @@
+"""Group mentions into topics: first the spellings of a term, then terms that mean nearly the same."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from absa_ray.data.cleaning import clean
+
+OTHER = "other"
+SYNONYM = 0.7  # the cosine from which two terms are one topic
+RELATED = 0.3  # the cosine from which a term belongs under a name of the user's
+MOST_TOPICS = 200
+_LEAST_SHARE = 0.001  # of the mentions, for a term to start a topic; and it needs two
+_ARTICLE = re.compile(r"^(the|an?|this|these|my|its|their) (?=\S)")
+_PLURALS = (("ies", "y"), ("s", ""), ("es", ""))
+
+Embed = Callable[[Sequence[str]], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The user's own. A topic takes its listed terms and their near-synonyms; an open one, whatever is related."""
+
+    terms: dict[str, str]  # as written, to their topic
+    open_topics: tuple[str, ...] = ()
+
+    @property
+    def topics(self) -> list[str]:
+        return list(dict.fromkeys([*self.open_topics, *self.terms.values()]))
+
+
+def spelling(term: str) -> str:
+    return _ARTICLE.sub("", clean(term).text.casefold())
+
+
+def squeezed(term: str) -> str:
+    """The same for "set up", "Set-up" and "setup"."""
+    return re.sub(r"[\s'’-]", "", spelling(term)) or term
+
+
+def _stem(key: str, known: set[str]) -> str:
+    """A plural loses its ending only if the singular occurs too, so "lens" stays."""
+    singulars = (key.removesuffix(ending) + rest for ending, rest in _PLURALS if key.endswith(ending))
+    return next((_stem(one, known) for one in singulars if one in known and len(one) > 1), key)
+
+
+def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None) -> dict[str, str]:
+    """Each term's topic. `terms` has one for each mention. The time is linear in the number of different ones."""
+    counts, listed = Counter(terms), grouping.terms if grouping else {}
+    named = {name: name for name in (grouping.topics if grouping else ()) if name != OTHER}
+    keys = {term: squeezed(term) for term in (*counts, *listed, *named)}
+    known = set(keys.values())
+    stems = {term: _stem(key, known) for term, key in keys.items()}
+    spellings: dict[str, Counter[str]] = {}
+    for term, count in counts.items():
+        spellings.setdefault(stems[term], Counter())[spelling(term)] += count
+    order = sorted(spellings, key=lambda stem: (-spellings[stem].total(), stem))
+    names = [min(spellings[stem].items(), key=lambda item: (-item[1], item[0]))[0] for stem in order]
+    if grouping is None:
+        topics = dict(zip(order, _discovered(names, [spellings[stem].total() for stem in order], embed)))
+        return {term: topics[stems[term]] for term in counts}
+
+    # The user's word comes first: for this very spelling, then for another form of it.
+    anchors = named | listed
+    by_key, by_stem = ({form[term]: topic for term, topic in anchors.items()} for form in (keys, stems))
+    unlisted = {stem: name for stem, name in zip(order, names) if stem not in by_stem}
+    by_stem |= dict(zip(unlisted, _nearest(list(unlisted.values()), anchors, grouping.open_topics, embed)))
+    return {term: by_key.get(keys[term]) or by_stem[stems[term]] for term in counts}
+
+
+def _discovered(names: list[str], counts: list[int], embed: Embed) -> list[str]:
+    """From the commonest term down, each starts a topic unless it is a near-synonym of one that has.
+
+    Terms are compared with a topic's name alone, so no chain leads from "screen" over "display" to "show".
+    """
+    vectors, heads, least = embed(names), list[int](), max(2, _LEAST_SHARE * sum(counts))
+    for at, count in enumerate(counts):
+        if count < least or len(heads) == MOST_TOPICS:
+            break
+        if not (vectors[heads] @ vectors[at] >= SYNONYM).any():
+            heads.append(at)
+    return [topic or OTHER for topic in _closest(vectors, vectors[heads], [names[at] for at in heads], SYNONYM)]
+
+
+def _nearest(names: list[str], anchors: dict[str, str], open_topics: Sequence[str], embed: Embed) -> list[str]:
+    vectors, anchors = embed(names), {term: topic for term, topic in anchors.items() if topic != OTHER}
+    synonyms = _closest(vectors, embed(list(anchors)), list(anchors.values()), SYNONYM)
+    open_topics = [topic for topic in open_topics if topic != OTHER]
+    related = _closest(vectors, embed(open_topics), open_topics, RELATED)
+    return [first or second or OTHER for first, second in zip(synonyms, related)]
+
+
+def _closest(vectors: np.ndarray, targets: np.ndarray, topics: Sequence[str], least: float) -> list[str | None]:
+    if not topics:
+        return [None] * len(vectors)
+    blocks = (vectors[start : start + 1024] @ targets.T for start in range(0, len(vectors), 1024))
+    return [topics[row.argmax()] if row.max() >= least else None for block in blocks for row in block]

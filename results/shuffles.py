@@ -1,0 +1,36 @@
+"""python -m results.shuffles FILE COLUMN FOLDER: how often does an analysis find a difference once groups are shuffled?
+
+FOLDER holds `absa-ray analyze` of FILE.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from absa_ray.insights.differences import surviving
+from absa_ray.insights.findings import NEGATIVE
+from absa_ray.insights.reviews import READ, Breakdown, read_export
+from absa_ray.insights.topics import OTHER
+from results import tables
+
+SHUFFLES = 500
+
+
+def main(file: str, column: str, folder: str) -> None:
+    rows = read_export(Path(file), None, Breakdown(by=column)).rows
+    reviews = rows[rows["status"] == READ].set_index("row")[["group"]]
+    mentions = pd.read_csv(Path(folder, "mentions.csv"), keep_default_na=False).rename(columns={"row": "review"})
+    mentions = mentions[mentions["topic"] != OTHER].assign(complains=mentions["label"] == NEGATIVE)
+    topics = mentions.groupby(["review", "topic"], as_index=False)["complains"].any()
+    real, compared = surviving(reviews, topics)
+    rng = np.random.default_rng(0)
+    shuffled = (reviews.assign(group=rng.permutation(reviews["group"].to_numpy())) for _ in range(SHUFFLES))
+    false = sum(bool(surviving(one, topics)[0]) for one in shuffled)
+    row = {"Comparisons": compared, "Findings": len(real), "Shuffles": SHUFFLES}
+    tables.store("shuffles", pd.DataFrame([row | {"… with a finding": f"{false} ({false / SHUFFLES:.1%})"}]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,94 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from absa_ray.insights.differences import strongest, surviving
+from absa_ray.insights.quotes import quote, ranked
+from absa_ray.insights.shares import intervals
+
+
+def patterns(rows):
+    return tuple(sorted(Counter(map(tuple, rows.tolist())).items()))
+
+
+def opinionated(rng, reviews):
+    """Each is of one mind, and a few repeat themselves. 30% are of the first label."""
+    return np.eye(2, dtype=int)[(rng.random(reviews) > 0.3).astype(int)] * rng.choice([1, 1, 1, 8], (reviews, 1))
+
+
+def test_an_interval_is_that_of_resampling_the_reviews_one_by_one():
+    rng = np.random.default_rng(0)
+    rows = opinionated(rng, 200)
+    drawn = [rows[rng.integers(200, size=200)].sum(0) for _ in range(4000)]
+    plain = np.quantile([first / (first + second) for first, second in drawn], [0.025, 0.975])
+    assert intervals(patterns(rows))[0] == pytest.approx(tuple(plain), abs=0.01)
+
+
+@pytest.mark.parametrize("reviews", [5, 150])
+def test_intervals_cover_the_true_share(reviews):
+    rng = np.random.default_rng(0)
+    found = [intervals(patterns(opinionated(rng, reviews)))[0] for _ in range(400)]
+    assert np.mean([low <= 0.3 <= high for low, high in found]) > 0.92
+
+
+def made_up(rng, size=600):
+    """Wordy reviews mention more topics and cross ones complain of more, so the tests depend on each other."""
+    wordy, cross = rng.random((2, size, 1))
+    review, topic = np.nonzero(rng.random((size, 5)) < wordy * np.linspace(0.1, 0.9, 5))
+    topics = pd.DataFrame(
+        {"review": review, "topic": topic.astype(str), "complains": rng.random(len(review)) < cross[review, 0]}
+    )
+    months = [f"2025-{month:02}" for month in rng.integers(1, 7, size)]
+    return pd.DataFrame({"group": rng.choice(list("abc"), size, p=[0.6, 0.3, 0.1]), "month": months}), topics
+
+
+def test_shuffled_groups_and_months_give_a_finding_at_most_one_time_in_twenty():
+    rng = np.random.default_rng(0)
+    reviews, topics = made_up(rng)
+    shuffles = (reviews.sample(frac=1, random_state=rng, ignore_index=True) for _ in range(100))
+    assert np.mean([bool(surviving(shuffled, topics)[0]) for shuffled in shuffles]) <= 0.05
+
+
+def test_a_planted_change_is_found_with_fishers_p_and_its_month():
+    reviews, topics = made_up(np.random.default_rng(0), 2000)
+    late = (reviews["month"] >= "2025-04")[topics["review"]].to_numpy()
+    topics["complains"] |= late & (topics["topic"] == "4")
+    contrasts, compared = surviving(reviews, topics)
+    [found] = strongest(contrasts)
+    assert (found.topic, found.kind, found.value, found.measure) == ("4", "since", "2025-04", "complain")
+    table = pd.crosstab(late[topics["topic"] == "4"], topics["complains"][topics["topic"] == "4"].to_numpy())
+    assert (found.inside, found.outside) == tuple((table[True][side], table.loc[side].sum()) for side in (True, False))
+    assert compared == 5 * 2 * (3 + 6 + 5)
+    assert found.p_value == pytest.approx(compared * 2 * stats.fisher_exact(table, "greater").pvalue, rel=1e-6, abs=0)
+
+
+def test_a_quote_is_its_sentence_or_whole_words_of_it():
+    text = "We came. The 3.5 mm jack is bad! We left."
+    assert quote(text, (20, 24), [(28, 31)]).parts == [
+        ("The 3.5 mm ", ""),
+        ("jack", "aspect"),
+        (" is ", ""),
+        ("bad", "opinion"),
+        ("!", ""),
+    ]
+    long = quote("before " * 50 + "jack" + " after" * 50, (350, 354), [(0, 6)])
+    assert long == "…" + "before " * 15 + "jack" + " after" * 18 + "…"
+
+
+def test_quotes_are_typical_confident_and_distinct():
+    rows = [
+        (0, "rare", "odd", 0.9),
+        (1, "unsure", "weak", 0.3),
+        (2, "best", "weak", 0.99),
+        (3, "BEST", "weak", 0.98),
+        (4, "second", "weak", 0.97),
+        (2, "same review", "weak", 0.96),
+    ]
+    mentions = pd.DataFrame(rows, columns=["review", "quote", "words", "confidence"])
+    mentions = mentions.assign(
+        topic="bass", term="bass", label="negative", score=1, words=[(one,) for one in mentions["words"]]
+    )
+    assert ranked(mentions)["quote"].tolist()[:4] == ["best", "rare", "second", "unsure"]

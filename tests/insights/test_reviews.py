@@ -1,0 +1,60 @@
+import pytest
+
+from absa_ray.errors import UserError
+from absa_ray.insights.dates import months
+from absa_ray.insights.reviews import Breakdown, read_export
+
+MARCH = [
+    "2025-03-04",
+    "2025/3/4",
+    "20250304",
+    "2025-03",
+    "2025-03-31T23:30:00-05:00",
+    "2025-03-04 10:11:12",
+    "4 Mar 2025",
+    "04-Mar-25",
+    "March 4, 2025 10:11 PM",
+    "March 2025",
+    "Tue, 04 Mar 2025 10:11:12 GMT",
+    "Reviewed in Canada on March 4, 2025",
+]
+
+
+@pytest.mark.parametrize("settler", ["13/03/2025", "03/13/2025"])
+def test_dates_that_need_no_order_are_read_alike_beside_either(settler):
+    assert months([*MARCH, settler], None) == ["2025-03"] * (len(MARCH) + 1)
+
+
+@pytest.mark.parametrize("cell", ["04/03/2025", "4.3.25", "04-03-2025 10:30", "04 3, 2025"])
+def test_a_date_in_either_order_is_settled_by_its_column_or_the_option(cell):
+    assert months([cell], "day-first") == months([cell, "25/12/2025"], None)[:1] == ["2025-03"]
+    assert months([cell], "month-first") == months([cell, "12/25/2025"], None)[:1] == ["2025-04"]
+    with pytest.raises(UserError, match="--date-order day-first"):
+        months([cell], None)
+
+
+def test_orders_that_contradict_each_other_are_refused():
+    with pytest.raises(UserError, match="Write them alike"):
+        months(["25/12/2025", "12/25/2025"], None)
+    with pytest.raises(UserError, match="cannot be month-first"):
+        months(["25/12/2025"], "month-first")
+
+
+@pytest.mark.parametrize("cell", ["", "2025", "March 4", "3 weeks ago", "45720", "1741046400", "31/02/2025", "5"])
+def test_no_year_or_month_is_made_up(cell):
+    assert months([cell], "day-first") == [None]
+
+
+def test_ratings_and_groups_as_people_write_them(tmp_path):
+    cells = ["4", "4.0", "4,0", "4 stars", "4.0 out of 5 stars", "4/5", "★★★★☆", "n/a"]
+    shops = ["Paris", "paris ", "Paris", "", "Rome", "Rome", "Rome", "Rome"]
+    lines = [f"Review {at};{cell};{shop}" for at, (cell, shop) in enumerate(zip(cells, shops))]
+    (tmp_path / "in.csv").write_text("\n".join(["text;Star Rating;shop", *lines]))
+    rows = read_export(tmp_path / "in.csv", None, Breakdown(by="shop")).rows
+    assert rows["stars"].fillna(0).tolist() == [4] * 7 + [0]
+    assert rows["group"].tolist() == ["Paris"] * 3 + ["(blank)"] + ["Rome"] * 4
+
+
+def test_a_score_that_counts_votes_is_no_rating(tmp_path):
+    (tmp_path / "in.csv").write_text("text,score\nGood,3\nBad,250\n")
+    assert "stars" not in read_export(tmp_path / "in.csv", None, Breakdown()).rows

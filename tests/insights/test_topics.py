@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from absa_ray.errors import UserError
+from absa_ray.insights.embedding import Embedder
+from absa_ray.insights.grouping_file import read_grouping
+from absa_ray.insights.topics import Grouping, assign
+
+ANGLES = {"screen": 0, "display": 35, "show": 70, "food": 180, "pizza": 240}  # degrees; 45 is near, 72 related
+
+
+def on_a_circle(phrases):
+    """Any other phrase is unlike all the rest."""
+    vectors = np.zeros((len(phrases), 128))
+    for row, phrase in zip(vectors, phrases):
+        if phrase in ANGLES:
+            row[:2] = np.cos(np.radians(ANGLES[phrase])), np.sin(np.radians(ANGLES[phrase]))
+        else:
+            row[2 + sum(map(ord, phrase)) % 126] = 1
+    return vectors
+
+
+def test_spellings_share_a_topic_under_the_commonest():
+    groups = {
+        "speakers": ["speakers", "speakers", "Speaker", "the speakers"],
+        "setup": ["setup", "setup", "set up", "Set-Up"],
+        "battery": ["battery", "battery", "batteries"],
+        "lens": ["lens", "lens", "lenses"],
+        "other": ["zebra"],
+    }
+    found = assign([term for terms in groups.values() for term in terms], on_a_circle)
+    assert found == {term: topic for topic, terms in groups.items() for term in terms}
+
+
+def test_near_synonyms_join_a_topic_and_do_not_chain():
+    found = assign(["screen"] * 4 + ["display"] * 3 + ["show"], on_a_circle)
+    assert found == {"screen": "screen", "display": "screen", "show": "other"}
+
+
+def test_the_users_own_names_take_what_is_related():
+    found = assign(["pizza", "Foods", "screen"], on_a_circle, Grouping({}, ("food", "price")))
+    assert found == {"pizza": "food", "Foods": "food", "screen": "other"}
+
+
+def test_the_users_listed_terms_overrule_likeness_and_draw_their_near_synonyms():
+    listed = {"screen": "Picture", "food": "other", "glass": "Build", "glasses": "3D"}
+    found = assign(["Screens", "display", "food", "pizza", "glass", "glasses"], on_a_circle, Grouping(listed))
+    assert list(found.values()) == ["Picture", "Picture", "other", "other", "Build", "3D"]
+
+
+def test_an_embedding_is_the_mean_of_its_phrase_alone(parts):
+    import transformers
+
+    phrases = ["food", "the wine list", "service", "a very slow zebra"]
+    model, cut = (kind.from_pretrained(parts.encoder) for kind in (transformers.AutoModel, transformers.AutoTokenizer))
+    plain = torch.cat([model(**cut(one, return_tensors="pt")).last_hidden_state.mean(1) for one in phrases]).detach()
+    assert Embedder(str(parts.encoder))(phrases) == pytest.approx(
+        (plain / plain.norm(dim=1)[:, None]).numpy(), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "topic,term\nSound,bass\nsound,-3 dB\nPrice,\n",
+        "\ufeffTerm;Topic;mentions\r\n bass ;Sound;4\r\n\r\n'-3 dB;Sound;1\r\n;Price\r\n;;\r\n",
+        'topic\tterm\n"Sound"\tbass\nSound\t-3 dB\nPrice',
+    ],
+)
+def test_a_grouping_as_spreadsheets_save_it(tmp_path, content):
+    (tmp_path / "g.csv").write_text(content, newline="")
+    assert read_grouping(tmp_path / "g.csv") == Grouping({"bass": "Sound", "-3 dB": "Sound"}, ("Price",))
+
+
+def test_names_alone_with_or_without_a_header(tmp_path):
+    (tmp_path / "a.txt").write_text("Sound\n\nBattery life \n")
+    (tmp_path / "b.csv").write_text("topic,mentions\nSound,3\nBattery life,1\n")
+    pd.DataFrame({"Topics": ["Sound", "Battery life"]}).to_excel(tmp_path / "c.xlsx", index=False)
+    assert [read_grouping(path) for path in tmp_path.iterdir()] == [Grouping({}, ("Sound", "Battery life"))] * 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "names no topic"),
+        (b"sound, price", "several names"),
+        (b"topic,term\nSound,bass,treble", "row 2 has more cells"),
+        (b"topic,term\n,bass", "row 2 gives 'bass' no topic"),
+        (b"topic,term\nSound,bass\nFish,Bass", "under 'Sound' in row 2 and under 'Fish' in row 3"),
+        (b"caf\xe9", "not UTF-8"),
+    ],
+)
+def test_an_unclear_grouping_is_refused(tmp_path, content, message):
+    (tmp_path / "g.csv").write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        read_grouping(tmp_path / "g.csv")
