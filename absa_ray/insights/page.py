@@ -75,7 +75,7 @@ def _last_months(months: Iterable[str]) -> list[str]:
 
 def _leading(found: Findings, topics: list[str], label: str) -> list[str]:
     counts = {topic: found.overall[topic].reviews_with.get(label, 0) for topic in topics}
-    return sorted(filter(counts.get, topics), key=lambda topic: -counts[topic])[:5]
+    return sorted(filter(counts.get, topics), key=lambda topic: -counts[topic])[:3]
 
 
 def _terms(mentions: pd.DataFrame) -> dict[str, list[str]]:

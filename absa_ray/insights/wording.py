@@ -53,7 +53,7 @@ def coverage(found: Findings) -> list[str]:
     if learnt := found.manifest.data.languages:
         others = ", ".join(f"{name} {count:,}" for name, count in Counter(found.foreign).most_common(5))
         lines.append(
-            f"The model has learnt {', '.join(learnt)}. Reviews that seem to be in another language: "
+            f"The model's languages, by their codes: {', '.join(learnt)}. Reviews that seem to be in another language: "
             f"{len(found.foreign):,}" + (f" ({others}). They are counted, and likely misread." if others else ".")
         )
     else:
