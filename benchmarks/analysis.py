@@ -14,7 +14,7 @@ from absa_ray.insights import files
 from absa_ray.insights.embedding import Embedder
 from absa_ray.insights.findings import analyse
 from absa_ray.insights.mentions import collect
-from absa_ray.insights.reviews import READ, Breakdown, read_export
+from absa_ray.insights.reviews import Breakdown, read_export
 from benchmarks.timing import Row, in_turn, seconds, spread
 from benchmarks.workload import Workload
 
@@ -42,8 +42,8 @@ def measure(work: Workload) -> Iterator[Row]:
     if not work.finder or not work.reviews:
         yield Row("Analysing reviews", "not measured: give --finder and --reviews")
         return
-    rows, model, answers = read_export(work.reviews, None, Breakdown()).rows, absa_ray.load(work.finder), []
-    records = [{"text": text} for text in rows["text"][rows["status"] == READ]]
+    model, answers = absa_ray.load(work.finder), []
+    records = [{"text": text} for text in read_export(work.reviews, None, Breakdown()).texts]
     modelling = seconds(lambda: answers.extend(model.predict_grouped(records)))
     yield Row(f"`analyze`'s model on {len(records):,} reviews, once", f"{len(records) / modelling:.0f} reviews/s")
     beyond = in_turn({"": partial(_beyond, model, *_export(work.scratch, answers, len(answers)))})[""]

@@ -22,7 +22,7 @@ from absa_ray.insights.embedding import Embedder
 from absa_ray.insights.findings import NEGATIVE, POSITIVE, Findings, analyse
 from absa_ray.insights.grouping_file import read_grouping
 from absa_ray.insights.mentions import collect
-from absa_ray.insights.reviews import READ, Breakdown, read_export
+from absa_ray.insights.reviews import Breakdown, read_export
 from absa_ray.reporting.tables import Table
 from absa_ray.syntax.passages import in_groups
 from absa_ray.training.tasks import Finding, task_of
@@ -44,7 +44,7 @@ def analyze_file(
     grouping = read_grouping(topics) if topics else None
     export = read_export(job.file, job.columns, breakdown)
     embed = Embedder(embedder)
-    texts = export.rows["text"][export.rows["status"] == READ].tolist()
+    texts = export.texts
     identity = digest([_VERSION, manifest.id, job.device, job.precision, texts])
     with open_journal(out / "insights", keep=True) as journal:
         with progress_bar() as bar, closing(_answers(job, texts, journal, identity, cluster)) as answered:

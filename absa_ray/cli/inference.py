@@ -83,7 +83,7 @@ def analyze(
     out: Annotated[Path, Option(help="The folder for the page, the workbook and the tables.")] = Path("insights"),
     by: Annotated[str | None, Option(metavar="COLUMN", help="Compare its groups, such as products.")] = None,
     date: Annotated[str | None, Option(metavar="COLUMN", help="Follow the topics month by month.")] = None,
-    date_order: Annotated[str | None, Option(help="day-first or month-first, if the dates do not show it.")] = None,
+    date_order: Annotated[str | None, Option(help="day-first, month-first or year-first, if in doubt.")] = None,
     stars: Annotated[str | None, Option(metavar="COLUMN", help="The ratings, if not named stars or rating.")] = None,
     topics: Annotated[Path | None, Option(help="An edited grouping.csv, or your own topics, a name a line.")] = None,
     embedder: Annotated[

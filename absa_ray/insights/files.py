@@ -1,6 +1,7 @@
 """Write an analysis's folder."""
 
 import logging
+from itertools import count
 from pathlib import Path
 
 from absa_ray.insights.findings import Findings
@@ -14,8 +15,8 @@ from absa_ray.storage import open_folder
 log = logging.getLogger(__name__)
 
 PAGE, WORKBOOK, TOPICS, MENTIONS = "insights.html", "insights.xlsx", "topics.csv", "mentions.csv"
-GROUPING, EARLIER_GROUPING = "grouping.csv", "grouping-before.csv"
-NAMES = (PAGE, WORKBOOK, TOPICS, MENTIONS, GROUPING, EARLIER_GROUPING)
+GROUPING = "grouping.csv"
+NAMES = (PAGE, WORKBOOK, TOPICS, MENTIONS, GROUPING)
 
 
 def _csv(table: Table) -> bytes:
@@ -34,7 +35,9 @@ def write_findings(found: Findings, out: Path, given: Path | None) -> None:
     if not (given and given.resolve() == (out / GROUPING).resolve()):
         contents[GROUPING] = _csv(grouping_table(found.mentions, found.topics, found.grouping))
         if folder.has(GROUPING) and (earlier := folder.read(GROUPING)) != contents[GROUPING]:
-            log.info("The earlier %s is kept as %s.", GROUPING, EARLIER_GROUPING)
-            folder.write(EARLIER_GROUPING, earlier)
+            names = (f"grouping-{number}.csv" for number in count(1))
+            kept = next(name for name in names if not folder.has(name) or folder.read(name) == earlier)
+            log.info("The earlier %s is kept as %s.", GROUPING, kept)
+            folder.write(kept, earlier)
     for name, content in contents.items():
         folder.write(name, content)

@@ -12,7 +12,7 @@ from absa_ray.errors import UserError
 from absa_ray.insights.topics import OTHER, Grouping, spelling, squeezed
 from absa_ray.reporting.tables import Table
 
-_TOPIC, _TERM = ("topic", "topics"), ("term", "terms")
+_TOPIC, _TERM = ("topic", "topics"), ("term", "terms", "aspect", "aspects")
 
 
 def read_grouping(path: Path) -> Grouping:
@@ -33,12 +33,14 @@ def _pairs(path: Path) -> list[tuple[int, str, str]]:
     header = [cell.casefold() for cell in rows[0][1]] if rows else []
     topic, term = (next((at for at, name in enumerate(header) if name in names), None) for names in (_TOPIC, _TERM))
     if topic is None:
-        if wide := [number for number, cells in rows if any(cells[1:]) or re.search("[,;:]", cells[0])]:
+        if wide := [number for number, cells in rows if any(cells[1:]) or re.search("[,;:|]", cells[0])]:
             raise UserError(
                 f"row {wide[0]} seems to hold several names. Give a name a line, or start with the header topic,term; "
                 "under the header topic alone, a name may have commas."
             )
         return [(number, cells[0], "") for number, cells in rows]
+    if term is None and (unread := [name for name in header if name not in ("", *_TOPIC)]) and "mentions" not in header:
+        raise UserError(f"the column {unread[0]!r} would not be read. Name it term, or remove it.")
     if wide := [number for number, cells in rows if any(cells[len(header) :])]:
         raise UserError(f"row {wide[0]} has more cells than the header. Give each term a row of its own.")
     padded = [(number, [*cells, *[""] * len(header)]) for number, cells in rows[1:]]
@@ -47,7 +49,7 @@ def _pairs(path: Path) -> list[tuple[int, str, str]]:
 
 def _unguarded(cell: str) -> str:
     """Without the apostrophe that kept a spreadsheet from running it."""
-    return clean(re.sub(r"^'(?=[=+@-])", "", cell)).text
+    return clean(re.sub(r"^'(?=[=+@-])", "", cell).replace("\t", "; ")).text
 
 
 def _grouping(pairs: list[tuple[int, str, str]]) -> Grouping:

@@ -21,8 +21,9 @@ log = logging.getLogger(__name__)
 
 READ, BLANK, REPEATED, FAILED, NO_ASPECT = "read", "blank", "repeated", "failed", "no aspect"
 NO_GROUP = "(blank)"
-_STAR_NAMES = ("stars", "star", "rating", "starrating", "reviewrating", "overall", "score")
-_RATING = re.compile(r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of) ?\d+)?(?: ?(?:stars?|★))?|([★⭐]+)☆*")
+_STAR_NAMES = ("stars", "star", "rating", "starrating", "reviewrating", "overall")
+_RATING = re.compile(r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of) ?(\d+))?(?: ?(?:stars?|★))?|([★⭐]+)☆*")
+_CHANCE_CHARACTERS = 50  # two customers may well write the same text, if it is no longer
 _UNREAD = dict.fromkeys(("term", "aspects", "start", "end", "tree"), "")
 
 
@@ -43,6 +44,11 @@ class Export:
     name: str
     rows: pd.DataFrame
     columns: dict[str, str]
+
+    @property
+    def texts(self) -> list[str]:
+        """What the model is asked, each once. No breakdown changes them."""
+        return list(dict.fromkeys(self.rows["text"][self.rows["status"].isin([READ, REPEATED])]))
 
 
 def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export:
@@ -65,6 +71,7 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
         found["stars"] = usual
     if "group" in found:
         rows["group"] = _groups(extras[found["group"]])
+    _mark_repeats(rows)
     if "month" in found:
         try:
             rows["month"] = months(extras[found["month"]].tolist(), breakdown.date_order)
@@ -72,33 +79,44 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
             raise UserError(f"--date {found['month']}: {error}") from None
         _check_read(rows["month"], extras[found["month"]], "a date with a year and a month")
     if "stars" in found:
-        rows["stars"] = extras[found["stars"]].map(_rating).astype(float)
+        log.info("Ratings are from the column %s.", found["stars"])
+        rows["stars"] = _ratings(extras[found["stars"]])
         _check_read(rows["stars"], extras[found["stars"]], "a rating")
     return Export(path.name, rows, found)
 
 
 def _records(path: Path, columns: Columns) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """Each with the row's other cells."""
-    first_rows, number = dict[str, int](), 0
+    number = 0
     for row in read_rows(path, columns):
         if isinstance(row, Remark):
             log.info("%s:%d: passed over %s", path, row.line, row.message)
             continue
         number = max(row.sheet_row or row.line, number + 1)  # a JSON document may be one line
         text = row.record.get("text")
-        status, detail = _status(row, number, first_rows)
+        status, detail = _status(row)
         text = text if isinstance(text, str) else ""
-        yield {"row": number, "id": row.record.get("id"), "text": text, "status": status, "detail": detail}, row.extra
+        own = {key: row.record[key] for key in ("id",) if key in row.record}
+        yield {"row": number, "id": own.get("id"), "text": text, "status": status, "detail": detail}, own | row.extra
 
 
-def _status(row: Row, number: int, first_rows: dict[str, int]) -> tuple[str, str]:
+def _status(row: Row) -> tuple[str, str]:
     text = row.record.get("text")
     if row.error or not isinstance(text, str):
         return FAILED, row.error or "its text cell holds no text"
-    if not (key := clean(text).text.casefold()):
-        return BLANK, ""
-    first = first_rows.setdefault(key, number)
-    return (READ, "") if first == number else (REPEATED, f"the same text as row {first}")
+    return READ if clean(text).text else BLANK, ""
+
+
+def _mark_repeats(rows: pd.DataFrame) -> None:
+    """Within a group, or the first group in the file would keep all that the groups share."""
+    first_rows, repeats = dict[tuple[str, str, str], int](), {}
+    for one in rows[rows["status"] == READ].itertuples():
+        text = clean(one.text).text.casefold()
+        writer = "" if len(text) > _CHANCE_CHARACTERS else f"row {one.row}" if one.id is None else f"id {one.id}"
+        if (first := first_rows.setdefault((text, writer, getattr(one, "group", "")), one.row)) != one.row:
+            repeats[one.Index] = f"the same text as row {first}"
+    rows.loc[list(repeats), "status"] = REPEATED
+    rows.loc[list(repeats), "detail"] = list(repeats.values())
 
 
 def _why(record: dict[str, Any]) -> str:
@@ -108,13 +126,15 @@ def _why(record: dict[str, Any]) -> str:
 def _shown(cell: Any) -> str:
     """A spreadsheet's 5.0 and a CSV's 5 are the same."""
     whole = isinstance(cell, float) and cell.is_integer()
-    return "" if blank(cell) else clean(str(int(cell) if whole else cell)).text
+    return "" if blank(cell) else clean(str(int(cell) if whole else cell).encode(errors="replace").decode()).text
 
 
 def _column(flag: str, name: str, names: list[str]) -> str:
-    found = [name] if name in names else [one for one in names if plain_name(one) == plain_name(name)]
-    if len(found) != 1:
-        raise UserError(f"{flag} {name}: beside its text and id, the file has {', '.join(names) or 'no column'}.")
+    found = [one for one in names if plain_name(one) == plain_name(name)]
+    if not found:
+        raise UserError(f"{flag} {name}: beside its text, the file has {', '.join(names) or 'no column'}.")
+    if len(found) > 1:
+        raise UserError(f"{flag} {name}: the file has {' and '.join(map(repr, found))}. Rename one.")
     return found[0]
 
 
@@ -124,18 +144,19 @@ def _groups(cells: pd.Series) -> pd.Series:
     return cells.map(lambda cell: spellings[cell.casefold()] or NO_GROUP)
 
 
-def _rating(cell: str) -> float | None:
-    if not (found := _RATING.fullmatch(cell.casefold().replace("\ufe0f", ""))):
-        return None
-    return float(found[1].replace(",", ".")) if found[1] else len(found[2])
+def _ratings(cells: pd.Series) -> pd.Series:
+    found = [_RATING.fullmatch(cell.casefold().replace("\ufe0f", "")) for cell in cells]
+    if len(scales := {one[2]: one[0] for one in found if one and one[2]}) > 1:
+        raise UserError(f"The column {cells.name} mixes scales: {' and '.join(scales.values())}. Write them alike.")
+    values = [one and (float(one[1].replace(",", ".")) if one[1] else len(one[3])) for one in found]
+    return pd.Series(values, cells.index, float)
 
 
 def _star_column(extras: pd.DataFrame) -> str | None:
-    """Of a usual name, and mostly of ratings up to ten: a `score` may count votes."""
     for name in (name for usual in _STAR_NAMES for name in extras if plain_name(name) == usual):
-        ratings = extras[name][extras[name] != ""].map(_rating).astype(float)
-        if ratings.notna().mean() > 0.5 and ratings.max() <= 10:
+        if _ratings(extras[name]).notna().any():
             return str(name)
+        log.info("The column %s holds no ratings that can be read.", name)
     return None
 
 

@@ -15,7 +15,7 @@ RELATED = 0.3  # the cosine from which a term belongs under a name of the user's
 MOST_TOPICS = 200
 _LEAST_SHARE = 0.001  # of the mentions, for a term to start a topic; and it needs two
 _ARTICLE = re.compile(r"^(the|an?|this|these|my|its|their) (?=\S)")
-_PLURALS = (("ies", "y"), ("s", ""), ("es", ""))
+_PLURALS = (("ies$", "y"), ("s$", ""), ("(?<=[sxzho])es$", ""))
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
@@ -43,8 +43,8 @@ def squeezed(term: str) -> str:
 
 def _stem(key: str, known: set[str]) -> str:
     """A plural loses its ending only if the singular occurs too, so "lens" stays."""
-    singulars = (key.removesuffix(ending) + rest for ending, rest in _PLURALS if key.endswith(ending))
-    return next((_stem(one, known) for one in singulars if one in known and len(one) > 1), key)
+    singulars = (re.sub(ending, rest, key) for ending, rest in _PLURALS)
+    return next((_stem(one, known) for one in singulars if one != key and one in known and len(one) > 1), key)
 
 
 def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None) -> dict[str, str]:

@@ -77,9 +77,9 @@ def cautions(found: Findings) -> list[str]:
     ]
     if found.parts:
         lines.append(
-            f"{counted(found.compared, 'comparison')} were made, among topics and groups of {LEAST_REVIEWS} reviews or "
-            "more. If nothing differed, chance would put even one on the list at most one time in twenty. "
-            "A difference that is not listed may still be real."
+            f"{counted(found.compared, 'comparison')} were made, among topics, groups and months of "
+            f"{LEAST_REVIEWS} reviews or more. If nothing differed, chance would put even one on the list at most one "
+            "time in twenty. A difference that is not listed may still be real."
         )
     if found.ratings:
         lines.append(

@@ -49,9 +49,9 @@ def test_the_files_agree_with_each_other_and_find_what_was_planted(analyze, expo
 def test_every_row_is_accounted_for_under_its_spreadsheet_number(analyze, tmp_path):
     spanish = "El producto llegó a tiempo y funciona muy bien, lo recomiendo."
     texts = [
-        "The soup was bad.\nThe staff was great.",
+        "The soup was bad.\nThe staff was great. We came last night.",
         " ",
-        "the  SOUP was bad. The staff was great.",
+        "the  SOUP was bad. The staff was great. We came last night.",
         "We came last night.",
     ]
     with (tmp_path / "in.csv").open("w", newline="") as file:
@@ -84,7 +84,8 @@ def test_regrouping_runs_no_model_and_loses_no_edit(analyze, export, names, tmp_
     after = pd.read_csv(tmp_path / "out/topics.csv", index_col="topic")["mentions"]
     assert after["People"] == before["waiter"] + before["staff"] and grouping.read_text() == edited
     assert analyze(export)[0] == 0
-    assert (tmp_path / "out/grouping-before.csv").read_text() == edited
+    assert analyze(export, "--topics", names)[0] == 0
+    assert (tmp_path / "out/grouping-1.csv").read_text() == edited
 
 
 def test_its_own_grouping_given_back_changes_nothing(analyze, export, tmp_path):
@@ -137,7 +138,7 @@ def test_users_text_is_no_formula(analyze, tmp_path):
     ("flags", "message"),
     [
         (["--by", "shop"], "the file has day, note"),
-        (["--date", "day"], "'03/04/2025' could be day-first or month-first. Say which with --date-order"),
+        (["--date", "day"], "'03/04/2025' could be day-first or month-first. Say which, as in --date-order"),
         (["--date", "note"], "No cell of the column note is a date with a year and a month, such as 'soon'"),
         (["--stars", "note"], "No cell of the column note is a rating"),
         (["--date", "day", "--date-order", "dmy"], "--date-order is day-first or month-first"),

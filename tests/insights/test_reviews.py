@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
 from absa_ray.errors import UserError
 from absa_ray.insights.dates import months
 from absa_ray.insights.reviews import Breakdown, read_export
 
+MISREADABLE = ["4. März 2025", "7 mai 2025", "Q2 2025", "Week 10 2025", "201203", "2205-03-04"]
 MARCH = [
     "2025-03-04",
     "2025/3/4",
@@ -33,6 +36,12 @@ def test_a_date_in_either_order_is_settled_by_its_column_or_the_option(cell):
         months([cell], None)
 
 
+def test_a_year_of_two_digits_may_come_first():
+    with pytest.raises(UserError, match="day-first or year-first"):
+        months(["25-03-04", "24-12-31"], None)
+    assert months(["25-03-04", "24-12-31"], "year-first") == ["2025-03", "2024-12"]
+
+
 def test_orders_that_contradict_each_other_are_refused():
     with pytest.raises(UserError, match="Write them alike"):
         months(["25/12/2025", "12/25/2025"], None)
@@ -40,7 +49,9 @@ def test_orders_that_contradict_each_other_are_refused():
         months(["25/12/2025"], "month-first")
 
 
-@pytest.mark.parametrize("cell", ["", "2025", "March 4", "3 weeks ago", "45720", "1741046400", "31/02/2025", "5"])
+@pytest.mark.parametrize(
+    "cell", ["", "2025", "March 4", "3 weeks ago", "45720", "1741046400", "31/02/2025", "5", *MISREADABLE]
+)
 def test_no_year_or_month_is_made_up(cell):
     assert months([cell], "day-first") == [None]
 
@@ -55,6 +66,20 @@ def test_ratings_and_groups_as_people_write_them(tmp_path):
     assert rows["group"].tolist() == ["Paris"] * 3 + ["(blank)"] + ["Rome"] * 4
 
 
-def test_a_score_that_counts_votes_is_no_rating(tmp_path):
-    (tmp_path / "in.csv").write_text("text,score\nGood,3\nBad,250\n")
-    assert "stars" not in read_export(tmp_path / "in.csv", None, Breakdown()).rows
+def test_ratings_on_two_scales_are_refused(tmp_path):
+    (tmp_path / "in.csv").write_text("text,rating\nGood,4/5\nBad,4/10\n")
+    with pytest.raises(UserError, match="mixes scales: 4/5 and 4/10"):
+        read_export(tmp_path / "in.csv", None, Breakdown())
+
+
+def test_a_repeat_is_a_long_text_again_in_its_group_or_a_short_one_under_its_id(tmp_path):
+    long, short = "The battery went flat on the second day of our holiday.", "Bad battery"
+    rows = [(1, "a", long), (2, "b", long), (3, "b", long.upper()), (4, "a", short), (5, "a", short), (5, "a", short)]
+    records = [json.dumps({"id": id, "shop": f"{shop}\ud83d", "text": text}) for id, shop, text in rows]
+    (tmp_path / "in.jsonl").write_text("\n".join(records))
+    apart, together = (read_export(tmp_path / "in.jsonl", None, Breakdown(by=by)) for by in ("shop", None))
+    assert [export.rows.query("status == 'repeated'")["row"].tolist() for export in (apart, together)] == [
+        [3, 6],
+        [2, 3, 6],
+    ]
+    assert apart.texts == together.texts

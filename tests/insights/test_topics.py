@@ -28,7 +28,8 @@ def test_spellings_share_a_topic_under_the_commonest():
         "setup": ["setup", "setup", "set up", "Set-Up"],
         "battery": ["battery", "battery", "batteries"],
         "lens": ["lens", "lens", "lenses"],
-        "other": ["zebra"],
+        "plan": ["plan", "plan"],
+        "other": ["zebra", "planes"],
     }
     found = assign([term for terms in groups.values() for term in terms], on_a_circle)
     assert found == {term: topic for topic, terms in groups.items() for term in terms}
@@ -89,6 +90,8 @@ def test_names_alone_with_or_without_a_header(tmp_path):
         (b"topic,term\nSound,bass,treble", "row 2 has more cells"),
         (b"topic,term\n,bass", "row 2 gives 'bass' no topic"),
         (b"topic,term\nSound,bass\nFish,Bass", "under 'Sound' in row 2 and under 'Fish' in row 3"),
+        (b"Sound\tbass", "several names"),
+        (b"topic,word\nSound,bass", "the column 'word' would not be read"),
         (b"caf\xe9", "not UTF-8"),
     ],
 )
