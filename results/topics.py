@@ -39,7 +39,7 @@ def _row(targets: pd.DataFrame, embed: topics.Embed, named: bool) -> dict[str, A
 def _rows() -> Iterator[dict[str, Any]]:
     splits, embed = read_dataset("rest16").split(SplitConfig(train_on_dev=True)), Embedder(EMBEDDER)
     train, test = _targets(splits.folds[0][0]), _targets(splits.test)
-    for title, name, tried in (("The six names", "RELATED", (0.2, 0.3, 0.4)), ("Found", "SYNONYM", (0.6, 0.7, 0.8))):
+    for title, name, tried in (("The six names", "RELATED", (0.2, 0.3, 0.4)), ("Found", "SYNONYM", (0.55, 0.63, 0.7))):
         cases = [("train", train, least) for least in tried] + [("test", test, getattr(topics, name))]
         for split, targets, least in cases:
             with patch.object(topics, name, least):

@@ -53,14 +53,14 @@ def surviving(reviews: pd.DataFrame, topics: pd.DataFrame) -> tuple[list[Contras
 
 
 def strongest(contrasts: Iterable[Contrast]) -> list[Contrast]:
-    """The surest difference and change of each topic and measure.
+    """The surest difference and change of each topic and measure, complaints first.
 
     One odd group makes every other differ from its rest, and a change shows since each month near it.
     """
     best: dict[tuple[str, str, bool], Contrast] = {}
     for one in sorted(contrasts, key=lambda one: one.p_value):
         best.setdefault((one.topic, one.measure, one.kind == "group"), one)
-    return sorted(best.values(), key=lambda one: -one.excess)
+    return sorted(best.values(), key=lambda one: (one.measure != "complain", -one.excess))
 
 
 def _contrasts(kind: Kind, values: pd.Series, topics: pd.DataFrame) -> Iterator[Contrast]:

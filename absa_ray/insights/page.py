@@ -41,6 +41,7 @@ def render(found: Findings) -> str:
         labels=found.manifest.labels,
         complaints=_leading(found, topics, NEGATIVE),
         praise=_leading(found, topics, POSITIVE),
+        sorest=_sorest(found, topics),
         changes=[one for one in contrasts if one.kind != "group"],
         differences=[one for one in contrasts if one.kind == "group"],
         marked={(one.topic, one.value, one.measure): one.shares for one in found.contrasts if one.kind == "group"},
@@ -76,6 +77,12 @@ def _last_months(months: Iterable[str]) -> list[str]:
 def _leading(found: Findings, topics: list[str], label: str) -> list[str]:
     counts = {topic: found.overall[topic].reviews_with.get(label, 0) for topic in topics}
     return sorted(filter(counts.get, topics), key=lambda topic: -counts[topic])[:3]
+
+
+def _sorest(found: Findings, topics: list[str]) -> list[str]:
+    """By the low end of the negative share's interval, so that two cross reviews do not lead."""
+    criticised = [topic for topic in topics if found.overall[topic].counts.get(NEGATIVE)]
+    return sorted(criticised, key=lambda topic: -found.overall[topic].intervals[NEGATIVE][0])[:4]
 
 
 def _terms(mentions: pd.DataFrame) -> dict[str, list[str]]:

@@ -10,10 +10,10 @@ import numpy as np
 from absa_ray.data.cleaning import clean
 
 OTHER = "other"
-SYNONYM = 0.7  # the cosine from which two terms are one topic
+SYNONYM = 0.63  # the cosine from which two terms are one topic
 RELATED = 0.3  # the cosine from which a term belongs under a name of the user's
 MOST_TOPICS = 200
-_LEAST_SHARE = 0.001  # of the mentions, for a term to start a topic; and it needs two
+_LEAST_SHARE = 0.0005  # of the mentions, for a term to start a topic; and it needs two
 _ARTICLE = re.compile(r"^(the|an?|this|these|my|its|their) (?=\S)")
 _PLURALS = (("ies$", "y"), ("s$", ""), ("(?<=[sxzho])es$", ""))
 
@@ -74,7 +74,7 @@ def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None)
 def _discovered(names: list[str], counts: list[int], embed: Embed) -> list[str]:
     """From the commonest term down, each starts a topic unless it is a near-synonym of one that has.
 
-    Terms are compared with a topic's name alone, so no chain leads from "screen" over "display" to "show".
+    Terms are compared with that first term alone, so no chain leads from "screen" over "display" to "show".
     """
     vectors, heads, least = embed(names), list[int](), max(2, _LEAST_SHARE * sum(counts))
     for at, count in enumerate(counts):
@@ -82,7 +82,9 @@ def _discovered(names: list[str], counts: list[int], embed: Embed) -> list[str]:
             break
         if not (vectors[heads] @ vectors[at] >= SYNONYM).any():
             heads.append(at)
-    return [topic or OTHER for topic in _closest(vectors, vectors[heads], [names[at] for at in heads], SYNONYM)]
+    nearest = _closest(vectors, vectors[heads], [names[at] for at in heads], SYNONYM)
+    commonest: dict[str | None, str] = {None: OTHER}
+    return [commonest.setdefault(head, name) for head, name in zip(nearest, names)]
 
 
 def _nearest(names: list[str], anchors: dict[str, str], open_topics: Sequence[str], embed: Embed) -> list[str]:

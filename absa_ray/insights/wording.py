@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import date
 
 from absa_ray.insights.differences import LEAST_REVIEWS, Contrast
-from absa_ray.insights.findings import Findings
+from absa_ray.insights.findings import NEGATIVE, Findings
 from absa_ray.insights.reviews import BLANK, FAILED, NO_ASPECT, REPEATED
 from absa_ray.insights.topics import OTHER
 
@@ -61,6 +61,12 @@ def coverage(found: Findings) -> list[str]:
     for column, what, use in (("month", "date", "trends"), ("stars", "rating", "ratings")):
         if column in reviews and (missing := int(reviews[column].isna().sum())):
             lines.append(f"No {what} could be read for {counted(missing)}, which the {use} leave out.")
+    if "stars" in reviews and reviews["stars"].nunique() > 1:
+        lowest = reviews.index[reviews["stars"] == reviews["stars"].min()]
+        unseen = 1 - lowest.isin(found.mentions["review"][found.mentions["label"] == NEGATIVE]).mean()
+        lines.append(
+            f"In {percent(unseen)} of the {counted(len(lowest))} with the lowest rating, no complaint was found."
+        )
     if other := found.overall.get(OTHER):
         share = percent(other.mentions / len(found.mentions))
         lines.append(f"Of {counted(len(found.mentions), 'mention')}, {share} fit no topic, and are under “{OTHER}”.")
@@ -72,6 +78,8 @@ def cautions(found: Findings) -> list[str]:
     lines = [
         "A model found and judged every mention, and it makes mistakes: it misses some, invents some and gives some "
         "the wrong feeling. Read the quotes before you act on a number.",
+        "A complaint that names nothing, such as “it stopped working”, is often missed where praise such as “works "
+        "well” is not. So the picture may be rosier than the reviews.",
         "A range is a 95% interval. It covers the chance in which reviews happened to be written, not the model's "
         "errors, nor the customers who wrote nothing.",
     ]

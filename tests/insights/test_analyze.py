@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from absa_ray.inference.predictor import Predictor
+from absa_ray.insights.wording import percent
 
 NAMES = "soup\nwaiter\npizza\nstaff\n"
 
@@ -36,6 +37,8 @@ def test_the_files_agree_with_each_other_and_find_what_was_planted(analyze, expo
     assert topics.loc["soup", ["stars_with_complaint", "stars_without"]].tolist() == pytest.approx(stars, abs=0.01)
     assert "“soup” is criticised more often where Branch is north: " in terminal
     assert "“soup” is criticised more often since Jul 2025: " in terminal
+    unseen = 1 - (given.index[given["Rating"] == 2] + 2).isin(mentions.query("label == 'negative'")["row"]).mean()
+    assert f"In {percent(unseen)} of the {(given['Rating'] == 2).sum()} reviews with the lowest rating" in terminal
     book = sheets(out)
     assert set(book["Differences"]["topic"][:5]) == {"soup"}
     assert (

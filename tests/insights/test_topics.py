@@ -8,7 +8,7 @@ from absa_ray.insights.embedding import Embedder
 from absa_ray.insights.grouping_file import read_grouping
 from absa_ray.insights.topics import Grouping, assign
 
-ANGLES = {"screen": 0, "display": 35, "show": 70, "food": 180, "pizza": 240}  # degrees; 45 is near, 72 related
+ANGLES = {"screen": 0, "display": 35, "show": 70, "food": 180, "pizza": 240}  # degrees; 51 is near, 72 related
 
 
 def on_a_circle(phrases):
