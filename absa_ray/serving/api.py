@@ -128,12 +128,14 @@ def create_api(
     @api.get("/v1/models", responses=refusals(401))
     async def models() -> ModelList:
         """Each model's version, config, data and scores."""
-        shown = {"labels", "config", "parser", "data", "scores"}
+        shown = {"labels", "config", "parser", "scores"}
         listed = [
             ModelInfo(
                 name=name,
                 version=model.manifest.id,
                 finds_aspects=model.finds_aspects,
+                data=model.manifest.data.model_dump(exclude={"languages"}),
+                languages=list(model.manifest.data.languages),
                 **model.manifest.model_dump(mode="json", include=shown),
             )
             for name, model in shelf.models.items()

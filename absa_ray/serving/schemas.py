@@ -74,6 +74,7 @@ class ModelInfo(BaseModel):
     config: dict[str, Any]
     parser: dict[str, str | None]
     data: dict[str, str]
+    languages: list[str]
     scores: dict[str, dict[str, Any]]
 
 
