@@ -50,7 +50,12 @@ def gdd_run(parts):
 
 @pytest.fixture(scope="session")
 def dmmn_run(parts):
-    return tiny.run_without_ray(parts.experiment("dmmn", train={"keep": "last"}), parts.folder / "dmmn-run")
+    return tiny.run_without_ray(parts.experiment("dmmn"), parts.folder / "dmmn-run")
+
+
+@pytest.fixture(scope="session")
+def last_epoch_run(parts):
+    return tiny.run_without_ray(parts.experiment("dmmn", train={"keep": "last"}), parts.folder / "last-epoch-run")
 
 
 @pytest.fixture(scope="session")

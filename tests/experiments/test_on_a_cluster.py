@@ -106,7 +106,8 @@ def test_a_search_for_a_finder_chooses_by_labelled_f1_and_its_winner_predicts_ac
     [tested] = [row for row in rows if row["test_triplet_f1"]]
     assert float(tested["dev_labelled_f1"]) == max(float(row["dev_labelled_f1"]) for row in rows) > 0
 
-    records = [{"text": item.text, "aspects": [item.aspects[0].term, "zzz"], "n": n} for n, item in enumerate(sample())]
+    named = [item for item in sample() if item.aspects]
+    records = [{"text": item.text, "aspects": [item.aspects[0].term, "zzz"], "n": n} for n, item in enumerate(named)]
     records += [{"text": item.text} for item in reviews()[:50]]
     (tmp_path / "in.jsonl").write_text("\n".join([*map(json.dumps, records), "{"]))
     arguments = "predict", tmp_path / "run", tmp_path / "in.jsonl", "--out"

@@ -64,9 +64,9 @@ def test_a_run_on_train_and_dev_learns_from_both_and_lets_test_choose_nothing(cl
     assert status == 2 and "A search chooses on dev" in error
 
 
-def test_a_run_without_dev_takes_the_temperature_of_the_folder_that_it_starts_from(dmmn_run, tmp_path):
-    fitted = absa_ray.load(dmmn_run).manifest.temperature
-    out = run_without_ray(str(dmmn_run), tmp_path / "out", {"split.train_on_dev": True})
+def test_a_run_without_dev_takes_the_temperature_of_the_folder_that_it_starts_from(last_epoch_run, tmp_path):
+    fitted = absa_ray.load(last_epoch_run).manifest.temperature
+    out = run_without_ray(str(last_epoch_run), tmp_path / "out", {"split.train_on_dev": True})
     assert absa_ray.load(out).manifest.temperature == pytest.approx(fitted, abs=1e-3) != 1
 
 

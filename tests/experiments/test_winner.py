@@ -70,8 +70,8 @@ def test_a_lucky_seed_does_not_win_for_its_arm(parts, two_files, tmp_path):
     assert config.model.hops == 2 and config.train.temperature is None  # it was fitted before the last epoch
 
 
-def test_a_folder_given_as_the_experiment_finds_its_own_runs_done(dmmn_run, tmp_path):
-    out = shutil.copytree(dmmn_run, tmp_path / "out")
+def test_a_folder_given_as_the_experiment_finds_its_own_runs_done(last_epoch_run, tmp_path):
+    out = shutil.copytree(last_epoch_run, tmp_path / "out")
     grid = prepared_grid(str(out), out)
     assert grid.session.experiment.config().train.temperature and all(map(grid.session.settled, grid.work))
 
