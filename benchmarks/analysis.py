@@ -10,7 +10,7 @@ import numpy as np
 
 import absa_ray
 from absa_ray.inference.predictor import Predictor
-from absa_ray.insights import files
+from absa_ray.insights import EMBEDDER, files
 from absa_ray.insights.embedding import Embedder
 from absa_ray.insights.findings import analyse
 from absa_ray.insights.mentions import collect
@@ -18,12 +18,10 @@ from absa_ray.insights.reviews import Breakdown, read_export
 from benchmarks.timing import Row, in_turn, seconds, spread
 from benchmarks.workload import Workload
 
-_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-
 
 def _beyond(model: Predictor, file: Path, answers: list[dict[str, Any]]) -> None:
     export = read_export(file, None, Breakdown(by="product", date="date"))
-    found = analyse(*collect(export, answers), model.manifest, Embedder(_EMBEDDER))
+    found = analyse(*collect(export, answers), model.manifest, Embedder(EMBEDDER))
     files.write_findings(found, file.with_suffix(""), None)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from absa_ray.insights.differences import surviving
-from absa_ray.insights.findings import NEGATIVE
+from absa_ray.insights.findings import topics_by_review
 from absa_ray.insights.reviews import READ, Breakdown, read_export
 from absa_ray.insights.topics import OTHER
 from results import tables
@@ -22,8 +22,7 @@ def main(file: str, column: str, folder: str) -> None:
     rows = read_export(Path(file), None, Breakdown(by=column)).rows
     reviews = rows[rows["status"] == READ].set_index("row")[["group"]]
     mentions = pd.read_csv(Path(folder, "mentions.csv"), keep_default_na=False).rename(columns={"row": "review"})
-    mentions = mentions[mentions["topic"] != OTHER].assign(complains=mentions["label"] == NEGATIVE)
-    topics = mentions.groupby(["review", "topic"], as_index=False)["complains"].any()
+    topics = topics_by_review(mentions[mentions["topic"] != OTHER])
     real, compared = surviving(reviews, topics)
     rng = np.random.default_rng(0)
     shuffled = (reviews.assign(group=rng.permutation(reviews["group"].to_numpy())) for _ in range(SHUFFLES))

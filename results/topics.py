@@ -9,11 +9,9 @@ import pandas as pd
 
 from absa_ray.data.dataset import SplitConfig, read_dataset
 from absa_ray.data.records import Sentence
-from absa_ray.insights import topics
+from absa_ray.insights import EMBEDDER, topics
 from absa_ray.insights.embedding import Embedder
 from results import tables
-
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def _targets(sentences: Sequence[Sentence]) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Device, Labels, Model, Precision, SkipInvalid
 from absa_ray.cli.terminal import resumable, show_tables
 from absa_ray.errors import UserError
+from absa_ray.insights import EMBEDDER
 
 Distributed = Annotated[bool, Option("--distributed", help="Spread the work with Ray Data.")]
 ClusterSettings = Annotated[
@@ -88,7 +89,7 @@ def analyze(
     topics: Annotated[Path | None, Option(help="An edited grouping.csv, or your own topics, a name a line.")] = None,
     embedder: Annotated[
         str, Option(help="The sentence encoder that groups terms: a name on Hugging Face, or a folder.")
-    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    ] = EMBEDDER,
     distributed: Distributed = False,
     device: Device = "cpu",
     precision: Precision = "float32",

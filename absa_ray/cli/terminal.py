@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table as RichTable
 from rich.text import Text
 from typer import Exit
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from absa_ray.reporting.tables import Table
 
 _CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
@@ -47,7 +48,9 @@ def resumable() -> Iterator[None]:
         raise Exit(130) from None
 
 
-def progress_bar(*, hidden: bool = False) -> Progress:
+def progress_bar(*, hidden: bool = False) -> "Progress":
+    from rich.progress import MofNCompleteColumn, Progress
+
     return Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),

@@ -59,8 +59,7 @@ def analyse(
 
     overall = {topic: tally for (topic,), tally in tallies(mentions, ["topic"], manifest.labels).items()}
     topics = sorted(overall, key=lambda topic: (-overall[topic].reviews, topic)) + (grouping.topics if grouping else [])
-    complains = (mentions["label"] == NEGATIVE).groupby([mentions["review"], mentions["topic"]]).any()
-    by_review = complains.rename("complains").reset_index()
+    by_review = topics_by_review(mentions)
     contrasts, compared = surviving(reviews, by_review[by_review["topic"] != OTHER])
     learnt = manifest.data.languages
     languages = reviews["text"].map(language_of).dropna() if learnt else pd.Series()
@@ -78,6 +77,12 @@ def analyse(
         ratings=_ratings(reviews["stars"].dropna(), by_review) if "stars" in reviews else {},
         foreign=languages[~languages.isin(learnt)],
     )
+
+
+def topics_by_review(mentions: pd.DataFrame) -> pd.DataFrame:
+    """A row for each review and topic, with whether it `complains`."""
+    complains = (mentions["label"] == NEGATIVE).groupby([mentions["review"], mentions["topic"]]).any()
+    return complains.rename("complains").reset_index()
 
 
 def _ratings(stars: pd.Series, by_review: pd.DataFrame) -> dict[str, Ratings]:

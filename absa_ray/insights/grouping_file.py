@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from absa_ray.data.cleaning import clean
+from absa_ray.data.readers import faults_of
 from absa_ray.data.readers.tables import read_cells
 from absa_ray.errors import UserError
 from absa_ray.insights.topics import OTHER, Grouping, spelling, squeezed
@@ -16,12 +17,8 @@ _TOPIC, _TERM = ("topic", "topics"), ("term", "terms", "aspect", "aspects")
 
 
 def read_grouping(path: Path) -> Grouping:
-    try:
+    with faults_of(f"--topics {path}"):
         return _grouping(_pairs(path))
-    except UnicodeDecodeError:
-        raise UserError(f'--topics {path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from None
-    except UserError as error:
-        raise UserError(f"--topics {path}: {error}") from None
 
 
 def _pairs(path: Path) -> list[tuple[int, str, str]]:

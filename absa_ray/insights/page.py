@@ -27,7 +27,8 @@ def render(found: Findings) -> str:
     listed = [*topics, *[OTHER] * (OTHER in found.overall)]
     contrasts = strongest(one for one in found.contrasts if one.topic in topics)
     named = {one.value for one in contrasts if one.kind == "group"}
-    codes = {"topic": listed, "group": [*groups, *sorted(named - set(groups))]}
+    shown = {"topic": listed, "group": [*groups, *sorted(named - set(groups))]}
+    codes = {role: {name: at for at, name in enumerate(names)} for role, names in shown.items()}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("absa_ray.insights", "templates"), autoescape=True, trim_blocks=True
     )
@@ -53,8 +54,8 @@ def render(found: Findings) -> str:
         sentence_parts=partial(wording.sentence_parts, found=found),
         coverage=wording.coverage(found),
         cautions=wording.cautions(found),
-        codes={role: {name: at for at, name in enumerate(names)} for role, names in codes.items()},
-        names={role: list(map(_short, names)) for role, names in codes.items()},
+        codes=codes,
+        names={role: list(map(_short, names)) for role, names in shown.items()},
         quotes=_quotes(found, codes),
     )
 
@@ -92,16 +93,17 @@ def _terms(mentions: pd.DataFrame) -> dict[str, list[str]]:
     }
 
 
-def _quotes(found: Findings, codes: dict[str, list[str]]) -> list[list[Any]]:
+def _quotes(found: Findings, codes: dict[str, dict[str, int]]) -> list[list[Any]]:
     """Each as topic, label, group, month, opinions, row and marked parts.
 
     Every list that a click can open gets its best quote, then its second, and so on until the bytes are spent.
     """
-    mentions = found.mentions[found.mentions["topic"].isin(codes["topic"])]
+    topics, groups = codes["topic"], codes["group"]
+    mentions = found.mentions[found.mentions["topic"].isin(list(topics))]
     cell = ["topic", "label"]
     turns = [mentions.groupby(cell).cumcount() / 5]
     for name in found.parts:
-        shown = mentions["group"].isin(codes["group"]) if name == "group" else mentions["month"].notna()
+        shown = mentions["group"].isin(list(groups)) if name == "group" else mentions["month"].notna()
         turns.append(mentions[shown].groupby([*cell, name]).cumcount())
     common = {
         (topic, label, word)
@@ -113,7 +115,6 @@ def _quotes(found: Findings, codes: dict[str, list[str]]) -> list[list[Any]]:
     words = words.loc[[key in common for key in zip(words["topic"], words["label"], words["words"])]]
     turns.append(words.groupby([*cell, "words"]).cumcount().groupby(level=0).min())
     turn = pd.concat(turns, axis=1).min(axis=1).reindex(mentions.index)
-    topics, groups = ({name: at for at, name in enumerate(codes[role])} for role in ("topic", "group"))
     chosen, size = {}, 0
     for one in mentions.loc[turn[turn < _QUOTES_A_LIST].sort_values(kind="stable").index].itertuples():
         month = getattr(one, "month", None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,22 +56,29 @@ def _reader(path: Path, columns: Columns) -> Reader:
     return tables.read_delimited
 
 
+@contextmanager
+def faults_of(file: str) -> Iterator[None]:
+    """Names the file in what goes wrong while it is read."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise UserError(f'{file} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from None
+    except UserError as error:
+        raise UserError(f"{file}: {error}") from None
+
+
 def read_rows(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     """A fault in one row becomes that row's `error`; one that spoils the whole file raises."""
     if not path.is_file():
         raise UserError(f"{path} is not a file.")
     empty, passed = True, dict[str, None]()
-    try:
+    with faults_of(str(path)):
         for row in _reader(path, columns)(path, columns) if path.stat().st_size else ():
             if isinstance(row, Row):
                 empty = False
             elif empty:
                 passed[row.message] = None
             yield row
-    except UnicodeDecodeError:
-        raise UserError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from None
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
     if empty:
         raise UserError(
             f"{path} holds no records" + "".join(f"; passed over {what}" for what in list(passed)[:3]) + "."
