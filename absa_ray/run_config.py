@@ -29,6 +29,23 @@ class TrainConfig(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
     temperature: PositiveFloat | None = None  # calibrates a run that has no dev split to fit one on
     confidence: tuple[PositiveFloat, float] | None = None  # likewise for found aspects: a slope and an intercept
+    parent_share: float = Field(0.3, ge=0, lt=1)  # under `init`: of the parent's weights in those that are kept
+    teacher_passes: PositiveFloat = 3  # under `teacher`: over its texts, spread over the epochs; at most one in each
+
+
+class Source(Settings):
+    """Another model that a run learns from. Its id stands for it: where it lies is in no record or identity."""
+
+    model: str = Field("", exclude=True)
+    id: str
+
+
+class Teacher(Source):
+    texts: str = Field("", exclude=True)
+    content: str  # of `texts`
+    columns: str | None = None
+    device: str = "cpu"
+    precision: str = "float32"
 
 
 class RunConfig(Settings):
@@ -37,6 +54,13 @@ class RunConfig(Settings):
     split: SplitConfig = SplitConfig()
     parser: str = "auto"
     seed: int = Field(0, ge=0, lt=2**31)
+    init: Source | None = None
+    teacher: Teacher | None = None
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """By the name of their role."""
+        return {role: one for role, one in (("parent", self.init), ("teacher", self.teacher)) if one}
 
     @field_validator("model", mode="before")
     @classmethod

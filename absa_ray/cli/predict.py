@@ -89,7 +89,7 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Sequence
         predictor, answer = load(job, cluster)
         further = predictor.answer_fields
         rows = rows_for(lambda raw: read_rows(job.file, replace(columns, raw=raw)), str(job.file), further, job.terms)
-        terms, faulty = TermSummary(predictor.labels), 0
+        terms, faulty = TermSummary(predictor.labels, predictor.manifest.label_set), 0
         bar = progress_bar(hidden=out is None and sys.stdout.isatty())
         types = outputs.output_types(rows.types, predictor.labels, further, explain=job.explain)
         answered = _outputs(

@@ -1,4 +1,4 @@
-"""`predict --distributed`: the same chunks, answered across the cluster by Ray Data."""
+"""The chunks of a file, answered across the cluster by Ray Data."""
 
 import pickle
 import time
@@ -12,6 +12,7 @@ import ray
 import ray.data
 import torch
 
+from absa_ray.cluster.answering import Work
 from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect
 from absa_ray.cluster.resources import ClusterSettings, Resources, allocate
@@ -30,10 +31,10 @@ def _predictor(bundle: "ray.ObjectRef[StoredBundle]", device: str, precision: st
     return Predictor.of(ray.get(bundle), device=device, precision=precision)
 
 
-def _answer(row: dict[str, Any], *, bundle: Any, device: str, precision: str, explain: bool) -> dict[str, Any]:
+def _answer(row: dict[str, Any], *, bundle: Any, device: str, precision: str, work: Work) -> dict[str, Any]:
     answers: object
     try:
-        answers = _predictor(bundle, device, precision).predict_grouped(pickle.loads(row["chunk"]), explain=explain)
+        answers = work(_predictor(bundle, device, precision), pickle.loads(row["chunk"]))
     except UserError as error:  # such as a missing parser; Ray Data would bury it in a traceback
         answers = error
     return {"number": row["number"], "answers": pickle.dumps(answers)}
@@ -65,7 +66,7 @@ def predict_on_cluster(
     *,
     device: str,
     precision: str,
-    explain: bool,
+    work: Work,
 ) -> Iterator[list[dict[str, Any]]]:
     """Records and model travel through Ray's object store, so workers need not see the driver's files."""
     cluster = ClusterSettings.parse(settings, "--set")
@@ -76,7 +77,7 @@ def predict_on_cluster(
         watch.until_free()
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
-        answer = partial(_answer, bundle=ray.put(bundle), device=device, precision=precision, explain=explain)
+        answer = partial(_answer, bundle=ray.put(bundle), device=device, precision=precision, work=work)
         while wave := list(islice(chunks, _CHUNKS_EACH * allocation.concurrent)):
             rows = [{"number": number, "chunk": pickle.dumps(chunk)} for number, chunk in enumerate(wave)]
             blocks = ray.data.from_items(rows, override_num_blocks=len(rows))

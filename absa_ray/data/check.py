@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from absa_ray.data.pool import Data
-from absa_ray.data.records import CONFLICT, LABELS, Sentence, gold_labels
+from absa_ray.data.records import Sentence, gold_labels
 
 
 def _spread(values: Sequence[int]) -> dict[str, float]:
@@ -20,7 +20,7 @@ def _counts(every: Sequence[Sentence]) -> dict[str, Any]:
     aspects = [aspect for sentence in every for aspect in sentence.aspects]
     further = {
         "texts_without_aspects": sum(not sentence.aspects for sentence in every),
-        "conflict": sum(aspect.label == CONFLICT for aspect in aspects),
+        "conflict": sum(not one.label_set.judges(aspect.label) for one in every for aspect in one.aspects),
         "opinions": sum(len(item.opinions) for item in aspects) + sum(len(item.opinions) for item in every),
         "categories": dict(Counter(name for sentence in every for name in sentence.category_names).most_common()),
         "marks_all": dict(Counter(kind for sentence in every for kind in sorted(sentence.complete))),
@@ -30,7 +30,7 @@ def _counts(every: Sequence[Sentence]) -> dict[str, Any]:
     return {
         "sentences": len(sentences),
         "aspects": labels.total(),
-        "labels": {label: labels[label] for label in LABELS if labels[label]},
+        "labels": {label: labels[label] for one in every[:1] for label in one.label_set.names if labels[label]},
         "words": _spread([len(sentence.text.split()) for sentence in sentences]),
         "aspects_per_sentence": _spread([len(sentence.aspects) for sentence in sentences]),
         "for_finding": further,

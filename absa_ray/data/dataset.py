@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +13,10 @@ from pydantic import Field
 from absa_ray.config import Settings, digest
 from absa_ray.data import benchmarks, labels
 from absa_ray.data.coverage import partly_labelled
-from absa_ray.data.labelled import PARTLY_LABELLED, LabelledFile, Problem, collect, label_spellings
+from absa_ray.data.labelled import PARTLY_LABELLED, UNREAD_MARKS, LabelledFile, Problem, collect, label_spellings
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns, Row
-from absa_ray.data.records import LABELS, Sentence, gold_labels
+from absa_ray.data.records import USUAL_LABELS, LabelSet, Sentence, gold_labels
 from absa_ray.data.splits import hold_out, k_folds, text_key
 from absa_ray.errors import UserError
 
@@ -46,6 +47,7 @@ class SplitConfig(Settings):
 class ReadOptions:
     columns: str | None = None
     labels: str | None = None
+    label_set: LabelSet = USUAL_LABELS
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Splits:
     folds: list[tuple[list[Sentence], list[Sentence]]]
     test: list[Sentence]
     left_out: int = 0  # texts of a pool that a dev or test split holds too
+    taught: Sequence[Sentence] = ()  # a teacher's labels for further texts, which train in every fold
 
     @property
     def dev(self) -> list[Sentence]:
@@ -66,10 +69,14 @@ class Splits:
         return 0 if self.folds[-1][1] else len(self.folds) - 1
 
     @property
+    def label_set(self) -> LabelSet:
+        return self.folds[0][0][0].label_set
+
+    @property
     def labels(self) -> tuple[str, ...]:
         train, dev = self.folds[0]
-        found = set(gold_labels([*train, *dev]))
-        return tuple(label for label in LABELS if label in found)
+        found = set(gold_labels([*train, *dev, *self.taught]))
+        return tuple(label for label in self.label_set.names if label in found)
 
 
 @dataclass(frozen=True)
@@ -109,7 +116,7 @@ class Dataset:
         if errors:
             log.warning("%s: skipped %d invalid rows or aspects.", self.name, len(errors))
         for problem in self.problems:
-            if problem.kind in (_GUESSED, PARTLY_LABELLED):
+            if problem.kind in (_GUESSED, PARTLY_LABELLED, UNREAD_MARKS):
                 log.warning("%s", problem)
         others = Counter(problem.kind for problem in self.problems if problem.severity != "error")
         if others:
@@ -139,12 +146,13 @@ class Dataset:
 def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels: bool = True) -> Dataset:
     options = options or ReadOptions()
     name, paths = _locate(source)
-    columns = Columns.parse(options.columns)
+    columns = replace(Columns.parse(options.columns), label_set=options.label_set)
     rows = {split: list(read_rows(path, columns)) for split, path in paths.items()}
     spellings = [text for found in rows.values() for text in label_spellings(found)]
     meanings = labels.label_table(
         spellings,
-        labels.parse_option(options.labels) if options.labels else {},
+        labels.parse_option(options.labels, options.label_set) if options.labels else {},
+        options.label_set,
         signed_format=all(
             row.signed_labels for found in rows.values() for row in found if isinstance(row, Row) and not row.error
         ),
@@ -157,7 +165,7 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
     for file in files.values():
         if need_labels and source not in BUILT_IN and (sign := partly_labelled(file.sentences)):
             file.report(1, "warning", PARTLY_LABELLED, sign)
-    if "0" in spellings and "0" in meanings and "-1" not in spellings and not options.labels:
+    if "0" in spellings and meanings.get("0") == "neutral" and "-1" not in spellings and not options.labels:
         message = "no label is -1, yet 0 is read as neutral; if it is negative, add --labels 0=negative,1=positive"
         next(iter(files.values())).report(1, "warning", _GUESSED, message)
     _report_shared_texts(files)

@@ -7,17 +7,18 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
+from absa_ray.data.checking import only_checked, unread_marks
 from absa_ray.data.cleaning import clean
 from absa_ray.data.further import Further, with_what_is_marked
 from absa_ray.data.labels import spelling
 from absa_ray.data.readers.rows import Columns, Remark, Row
-from absa_ray.data.records import CONFLICT, MARKS, Aspect, Category, Sentence, Span, gold_labels
+from absa_ray.data.records import MARKS, Aspect, Category, Sentence, Span, gold_labels
 from absa_ray.data.resolve import BadRecord, Match, quote, resolve
 from absa_ray.data.schema import MAX_TEXT
 
 Severity = Literal["error", "warning", "note"]
 
-PARTLY_LABELLED = "partly_labelled"
+PARTLY_LABELLED, UNREAD_MARKS = "partly_labelled", "unread_marks"
 ONLY_CATEGORIES = (
     "it labels only aspect categories, which name no words of a text. "
     "`extract` can learn them, pooled with data that marks aspect terms"
@@ -89,7 +90,10 @@ def collect(
     """Regroup the rows of one text into one sentence; the variants of a robustness test stay apart."""
     file = LabelledFile(path)
     texts: dict[object, _Text] = {}
-    spoilt = set[object]()
+    if unread_marks(rows, columns):
+        message = "its column `checked` has gaps, yet all rows count; --columns checked=checked leaves those out"
+        file.report(1, "warning", UNREAD_MARKS, message)
+    rows, spoilt = only_checked(path, rows, columns)
     for position, row in enumerate(rows):
         if isinstance(row, Remark):
             file.report(row.line, "note", row.kind, row.message)
@@ -103,7 +107,7 @@ def collect(
             spoilt.add(clean(str(row.record.get("text"))[:MAX_TEXT]).text)
             continue
         record = resolved.record
-        sentence = Sentence(record.text, (), resolved.tree, record.id, record.variant_of)
+        sentence = Sentence(record.text, (), resolved.tree, record.id, record.variant_of, label_set=columns.label_set)
         text = texts.setdefault(position if record.variant_of else clean(record.text).text, _Text(sentence, row.line))
         further = Further(row, columns, meanings, partial(file.report, row.line, "warning"))
         _add(file, text, row, resolved.matches, further, need_labels)
@@ -118,7 +122,7 @@ def collect(
             else:
                 aspects.append((aspect, line))
         text.lost |= _AN_ASPECT if key in spoilt else set()
-        _report_repeats(file, [item for item in aspects if item[0].label != CONFLICT])
+        _report_repeats(file, [item for item in aspects if columns.label_set.judges(item[0].label)])
         marks: dict[str, Any] = {"categories": tuple(text.categories), "opinions": tuple(text.opinions)}
         file.sentences.append(replace(text.sentence, aspects=tuple(aspect for aspect, _ in aspects), **marks))
         file.lines.append(text.line)
@@ -150,7 +154,7 @@ def _add(
         elif unnamed := further.unnamed(at, match):
             file.report(line, "note", "no_target", str(match.error) if match.no_target else "a category, no term")
             categories, opinions = categories + unnamed[0], opinions + unnamed[1]
-        elif aspect := _aspect(file, line, own, match, further.meanings, need_labels):
+        elif aspect := _aspect(file, line, own, match, further, need_labels):
             text.aspects.append((_respelt(further.of_aspect(at, aspect), own, first), line))
             if match.rivals:
                 text.doubts[len(text.aspects) - 1] = match, own
@@ -173,11 +177,11 @@ def _rivals_taken(match: Match, text: str, taken: set[int]) -> bool:
 
 
 def _aspect(
-    file: LabelledFile, line: int, text: str, match: Match, meanings: Mapping[str, str], need_labels: bool
+    file: LabelledFile, line: int, text: str, match: Match, further: Further, need_labels: bool
 ) -> Aspect | None:
-    given, term = match.asked.label, quote(match.asked.term or "")
-    label = None if given is None else meanings.get(spelling(given))
-    if label == CONFLICT:
+    given, term, label_set = match.asked.label, quote(match.asked.term or ""), further.columns.label_set
+    label = None if given is None else further.meanings.get(spelling(given))
+    if not label_set.judges(label):
         file.report(line, "note", "conflict_label", f"{term} is labelled conflict: it can be found, but is not judged")
         if len(match.spans) == 1 and not match.rivals:
             return Aspect(text[slice(*match.spans[0])], *match.spans[0], label)
@@ -191,8 +195,9 @@ def _aspect(
             line, "error", "bad_label", f"{term} has no label of its own; --columns label=NAME names the column"
         )
     elif given is not None and label is None:
-        message = f"{given!r} is not negative, neutral or positive; --labels VALUE=LABEL,... maps others"
-        file.report(line, "error", "bad_label", message)
+        known = f"{', '.join(label_set.names[:-1])} or {label_set.names[-1]}"
+        advice = "--labels VALUE=LABEL,... maps others, and --label-set declares your own"
+        file.report(line, "error", "bad_label", f"{given!r} is not {known}; {advice}")
     else:
         if match.repair and not match.rivals:
             file.report(line, "warning", "repair", match.repair)

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from absa_ray.data.cleaning import clean
-from absa_ray.data.records import CONFLICT, LABELS
+from absa_ray.data.records import CONFLICT, LABELS, USUAL_LABELS, LabelSet
 from absa_ray.errors import UserError
 
 _WORDS = {name: label for label in LABELS for name in (label, label[:3])} | {CONFLICT: CONFLICT}
 _SIGNED = dict(zip(("-1", "0", "1"), LABELS))
+_LONGEST_NAME = 60
 
 
 def spelling(label: object) -> str:
@@ -26,25 +27,49 @@ def is_label(value: object) -> bool:
     return spelling(value) in _WORDS
 
 
-def parse_option(option: str) -> dict[str, str]:
+def parse_set(option: str | Sequence[object] | None, ordered: bool) -> LabelSet | None:
+    """Read --label-set. The usual names keep their usual spelling."""
+    if option is None:
+        if ordered:
+            raise UserError("--ordered goes with --label-set, as in --label-set bad,fair,good --ordered")
+        return None
+    given = [clean(str(name)).text for name in (option.split(",") if isinstance(option, str) else option)]
+    names = tuple(_WORDS.get(spelling(name), name) for name in given)
+    if len(names) < 2 or not all(0 < len(name) <= _LONGEST_NAME and name.isprintable() for name in names):
+        raise UserError("--label-set needs two short names or more, as in --label-set negative,positive,mixed")
+    if twice := [key for key, count in Counter(map(spelling, names)).items() if count > 1]:
+        raise UserError(f"--label-set has {twice[0]} twice.")
+    return LabelSet(names, ordered)
+
+
+def _words(label_set: LabelSet) -> dict[str, str]:
+    usual = {word: label for word, label in _WORDS.items() if label in (*label_set.names, CONFLICT)}
+    return usual | {spelling(name): name for name in label_set.names}
+
+
+def parse_option(option: str, label_set: LabelSet = USUAL_LABELS) -> dict[str, str]:
     """Read --labels: `0=negative,1=positive`, or the names of 0, 1, ... in order."""
-    meanings = {}
+    meanings, words = {}, _words(label_set)
     for position, item in enumerate(option.split(",")):
         value, _, name = item.rpartition("=")
-        if spelling(name) not in _WORDS:
-            raise UserError(f"--labels: {name!r} is not one of {', '.join(LABELS)} or {CONFLICT}.")
+        if spelling(name) not in words:
+            known = ", ".join(one for one in label_set.names if one != CONFLICT)
+            raise UserError(f"--labels: {name!r} is not one of {known} or {CONFLICT}. --label-set declares your own.")
         key = spelling(value or position)
         if key in meanings:
             raise UserError(f"--labels gives {key} two meanings.")
-        meanings[key] = _WORDS[spelling(name)]
+        meanings[key] = words[spelling(name)]
     return meanings
 
 
 def label_table(
-    spellings: Iterable[str], given: Mapping[str, str], *, signed_format: bool, source: str
+    spellings: Iterable[str], given: Mapping[str, str], label_set: LabelSet, *, signed_format: bool, source: str
 ) -> dict[str, str]:
     """What each spelling means. Numbers are -1/0/1 only where -1 occurs or the format says so."""
+    words = _words(label_set)
     found = Counter(spellings)
+    if any(re.fullmatch(r"[+-]?[\d.,]+", word) for word in words):  # grades: any other number is its row's fault
+        return words | dict(given)
     numbers = {text for text in found if text.lstrip("-").isdecimal()}
     signed = numbers <= _SIGNED.keys() and (signed_format or "-1" in numbers)
     scores = sorted(text for text in found if re.fullmatch(r"[+-]?\d*[.,]\d+(e-\d+)?", text))
@@ -54,11 +79,11 @@ def label_table(
             "neutral and positive first: where the cuts lie is your choice."
         )
     if given or not numbers:
-        return _WORDS | dict(given)
+        return words | dict(given)
     if signed:
-        return _WORDS | _SIGNED
+        return words | {number: label for number, label in _SIGNED.items() if label in label_set.names}
     example = "0=negative,1=positive" if numbers <= {"0", "1"} else "0=negative,1=neutral,2=positive"
     raise UserError(
         f"{source}: the numeric labels {', '.join(sorted(numbers, key=int)[:10])} are ambiguous. "
-        f"Say what they mean with --labels, for example --labels {example}"
+        f"Say what they mean with --labels, for example --labels {example}, or keep them as grades with --label-set"
     )

@@ -94,7 +94,8 @@ def read_data(sources: str | Sequence[str], options: ReadOptions | None = None) 
     sources = separate(sources)
     if len(sources) == 1:
         return read_dataset(sources[0], options)
-    parts = [read_dataset(source, None if source in BUILT_IN else options) for source in sources]
+    plain = options and ReadOptions(label_set=options.label_set)
+    parts = [read_dataset(source, plain if source in BUILT_IN else options) for source in sources]
     seen: dict[str, str] = {}
     for source, part in zip(sources, parts):
         for key, same in ((part.fingerprint, "content"), (f"/{part.name}", "name")):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 LABELS = ("negative", "neutral", "positive")
-CONFLICT = "conflict"  # such an aspect can be found, but has no label to learn
+CONFLICT = "conflict"  # such an aspect can be found, but has no label to learn unless the label set names it
 ROOT = -1
 
 # What a source may mark completely. Only there does the absence of a mark mean anything.
@@ -13,6 +13,34 @@ ASPECTS, WITH_OPINION, OPINIONS, CATEGORIES = MARKS = ("aspects", "aspects-with-
 USUAL_MARKS = frozenset([ASPECTS])
 
 Span = tuple[int, int]
+
+
+class LabelSet(NamedTuple):
+    names: tuple[str, ...] = LABELS
+    ordered: bool = False  # from worst to best
+
+    @property
+    def polarities(self) -> dict[str, float]:
+        """From -1 to 1. Empty if neither an order nor the usual names tell."""
+        if self.ordered:
+            return {name: 2 * at / (len(self.names) - 1) - 1 for at, name in enumerate(self.names)}
+        signs = {"negative": -1.0, "positive": 1.0}
+        return {name: signs.get(name, 0) for name in self.names} if signs.keys() <= set(self.names) else {}
+
+    def judges(self, label: str | None) -> bool:
+        return label != CONFLICT or CONFLICT in self.names
+
+
+USUAL_LABELS = LabelSet()
+
+
+class SoftTag(NamedTuple):
+    """A model's probabilities that a word opens an aspect, and that it goes on with one."""
+
+    start: int
+    end: int
+    begin: float
+    inside: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +54,7 @@ class Aspect:
     opinions: tuple["Aspect", ...] = ()
     category: str | None = None
     confidence: float | None = None  # of one that a model has found
+    scores: tuple[float, ...] = ()  # a teacher's probability of each name of the label set
 
     @property
     def span(self) -> Span:
@@ -34,12 +63,12 @@ class Aspect:
     def to_record(self) -> dict[str, Any]:
         record = {"term": self.term, "start": self.start, "end": self.end, "label": self.label}
         record |= {"opinions": _records(self.opinions), "category": self.category, "confidence": self.confidence}
-        return _without_none(record)
+        return _without_none(record | {"scores": list(self.scores) or None})
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         values: dict[str, Any] = {**record, "opinions": tuple(map(cls.from_record, record.get("opinions", ())))}
-        return cls(**values)
+        return cls(**values | {"scores": tuple(record.get("scores", ()))})
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,10 +136,13 @@ class Sentence:
     categories: tuple[Category, ...] = ()  # beside those of its aspects
     opinions: tuple[Aspect, ...] = ()  # about no aspect that it names
     complete: frozenset[str] = USUAL_MARKS
+    label_set: LabelSet = USUAL_LABELS
+    taught: tuple[SoftTag, ...] | None = None  # if a model labelled it. Words that surely are no aspect are left out
 
     def judged(self) -> "Sentence":
         """With its labelled aspects, and nothing that only finding them needs."""
-        aspects = tuple(Aspect(one.term, *one.span, one.label) for one in self.aspects if one.label != CONFLICT)
+        kept = (one for one in self.aspects if self.label_set.judges(one.label))
+        aspects = tuple(Aspect(one.term, *one.span, one.label, scores=one.scores) for one in kept)
         return replace(self, aspects=aspects, categories=(), opinions=(), complete=USUAL_MARKS)
 
     @property
@@ -126,6 +158,8 @@ class Sentence:
             "categories": _records(self.categories),
             "opinions": _records(self.opinions),
             "marks_all": None if self.complete == USUAL_MARKS else sorted(self.complete),
+            "label_set": None if self.label_set == USUAL_LABELS else self.label_set._asdict(),
+            "taught": self.taught,
             "variant_of": self.variant_of,
             "source": self.source,
             "tree": self.tree and self.tree.to_record(),
@@ -135,6 +169,7 @@ class Sentence:
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         """Rebuild what `to_record` wrote. Users' records go through `resolve` instead."""
+        own = record.get("label_set")
         return cls(
             record["text"],
             tuple(map(Aspect.from_record, record["aspects"])),
@@ -145,8 +180,10 @@ class Sentence:
             tuple(Category(item.get("category"), item.get("label")) for item in record.get("categories", ())),
             tuple(map(Aspect.from_record, record.get("opinions", ()))),
             frozenset(record.get("marks_all", USUAL_MARKS)),
+            LabelSet(tuple(own["names"]), own["ordered"]) if own else USUAL_LABELS,
+            tuple(SoftTag(*tag) for tag in record["taught"]) if "taught" in record else None,
         )
 
 
 def gold_labels(sentences: Iterable[Sentence]) -> list[str]:
-    return [one.label for sentence in sentences for one in sentence.aspects if one.label and one.label != CONFLICT]
+    return [a.label for one in sentences for a in one.aspects if a.label and one.label_set.judges(a.label)]

@@ -1,16 +1,17 @@
-"""`best/`: the bundle of the run that leads on dev. Every other run's weights are deleted."""
+"""`best/`: the bundle of the run that leads on dev. Other runs' weights are deleted, unless they are kept."""
 
 import logging
 from contextlib import suppress
 from dataclasses import replace
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import RunRecord, leader
+from absa_ray.experiments.folder import RunRecord, kept, leader
 from absa_ray.experiments.identity import made_by_this_code
 from absa_ray.experiments.launch import PlannedRun, launch_in_order
 from absa_ray.experiments.session import Session
+from absa_ray.experiments.source_scores import score_sources
 from absa_ray.experiments.winner import write_winner
-from absa_ray.inference.bundle import StoredBundle, read_bundle
+from absa_ray.inference.bundle import MANIFEST, StoredBundle, read_bundle
 from absa_ray.inference.predictor import Predictor
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder
@@ -34,6 +35,12 @@ def publish(session: Session, runs: int) -> None:
         _tested(session, record, bundle).write(session.folder.best)
     write_winner(session.folder, session.plan, session.records)
     session.sweep(list(session.records), keep=None)
+    if gone := [
+        one for one in kept(session.plan, session.records) if one is not record and not one.run.bundle.has(MANIFEST)
+    ]:
+        log.warning("An earlier command deleted %d of the models to keep. Another --out trains them anew.", len(gone))
+    if record:
+        score_sources(session)
 
 
 def _new_best(session: Session, record: RunRecord, runs: int) -> StoredBundle | None:
@@ -53,7 +60,9 @@ def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle
     """The recorded scores stay: on a GPU a repeat scores otherwise, and repeating only winners would lower them."""
     id, spec = record.run.id, record.spec
     dataset = next(item for item in scratch.datasets if item.fingerprint == spec.data["fingerprint"])
-    planned = PlannedRun(spec.title, RunConfig.parse(spec.config, spec.title), dataset, spec.sample)
+    now = scratch.experiment.config()  # which alone knows where they lie
+    config = RunConfig.parse(spec.config, spec.title).model_copy(update={"init": now.init, "teacher": now.teacher})
+    planned = PlannedRun(spec.title, config, dataset, spec.sample)
     launch_in_order(scratch, {id: planned}, out_of=runs)
     again = scratch.records[id]
     if not again.finished:

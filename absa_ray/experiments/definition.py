@@ -14,7 +14,8 @@ from absa_ray.cluster.resources import Resources
 from absa_ray.config import Settings, lookup, override
 from absa_ray.data.pool import anywhere
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import FULL, PLAN, ExperimentFolder
+from absa_ray.experiments.folder import FULL, PLAN, ExperimentFolder, KeptModels
+from absa_ray.experiments.sources import with_sources, without_passwords
 from absa_ray.experiments.winner import read_winner
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
@@ -84,17 +85,20 @@ class Reading(Settings):
 
     columns: str | None = None
     labels: str | None = None
+    label_set: str | list[str | int] | None = None
+    ordered: bool = False
     skip_invalid: bool = False
 
 
 class _Sections(Settings):
-    data: str | Annotated[list[str], Field(min_length=1)] = "sample"  # several are pooled
+    data: str | Annotated[list[str], Field(min_length=1)] | None = "sample"  # None: a teacher's labels alone
     reading: Reading = Reading()
     resources: Resources = Resources()
     search: Search = Search()
     ablation: Ablation = Ablation()
     paper: dict[str, dict[str, tuple[float, float | None]]] = {}  # data, arm: accuracy and macro-F1 in percent
     mlflow: str | None = None  # a tracking URI
+    keep_models: KeptModels = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,10 @@ class Experiment:
         whole = {key: changes.pop(key) for key in ("model", "train") if key in changes}
         base = _for_other_model(self.base, changes.get("model.name"))
         config = RunConfig.parse(override(base, whole | changes), f"{self.name}{where}")
+        if config.init and (whole or changes):
+            fixed = (key for key in ("name", *config.model.asset_fields) if key in self.base["model"])
+            if other := [key for key in fixed if getattr(config.model, key) != self.base["model"][key]]:
+                raise UserError(f"{self.name}{where}: a run that starts from a model keeps its model.{other[0]}.")
         if (whole or changes) and (task := task_of(config.model.name)) is not self.task:
             raise UserError(
                 f"{self.name}{where}: {config.model.name} {task.name}, and the base config's model {self.task.name}. "
@@ -129,7 +137,7 @@ class Experiment:
         model = self.config().model
         sources = {f"model.{name}": Path(str(getattr(model, name))).expanduser() for name in model.asset_fields}
         base = override(self.base, {key: os.path.abspath(path) for key, path in sources.items() if path.exists()})
-        return {"data": anywhere(self.sections.data)} | base | sections
+        return {"data": self.sections.data and anywhere(self.sections.data)} | without_passwords(base) | sections
 
     def check_space(self) -> None:
         if not self.sections.search.space:
@@ -227,8 +235,11 @@ def load_experiment(name: str, changes: Mapping[str, Any] | None = None) -> Expe
     changes = changes or {}
     values = _for_other_model(_for_other_data(_read(name, Path()), changes), changes.get("model.name"))
     values = override(values, changes)
-    if values.get("data", "") is None:
+    if values.get("data", "") is None and not values.get("teacher"):
         raise UserError(f"{name} does not say where its data is. Add --data.")
+    if "model" not in values and not values.get("init"):
+        raise UserError(f"{name} names no model. Set model.name, or start from one with --init.")
+    values = with_sources(values)
     sections = _Sections.parse({key: values.pop(key) for key in _Sections.model_fields if key in values}, name)
     space = {
         key: dimension

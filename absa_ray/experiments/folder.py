@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from absa_ray.config import Settings
 from absa_ray.data.records import Sentence
@@ -18,7 +18,7 @@ from absa_ray.training.tasks import Task, task_of
 
 log = logging.getLogger(__name__)
 
-FORMAT = 3
+FORMAT = 4
 FULL = "full"  # the arm that changes nothing
 PLAN = "experiment.json"
 SPEC = "spec.json"
@@ -26,6 +26,7 @@ CHECKPOINT = "checkpoint.pt"
 _RESULTS = ("pruned.json", "result.json")  # the first is only read: earlier releases wrote a pruned run's there
 
 Command = Literal["train", "tune", "ablate"]
+KeptModels = PositiveInt | Literal["all"] | None
 
 
 class Cell(Settings):
@@ -47,6 +48,7 @@ class Plan(Settings):
     cells: list[Cell] = []
     paper: dict[str, dict[str, tuple[float, float | None]]] = {}
     definition: dict[str, Any] = {}  # the experiment as it was last given, with all that it extends
+    keep_models: KeptModels = None
 
     @property
     def task(self) -> Task:
@@ -187,6 +189,20 @@ def leader(plan: Plan, records: Mapping[str, RunRecord]) -> RunRecord | None:
     finished = [record for id in ids if (record := records.get(id)) and record.finished]
     scored = sorted((record for record in finished if record.dev_score is not None), key=lambda item: item.run.id)
     return max(scored or finished, key=lambda record: record.dev_score or 0, default=None)
+
+
+def kept(plan: Plan, records: Mapping[str, RunRecord]) -> list[RunRecord]:
+    """Those whose models stay beside `best/`: on each data set the best on dev or, without dev, the first."""
+    result: dict[str, RunRecord] = {}
+    for data in plan.data if plan.keep_models else ():
+        cells = sorted(
+            (cell for cell in plan.cells if cell.data == data), key=lambda cell: (cell.arm != FULL, cell.seed)
+        )
+        ids = sorted(records) if plan.command == "tune" else dict.fromkeys(cell.run for cell in cells)
+        finished = [record for id in ids if (record := records.get(id)) and record.finished]
+        ranked = sorted(finished, key=lambda record: -(record.dev_score or 0))
+        result |= {one.run.id: one for one in ranked[: None if plan.keep_models == "all" else plan.keep_models]}
+    return list(result.values())
 
 
 class ExperimentFolder:

@@ -2,28 +2,36 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import safetensors.torch
 
+from absa_ray.cluster.resources import Resources
 from absa_ray.config import digest
 from absa_ray.data.dataset import Splits
 from absa_ray.data.pool import Data
 from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.data.splits import without
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import ExperimentFolder, Spec
 from absa_ray.experiments.provenance import git_commit
-from absa_ray.inference.bundle import tensors_to_bytes
+from absa_ray.experiments.sources import bundle_of_source
+from absa_ray.experiments.teaching import taught
+from absa_ray.inference.bundle import Manifest, tensors_to_bytes
 from absa_ray.models.base import Assets
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import NO_PARSER, choose_parser, with_trees
+from absa_ray.syntax.windows import Window
 from absa_ray.training.cautions import too_few
 from absa_ray.training.tasks import task_of
 
 log = logging.getLogger(__name__)
+
+_PARENT = "parent.json"
 
 
 def checked_splits(dataset: Data, config: RunConfig) -> Splits:
@@ -60,8 +68,8 @@ class _Prepared:
 class Inputs:
     """With `with_test` false the test split stays on the driver, out of every trial's reach."""
 
-    def __init__(self, folder: ExperimentFolder, *, with_test: bool) -> None:
-        self.folder, self.with_test = folder, with_test
+    def __init__(self, folder: ExperimentFolder, *, with_test: bool, resources: Resources | None = None) -> None:
+        self.folder, self.with_test, self.resources = folder, with_test, resources or Resources()
         self._sentences: dict[tuple[str, str], _Prepared] = {}
         self._assets: set[str] = set()
 
@@ -74,7 +82,7 @@ class Inputs:
         assets = f"assets-{digest([key, config.model.name, sources])}"
         if assets not in self._assets:
             train = task_of(config.model.name).windows(prepared.train)
-            _save_assets(self.folder.inputs, assets, model_class(config.model.name).gather(config.model, train))
+            _save_assets(self.folder.inputs, assets, self._gather(config, train))
             self._assets.add(assets)
         return Spec(
             title=title,
@@ -87,12 +95,30 @@ class Inputs:
             commit=git_commit(),
         )
 
+    def _gather(self, config: RunConfig, train: Sequence[Window]) -> Assets:
+        kind = model_class(config.model.name)
+        if not config.init:
+            return kind.gather(config.model, train)
+        parent = bundle_of_source(config.init)
+        self.folder.inputs.write_json(_PARENT, parent.manifest.model_dump(mode="json"), indent=None)
+        return kind.inherit(config.model, parent.assets(), train)
+
+    def _taught(self, dataset: Data, config: RunConfig) -> list[Sentence]:
+        if not config.teacher or dataset.sentences[0].taught is not None:  # the data is the teacher's already
+            return []
+        every = task_of(config.model.name).select(taught(config.teacher, self.resources)).sentences
+        kept = without(every, dataset.sentences)
+        message = "%s: %d texts of the teacher's train too; %d more are in its train, dev or test split, and left out."
+        log.info(message, dataset.name, len(kept), len(every) - len(kept))
+        return kept
+
     def _prepare(self, dataset: Data, config: RunConfig, parser: str) -> _Prepared:
         splits = dataset.split(config.split)
         train, dev = splits.folds[0]
         learnt = list({id(item): item for fold in splits.folds for part in fold for item in part}.values())
         sentences = [*learnt, *splits.test]
         parsed = with_trees(sentences, parser, cached=True)
+        further = with_trees(self._taught(dataset, config), parser, cached=True)
         place = {id(sentence): index for index, sentence in enumerate(sentences)}
         shared = len(sentences) - (0 if self.with_test else len(splits.test))
         file = f"sentences-{digest([dataset.fingerprint, parser])}.json"
@@ -100,6 +126,7 @@ class Inputs:
             "sentences": [sentence.to_record() for sentence in parsed[:shared]],
             "folds": [[[place[id(item)] for item in part] for part in fold] for fold in splits.folds],
             "test": list(range(len(learnt), shared)),
+            "taught": [sentence.to_record() for sentence in further],
         }
         self.folder.inputs.write_json(file, document, indent=None)
         self.folder.save_cases(dataset.fingerprint, "dev", splits.dev)
@@ -110,7 +137,7 @@ class Inputs:
         version = parsed[0].tree.version if parsed[0].tree else None
         # Under cross-validation every sentence trains some fold, so all of them give their words.
         known = len(learnt if len(splits.folds) > 1 else train)
-        return _Prepared(file, {"name": parser, "version": version}, parsed[:known])
+        return _Prepared(file, {"name": parser, "version": version}, parsed[:known] + further)
 
 
 def _save_assets(folder: Folder, name: str, assets: Assets) -> None:
@@ -128,4 +155,9 @@ def load_splits(folder: Folder, name: str) -> Splits:
     document = folder.read_json(name)
     sentences = list(map(Sentence.from_record, document["sentences"]))
     folds = [([sentences[at] for at in train], [sentences[at] for at in dev]) for train, dev in document["folds"]]
-    return Splits(folds, [sentences[at] for at in document["test"]])
+    further = list(map(Sentence.from_record, document["taught"]))
+    return Splits(folds, [sentences[at] for at in document["test"]], taught=further)
+
+
+def load_parent(folder: Folder) -> Manifest:
+    return Manifest.model_validate(folder.read_json(_PARENT))

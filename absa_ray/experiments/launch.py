@@ -117,7 +117,9 @@ def launch_in_order(session: Session, runs: Mapping[str, PlannedRun], *, out_of:
     """Threads are shared out as for `out_of` runs, so that a resumed command gives each run as many as the first."""
     with connect():
         allocation = plan_resources(session, out_of)
-        inputs = Inputs(session.folder, with_test=session.plan.command != "tune")
+        inputs = Inputs(
+            session.folder, with_test=session.plan.command != "tune", resources=session.experiment.sections.resources
+        )
         specs = {id: inputs.spec(run.title, run.config, run.dataset, run.sample) for id, run in runs.items()}
         for id, spec in specs.items():
             session.begin(id, spec)

@@ -15,11 +15,12 @@ from absa_ray.data.splits import hold_out, text_hash, without
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import CHECKPOINT, ExperimentFolder, Progress, Result
 from absa_ray.experiments.identity import code_version
-from absa_ray.experiments.inputs import load_assets, load_splits
+from absa_ray.experiments.inputs import load_assets, load_parent, load_splits
 from absa_ray.experiments.provenance import package_versions
 from absa_ray.inference.bundle import DataInfo, Manifest, ParserInfo, save_bundle
 from absa_ray.inference.calibration import Calibration, mean_calibration
 from absa_ray.inference.devices import hardware
+from absa_ray.models.inheritance import fresh_parts, start_from
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.training.loop import Trainer
@@ -42,6 +43,9 @@ class TrainingRun:
         self.spec = self.run.spec()
         self.config = RunConfig.parse(self.spec.config, f"run {run}")
         self.splits = load_splits(folder.inputs, self.spec.sentences)
+        self.parent = load_parent(folder.inputs) if self.config.init else None
+        learnt = {*self.splits.labels, *(self.parent.labels if self.parent else ())}
+        self.labels = tuple(label for label in self.splits.label_set.names if label in learnt)
         self.task, self.rank = task_of(self.config.model.name), rank_and_workers()[0]
         self.nodes = all_gather(node)
         self.next_save = 0.0
@@ -93,14 +97,19 @@ class TrainingRun:
     def _start(self, fold: int) -> Trainer:
         torch.manual_seed(self.config.seed)
         assets = load_assets(self.folder.inputs, self.spec.assets)
-        model = model_class(self.config.model.name).start(self.config.model, self.splits.labels, assets)
+        if self.parent:
+            model = start_from(self.config.model, self.labels, assets, self.parent.labels)
+        else:
+            model = model_class(self.config.model.name).start(self.config.model, self.labels, assets)
         train, dev = self.splits.folds[fold]
         if dev and self.config.split.folds > 1 and self.config.train.keep == "best":
             # The fold that is scored must not choose the epoch too, so its training sentences give a dev split.
             train, dev = hold_out(train, self.config.split.dev_fraction, f"{self.config.split.seed} epoch")
             if not (train := without(train, dev)):
                 raise UserError("A fold has too few texts to choose an epoch on. Set train.keep=last.")
-        trainer = Trainer(model.to(self.device), train, dev, self.config.train, self.config.seed)
+        trainer = Trainer(
+            model.to(self.device), [*train, *self.splits.taught], dev, self.config.train, self.config.seed
+        )
         if saved := self.state.pop("trainer", None):
             trainer.resume(saved)
         self.environment = {
@@ -111,6 +120,7 @@ class TrainingRun:
             "nodes": len(set(self.nodes)),
             "threads": torch.get_num_threads(),
             **model.describe(),
+            **({"not inherited": " and ".join(fresh_parts(model)) or "nothing"} if self.parent else {}),
             "code": code_version(self.config.model.name, self.config.split.folds),
             "packages": package_versions(),
         }
@@ -160,7 +170,7 @@ class TrainingRun:
     def _calibration(self, dev: Sequence[Sentence], answers: Answers) -> Calibration:
         """Fitted on dev. Without dev it is the folds' mean, or else the settings'."""
         if dev:
-            return self.task.calibrate(dev, answers, self.splits.labels)
+            return self.task.calibrate(dev, answers, self.labels)
         if of_folds := self.state.get("temperatures"):  # a checkpoint of an earlier release has no scales
             return mean_calibration([Calibration(*one) for one in zip_longest(of_folds, self.state.get("scales", ()))])
         train = self.config.train
@@ -168,23 +178,30 @@ class TrainingRun:
 
     def _save_model(self, trainer: Trainer, calibration: Calibration) -> None:
         """Only here, with its epoch chosen, does a model meet the test split."""
-        labels, test = self.splits.labels, self.splits.test
+        labels, test = self.labels, self.splits.test
         found = {"dev": self._dev_scores()} if self.splits.dev else {}
         if test:
             answers = self.task.asker(trainer.model, test, shared=False)()
             predictions = self.task.predictions(test, answers.calibrated(calibration), labels)
             self.run.save_predictions("test", predictions)
             found["test"] = split_scores(test, predictions)
+        texts = {*map(text_hash, trainer.train), *(self.parent.trained_on.split() if self.parent else ())}
+        languages = main_languages([one.text for one in trainer.train])
         manifest = Manifest(
             config=self.config,
             labels=labels,
+            declared_labels=self.splits.label_set.names,
+            ordered=self.splits.label_set.ordered,
             temperature=calibration.temperature,
             confidence=calibration.confidence,
             parser=ParserInfo.model_validate(self.spec.parser),
-            data=DataInfo(**self.spec.data, languages=main_languages([one.text for one in trainer.train])),
+            data=DataInfo(
+                **self.spec.data,
+                languages=tuple(dict.fromkeys([*languages, *(self.parent.data.languages if self.parent else ())])),
+            ),
             scores=found,
             run=self.run.id,
-            trained_on=" ".join(sorted(map(text_hash, trainer.train))),
+            trained_on=" ".join(sorted(texts)),
         )
         save_bundle(self.run.bundle, trainer.model, manifest)
         self.state.update(best_epoch=trainer.best["epoch"], test=found.get("test"), **calibration._asdict())
@@ -198,7 +215,7 @@ class TrainingRun:
     def _dev_predictions(self) -> Predictions:
         found = list(map(Sentence.from_record, self.state.get("dev_found", ())))
         answers = Answers(torch.cat(self.state["dev_logits"]).numpy(), found)
-        return self.task.predictions(self._dev_so_far(), answers, self.splits.labels)
+        return self.task.predictions(self._dev_so_far(), answers, self.labels)
 
     def _dev_scores(self) -> dict[str, Any]:
         return split_scores(self._dev_so_far(), self._dev_predictions())

@@ -60,7 +60,7 @@ class _Search(Unsaved, OptunaSearch):
 
     def __init__(self, session: Session, dataset: Data, deadline: float | None) -> None:
         self.session, self.dataset, self.deadline = session, dataset, deadline
-        self.inputs = Inputs(session.folder, with_test=False)
+        self.inputs = Inputs(session.folder, with_test=False, resources=session.experiment.sections.resources)
         self.ids: dict[str, str] = {}
         config, records = session.experiment.config(), session.records
         self.unfinished = [id for id, record in records.items() if not record.settled]

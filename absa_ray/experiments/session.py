@@ -10,7 +10,7 @@ from absa_ray.config import digest
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.definition import Experiment
-from absa_ray.experiments.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec, leader
+from absa_ray.experiments.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec, kept, leader
 from absa_ray.experiments.identity import (
     config_identity,
     context_version,
@@ -28,7 +28,18 @@ from absa_ray.training.metrics import Metric, majority_of
 
 log = logging.getLogger(__name__)
 
-_OUR_NAMES = {"best", "cases", "inputs", "ray", "runs", "tensorboard", "results.csv", "report.html", MANIFEST}
+_OUR_NAMES = {
+    "best",
+    "cases",
+    "inputs",
+    "ray",
+    "runs",
+    "sources",
+    "tensorboard",
+    "results.csv",
+    "report.html",
+    MANIFEST,
+}
 
 
 def _announce(title: str, result: Result, objective: Metric) -> None:
@@ -70,9 +81,11 @@ class Session:
         storage = open_folder(os.environ.get("ABSA_RAY_STORAGE") or "~/absa-ray-runs")
         self.folder = ExperimentFolder(open_folder(out) if out else storage / f"{experiment.name}-{self.plan.identity}")
         self.earlier = self._earlier_plan()
+        keep_models = sections.keep_models or (self.earlier and self.earlier.keep_models)  # silence deletes nothing
+        self.plan = self.plan.model_copy(update={"keep_models": keep_models})
         self.records: dict[str, RunRecord] = self.folder.records() if self.earlier else {}
         self._mlflow: MLflow | None = None
-        self._former_leader: str | None = None
+        self._spared: set[str] = set()  # the runs whose weights the last sweep kept
 
     def _earlier_plan(self) -> Plan | None:
         out = self.folder.out
@@ -115,7 +128,7 @@ class Session:
         """For runs that leave no record. Their folder goes when the claim ends."""
         other = copy.copy(self)
         other.folder, other.records = ExperimentFolder(self.folder.out / "ray" / "scratch"), {}
-        other._mlflow = other._former_leader = None
+        other._mlflow, other._spared = None, set()
         return other
 
     def settled(self, id: str) -> bool:
@@ -146,18 +159,17 @@ class Session:
             log.info("%s: stopped early by ASHA", record.spec.title)
         write_tensorboard(self.folder.out, record)
         self.track(record)
-        best = leader(self.plan, self.records)
-        self.sweep([id, self._former_leader or id], keep=best)
-        self._former_leader = best.run.id if best else None
+        self.sweep([id, *self._spared], keep=leader(self.plan, self.records))
 
     def track(self, record: RunRecord) -> None:
         if self._mlflow:
             self._mlflow.log(record)
 
     def sweep(self, ids: Sequence[str], *, keep: RunRecord | None) -> None:
-        """Delete the weights of those that are settled."""
+        """Delete the weights of those that are settled, but for `keep` and the models that the experiment keeps."""
+        self._spared = {record.run.id for record in (keep, *kept(self.plan, self.records)) if record}
         for record in map(self.records.__getitem__, ids):
             if record.settled:
                 record.run.discard_checkpoint()
-                if record is not keep:
+                if record.run.id not in self._spared:
                     record.run.folder.remove("bundle")

@@ -43,7 +43,8 @@ def _temperature(folder: ExperimentFolder, winner: RunRecord) -> float | None:
 
 def _experiment(folder: ExperimentFolder, plan: Plan, winner: RunRecord) -> dict[str, Any]:
     arms = [cell.arm for cell in plan.cells if cell.run == winner.run.id]
-    settings = winner.spec.config | {"seed": plan.config["seed"]}
+    settings = {key: value for key, value in winner.spec.config.items() if key not in ("init", "teacher")}
+    settings["seed"] = plan.config["seed"]
     if not plan.definition:  # format 1, which knows the data by its name alone
         name = winner.spec.data["name"]
         values = {"data": name if name in BUILT_IN else None, "search": {"space": plan.space}} | settings

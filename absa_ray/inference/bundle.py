@@ -8,7 +8,8 @@ whole, on a disk and in an object store alike.
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import safetensors.torch
@@ -16,15 +17,18 @@ from pydantic import Field
 from torch import Tensor
 
 from absa_ray.config import Settings, digest
+from absa_ray.data.records import LABELS, LabelSet, Sentence
+from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
 from absa_ray.inference.card import CARD, model_card
-from absa_ray.models.base import Assets, Model
+from absa_ray.models.base import Assets, Model, ModelConfig
+from absa_ray.models.ensemble import ensemble_of
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder, open_folder
 from absa_ray.syntax.parsers import NO_PARSER
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "bundle.json"
 _READS = 3  # under one manifest: it may have been replaced and put back in between
 
@@ -49,28 +53,55 @@ class StoredFile(Settings):
     sha256: str
 
 
+class Member(Settings):
+    """Of an ensemble. The names of its files start with `member_prefix`."""
+
+    id: str
+    config: RunConfig
+    temperature: float = Field(gt=0)
+
+
+def member_prefix(number: int) -> str:
+    return f"member-{number}-"
+
+
 class Manifest(Settings):
     format: int = FORMAT
     id: str = Field("", pattern="^[0-9a-f]*$")
     config: RunConfig
     labels: tuple[str, ...]
+    declared_labels: tuple[str, ...] = LABELS  # its data may have lacked some
+    ordered: bool = False
     temperature: float = Field(gt=0)
     confidence: tuple[float, float] | None = None  # the scale of found aspects' probabilities
     parser: ParserInfo
     data: DataInfo
     scores: dict[str, dict[str, Any]]  # dev, and test once the bundle has been chosen
     run: str = ""
+    members: tuple[Member, ...] = ()
     files: dict[str, StoredFile] = {}
     trained_on: str = Field("", repr=False)  # the training texts' hashes, between spaces
 
+    @property
+    def label_set(self) -> LabelSet:
+        return LabelSet(self.declared_labels, self.ordered)
+
+    def seen(self, sentences: Iterable[Sentence]) -> list[bool]:
+        """Whether it was trained on each."""
+        known = set(self.trained_on.split())
+        return [text_hash(sentence) in known for sentence in sentences]
+
     def provenance(self) -> dict[str, Any]:
-        model = self.config.model
+        """An ensemble lists its members' facts, where they differ."""
+        configs = [member.config for member in self.members] or [self.config]
+        encoders = (str(getattr(one.model, name)) for one in configs for name in one.model.asset_fields)
+        seeds = list(dict.fromkeys(one.seed for one in configs))
         return {
-            "model": model.name,
+            "model": ", ".join(dict.fromkeys(one.model.name for one in configs)),
             "version": self.id,
-            "encoder": ", ".join(str(getattr(model, name)) for name in model.asset_fields),
+            "encoder": ", ".join(dict.fromkeys(encoders)),
             "parser": self.parser.title,
-            "seed": self.config.seed,
+            "seed": seeds[0] if len(seeds) == 1 else seeds,
         }
 
 
@@ -98,23 +129,33 @@ class StoredBundle:
             if name.count(".") == 2 and name.endswith((".json", ".safetensors", ".partial")):
                 folder.remove(name)
 
-    def load(self) -> Bundle:
+    def assets(self, prefix: str = "") -> Assets:
+        """With all its weights as the pretrained ones."""
         documents, tensors = {}, {}
         for name, content in self.contents.items():
-            stem, _, kind = name.partition(".")
-            if kind == "json":
+            stem, _, kind = name.removeprefix(prefix).partition(".")
+            if name.startswith(prefix) and kind == "json":
                 documents[stem] = json.loads(content)
-            else:
+            elif name.startswith(prefix):
                 tensors[stem] = safetensors.torch.load(content)
-        config, labels = self.manifest.config.model, self.manifest.labels
+        return Assets(documents, tensors.get("tables", {}), tensors.get("weights", {}))
+
+    def load(self) -> Bundle:
+        if not (members := self.manifest.members):
+            return Bundle(self.manifest, self._model(self.manifest.config.model, ""))
+        models = [self._model(one.config.model, member_prefix(at)) for at, one in enumerate(members)]
+        return Bundle(self.manifest, ensemble_of(models, [one.temperature for one in members]).eval())
+
+    def _model(self, config: ModelConfig, prefix: str) -> Model[Any, Any, Any]:
         if "backend" in type(config).model_fields:  # the weights do not depend on it, and this machine may differ
             config = config.model_copy(update={"backend": "auto"})
+        assets = self.assets(prefix)
         try:
-            model = model_class(config.name)(config, labels, Assets(documents, tensors.get("tables", {})))
-            model.load_state_dict(tensors["weights"])
+            model = model_class(config.name)(config, self.manifest.labels, replace(assets, pretrained={}))
+            model.load_state_dict(assets.pretrained)
         except (KeyError, RuntimeError) as error:
             raise UserError(f"The files of {self.origin} do not fit its {MANIFEST}: {str(error)[:300]}") from None
-        return Bundle(self.manifest, model.eval())
+        return model.eval()
 
 
 def tensors_to_bytes(tensors: dict[str, Tensor]) -> bytes:
@@ -126,15 +167,20 @@ def save_bundle(folder: Folder, model: Model[Any, Any, Any], manifest: Manifest)
     contents["weights.safetensors"] = tensors_to_bytes(model.state_dict())
     if model.assets.tables:
         contents["tables.safetensors"] = tensors_to_bytes(model.assets.tables)
+    bundle = sealed(manifest, contents, str(folder))
+    bundle.write(folder)
+    return bundle.manifest
+
+
+def sealed(manifest: Manifest, contents: dict[str, bytes], origin: str) -> StoredBundle:
+    """With its files' checksums and its id."""
     files = {}
     for name, content in contents.items():
         checksum = hashlib.sha256(content).hexdigest()
         files[name] = StoredFile(name=name.replace(".", f".{checksum[:12]}."), sha256=checksum)
     manifest = manifest.model_copy(update={"files": files})
     decisive = manifest.model_dump(mode="json", exclude={"id", "scores", "run"})
-    manifest = manifest.model_copy(update={"id": digest(decisive)})
-    StoredBundle(manifest, contents, str(folder)).write(folder)
-    return manifest
+    return StoredBundle(manifest.model_copy(update={"id": digest(decisive)}), contents, origin)
 
 
 def find_bundle(location: str | os.PathLike[str]) -> Folder:

@@ -39,6 +39,13 @@ def _scores(split: str, scores: dict[str, Any]) -> Iterator[str]:
         yield f"| {' | '.join(line)} |"
 
 
+def _origins(manifest: "Manifest") -> Iterator[str]:
+    if members := manifest.members:
+        yield f"- It is the mean of {len(members)} models: {', '.join(_literal(one.id) for one in members)}."
+    for role, source in manifest.config.sources.items():
+        yield f"- Its {role} is the model {_literal(source.id)}. The terms of that one's data hold here too."
+
+
 def model_card(manifest: "Manifest") -> str:
     facts, data = manifest.provenance(), manifest.data
     split = next((name for name in ("test", "dev") if name in manifest.scores), None)
@@ -47,18 +54,19 @@ def model_card(manifest: "Manifest") -> str:
     lines = [
         f"# {_literal(facts['model'])}, version {facts['version']}",
         f"It {'finds the aspects of a review and judges them' if finds else 'judges the aspects that you name'} "
-        f"as {', '.join(manifest.labels)}. `absa-ray predict`, `serve` and `absa_ray.load` take this folder.",
+        f"as {', '.join(map(_literal, manifest.labels))}. `absa-ray predict`, `serve` and `absa_ray.load` take this folder.",
         "",
         f"Built on {_literal(facts['encoder'])}. Parser: {_literal(facts['parser'])}. Seed: {facts['seed']}.",
         "",
         "## Data and terms",
         *map(_data, scores.get("by_data") or data.name.split("+")),
+        *_origins(manifest),
         "",
         "A data set with only a test split was scored, and not learnt. Public data was released for research and keeps "
         "its makers' terms, as the encoder does. Read them at their source before you sell or share this model.",
         "",
         "## Scores",
-        *(_scores(split, scores) if split else ["It has not been scored: it trained on all of its data."]),
+        *(_scores(split, scores) if split else ["It has not been scored."]),
         "",
         "In percent, of one seed. Accuracy and macro-F1 are on aspects that are given. "
         + ("The other F1 scores need exact matches. " * finds)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, Aspect, Category, Sentence
+from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, Aspect, Category, Sentence, SoftTag
 from absa_ray.inference.explanations import explain_aspect
 from absa_ray.inference.forward import prediction_batches, with_details
 from absa_ray.models.base import to_device
 from absa_ray.models.encoder import Pieces
-from absa_ray.models.extract.decoding import details, found_aspects, found_categories
+from absa_ray.models.extract.decoding import details, found_aspects, found_categories, soft_tags
 from absa_ray.models.extract.model import Extractor, Reading, own_mask
 from absa_ray.models.extract.spans import Candidate, best_apart
 from absa_ray.syntax.covering import covering_windows
@@ -31,6 +31,7 @@ class Found:
 
     aspects: list[Judged] = field(default_factory=list)
     categories: list[tuple[float, str, str]] = field(default_factory=list)  # probability, name, label
+    tags: list[SoftTag] = field(default_factory=list)  # if asked for
 
     def apart(self) -> list[Judged]:
         """Where a sentence runs on, spans of two windows can overlap."""
@@ -46,7 +47,12 @@ class Found:
 
 @torch.no_grad()
 def find(
-    model: Extractor, sentences: Sequence[Sentence], *, explain: bool = False, pause: Callable[[], None] = lambda: None
+    model: Extractor,
+    sentences: Sequence[Sentence],
+    *,
+    explain: bool = False,
+    with_tags: bool = False,
+    pause: Callable[[], None] = lambda: None,
 ) -> list[Found]:
     model.eval()
     covered = [
@@ -64,6 +70,8 @@ def find(
         reading = model.read(to_device(batch, model.device), to_device(own, model.device))
         for owner, categories in zip(owners, found_categories(model, reading)):
             result[owner].categories += categories
+        for owner, tags in zip(owners, soft_tags(reading, windows) if with_tags else ()):
+            result[owner].tags += tags
         texts = [sentences[owner].text for owner in owners]
         for row, judged in _judged(model, reading, windows, pieces, texts, explain):
             result[owners[row]].aspects.append(judged)
@@ -106,5 +114,5 @@ def as_labelled(model: Extractor, sentence: Sentence, found: Found) -> Sentence:
     """The text as the model would label it."""
     marks = {ASPECTS, *[OPINIONS] * bool(model.links), *[CATEGORIES] * bool(model.categories)}
     aspects = tuple(one.aspect for one in found.aspects)
-    bare = Sentence(sentence.text, aspects, id=sentence.id, source=sentence.source)
+    bare = Sentence(sentence.text, aspects, id=sentence.id, source=sentence.source, label_set=sentence.label_set)
     return replace(bare, categories=found.unnamed(), complete=frozenset(marks))

@@ -1,19 +1,24 @@
-"""The answers so far of one `predict` or `analyze`: the next command goes on from them, and one at a time."""
+"""The answers so far of a model on a file: the next command goes on from them, and one at a time."""
 
 import fcntl
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from absa_ray.data.schema import MAX_TEXT
 from absa_ray.errors import UserError
+from absa_ray.inference.rows import CHUNK
+from absa_ray.syntax.passages import in_groups
 
 log = logging.getLogger(__name__)
 
 Answers = list[dict[str, Any]]
+
+_KEPT = ("aspects", "categories", "error", "marks_all", "taught")  # the rest of an answer repeats its input
 
 
 class Journal:
@@ -41,11 +46,21 @@ class Journal:
         file.truncate(end)
         file.write(b"" if end else head)
 
+    def over_texts(
+        self, identity: str, records: Sequence[dict[str, Any]], answer: Callable[[Iterator[Answers]], Iterable[Answers]]
+    ) -> Generator[Answers, None, None]:
+        """The earlier answers to `records`, then the rest. `answer` is not called if nothing is left."""
+        done = 0
+        for answers in self.earlier(identity):
+            done += len(answers)
+            yield answers
+        if done < len(records):
+            groups = in_groups(records[done:], lambda one: max(len(one["text"]), MAX_TEXT // CHUNK), MAX_TEXT)
+            yield from self.keeping(answer(groups))
+
     def keeping(self, answered: Iterable[Answers]) -> Iterator[Answers]:
         for answers in answered:
-            kept = [
-                {key: answer[key] for key in ("aspects", "categories", "error") if key in answer} for answer in answers
-            ]
+            kept = [{key: answer[key] for key in _KEPT if key in answer} for answer in answers]
             self._file.write(json.dumps(kept, default=str).encode() + b"\n")
             self._file.flush()
             yield answers

@@ -13,7 +13,7 @@ import pandas as pd
 from absa_ray.data.cleaning import clean
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.cells import blank
-from absa_ray.data.readers.rows import Columns, Remark, Row, plain_name
+from absa_ray.data.readers.rows import Columns, Remark, Row, only_texts, plain_name
 from absa_ray.errors import UserError
 from absa_ray.insights.dates import ORDERS, months
 
@@ -24,7 +24,6 @@ NO_GROUP = "(blank)"
 _STAR_NAMES = ("stars", "star", "rating", "starrating", "reviewrating", "overall")
 _RATING = re.compile(r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of) ?(\d+))?(?: ?(?:stars?|★))?|([★⭐]+)☆*")
 _CHANCE_CHARACTERS = 50  # two customers may well write the same text, if it is no longer
-_UNREAD = dict.fromkeys(("term", "aspects", "start", "end", "tree"), "")
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
     asked = {"group": breakdown.by, "month": breakdown.date, "stars": breakdown.stars}
     kept = {*_STAR_NAMES, *(plain_name(name) for name in asked.values() if name)}
     records, cells, names = [], [], dict[str, None]()
-    for record, extra in _records(path, Columns(_UNREAD | dict(Columns.parse(columns).given), raw=True)):
+    for record, extra in _records(path, only_texts(columns)):
         records.append(record)
         cells.append({name: _shown(cell) for name, cell in extra.items() if plain_name(name) in kept})
         names |= dict.fromkeys(extra)

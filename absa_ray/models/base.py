@@ -75,18 +75,27 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
     #: Raise it with any change of code that alters what a run learns. Runs of two versions are never mixed.
     version: ClassVar[int] = 1
 
+    #: The modules to whose rows `inherit` may add.
+    growing: ClassVar[tuple[str, ...]] = ()
+
     def __init__(self, config: Config, labels: Sequence[str], assets: Assets) -> None:
         super().__init__()
         self.config = config
         self.labels = tuple(labels)
         self.assets = replace(assets, pretrained={})
         self.pretrained_names: frozenset[str] = frozenset()
+        self.inherited: dict[str, Tensor] = {}  # a parent's weights in its own shapes, with NaN in new rows
         self.reads_alone = False  # whether its windows are single sentences
 
     @classmethod
     @abstractmethod
     def gather(cls, config: Config, train: Sequence[Window]) -> Assets:
         """Download, read and count what the model needs. Runs once, on the driver."""
+
+    @classmethod
+    def inherit(cls, config: Config, parent: Assets, train: Sequence[Window]) -> Assets:
+        """In place of `gather`, for a run that starts from another model. Its rows must keep their meaning."""
+        return parent
 
     @abstractmethod
     def featurize(self, window: Window) -> Features:
@@ -122,11 +131,13 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
 
 
 def to_device(value: Batch, device: torch.device) -> Batch:
-    """Move a tensor, or a dataclass of them, without making the host wait for a GPU."""
+    """Move a tensor, or a tuple or dataclass of them, without making the host wait for a GPU."""
     if device.type == "cpu":
         return value
     if isinstance(value, Tensor):
         return value.pin_memory().to(device, non_blocking=True)  # type: ignore[return-value]
+    if type(value) is tuple:
+        return tuple(to_device(item, device) for item in value)  # type: ignore[return-value]
     if is_dataclass(value) and not isinstance(value, type):
         return replace(value, **{f.name: to_device(getattr(value, f.name), device) for f in fields(value)})
     return value

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from absa_ray.data.records import LABELS, Sentence
+from absa_ray.data.records import Sentence
 from absa_ray.reporting.tables import Table, marked_text
 from absa_ray.training.extraction import MEASURES
 from absa_ray.training.metrics import ACCURACY, MACRO_F1, Metric, Predictions, majority_of
@@ -50,6 +50,8 @@ def _judged(result: dict[str, Any], subject: str, note: str) -> list[Table]:
         for name, row in rows
     ]
     facts = f"Calibration error {percent(result['calibration_error'])}%."
+    if "grade_error" in result:
+        facts += f" An answer is {result['grade_error']:.2f} grades off on average."
     if "robustness" in result:
         facts += f" Robustness score {percent(result['robustness'])}."
     for name, part in parts.items():
@@ -93,7 +95,7 @@ def worst_errors(subject: str, sentences: Sequence[Sentence], runs: Sequence[Pre
                 text,
                 aspect.term,
                 aspect.label,
-                LABELS[probabilities[at].argmax()],
+                runs[0].labels[probabilities[at].argmax()],
                 percent(probabilities[at].max()),
             ]
         )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from absa_ray.data.further import category_key
-from absa_ray.data.records import CATEGORIES, CONFLICT, Aspect, Category, Sentence, Span
+from absa_ray.data.records import CATEGORIES, Aspect, Category, Sentence, Span
 from absa_ray.syntax.windows import Marks, ParsedText, Window
 
 
@@ -37,12 +37,20 @@ def marked_windows(sentence: Sentence, categories: Collection[str], alone: bool 
     named = set(map(category_key, sentence.category_names))
     absent = frozenset(categories) - named if CATEGORIES in sentence.complete else frozenset()
 
+    soft = [(text.words_of(Aspect("", tag.start, tag.end)), tag) for tag in sentence.taught or ()]
+    soft_tags = [
+        (word, tag.begin, tag.inside) if word == first else (word, 0.0, tag.begin + tag.inside)
+        for (first, last), tag in soft  # the teacher's word may be several of the student's
+        for word in range(first, last)
+    ]
+
     parts, result = list(_parts(text)), []
     for low, high, first, last in parts:
         members = aspects[bisect_left(places, (first, 0)) : bisect_left(places, (last, 0))]
         own = [sentence.aspects[index] for _, index in members]
         # Of a long text's categories, a window is known to hold only those of its own aspects.
         present = [Category(one.category, one.label) for one in own] + list(sentence.categories) * (len(parts) == 1)
+        taught = tuple((word - low, begin, inside) for word, begin, inside in soft_tags if first <= word < last)
         marks = Marks(
             complete=sentence.complete,
             aspects=_within(_starting(places, low, high), low, high),
@@ -51,17 +59,11 @@ def marked_windows(sentence: Sentence, categories: Collection[str], alone: bool 
             categories=tuple(one.category for one in own),
             present=tuple(one for one in present if one.name) if CATEGORIES in sentence.complete else (),
             absent=absent,
+            soft_tags=None if sentence.taught is None else taught,
         )
-        result.append(
-            replace(
-                text.window(low, high),
-                targets=_within((span for span, _ in members), low, high),
-                labels=tuple(None if one.label == CONFLICT else one.label for one in own),
-                aspects=tuple(index for _, index in members),
-                own=(first - low, last - low),
-                marks=marks,
-            )
-        )
+        targets, indices = _within((span for span, _ in members), low, high), tuple(index for _, index in members)
+        window = replace(text.window(low, high), targets=targets, aspects=indices, own=(first - low, last - low))
+        result.append(text.labelled(replace(window, marks=marks)))
     return result
 
 

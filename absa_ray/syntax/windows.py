@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from absa_ray.data.cleaning import clean
-from absa_ray.data.records import ROOT, Aspect, Category, Sentence, Span
+from absa_ray.data.records import ROOT, USUAL_LABELS, Aspect, Category, LabelSet, Sentence, Span
 from absa_ray.syntax.context import WINDOW_WORDS, Contexts
 from absa_ray.syntax.passages import in_groups
 from absa_ray.syntax.tokens import line_starts, sentence_starts
@@ -26,6 +26,7 @@ class Marks:
     categories: tuple[str | None, ...]  # each target's
     present: tuple[Category, ...]  # known to be in its own words
     absent: frozenset[str]  # the keys of those that are known not to be
+    soft_tags: tuple[tuple[int, float, float], ...] | None = None  # a teacher's: the word, to open and to go on
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,8 @@ class Window:
     own: Span | None = None  # in finding, the words that it answers for; the rest are context
     marks: Marks | None = None
     lines: frozenset[int] = frozenset()  # the words that open one
+    label_set: LabelSet = USUAL_LABELS
+    scores: tuple[tuple[float, ...], ...] | None = None  # if a teacher labelled it: each target's probabilities
 
     @property
     def own_words(self) -> Span:
@@ -51,7 +54,7 @@ class Window:
         return [starts or at in self.lines for at, starts in enumerate(sentence_starts(self.words, self.spaced))]
 
     def unlabelled(self) -> "Window":
-        return replace(self, labels=(None,) * len(self.labels), marks=None)
+        return replace(self, labels=(None,) * len(self.labels), marks=None, scores=None)
 
     def text_and_spans(self) -> tuple[str, list[Span]]:
         """The clean text, and each word's offsets in it. The words of one token, as in French "du", share theirs."""
@@ -70,6 +73,7 @@ class ParsedText:
             raise ValueError("the sentence has not been parsed")
         self.text, self.tree, self.size = sentence.text, sentence.tree, len(sentence.tree.spans)
         self._starts, self._ends = [start for start, _ in self.tree.spans], [end for _, end in self.tree.spans]
+        self._sentence = sentence
         self._lines = line_starts(self.text, self.tree.spans)
         self.contexts = Contexts(self.tree.heads, alone)
 
@@ -87,7 +91,15 @@ class ParsedText:
         )
         heads = tuple(head - low if low <= head < high else ROOT for head in tree.heads[low:high])
         lines = frozenset(word - low for word in self._lines.intersection(range(low, high)))
-        return Window(words, tree.spans[low:high], spaced, heads, tree.relations[low:high], (), (), (), lines=lines)
+        syntax = tree.spans[low:high], spaced, heads, tree.relations[low:high]
+        return Window(words, *syntax, (), (), (), lines=lines, label_set=self._sentence.label_set)
+
+    def labelled(self, window: Window) -> Window:
+        sentence = self._sentence
+        own = [sentence.aspects[index] for index in window.aspects]
+        labels = tuple(one.label if sentence.label_set.judges(one.label) else None for one in own)
+        scores = None if sentence.taught is None else tuple(one.scores for one in own)
+        return replace(window, labels=labels, scores=scores)
 
 
 def windows(sentence: Sentence, alone: bool = False) -> list[Window]:
@@ -98,7 +110,7 @@ def windows(sentence: Sentence, alone: bool = False) -> list[Window]:
         low, high = text.contexts.of(target := text.words_of(aspect))
         groups.setdefault((low, high), []).append(((target[0] - low, target[1] - low), index))
     return [
-        replace(part, labels=tuple(sentence.aspects[index].label for index in part.aspects))
+        text.labelled(part)
         for context, members in groups.items()
         for part in with_targets(text.window(*context), sorted(members))
     ]

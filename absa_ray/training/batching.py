@@ -18,3 +18,9 @@ def training_batches(lengths: Sequence[int], size: int, seed: str) -> list[list[
         batches += [pool[at : at + size] for at in range(0, len(pool), size)]
     rng.shuffle(batches)
     return batches
+
+
+def turn_of(members: Sequence[int], count: int, epoch: int, seed: int) -> list[int]:
+    """The `count` whose turn it is. None comes again before all have come."""
+    order = random.Random(seed).sample(members, len(members))
+    return [order[at % len(order)] for at in range((epoch - 1) * count, epoch * count)]

@@ -7,7 +7,6 @@ from typing import Any
 from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.pool import Data, Pool, parts_of
 from absa_ray.data.records import CATEGORIES, OPINIONS, Sentence, gold_labels
-from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest
 from absa_ray.inference.calibration import Calibration
@@ -20,16 +19,11 @@ from absa_ray.training.tasks import task_of
 log = logging.getLogger(__name__)
 
 
-def _seen(manifest: Manifest, sentences: list[Sentence]) -> int:
-    known = set(manifest.trained_on.split())
-    return sum(text_hash(sentence) in known for sentence in sentences)
-
-
 def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own: bool) -> tuple[str, list[Sentence]]:
     """Test by default. A single file is all test, unless the model was trained on it or on a version of it."""
     split = split or "test"
     if split == "test" and WHOLE in dataset.files and not own:
-        split = split if 2 * _seen(manifest, dataset.sentences) > len(dataset.sentences) else WHOLE
+        split = split if 2 * sum(manifest.seen(dataset.sentences)) > len(dataset.sentences) else WHOLE
     if split not in ("train", "dev", "test", WHOLE):
         raise UserError(f"--split {split}: choose train, dev, test or {WHOLE}.")
     if split == WHOLE:
@@ -82,7 +76,7 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict
         raise UserError(f"{data.name} has nothing in a {split} split that this model can be scored on.")
     if unknown := sorted(set(gold_labels(sentences)) - set(manifest.labels)):
         warnings.append(f"The model knows no {unknown[0]} label; those aspects count as wrong.")
-    if seen := _seen(manifest, sentences):
+    if seen := sum(manifest.seen(sentences)):
         warnings.append(f"The model was trained on {seen} of these {len(sentences)} texts.")
     warnings += _unscored(predictor, sentences) + cautions("The scored split", result)
     for warning in warnings:

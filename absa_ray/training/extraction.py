@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from absa_ray.data.further import category_key
-from absa_ray.data.records import ASPECTS, CATEGORIES, CONFLICT, OPINIONS, WITH_OPINION, Sentence
+from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, WITH_OPINION, Sentence
 
 MEASURES = ("span", "labelled", "triplet", "category")
 
@@ -25,12 +25,11 @@ def categories_by_source(sentences: Sequence[Sentence]) -> dict[str | None, set[
 
 def _items(sentence: Sentence) -> dict[str, set[Any]]:
     aspects = sentence.aspects
+    judged = [one for one in aspects if sentence.label_set.judges(one.label)]
     return {
         "span": {(one.span,) for one in aspects},
-        "labelled": {(one.span, one.label) for one in aspects if one.label != CONFLICT},
-        "triplet": {
-            (one.span, own.span, one.label) for one in aspects if one.label != CONFLICT for own in one.opinions
-        },
+        "labelled": {(one.span, one.label) for one in judged},
+        "triplet": {(one.span, own.span, one.label) for one in judged for own in one.opinions},
         "category": set(map(category_key, sentence.category_names)),
     }
 

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from absa_ray.inference.devices import autocast, choose_precision
 from absa_ray.models.base import IGNORED, LossTerm, Model, to_device
 from absa_ray.models.private_ops import lerp_each
 from absa_ray.run_config import TrainConfig
-from absa_ray.training.batching import training_batches
+from absa_ray.syntax.windows import Window
+from absa_ray.training.batching import training_batches, turn_of
 from absa_ray.training.metrics import split_scores
 from absa_ray.training.optimizer import make_optimizer, share_of_peak
 from absa_ray.training.ranks import all_sum, rank_and_workers
@@ -38,6 +40,19 @@ def _smoothing(logits: Tensor, gold: Tensor, smoothing: float) -> Tensor:
     known = gold != IGNORED
     own = logits.gather(1, (gold * known)[:, None]).squeeze(1)
     return smoothing * ((own * known).sum() - (logits.mean(1) * known).sum())
+
+
+def _softening(logits: Tensor, gold: Tensor, shares: Tensor) -> Tensor:
+    """What turns cross-entropy on a teacher's label into that on its probabilities. Other rows' `shares` are 0."""
+    own = logits.gather(1, gold.clamp(min=0)[:, None]).squeeze(1)
+    return (own * shares.sum(1)).sum() - (logits * shares).sum()
+
+
+def _shares(window: Window, labels: Sequence[str]) -> np.ndarray:
+    """[targets, labels]"""
+    if not window.scores:
+        return np.zeros((len(window.targets), len(labels)), np.float32)
+    return np.array(window.scores, np.float32)[:, [window.label_set.names.index(label) for label in labels]]
 
 
 class Trainer:
@@ -64,15 +79,24 @@ class Trainer:
         self.features = [model.featurize(window) for window in self.windows]
         self.gold = [[model.labels.index(one) if one else IGNORED for one in window.labels] for window in self.windows]
         self.sizes = list(map(self.task.weight, self.windows))
+        self.taught = [at for at, window in enumerate(self.windows) if window.scores is not None]
+        self.taught_each = math.ceil(len(self.taught) * min(config.teacher_passes / config.epochs, 1))  # epoch
         self.answer_dev = self.task.asker(model, dev, shared=True)
 
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.optimizer = make_optimizer(self.weights, model.pretrained_names, config)
-        self.steps_per_epoch = math.ceil(len(self.windows) / config.batch_size)
-        self.mean_size = sum(self.sizes) / max(self.steps_per_epoch, 1)
+        self.steps_per_epoch = math.ceil(len(members := self._members(1)) / config.batch_size)
+        self.mean_size = sum(self.sizes[at] for at in members) / max(self.steps_per_epoch, 1)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.averaged = [weight.detach().clone() for weight in self.weights.values()] if config.average else []
+        self.parents = {
+            name: old for name, old in model.inherited.items() if name in self.weights and config.parent_share
+        }
+
+    def _members(self, epoch: int) -> list[int]:
+        own = [at for at, window in enumerate(self.windows) if window.scores is None]
+        return own + turn_of(self.taught, self.taught_each, epoch, self.seed)
 
     @property
     def best(self) -> Epoch:
@@ -93,7 +117,10 @@ class Trainer:
     def run_epoch(self) -> Epoch:
         started, number = time.perf_counter(), len(self.history) + 1
         loss = self.train_epoch(number)
-        self._swap_in_average()
+        with self._as_kept():
+            return self._score_epoch(number, loss, started)
+
+    def _score_epoch(self, number: int, loss: float, started: float) -> Epoch:
         answers = self.answer_dev()
         outputs = answers.logits if self.dev else np.array([weight.sum().item() for weight in self.weights.values()])
         if not (math.isfinite(loss) and np.isfinite(outputs).all()):
@@ -104,19 +131,19 @@ class Trainer:
         self.history.append(epoch)
         if self.best is epoch:
             self.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()}
-        self._swap_in_average()  # and out again
         return epoch
 
     def train_epoch(self, number: int) -> float:
         """Order, dropout and learning rate follow from the seed and `number`, so a resumed run repeats them."""
         torch.manual_seed(int(digest([self.seed, number, self.rank]), 16))
-        lengths = [len(window.words) for window in self.windows]
+        members = self._members(number)
+        lengths = [len(self.windows[at].words) for at in members]
         batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
         total = torch.zeros((), device=self.device)
         for step, batch in enumerate(batches, (number - 1) * self.steps_per_epoch):
             for group in self.optimizer.param_groups:
                 group["lr"] = group["peak"] * share_of_peak(self.config, step, self.steps_per_epoch)
-            total += self.backward(batch)
+            total += self.backward([members[at] for at in batch])
             if self.config.clip:
                 nn.utils.clip_grad_norm_(self.weights.values(), self.config.clip)
             self.optimizer.step()
@@ -138,8 +165,11 @@ class Trainer:
         with autocast(self.precision, self.device):
             output = self.network(inputs)
         terms = self.model.loss(output, gold, [self.windows[at] for at in own])
+        size = sum(self.sizes[at] for at in own)
+        if self.taught:
+            shares = torch.from_numpy(np.concatenate([_shares(self.windows[at], self.model.labels) for at in own]))
+            terms = [*terms, LossTerm(_softening(output.logits.float(), gold, to_device(shares, self.device)), size)]
         if smoothing := self.config.label_smoothing:
-            size = sum(self.sizes[at] for at in own)
             terms = [*terms, LossTerm(_smoothing(output.logits.float(), gold, smoothing), size)]
         counts = all_sum(to_device(torch.tensor([share * t.count for t in terms]), self.device))
         loss = share * (torch.stack([term.total for term in terms]) / counts).sum()
@@ -154,9 +184,10 @@ class Trainer:
     def state(self) -> dict[str, Any]:
         """Frozen weights and tables are left out: they come from the assets again."""
         latest = {name: value.detach() for name, value in self.weights.items()}
+        unmixed = not (self.averaged or self.parents)
         return {
             "weights": latest,
-            "best_weights": latest if self.best is self.history[-1] and not self.averaged else self.best_weights,
+            "best_weights": latest if self.best is self.history[-1] and unmixed else self.best_weights,
             "optimizer": self.optimizer.state_dict(),
             "history": self.history,
             "averaged": self.averaged,
@@ -168,9 +199,15 @@ class Trainer:
         self.best_weights, self.history = state["best_weights"], state["history"]
         self.averaged = [average.to(self.device) for average in state["averaged"]]
 
-    @torch.no_grad()
-    def _swap_in_average(self) -> None:
-        for average, weight in zip(self.averaged, self.weights.values()):
-            latest = weight.clone()
+    @contextmanager
+    def _as_kept(self) -> Iterator[None]:
+        """What is scored and saved: the moving average, drawn towards the parent. Training goes on from the latest."""
+        weights = {name: weight.detach() for name, weight in self.weights.items()}
+        latest = [weight.clone() for weight in weights.values()] if self.averaged or self.parents else []
+        for weight, average in zip(weights.values(), self.averaged):
             weight.copy_(average)
-            average.copy_(latest)
+        for name, old in self.parents.items():
+            weights[name] += self.config.parent_share * (old.to(self.device) - weights[name]).nan_to_num()
+        yield
+        for weight, value in zip(weights.values(), latest):
+            weight.copy_(value)

@@ -15,22 +15,24 @@ _CALIBRATION_BINS = 10
 
 @dataclass(frozen=True)
 class Predictions:
-    """A row an aspect. Labels are indices into LABELS, whichever of them the model knows."""
+    """A row an aspect. Labels are indices into `labels`: those of the data, then any that only the model knows."""
 
     sentence: np.ndarray  # which sentence the aspect is in
     gold: np.ndarray
-    probabilities: np.ndarray  # [aspects, 3]
+    probabilities: np.ndarray  # [aspects, labels]
     source: np.ndarray | None = None  # in a pool, the name of the aspect's data set
     findings: Findings | None = None  # of a model that finds aspects
+    labels: tuple[str, ...] = LABELS
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], logits: np.ndarray, labels: Sequence[str]) -> "Predictions":
-        rows = [(at, LABELS.index(a.label or "")) for at, item in enumerate(sentences) for a in item.aspects]
-        probabilities = np.zeros((len(rows), len(LABELS)))
-        probabilities[:, [LABELS.index(label) for label in labels]] = softmax(logits)
+        names = tuple(dict.fromkeys([*sentences[0].label_set.names, *labels]))
+        rows = [(at, names.index(a.label or "")) for at, item in enumerate(sentences) for a in item.aspects]
+        probabilities = np.zeros((len(rows), len(names)))
+        probabilities[:, [names.index(label) for label in labels]] = softmax(logits)
         sentence, gold = np.array(rows, int).reshape(-1, 2).T
         sources = np.array([item.source for item in sentences])[sentence] if sentences[0].source else None
-        return cls(sentence, gold, probabilities, sources)
+        return cls(sentence, gold, probabilities, sources, labels=names)
 
     def by_source(self) -> dict[str, "Predictions"]:
         """Empty unless the data is a pool. Each part numbers its sentences from 0."""
@@ -41,7 +43,7 @@ class Predictions:
             own = self.source == name
             sentence = np.unique(self.sentence[own], return_inverse=True)[1]
             found = findings.of_source(name) if findings else None
-            parts[name] = Predictions(sentence, self.gold[own], self.probabilities[own], findings=found)
+            parts[name] = Predictions(sentence, self.gold[own], self.probabilities[own], None, found, self.labels)
         return parts
 
     def to_record(self) -> dict[str, Any]:
@@ -49,16 +51,19 @@ class Predictions:
         values = {
             name: array.tolist() for name, array in (arrays | {"source": self.source}).items() if array is not None
         }
+        values["labels"] = list(self.labels)
         return values | ({"findings": self.findings.to_record()} if self.findings else {})
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Predictions":
+        labels = tuple(record.get("labels", LABELS))
         return cls(
             np.array(record["sentence"], int),
             np.array(record["gold"], int),
-            np.array(record["probabilities"]).reshape(-1, len(LABELS)),
+            np.array(record["probabilities"]).reshape(-1, len(labels)),
             np.array(record["source"], str) if "source" in record else None,
             Findings.from_record(record["findings"]) if "findings" in record else None,
+            labels,
         )
 
     @property
@@ -67,7 +72,7 @@ class Predictions:
 
     def confusion(self, where: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Rows are gold labels, columns predicted ones."""
-        size = len(LABELS)
+        size = len(self.labels)
         return np.bincount((self.gold * size + self.predicted)[where], minlength=size**2).reshape(size, size)
 
 
@@ -102,7 +107,7 @@ class Metric:
 
 
 def _confusions(predictions: Predictions) -> np.ndarray:
-    counts = np.zeros((predictions.sentence.max() + 1, len(LABELS), len(LABELS)))
+    counts = np.zeros((predictions.sentence.max() + 1, *[len(predictions.labels)] * 2))
     np.add.at(counts, (predictions.sentence, predictions.gold, predictions.predicted), 1)
     return counts
 
@@ -130,21 +135,22 @@ def headline(confusion: np.ndarray) -> dict[str, Any]:
     }
 
 
-def majority(gold_counts: Sequence[int] | np.ndarray) -> dict[str, Any]:
+def majority(gold_counts: Sequence[int] | np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
     """The scores of always answering the commonest gold label. No constant answer does better."""
-    confusion = np.zeros((len(LABELS), len(LABELS)))
+    confusion = np.zeros((len(labels), len(labels)))
     confusion[:, commonest := int(np.argmax(gold_counts))] = gold_counts
     found = headline(confusion)
-    return {"label": LABELS[commonest], "accuracy": found["accuracy"], "macro_f1": found["macro_f1"]}
+    return {"label": labels[commonest], "accuracy": found["accuracy"], "macro_f1": found["macro_f1"]}
 
 
 def majority_of(result: dict[str, Any]) -> dict[str, Any]:
     """From the counts by class, which scores of every stored format have."""
-    return majority([sum(result["confusion"].get(label, {}).values()) for label in LABELS])
+    counts = {label: sum(row.values()) for label, row in result["confusion"].items()} or dict.fromkeys(LABELS, 0)
+    return majority(list(counts.values()), list(counts))
 
 
-def _beside_majority(confusion: np.ndarray) -> dict[str, Any]:
-    return headline(confusion) | {"majority": majority(confusion.sum(1))}
+def _beside_majority(confusion: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
+    return headline(confusion) | {"majority": majority(confusion.sum(1), labels)}
 
 
 def calibration_error(predictions: Predictions) -> float:
@@ -158,11 +164,11 @@ def _confidence_gap(confidence: np.ndarray, right: np.ndarray) -> float:
 
 
 def scores(predictions: Predictions) -> dict[str, Any]:
-    confusion = predictions.confusion()
+    confusion, labels = predictions.confusion(), predictions.labels
     right, gold, predicted = np.diagonal(confusion), confusion.sum(1), confusion.sum(0)
     shown = np.flatnonzero(gold + predicted)
 
-    counts = np.zeros((predictions.sentence.max(initial=0) + 1, len(LABELS)), int)
+    counts = np.zeros((predictions.sentence.max(initial=0) + 1, len(labels)), int)
     np.add.at(counts, (predictions.sentence, predictions.gold), 1)
     beside = counts[predictions.sentence]
     slices = {
@@ -170,9 +176,9 @@ def scores(predictions: Predictions) -> dict[str, Any]:
         "several_aspects": beside.sum(1) > 1,
         "mixed_polarity": (beside > 0).sum(1) > 1,
     }
-    return _beside_majority(confusion) | {
+    return _beside_majority(confusion, labels) | {
         "per_class": {
-            LABELS[at]: {
+            labels[at]: {
                 "precision": float(right[at] / max(predicted[at], 1)),
                 "recall": float(right[at] / max(gold[at], 1)),
                 "f1": float(2 * right[at] / (gold[at] + predicted[at])),
@@ -180,9 +186,11 @@ def scores(predictions: Predictions) -> dict[str, Any]:
             }
             for at in shown
         },
-        "confusion": {LABELS[row]: {LABELS[at]: int(confusion[row, at]) for at in shown} for row in shown},
+        "confusion": {labels[row]: {labels[at]: int(confusion[row, at]) for at in shown} for row in shown},
         "calibration_error": calibration_error(predictions),
-        "slices": {name: _beside_majority(predictions.confusion(at)) for name, at in slices.items() if at.any()},
+        "slices": {
+            name: _beside_majority(predictions.confusion(at), labels) for name, at in slices.items() if at.any()
+        },
     }
 
 
@@ -195,7 +203,9 @@ def robustness(sentences: Sequence[Sentence], predictions: Predictions) -> float
 
 def split_scores(sentences: Sequence[Sentence], predictions: Predictions) -> dict[str, Any]:
     """`scores`, with robustness where there are variants, and for a pool with each data set's under `by_data`."""
-    result = scores(predictions)
+    result, label_set = scores(predictions), sentences[0].label_set
+    if label_set.ordered and result["n"] and predictions.labels == label_set.names:
+        result["grade_error"] = float(np.abs(predictions.predicted - predictions.gold).mean())
     if findings := predictions.findings:
         result["extraction"] = found = findings.scores()
         if SPAN_F1.key in found:

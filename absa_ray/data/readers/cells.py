@@ -48,12 +48,14 @@ def row_from_cells(
 ) -> Row:
     """A row an aspect, or a whole record if it has a list of `aspects`."""
     try:
+        untouched = exports.is_untouched(cells, columns)
         if not (roles and ASPECT_COLUMNS & roles.keys()) and (export := exports.as_record(cells, columns)):
             unmarked = columns.raw and export[0].get("aspects") == []  # a task that nobody has labelled
             (cells, columns), roles = export, None
             if unmarked:
                 cells, columns = {**cells, "aspects": None}, replace(columns, raw=True)
-        return _row(line, cells, columns, dict(roles or columns.assign(cells)))
+        row = _row(line, cells, columns, dict(roles or columns.assign(cells)))
+        return replace(row, untouched=True) if untouched else row
     except UserError as error:
         return Row(line, extra=dict(cells), error=str(error))
 

@@ -43,6 +43,11 @@ def not_accepted(cells: Cells) -> str | None:
     return _ANSWERS.get(str(cells.get("answer"))) if cells.keys() & {"spans", "accept", "_task_hash"} else None
 
 
+def is_untouched(cells: Cells, columns: Columns) -> bool:
+    """Its lack of spans does not say that the text has no aspects."""
+    return is_task(cells) and not cells["annotations"] and not _has_aspects(cells["data"], columns)
+
+
 def _label(tags: list[Any]) -> Any:
     """Sentiments before other tags, which --labels may map. Several make a label that its row is refused for."""
     named = list({str(tag): tag for tag in list(filter(is_label, tags)) or tags}.values())

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from absa_ray.data.labels import is_label
+from absa_ray.data.labels import is_label, spelling
 from absa_ray.data.readers.rows import Columns
 from absa_ray.data.schema import nesting_exceeded
 from absa_ray.errors import UserError
@@ -48,11 +48,11 @@ def parsed(cell: Any) -> Any:
     return list(cell) if isinstance(cell, tuple) else cell
 
 
-def _aspect(item: Any) -> Any:
+def _aspect(item: Any, own_labels: set[str]) -> Any:
     match item:
         case [int(start), int(end), label]:
             return {"start": start, "end": end, "label": label}
-        case [str(term), label] if is_label(label) or type(label) is int:
+        case [str(term), label] if is_label(label) or type(label) is int or spelling(label) in own_labels:
             return {"term": term, "label": label}
     return item
 
@@ -66,4 +66,7 @@ def listed_aspects(cell: Any, text: Any, columns: Columns) -> list[Any] | None:
         fields = columns.candidates(value).keys()
         by_term = not fields & {"term", "start"} or ("label" not in fields and all(map(is_label, value.values())))
         return [{"term": term, "label": label} for term, label in value.items()] if by_term else [value]
-    return list(map(_aspect, value)) if isinstance(value, list) else None
+    if not isinstance(value, list):
+        return None
+    own_labels = set(map(spelling, columns.label_set.names))
+    return [_aspect(item, own_labels) for item in value]

@@ -3,11 +3,12 @@
 import logging
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 from absa_ray.data.cleaning import clean
+from absa_ray.data.records import USUAL_LABELS, LabelSet
 from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ FURTHER = {
     "opinion": ("opinion", "opinions", "opinionterm", "opinionterms", "opinionwords"),
     "categories": ("categories",),
     "marks_all": ("marksall",),
+    "checked": ("checked",),
 }
 _LAST_RESORTS = {"rawtext": ("text",), "aspectterms": ("aspects", "term", "start")}  # the first, if none of these
 
@@ -49,6 +51,7 @@ class Row:
     signed_labels: bool = False  # the format defines -1/0/1
     complete: frozenset[str] | None = None  # what the format marks completely, where it says
     sheet_row: int | None = None  # as a spreadsheet numbers it, where a cell's line breaks do not count
+    untouched: bool = False  # a labelling tool's task that nobody has worked on
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +74,7 @@ class Columns:
 
     given: Mapping[str, str] = field(default_factory=dict)
     raw: bool = False  # whether a text may come without aspects, to have them found
+    label_set: LabelSet = USUAL_LABELS
 
     @classmethod
     def parse(cls, option: str | None) -> "Columns":
@@ -81,7 +85,7 @@ class Columns:
             if not equals or role is None:
                 raise UserError(
                     f"--columns: cannot read {item!r}. Write FIELD=COLUMN, as in text=Body,term=Topic; "
-                    f"the fields are text, id, {', '.join(ASPECT_FIELDS)}, category, opinion."
+                    f"the fields are text, id, {', '.join(ASPECT_FIELDS)}, category, opinion, checked."
                 )
             if given.get(role, column) != column:
                 log.warning("--columns names the %s twice; only %r counts.", role, column)
@@ -115,7 +119,7 @@ class Columns:
         """For the aspects that `column` lists. With term=THAT, their own keys have the usual names."""
         if not column or plain_name(self.given.get("term", "")) != plain_name(column):
             return self
-        return Columns({role: name for role, name in self.given.items() if role != "term"})
+        return replace(self, given={role: name for role, name in self.given.items() if role != "term"}, raw=False)
 
     def is_header(self, cells: Collection[str]) -> bool:
         found = self.candidates(cells)
@@ -132,3 +136,9 @@ class Columns:
                     f"Rename one, or choose with --columns {role}={names[0]}"
                 )
         return {role: names[0] for role, names in found.items()}
+
+
+def only_texts(option: str | None) -> Columns:
+    """For a file whose aspects, if it has any, are not wanted."""
+    unread = dict.fromkeys(("term", "aspects", "start", "end", "tree"), "")
+    return Columns(unread | dict(Columns.parse(option).given), raw=True)

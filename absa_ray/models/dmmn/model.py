@@ -145,7 +145,7 @@ class DMMN(Model[DMMNConfig, Features, Batch]):
     def loss(self, output: Output, gold: Tensor, windows: Sequence[Window]) -> list[LossTerm]:
         terms = super().loss(output, gold, windows)
         if output.auxiliary is not None:
-            moments = [gold_moments([label for label in window.labels if label]) for window in windows]
+            moments = [gold_moments([one for one in window.labels if one], window.label_set) for window in windows]
             goals = torch.tensor([[values[name] for name in self.moments] for values in moments])
             weights = torch.tensor([getattr(self.config.moments, name) for name in self.moments])
             total = functional.binary_cross_entropy_with_logits(

@@ -7,9 +7,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from absa_ray.data.records import USUAL_LABELS, LabelSet
+from absa_ray.errors import UserError
 from absa_ray.models.layers import AttentionPool, BiLSTM, masked_softmax, weighted_sum
-
-POLARITY = {"negative": -1, "neutral": 0, "positive": 1}
 
 
 class Hop(nn.Module):
@@ -68,9 +68,13 @@ class Moment(nn.Module):
         return z, self.estimate(torch.cat([z, mean_state], -1)).squeeze(-1)
 
 
-def gold_moments(labels: Sequence[str]) -> dict[str, float]:
-    """Of the labels as -1, 0 and 1, each brought into [0, 1]."""
-    values = [POLARITY[label] for label in labels]
+def gold_moments(labels: Sequence[str], label_set: LabelSet = USUAL_LABELS) -> dict[str, float]:
+    """Of the labels on a scale from -1 to 1, each brought into [0, 1]."""
+    if not (polarities := label_set.polarities):
+        raise UserError(
+            "DMMN's moments need labels on a scale. Add --ordered, or set model.moments.mean and .variance to 0."
+        )
+    values = [polarities[label] for label in labels]
     mean = fmean(values)
     return {
         "mean": (mean + 1) / 2,

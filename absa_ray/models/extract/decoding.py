@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from absa_ray.data.records import Span
+from absa_ray.data.records import SoftTag, Span
 from absa_ray.models.extract.model import Extractor, ExtractOutput, Reading
 from absa_ray.models.extract.spans import OUTSIDE, Candidate, best_apart, candidates, span_probabilities
 from absa_ray.syntax.windows import Window
+
+_SURELY_OUTSIDE = 0.998
 
 
 class Details(NamedTuple):
@@ -33,6 +35,18 @@ def found_aspects(model: Extractor, reading: Reading, windows: Sequence[Window])
         spans = [span for span in spans if any(map(str.isalnum, "".join(window.words[span.first : span.last])))]
         result.append([span for span in best_apart(spans, threshold) if span.first in range(*window.own_words)])
     return result
+
+
+def soft_tags(reading: Reading, windows: Sequence[Window]) -> list[list[SoftTag]]:
+    """Of each window's own words."""
+    return [
+        [
+            SoftTag(*window.spans[word], *(round(share, 4) for share in tags[word][1:]))
+            for word in range(*window.own_words)
+            if tags[word][OUTSIDE] < _SURELY_OUTSIDE
+        ]
+        for window, tags in zip(windows, reading.aspect_tags.exp().tolist())
+    ]
 
 
 def details(model: Extractor, output: ExtractOutput, windows: Sequence[Window]) -> list[Details]:

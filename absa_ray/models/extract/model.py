@@ -6,7 +6,7 @@ Shapes: S windows, A aspects, N words, D the encoder's size, C categories, K lab
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -94,6 +94,7 @@ class ExtractOutput(Output):
 class Extractor(GDD):
     config_class = ExtractConfig
     config: ExtractConfig
+    growing = ("text_categories", "aspect_category")
 
     def __init__(self, config: ExtractConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)
@@ -112,18 +113,22 @@ class Extractor(GDD):
 
     @classmethod
     def gather(cls, config: GDDConfig, train: Sequence[Window]) -> Assets:
-        marks = [window.marks for window in train if window.marks]
-        of_aspects = [name for one in marks for name in one.categories if name]
-        spellings = Counter([*of_aspects, *(category.name or "" for one in marks for category in one.present)])
-        commonest = {category_key(name): name for name, _ in reversed(spellings.most_common())}
-        marked = {
-            "kinds": sorted({kind for one in marks for kind in one.complete}),
-            "categories": sorted(commonest.values()),
-            "of_aspects": bool(of_aspects),
-            "passages": sum(sum(window.sentence_starts()) > 1 for window in train) > _PASSAGES * len(train),
-        }
         assets = super().gather(config, train)
-        return replace(assets, documents=assets.documents | {"marked": marked})
+        return replace(assets, documents=assets.documents | {"marked": _marked(train)})
+
+    @classmethod
+    def inherit(cls, config: GDDConfig, parent: Assets, train: Sequence[Window]) -> Assets:
+        """It keeps all that the parent has learnt to mark, and its new categories follow the parent's."""
+        old, own = parent.documents["marked"], _marked(train)
+        known = old["categories"] if "text_categories.evidence.weight" in parent.pretrained else []
+        keys = set(map(category_key, known))
+        marked = {
+            "kinds": sorted({*old["kinds"], *own["kinds"]}),
+            "categories": known + [name for name in own["categories"] if category_key(name) not in keys],
+            "of_aspects": (old["of_aspects"] and bool(known)) or own["of_aspects"],
+            "passages": old["passages"] or own["passages"],
+        }
+        return replace(parent, documents=parent.documents | {"marked": marked})
 
     @property
     def answer_fields(self) -> tuple[str, ...]:
@@ -192,7 +197,7 @@ class Extractor(GDD):
         if reading.has_opinion is not None:
             partly = wanted.only_with_opinion[:, None, None]
             tags = torch.where(partly, with_an_opinion(tags, reading.has_opinion), tags)
-        by_word = _choices(tags, wanted.aspect_tags)
+        by_word = _choices(tags, wanted.aspect_tags) - (tags * wanted.soft_tags).sum()
         total = _choices(output.logits, gold)
         if reading.opinion_tags is not None and output.links is not None:
             by_word = by_word + _choices(reading.opinion_tags, wanted.opinion_tags)
@@ -203,6 +208,19 @@ class Extractor(GDD):
         if output.category is not None:
             total = total + _choices(output.category, wanted.category)
         return [LossTerm(total + self.config.tag_weight * by_word, len(windows))]
+
+
+def _marked(train: Sequence[Window]) -> dict[str, Any]:
+    marks = [window.marks for window in train if window.marks]
+    of_aspects = [name for one in marks for name in one.categories if name]
+    spellings = Counter([*of_aspects, *(category.name or "" for one in marks for category in one.present)])
+    commonest = {category_key(name): name for name, _ in reversed(spellings.most_common())}
+    return {
+        "kinds": sorted({kind for one in marks for kind in one.complete}),
+        "categories": sorted(commonest.values()),
+        "of_aspects": bool(of_aspects),
+        "passages": sum(sum(window.sentence_starts()) > 1 for window in train) > _PASSAGES * len(train),
+    }
 
 
 def own_mask(spans: Sequence[tuple[int, int]], size: int) -> Tensor:

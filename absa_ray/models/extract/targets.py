@@ -10,7 +10,7 @@ from torch import Tensor
 from absa_ray.data.further import category_key
 from absa_ray.data.records import ASPECTS, OPINIONS, WITH_OPINION
 from absa_ray.models.base import IGNORED
-from absa_ray.models.extract.spans import tags_of
+from absa_ray.models.extract.spans import OUTSIDE, tags_of
 from absa_ray.syntax.windows import Window
 
 
@@ -23,6 +23,7 @@ class Targets:
     category: Tensor  # [aspects]
     presence: Tensor  # [windows, categories]
     category_labels: Tensor  # [windows, categories, labels]: shares, all 0 where none is known
+    soft_tags: Tensor  # [windows, words, 3]: a teacher's probabilities, in place of `aspect_tags`
 
 
 def targets_of(windows: Sequence[Window], categories: Mapping[str, int], labels: Sequence[str]) -> Targets:
@@ -31,7 +32,7 @@ def targets_of(windows: Sequence[Window], categories: Mapping[str, int], labels:
     links, category = np.full((aspects, size), IGNORED), np.full(aspects, IGNORED)
     presence = np.full((len(windows), len(categories)), IGNORED)
     shares, partly = np.zeros((*presence.shape, len(labels)), np.float32), np.zeros(len(windows), bool)
-    first = 0
+    soft, first = np.zeros((len(windows), size, 3), np.float32), 0
     for row, window in enumerate(windows):
         asked, first = range(first, first + len(window.targets)), first + len(window.targets)
         if not (marks := window.marks):
@@ -39,6 +40,10 @@ def targets_of(windows: Sequence[Window], categories: Mapping[str, int], labels:
         own = slice(*window.own_words)
         if marks.complete & {ASPECTS, WITH_OPINION}:
             aspect_tags[row, own], partly[row] = tags_of(marks.aspects, size)[own], ASPECTS not in marks.complete
+            if marks.soft_tags is not None:
+                aspect_tags[row], soft[row, own, OUTSIDE] = IGNORED, 1
+                for word, begin, inside in marks.soft_tags:
+                    soft[row, word] = max(1 - begin - inside, 0), begin, inside
         if OPINIONS in marks.complete:
             opinion_tags[row, own] = tags_of(marks.opinions, size)[own]
             for at, linked in zip(asked, marks.links):
@@ -52,4 +57,5 @@ def targets_of(windows: Sequence[Window], categories: Mapping[str, int], labels:
                 presence[row, column] = 1
                 shares[row, column] += [one.label == label for label in labels]
     shares /= np.maximum(shares.sum(-1, keepdims=True), 1)
-    return Targets(*map(torch.from_numpy, (aspect_tags, partly, opinion_tags, links, category, presence, shares)))
+    arrays = aspect_tags, partly, opinion_tags, links, category, presence, shares, soft
+    return Targets(*map(torch.from_numpy, arrays))

@@ -1,0 +1,74 @@
+"""The other models that an experiment names: the parent that its runs start from, and the teacher of its raw texts."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+from absa_ray.config import lookup
+from absa_ray.errors import UserError
+from absa_ray.inference.bundle import Manifest, StoredBundle, find_bundle, read_bundle, read_manifest
+from absa_ray.run_config import Source
+from absa_ray.storage import open_folder
+from absa_ray.syntax.parsers import NO_PARSER
+
+_OWN_TO_A_RUN = {"temperature", "confidence"}
+
+
+def _pinned(key: str, given: Any) -> tuple[dict[str, Any], Manifest]:
+    section = {"model": given} if isinstance(given, str) else given
+    if not isinstance(section, dict) or not isinstance(section.get("model"), str):
+        raise UserError(f"{key} needs a model: a bundle, or a run's folder.")
+    manifest = read_manifest(find_bundle(section["model"]))
+    if section.get("id", manifest.id) != manifest.id:
+        raise UserError(
+            f"{section['model']} held the model {section['id']}, and now holds {manifest.id}. "
+            f"To go on with that one, add --set {key}.id={manifest.id}"
+        )
+    return section | {"model": open_folder(section["model"]).location, "id": manifest.id}, manifest
+
+
+def with_sources(values: dict[str, Any]) -> dict[str, Any]:
+    """With each model's id. Where the experiment is silent, its parent's settings hold."""
+    if values.get("teacher") is not None:
+        teacher, _ = _pinned("teacher", values["teacher"])
+        if not (texts := Path(str(teacher.get("texts", ""))).expanduser()).is_file():
+            raise UserError(f"The teacher needs a file of texts to label, and {texts} is none.")
+        with texts.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        values = values | {"teacher": teacher | {"texts": os.path.abspath(texts), "content": content}}
+    if values.get("init") is None:
+        return values
+    init, parent = _pinned("init", values["init"])
+    if parent.members:
+        raise UserError(f"{init['model']} is an ensemble. Start from one of its members, or distil it.")
+    _check_kind(values, parent)
+    theirs = parent.config.model_dump(mode="json", include={"model", "train"}, exclude={"train": _OWN_TO_A_RUN})
+    own = {name: values.get(name) or {} for name in theirs}
+    sections = {name: theirs[name] | own[name] for name in theirs if isinstance(own[name], dict)}
+    needs_its_trees = values.get("parser", "auto") == "auto" and parent.parser.name != NO_PARSER
+    return values | sections | {"init": init} | ({"parser": parent.parser.name} if needs_its_trees else {})
+
+
+def _check_kind(values: dict[str, Any], parent: Manifest) -> None:
+    model = parent.config.model
+    for key in ("name", *model.asset_fields):
+        own, theirs = lookup(values, f"model.{key}"), getattr(model, key)
+        if own is not None and os.path.abspath(str(own)) != os.path.abspath(str(theirs)):
+            raise UserError(
+                f"model.{key} is {own}, but the parent's is {theirs}, and a run that starts from it keeps that. "
+                "Leave the experiment's name out, or name one that agrees."
+            )
+
+
+def bundle_of_source(source: Source) -> StoredBundle:
+    bundle = read_bundle(find_bundle(source.model))
+    if bundle.manifest.id != source.id:
+        raise UserError(f"The model in {source.model} was replaced while this command ran.")
+    return bundle
+
+
+def without_passwords(values: dict[str, Any]) -> dict[str, Any]:
+    """A storage URI may hold one."""
+    secret = (key for key in ("init", "teacher") if "@" in (lookup(values, f"{key}.model") or ""))
+    return values | {key: values[key] | {"model": str(open_folder(values[key]["model"]))} for key in secret}
