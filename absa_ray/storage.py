@@ -167,3 +167,8 @@ def _file_system(uri: str) -> tuple[Any, str]:
 def open_folder(location: str | os.PathLike[str]) -> Folder:
     name = os.fspath(location).removeprefix("file://")
     return RemoteFolder(name) if "://" in name else Folder(os.path.abspath(os.path.expanduser(name)))
+
+
+def default_storage() -> Folder:
+    """Where runs go without --out."""
+    return open_folder(os.environ.get("ABSA_RAY_STORAGE") or "~/absa-ray-runs")

@@ -10,10 +10,8 @@ import pytest
 import torch
 import yaml
 
-from absa_ray.data.dataset import ReadOptions, read_dataset
-from absa_ray.data.pool import read_data
+from absa_ray.data.dataset import read_dataset
 from absa_ray.data.records import LABELS, OPINIONS, WITH_OPINION
-from absa_ray.experiments.definition import load_experiment
 from absa_ray.models.base import IGNORED, to_device
 from absa_ray.models.registry import model_class
 from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
@@ -113,12 +111,11 @@ def loss(model, some_windows):
 
 def prepared_grid(experiment, out, changes=None, command="train"):
     """A grid's folder with its specs and inputs, as its workers would find it."""
+    from absa_ray.api.preparing import RunArguments, prepare
     from absa_ray.experiments.grid import Grid
     from absa_ray.experiments.inputs import Inputs
 
-    loaded = load_experiment(experiment, changes)
-    how = ReadOptions(loaded.sections.reading.columns, loaded.sections.reading.labels)
-    grid = Grid(command, loaded, [loaded.task.select(read_data(loaded.sections.data, how))], str(out))
+    grid = Grid(command, *prepare(experiment, [], RunArguments(settings=changes), {}), str(out))
     grid.session.folder.save_plan(grid.session.plan)
     inputs = Inputs(grid.session.folder, with_test=True)
     for id, work in grid.work.items():

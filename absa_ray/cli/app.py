@@ -5,17 +5,19 @@ import gc
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from absa_ray.cli import data, experiments, inference, serve
+from absa_ray.cli import data, experiments, folders, inference, serve
+from absa_ray.cli.examples import epilog
 from absa_ray.cli.options import Command
 from absa_ray.cli.terminal import printable, show_progress
 from absa_ray.errors import UserError
 
 app = typer.Typer(
     help="Search, train, ablate and serve aspect-based sentiment models on Ray.",
+    epilog=epilog(None),
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -24,19 +26,40 @@ for command in (
     experiments.tune,
     experiments.train,
     experiments.ablate,
-    experiments.report,
+    experiments.distill,
+    folders.report,
+    folders.runs,
+    folders.ensemble,
     inference.evaluate,
     inference.predict,
     inference.analyze,
+    inference.suggest,
     serve.serve,
 ):
-    app.command()(command)
+    app.command(epilog=epilog(command.__name__))(command)
 app.add_typer(serve.models, name="models")
 app.add_typer(data.data, name="data")
 app.add_typer(data.parser, name="parser")
 for group in (app, serve.models, data.data, data.parser):
     for registered in group.registered_commands:
         registered.cls = Command
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"absa-ray {version('absa-ray')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print it and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(command: str | None = None) -> NoReturn:

@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Exit, Typer
 
-from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Labels, SkipInvalid
+from absa_ray.cli.options import DATA_HELP, AsJson, Columns, LabelNames, Labels, Ordered, SkipInvalid
 from absa_ray.cli.terminal import printable, show_tables
 
 data = Typer(help="Fetch, check and convert data.", no_args_is_help=True)
@@ -32,14 +33,18 @@ def check(
     as_json: AsJson = False,
     columns: Columns = None,
     labels: Labels = None,
+    label_set: LabelNames = None,
+    ordered: Ordered = False,
 ) -> None:
     """Count what the data holds and list its problems. Exits with 2 if any is an error."""
     from absa_ray.data.check import summarise
     from absa_ray.data.dataset import ReadOptions
+    from absa_ray.data.labels import parse_set
     from absa_ray.data.pool import read_data
+    from absa_ray.data.records import USUAL_LABELS
     from absa_ray.reporting.tables import Table
 
-    dataset = read_data(source, ReadOptions(columns, labels))
+    dataset = read_data(source, ReadOptions(columns, labels, parse_set(label_set, ordered) or USUAL_LABELS))
     summary = summarise(dataset)
     if as_json:
         print(json.dumps(summary, indent=1))
@@ -79,12 +84,18 @@ def convert(
     file: Annotated[str, Argument(help="A file in any format that is read, with or without labels.")],
     columns: Columns = None,
     labels: Labels = None,
+    label_set: LabelNames = None,
+    ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Print the file's sentences as JSON Lines, with offsets resolved."""
     from absa_ray.data.dataset import ReadOptions, read_dataset
+    from absa_ray.data.labels import parse_set
+    from absa_ray.data.records import USUAL_LABELS
 
-    dataset = read_dataset(file, ReadOptions(columns, labels), need_labels=False)
+    dataset = read_dataset(
+        file, ReadOptions(columns, labels, parse_set(label_set, ordered) or USUAL_LABELS), need_labels=False
+    )
     dataset.require_valid(skip_invalid=skip_invalid)
     # A file with any opinion or category is taken to mark all of them, wherever it does not say otherwise.
     further = any(
@@ -93,7 +104,7 @@ def convert(
     )
     for sentence in dataset.sentences:
         marks = {"marks_all": sorted(sentence.complete)} if further else {}
-        print(json.dumps(sentence.to_record() | marks, ensure_ascii=False))
+        print(json.dumps(replace(sentence, label_set=USUAL_LABELS).to_record() | marks, ensure_ascii=False))
 
 
 @parser.command()

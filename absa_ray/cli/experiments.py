@@ -1,128 +1,102 @@
-"""tune, train, ablate and report."""
+"""tune, train, ablate and distill."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from absa_ray.cli.options import DATA_HELP, Columns, Labels, SkipInvalid
+from absa_ray.cli.options import DATA_HELP, Columns, Device, LabelNames, Labels, Ordered, Precision, SkipInvalid
 from absa_ray.cli.terminal import printable, resumable, show_tables
-from absa_ray.errors import UserError
 
 if TYPE_CHECKING:
-    from absa_ray.data.pool import Data
-    from absa_ray.experiments.definition import Experiment
-    from absa_ray.experiments.folder import ExperimentFolder
+    from absa_ray.api import Results
 
 _EXPERIMENT = "A shipped experiment's name, a YAML file, or a run's folder for its winner's settings."
 
 Name = Annotated[
-    str,
-    Argument(
-        metavar="[EXPERIMENT]",
-        help=_EXPERIMENT,
-    ),
+    str | None, Argument(metavar="[EXPERIMENT]", help=f"{_EXPERIMENT} By default quickstart; with --init, finetune.")
 ]
 Pooled = Annotated[list[str] | None, Option(help=f"{DATA_HELP} Several are pooled.")]
 Out = Annotated[str | None, Option(help="A folder or storage URI. The same command goes on where it stopped.")]
+Init = Annotated[str | None, Option(metavar="MODEL", help="Start from this model: a bundle, or a run's folder.")]
 Workers = Annotated[int | None, Option(min=1, help="DDP workers in each run.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
+Seed = Annotated[int | None, Option(min=0, help="The training seed. It does not change the split.")]
 
 
-def _prepare(
-    name: str,
-    settings: list[str] | None,
-    flags: dict[str, Any],
-    sources: Sequence[Sequence[str]],
-    reading: tuple[str | None, str | None, bool],
-) -> tuple["Experiment", list["Data"]]:
-    """Each item of `sources` is pooled. They replace the experiment's data, and its way of reading that."""
-    from absa_ray.data.dataset import ReadOptions
-    from absa_ray.data.pool import read_data
-    from absa_ray.experiments.definition import load_experiment, parse_settings
+def _arguments(context: Context) -> dict[str, Any]:
+    """A command's parameters have the names of its function's."""
+    from absa_ray.experiments.definition import parse_settings
 
-    changes: dict[str, Any] = {"data": list(sources[0])} if sources else {}
-    changes |= {key: value for key, value in flags.items() if value is not None}
-    changes |= {f"reading.{key}": value for key, value in zip(("columns", "labels", "skip_invalid"), reading) if value}
-    experiment = load_experiment(name, parse_settings(settings or [], changes))
-    how = experiment.sections.reading
-    read = (read_data(pool, ReadOptions(how.columns, how.labels)) for pool in sources or [experiment.sections.data])
-    datasets = list(map(experiment.task.select, read))
-    for dataset in datasets:
-        dataset.require_valid(skip_invalid=how.skip_invalid)
-    return experiment, datasets
+    return context.params | {"settings": parse_settings(context.params["settings"] or [])}
 
 
-def _conclude(folder: "ExperimentFolder", runs: Sequence[str] = ()) -> None:
-    from absa_ray.experiments.best import bundle_of
-    from absa_ray.experiments.folder import leader
-    from absa_ray.reporting.content import Study
-    from absa_ray.reporting.report import PAGE, write_report
+def _call(function: Callable[..., "Results"], arguments: Mapping[str, Any]) -> None:
+    from absa_ray.api import RunsFailed
 
-    study = Study(folder)
-    show_tables(table for section in write_report(study) for table in section.summary)
-    print(f"\nReport: {folder.out / PAGE}")
-    results = [study.records[id].result for id in runs or study.records]
-    if not any(result and result.status == "finished" for result in results):
-        cause = next((result.cause for result in results if result and result.cause), "none finished")
-        raise SystemExit(f"Error: every run failed: {printable(cause)}")
-    if best := leader(study.plan, study.records):
-        try:
-            bundle_of(best, folder.best)
-        except UserError as error:
-            raise SystemExit(
-                printable(f"Error: the model of {best.spec.title}, the best run, is lost: {error}")
-            ) from None
-        chosen = "Best model" if best.dev_score is not None or len(results) == 1 else "First model"
-        print(f"{chosen}: {folder.best}")
+    failure = None
+    try:
+        with resumable():
+            results = function(**arguments)
+    except RunsFailed as error:
+        results, failure = error.results, error
+    show_tables(results.summary)
+    print(f"\nReport: {results.report}")
+    if failure:
+        raise SystemExit(printable(f"Error: {failure}"))
+    print(results.outcome)
 
 
 def tune(
-    experiment: Name = "quickstart",
+    context: Context,
+    experiment: Name = None,
     data: Pooled = None,
     out: Out = None,
+    init: Init = None,
     workers: Workers = None,
     settings: Set = None,
     trials: Annotated[int | None, Option(min=1, help="Trials in all, those done before included.")] = None,
     minutes: Annotated[float | None, Option(help="After this, no trial and no epoch starts.")] = None,
     columns: Columns = None,
     labels: Labels = None,
+    label_set: LabelNames = None,
+    ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Search hyper-parameters on dev, then score the winner once on test."""
-    flags = {"resources.workers": workers, "search.trials": trials, "search.minutes": minutes}
-    loaded, [dataset] = _prepare(experiment, settings, flags, [data] if data else [], (columns, labels, skip_invalid))
-    from absa_ray.experiments.search import run_search
+    from absa_ray import api
 
-    with resumable():
-        _conclude(run_search(loaded, dataset, out))
+    _call(api.tune, _arguments(context))
 
 
 def train(
-    experiment: Name = "quickstart",
+    context: Context,
+    experiment: Name = None,
     data: Pooled = None,
     out: Out = None,
+    init: Init = None,
     workers: Workers = None,
     settings: Set = None,
-    seed: Annotated[int | None, Option(min=0, help="The training seed. It does not change the split.")] = None,
+    seed: Seed = None,
     columns: Columns = None,
     labels: Labels = None,
+    label_set: LabelNames = None,
+    ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Train the experiment's base config."""
-    flags = {"resources.workers": workers, "seed": seed}
-    loaded, datasets = _prepare(experiment, settings, flags, [data] if data else [], (columns, labels, skip_invalid))
-    from absa_ray.experiments.grid import Grid
+    from absa_ray import api
 
-    grid = Grid("train", loaded, datasets, out)
-    with resumable():
-        _conclude(grid.run(), list(grid.work))
+    _call(api.train, _arguments(context))
 
 
 def ablate(
+    context: Context,
     experiment: Annotated[str, Argument(help=_EXPERIMENT)],
     data: Annotated[list[str] | None, Option(help=f"{DATA_HELP} Several are a grid each.")] = None,
     out: Out = None,
+    init: Init = None,
     workers: Workers = None,
     settings: Set = None,
     seeds: Annotated[int | None, Option(min=1, help="How many seeds each arm runs with.")] = None,
@@ -130,53 +104,56 @@ def ablate(
     dry_run: Annotated[bool, Option("--dry-run", help="List the cells and resources; run nothing.")] = False,
     columns: Columns = None,
     labels: Labels = None,
+    label_set: LabelNames = None,
+    ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Run arms × data sets × seeds, and say which differences are real."""
-    flags = {"resources.workers": workers, "ablation.seeds": seeds}
-    loaded, datasets = _prepare(
-        experiment, settings, flags, [[one] for one in data or []], (columns, labels, skip_invalid)
-    )
-    from absa_ray.experiments.grid import Grid
+    from absa_ray import api
+    from absa_ray.api.preparing import RunArguments
+    from absa_ray.api.training import planned_grid
     from absa_ray.reporting.tables import Table
 
-    grid = Grid(
-        "ablate",
-        loaded,
-        datasets,
-        out,
-        [arm.strip() for given in arms or () for arm in given.split(",") if arm.strip()],
-    )
-    if dry_run:
-        for id, run in grid.work.items():
-            if not grid.session.settled(id):
-                run.config.model.check_sources()
-        settled = grid.session.settled
-        rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]
-        to_do = sum(not settled(id) for id in grid.work)
-        note = f"{len(rows)} cells, {len(grid.work)} distinct runs, {to_do} to run; {grid.resources()}."
-        show_tables([Table.of(f"Cells for {grid.session.folder.out}", rows, note)])
+    arguments = _arguments(context)
+    if not arguments.pop("dry_run"):
+        _call(api.ablate, arguments)
         return
-    with resumable():
-        _conclude(grid.run(), list(grid.work))
+    own = [arguments.pop(name) for name in ("experiment", "data", "seeds", "arms")]
+    grid = planned_grid(*own, RunArguments(**arguments))  # type: ignore[call-arg]
+    settled = grid.session.settled
+    for id, run in grid.work.items():
+        if not settled(id) and not run.config.init:
+            run.config.model.check_sources()
+    rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]
+    to_do = sum(not settled(id) for id in grid.work)
+    note = f"{len(rows)} cells, {len(grid.work)} distinct runs, {to_do} to run; {grid.resources()}."
+    show_tables([Table.of(f"Cells for {grid.session.folder.out}", rows, note)])
 
 
-def report(
-    folders: Annotated[list[str], Argument(metavar="DIR...", help="Folders of runs, finished or not.")],
-    out: Annotated[str, Option(help="Where a comparison of several goes.")] = "comparison",
+def distill(
+    context: Context,
+    teacher: Annotated[str, Argument(help="The model that labels the texts: a bundle, or a run's folder.")],
+    texts: Annotated[Path, Option(help="Raw reviews, in any format that is read.")],
+    data: Annotated[list[str] | None, Option(help=f"Gold rows, which also give dev and test. {DATA_HELP}")] = None,
+    student: Annotated[
+        str | None,
+        Option(metavar="EXPERIMENT", help="By default extract-small, or gdd-small if the teacher only judges."),
+    ] = None,
+    out: Out = None,
+    init: Init = None,
+    workers: Workers = None,
+    settings: Set = None,
+    seed: Seed = None,
+    text_columns: Annotated[str | None, Option(help="As --columns, for the file of texts.")] = None,
+    device: Device = "cpu",
+    precision: Precision = "float32",
+    columns: Columns = None,
+    labels: Labels = None,
+    label_set: LabelNames = None,
+    ordered: Ordered = False,
+    skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Rebuild each run's report and, given several, compare them with the first."""
-    from absa_ray.experiments.folder import PLAN, ExperimentFolder
-    from absa_ray.reporting.content import Study
-    from absa_ray.reporting.report import PAGE, write_comparison, write_report
-    from absa_ray.storage import open_folder
+    """Have a teacher label raw reviews, on its --device and --precision, and train a small student on those."""
+    from absa_ray import api
 
-    studies, target = [Study(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
-    if len(studies) > 1 and target.has(PLAN):
-        raise UserError(f"{target} holds a run and its own report. Choose another --out for the comparison.")
-    for study in studies:
-        show_tables(table for section in write_report(study) for table in section.summary)
-        print(f"\nReport: {study.folder.out / PAGE}")
-    if len(studies) > 1:
-        show_tables(table for section in write_comparison(studies, target) for table in section.summary)
-        print(f"\nComparison: {target / PAGE}")
+    _call(api.distill, _arguments(context))

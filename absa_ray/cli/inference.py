@@ -1,55 +1,59 @@
-"""evaluate, predict and analyze. None needs a Ray cluster."""
+"""evaluate, predict, analyze and suggest. None needs a Ray cluster."""
 
 import json
+import logging
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from absa_ray.cli.options import DATA_HELP, AsJson, Columns, Device, Labels, Model, Precision, SkipInvalid
-from absa_ray.cli.terminal import resumable, show_tables
+from absa_ray.cli.options import (
+    DATA_HELP,
+    AsJson,
+    ClusterSettings,
+    Columns,
+    Device,
+    Distributed,
+    LabelNames,
+    Labels,
+    Model,
+    Ordered,
+    Precision,
+    SkipInvalid,
+    cluster_settings,
+)
+from absa_ray.cli.terminal import printable, progress_bar, resumable, show_tables
 from absa_ray.errors import UserError
 from absa_ray.insights import EMBEDDER
 
-Distributed = Annotated[bool, Option("--distributed", help="Spread the work with Ray Data.")]
-ClusterSettings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="With --distributed: nodes or wait_minutes.")
-]
+log = logging.getLogger(__name__)
 
 
 def evaluate(
+    context: Context,
     model: Model,
     data: Annotated[list[str], Option(help=f"{DATA_HELP} Several are scored together and one by one.")],
     split: Annotated[str | None, Option(help="train, dev, test or all. Test by default; all of a new file.")] = None,
+    each: Annotated[bool, Option("--each", help="Score each model that the run kept, as mean ± deviation.")] = False,
     as_json: AsJson = False,
     device: Device = "cpu",
     precision: Precision = "float32",
     columns: Columns = None,
     labels: Labels = None,
+    label_set: LabelNames = None,
+    ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Score a model on labelled data."""
-    from absa_ray.data.dataset import ReadOptions
-    from absa_ray.data.pool import read_data
-    from absa_ray.inference.bundle import find_bundle, read_manifest
-    from absa_ray.inference.devices import hardware, open_device
-    from absa_ray.inference.predictor import Predictor
-    from absa_ray.reporting.scores import score_tables
-    from absa_ray.training import evaluation
-    from absa_ray.training.tasks import task_of
+    from absa_ray import api
 
-    dataset = read_data(data, ReadOptions(columns, labels))
-    dataset = task_of(read_manifest(find_bundle(model)).config.model.name).select(dataset)
-    dataset.require_valid(skip_invalid=skip_invalid)
-    result = evaluation.evaluate(Predictor.load(model, device=device, precision=precision), dataset, split)
-    result |= {"hardware": hardware(open_device(device)), "precision": precision}
+    scores = api.evaluate(**{name: value for name, value in context.params.items() if name != "as_json"})
     if as_json:
-        print(json.dumps(result, indent=1))
+        print(json.dumps(scores.scores, indent=1))
     else:
-        facts = ("model", "encoder", "parser", "seed", "hardware", "precision")
-        note = "; ".join(f"{name} {result[name]}" for name in facts)
-        show_tables(score_tables(result, f"{dataset.name}, {result['split']}", f"Of {note}."))
+        show_tables(scores.summary)
 
 
 def predict(
@@ -69,7 +73,7 @@ def predict(
     from absa_ray.cli.predict import Job, predict_file
     from absa_ray.data.cleaning import clean
 
-    cluster = _cluster(distributed, settings)
+    cluster = cluster_settings(distributed, settings)
     terms = tuple(term for given in aspects or () for part in given.split(",") if (term := clean(part).text))
     if aspects and not terms:
         raise UserError("--aspects names no word. Write them as in --aspects sound,price")
@@ -79,6 +83,7 @@ def predict(
 
 
 def analyze(
+    context: Context,
     model: Model,
     file: Annotated[Path, Argument(help="An export of reviews, in any format that is read.")],
     out: Annotated[Path, Option(help="The folder for the page, the workbook and the tables.")] = Path("insights"),
@@ -97,16 +102,41 @@ def analyze(
     settings: ClusterSettings = None,
 ) -> None:
     """Turn raw reviews into findings: what customers talk about, what they dislike, and what is changing."""
-    from absa_ray.cli.analyze import analyze_file
-    from absa_ray.cli.predict import Job
-    from absa_ray.insights.reviews import Breakdown
+    from absa_ray import api
 
-    job, breakdown = Job(model, file, columns, False, device, precision), Breakdown(by, date, date_order, stars)
+    arguments = {
+        name: value for name, value in context.params.items() if name not in ("file", "distributed", "settings")
+    }
+    with resumable(), progress_bar() as bar:
+        progress = partial(bar.track, description="Reviews")
+        found = api.analyze(
+            reviews=file, cluster=cluster_settings(distributed, settings), progress=progress, **arguments
+        )
+    show_tables(found.summary)
+    print("", *map(printable, found.remarks), sep="\n")
+    log.info("Open %s. To change the topics, edit %s and give it as --topics.", found.page, found.grouping)
+
+
+def suggest(
+    model: Model,
+    file: Annotated[Path, Argument(help="Reviews without labels, in any format that is read.")],
+    out: Annotated[Path, Option(help="A new .xlsx file, or a .json file for Label Studio.")],
+    rows: Annotated[int, Option(min=1, help="How many of the file's reviews.")] = 100,
+    skip: Annotated[list[Path] | None, Option(metavar="FILE", help="Leave out its reviews; repeatable.")] = None,
+    distributed: Distributed = False,
+    device: Device = "cpu",
+    precision: Precision = "float32",
+    columns: Columns = None,
+    settings: ClusterSettings = None,
+) -> None:
+    """Pick the reviews to label next, and write them with the model's labels for you to check."""
+    from absa_ray.api import suggesting
+    from absa_ray.cluster.answering import Answerer
+
+    answerer = Answerer(model, device, precision, cluster_settings(distributed, settings))
     with resumable():
-        analyze_file(job, out, breakdown, topics=topics, embedder=embedder, cluster=_cluster(distributed, settings))
-
-
-def _cluster(distributed: bool, settings: list[str] | None) -> list[str] | None:
-    if settings and not distributed:
-        raise UserError("--set describes a cluster. Add --distributed, or leave it out.")
-    return settings or [] if distributed else None
+        _, *interface = suggesting.suggest(answerer, file, rows, out, columns, skip or ())
+    if interface:
+        print(f"In Label Studio, paste {interface[0]} as the labelling interface and import {out}. Export as JSON.")
+    else:
+        print(f"Mend the rows of {out}, and put an x under `checked` in each. Then give it to `train` as --data.")

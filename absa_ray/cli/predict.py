@@ -4,7 +4,7 @@ import hashlib
 import logging
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.cli.terminal import progress_bar, show_tables
+from absa_ray.cluster.answering import Answer, Answerer
 from absa_ray.config import digest
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import find_bundle, read_bundle
 from absa_ray.inference.journal import Answers, Journal, open_journal
 from absa_ray.inference.predictor import Predictor
 from absa_ray.inference.rows import Chunk, rows_for
@@ -45,22 +45,6 @@ class Job:
         return digest([_VERSION, predictor.manifest.id, content, self.file.suffix, *flags])
 
 
-Answer = Callable[[Iterator[list[dict[str, Any]]]], Iterator[Answers]]
-
-
-def load(job: Job, cluster: Sequence[str] | None) -> tuple[Predictor, Answer]:
-    if cluster is None:
-        predictor = Predictor.load(job.model, device=job.device, precision=job.precision)
-        return predictor, partial(map, partial(predictor.predict_grouped, explain=job.explain))
-    from absa_ray.cluster.prediction import predict_on_cluster
-    from absa_ray.experiments.definition import parse_settings
-
-    bundle = read_bundle(find_bundle(job.model))
-    how: dict[str, Any] = {"device": job.device, "precision": job.precision, "explain": job.explain}
-    answer = partial(predict_on_cluster, bundle, settings=parse_settings(cluster), **how)
-    return Predictor.of(bundle), answer  # a bundle that does not load fails here, before any node starts
-
-
 def _outputs(
     chunks: Iterator[Chunk], answer: Answer, journal: Journal | None, identity: str
 ) -> Generator[Answers, None, None]:
@@ -78,7 +62,7 @@ def _outputs(
         yield waiting.popleft().outputs(answers)
 
 
-def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Sequence[str] | None) -> None:
+def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Mapping[str, Any] | None) -> None:
     """`cluster`: its settings, or None to answer here."""
     if out:
         outputs.check_target(out, job.file)
@@ -86,7 +70,8 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Sequence
         columns = Columns.parse(job.columns)
         if not job.file.is_file():  # before the model's long load
             raise UserError(f"{job.file} is not a file.")
-        predictor, answer = load(job, cluster)
+        answerer = Answerer(job.model, job.device, job.precision, cluster)
+        predictor, answer = answerer.load(partial(Predictor.predict_grouped, explain=job.explain))
         further = predictor.answer_fields
         rows = rows_for(lambda raw: read_rows(job.file, replace(columns, raw=raw)), str(job.file), further, job.terms)
         terms, faulty = TermSummary(predictor.labels, predictor.manifest.label_set), 0

@@ -68,7 +68,8 @@ class Aspect:
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         values: dict[str, Any] = {**record, "opinions": tuple(map(cls.from_record, record.get("opinions", ())))}
-        return cls(**values | {"scores": tuple(record.get("scores", ()))})
+        values["scores"] = tuple(record.get("scores", ()))
+        return cls(**values)
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from absa_ray.errors import UserError
 log = logging.getLogger(__name__)
 
 
-def read_texts(path: Path, columns: str | None, *, with_aspects: bool) -> list[Sentence]:
+def read_texts(path: Path, columns: str | None, *, with_aspects: bool, quiet: bool = False) -> list[Sentence]:
     """Faulty rows are left out, and counted. `with_aspects`: the file names them, and texts without any go too."""
     sentences, faults = _with_aspects(path, columns) if with_aspects else _bare(path, only_texts(columns))
     if faults:
@@ -26,7 +26,7 @@ def read_texts(path: Path, columns: str | None, *, with_aspects: bool) -> list[S
         distinct.setdefault(text_key(sentence.text), sentence)
     if not distinct:
         raise UserError(f"{path} has no text that can be used.")
-    if repeats := len(sentences) - len(distinct):
+    if (repeats := len(sentences) - len(distinct)) and not quiet:
         log.info("%s: %d texts repeat an earlier one.", path.name, repeats)
     return list(distinct.values())
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -19,13 +19,11 @@ from absa_ray.experiments.sources import with_sources, without_passwords
 from absa_ray.experiments.winner import read_winner
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
+from absa_ray.shipped import shipped_experiments
 from absa_ray.storage import open_folder
 from absa_ray.training.tasks import Task, task_of
 
 log = logging.getLogger(__name__)
-
-_PACKAGE = Path(__file__).parents[1]
-SHIPPED = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
 
 
 class Dimension(Settings):
@@ -166,7 +164,7 @@ def _parse_yaml(content: str | bytes, source: str) -> Any:
 
 
 def _read(name: str, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    shipped = shipped_experiments()
     if name in shipped and (beside / name / PLAN).is_file():
         log.warning("%s means the shipped experiment. For your folder of that name, write ./%s", name, name)
     path = shipped.get(name) or beside / Path(name).expanduser()
@@ -213,16 +211,20 @@ def _merge(base: dict[str, Any], changes: dict[str, Any], *, inside: str = "") -
     return merged
 
 
-def parse_settings(assignments: Sequence[str], flags: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Those of --set, then those that `flags` give."""
+def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
+    """Those of --set."""
     given = []
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip():
             raise UserError(f"--set {assignment}: write KEY=VALUE, as in model.dropout=0.3")
         given.append((key.strip(), _parse_yaml(value, f"--set {assignment}")))
+    return last_of_each(given)
+
+
+def last_of_each(given: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     changes: dict[str, Any] = {}
-    for key, value in (*given, *(flags or {}).items()):
+    for key, value in given:
         for earlier in [earlier for earlier in changes if f"{earlier}.".startswith(f"{key}.")]:
             if changes.pop(earlier) != value:
                 log.warning("%s is given twice; it is set by %s=%s.", earlier, key, value)

@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -22,7 +21,7 @@ from absa_ray.experiments.inputs import checked_splits
 from absa_ray.experiments.lease import lease
 from absa_ray.experiments.tracking import MLflow, write_tensorboard
 from absa_ray.inference.bundle import MANIFEST
-from absa_ray.storage import open_folder
+from absa_ray.storage import default_storage, open_folder
 from absa_ray.training.cautions import by_subject, one_label
 from absa_ray.training.metrics import Metric, majority_of
 
@@ -78,7 +77,7 @@ class Session:
             paper=sections.paper,
             definition=experiment.definition(),
         )
-        storage = open_folder(os.environ.get("ABSA_RAY_STORAGE") or "~/absa-ray-runs")
+        storage = default_storage()
         self.folder = ExperimentFolder(open_folder(out) if out else storage / f"{experiment.name}-{self.plan.identity}")
         self.earlier = self._earlier_plan()
         keep_models = sections.keep_models or (self.earlier and self.earlier.keep_models)  # silence deletes nothing

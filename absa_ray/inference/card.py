@@ -54,7 +54,8 @@ def model_card(manifest: "Manifest") -> str:
     lines = [
         f"# {_literal(facts['model'])}, version {facts['version']}",
         f"It {'finds the aspects of a review and judges them' if finds else 'judges the aspects that you name'} "
-        f"as {', '.join(map(_literal, manifest.labels))}. `absa-ray predict`, `serve` and `absa_ray.load` take this folder.",
+        f"as {', '.join(map(_literal, manifest.labels))}. "
+        "`absa-ray predict`, `serve` and `absa_ray.load` take this folder.",
         "",
         f"Built on {_literal(facts['encoder'])}. Parser: {_literal(facts['parser'])}. Seed: {facts['seed']}.",
         "",

@@ -39,11 +39,14 @@ class Predictor:
         self.labels = self.manifest.labels
         self.finds_aspects = isinstance(self.model, Extractor)
         self.answer_fields = self.model.answer_fields if isinstance(self.model, Extractor) else ()
+        self.location: str | None = None  # where it was loaded from
         self._parser_checked = False
 
     @classmethod
     def load(cls, location: str | os.PathLike[str], *, device: str = "cpu", precision: str = "float32") -> Self:
-        return cls.of(read_bundle(find_bundle(location)), device=device, precision=precision)
+        predictor = cls.of(read_bundle(folder := find_bundle(location)), device=device, precision=precision)
+        predictor.location = folder.location
+        return predictor
 
     @classmethod
     def of(cls, stored: StoredBundle, *, device: str = "cpu", precision: str = "float32") -> Self:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from absa_ray.data.languages import language_of
+from absa_ray.data.records import LABELS
+from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest
 from absa_ray.insights import quotes
 from absa_ray.insights.differences import Contrast, surviving
@@ -30,6 +32,7 @@ class Ratings(NamedTuple):
 class Findings:
     export: Export
     manifest: Manifest
+    labels: tuple[str, ...]
     grouping: Grouping | None
     reviews: pd.DataFrame  # the export's rows that count
     mentions: pd.DataFrame  # with their topic, quote, row, group and month; the best quotes first
@@ -46,18 +49,34 @@ class Findings:
         return Counter(self.export.rows["status"])
 
 
+def sides_of(manifest: Manifest) -> dict[str, str]:
+    """What each of the model's labels counts as. Findings are of praise and criticism, so grades are folded."""
+    if not (polarities := manifest.label_set.polarities):
+        raise UserError(
+            f"analyze cannot tell which of the labels {', '.join(manifest.labels)} criticise. "
+            "Train with --ordered, or with labels called negative and positive."
+        )
+    if not manifest.ordered:
+        return {label: label for label in manifest.labels}
+    return {label: LABELS[1 + (polarities[label] > 0) - (polarities[label] < 0)] for label in manifest.labels}
+
+
 def analyse(
     export: Export, mentions: pd.DataFrame, manifest: Manifest, embed: Embed, grouping: Grouping | None = None
 ) -> Findings:
     reviews = export.rows[export.rows["status"].isin([READ, NO_ASPECT])]
     columns = [name for name in ("group", "month") if name in reviews]
     mentions = mentions.join(reviews[["row", "id", *columns]], on="review")
+    sides = sides_of(manifest)
+    labels = tuple(dict.fromkeys(sides.values()))
+    if manifest.ordered:
+        mentions["grade"], mentions["label"] = mentions["label"], mentions["label"].map(sides).astype(object)
     mentions["topic"] = mentions["term"].map(assign(mentions["term"].tolist(), embed, grouping))
     texts, places = export.rows["text"].tolist(), zip(mentions["start"], mentions["end"])
     cut = map(quotes.quote, (texts[review] for review in mentions["review"]), places, mentions["opinions"])
     mentions = quotes.ranked(mentions.assign(quote=pd.Series(list(cut), mentions.index, dtype=object)))
 
-    overall = {topic: tally for (topic,), tally in tallies(mentions, ["topic"], manifest.labels).items()}
+    overall = {topic: tally for (topic,), tally in tallies(mentions, ["topic"], labels).items()}
     topics = sorted(overall, key=lambda topic: (-overall[topic].reviews, topic)) + (grouping.topics if grouping else [])
     by_review = topics_by_review(mentions)
     contrasts, compared = surviving(reviews, by_review[by_review["topic"] != OTHER])
@@ -66,12 +85,13 @@ def analyse(
     return Findings(
         export=export,
         manifest=manifest,
+        labels=labels,
         grouping=grouping,
         reviews=reviews,
         mentions=mentions,
         topics=sorted(dict.fromkeys(topics), key=lambda topic: topic == OTHER),
         overall=overall,
-        parts={name: tallies(mentions, ["topic", name], manifest.labels) for name in columns},
+        parts={name: tallies(mentions, ["topic", name], labels) for name in columns},
         contrasts=contrasts,
         compared=compared,
         ratings=_ratings(reviews["stars"].dropna(), by_review) if "stars" in reviews else {},

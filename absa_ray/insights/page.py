@@ -39,7 +39,7 @@ def render(found: Findings) -> str:
         found=found,
         topics=topics,
         listed=listed,
-        labels=found.manifest.labels,
+        labels=found.labels,
         complaints=_leading(found, topics, NEGATIVE),
         praise=_leading(found, topics, POSITIVE),
         sorest=_sorest(found, topics),

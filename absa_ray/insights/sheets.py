@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from absa_ray.insights.findings import Findings
+from absa_ray.insights.findings import NEGATIVE, POSITIVE, Findings
 from absa_ray.insights.reviews import READ
 from absa_ray.insights.shares import Tally
-from absa_ray.insights.wording import cautions, coverage, sentence
+from absa_ray.insights.wording import cautions, coverage, percent, sentence
 from absa_ray.reporting.tables import Table
 
 _QUOTES = 5  # of each topic and label
+_IN_OVERVIEW = 10
 
 
 def _figures(tally: Tally | None, labels: Sequence[str]) -> dict[str, Any]:
@@ -25,7 +26,7 @@ def _figures(tally: Tally | None, labels: Sequence[str]) -> dict[str, Any]:
 
 
 def topics_table(found: Findings) -> Table:
-    labels = found.manifest.labels
+    labels = found.labels
     header = ["topic", *_figures(None, labels)]
     rows = [[topic, *_figures(found.overall.get(topic), labels).values()] for topic in found.topics]
     if "stars" in found.export.columns:
@@ -36,16 +37,27 @@ def topics_table(found: Findings) -> Table:
     return Table("Topics", header, rows)
 
 
+def overview_table(found: Findings) -> Table:
+    rows: list[dict[str, Any]] = [
+        {"topic": topic, "reviews": tally.reviews}
+        | {label: percent(tally.share(label)) for label in (NEGATIVE, POSITIVE)}
+        | {"complaints": ", ".join(word for word, _ in tally.words.get(NEGATIVE, [])[:3])}
+        for topic in found.topics[:_IN_OVERVIEW]
+        if (tally := found.overall.get(topic))
+    ]
+    return Table.of("What the reviews talk about", rows)
+
+
 def mentions_table(found: Findings) -> Table:
     mentions = found.mentions.sort_index()
     mentions = mentions.assign(opinions=mentions["words"].map("; ".join), quote=mentions["quote"].map(str))
     header = ["row", *["id"] * bool(mentions["id"].notna().any()), "term", "topic", "start", "end", "label"]
-    header += ["score", "confidence", "opinions", "quote", *found.parts]
+    header += [*["grade"] * found.manifest.ordered, "score", "confidence", "opinions", "quote", *found.parts]
     return Table("Mentions", header, mentions[header].to_numpy(object, na_value=None).tolist())
 
 
 def _parts_table(found: Findings, name: str) -> Table:
-    labels, sizes = found.manifest.labels, found.reviews[name].value_counts()
+    labels, sizes = found.labels, found.reviews[name].value_counts()
     place = {topic: at for at, topic in enumerate(found.topics)}
     parts = sorted(found.parts[name].items(), key=lambda item: (place[item[0][0]], item[0][1]))
     rows = [[topic, value, int(sizes[value]), *_figures(tally, labels).values()] for (topic, value), tally in parts]

@@ -94,6 +94,11 @@ def cautions(found: Findings) -> list[str]:
             f"Ratings are from the column {found.export.columns['stars']}. They go with a complaint; that does not "
             "show that it causes them, or what mending it would gain."
         )
+    if manifest.ordered:
+        lines.append(
+            f"The model's grades are {', '.join(manifest.declared_labels)}. Those below the middle count as negative "
+            "here, and those above it as positive. The table of mentions has each one's grade."
+        )
     model = manifest.provenance()
     return [
         *lines,

@@ -136,7 +136,7 @@ def to_device(value: Batch, device: torch.device) -> Batch:
         return value
     if isinstance(value, Tensor):
         return value.pin_memory().to(device, non_blocking=True)  # type: ignore[return-value]
-    if type(value) is tuple:
+    if isinstance(value, tuple) and type(value) is tuple:
         return tuple(to_device(item, device) for item in value)  # type: ignore[return-value]
     if is_dataclass(value) and not isinstance(value, type):
         return replace(value, **{f.name: to_device(getattr(value, f.name), device) for f in fields(value)})

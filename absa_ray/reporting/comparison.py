@@ -19,6 +19,7 @@ class Arm:
     verdict: str = ""
     differences: dict[str, Difference] | None = None  # by the metric's key
     adjusted_p: float | None = None  # of `deciding`, which the verdict is about
+    seeds_unknown: bool = False  # it or the reference is a single run
 
     @property
     def metrics(self) -> list[Metric]:
@@ -33,10 +34,16 @@ class Arm:
         return objective if objective in metrics or not metrics else metrics[-1]
 
 
-def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str, source: str | None = None) -> list[Arm]:
+def compare(
+    groups: Mapping[str, Sequence[RunRecord | None]],
+    split: str,
+    source: str | None = None,
+    *,
+    single_runs: bool = False,
+) -> list[Arm]:
     """The first group is the reference. Arms that share their runs are one test in Holm's correction.
 
-    `source` names one data set of a pool.
+    `source` names one data set of a pool. With `single_runs`, one run is enough for a test, which then covers no seeds.
     """
     arms = []
     for name, planned in groups.items():
@@ -51,6 +58,11 @@ def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str, source
         return frozenset(record.run.folder.location for record in arm.records)
 
     reference, *others = arms
+
+    def fewest(arm: Arm) -> int:
+        return min(len(arm.predictions), len(reference.predictions))
+
+    enough = 1 if single_runs else 2
     tested = {
         runs(arm): {
             metric.key: difference(arm.predictions, reference.predictions, metric)
@@ -58,9 +70,7 @@ def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str, source
             if metric in reference.metrics
         }
         for arm in others
-        if min(len(arm.predictions), len(reference.predictions)) >= 2
-        and runs(arm) != runs(reference)
-        and reference.deciding in arm.metrics
+        if fewest(arm) >= enough and runs(arm) != runs(reference) and reference.deciding in arm.metrics
     }
     adjusted = dict(zip(tested, holm([found[reference.deciding.key].p_value for found in tested.values()])))
 
@@ -69,10 +79,11 @@ def compare(groups: Mapping[str, Sequence[RunRecord | None]], split: str, source
         if runs(arm) in tested:
             gaps, p = tested[runs(arm)], adjusted[runs(arm)]
             estimate = gaps[reference.deciding.key].estimate
-            result.append(replace(arm, verdict=verdict(estimate, p), differences=gaps, adjusted_p=p))
+            judged = replace(arm, verdict=verdict(estimate, p), differences=gaps, adjusted_p=p)
+            result.append(replace(judged, seeds_unknown=fewest(arm) == 1))
         elif arm.records and runs(arm) == runs(reference):
             result.append(replace(arm, verdict=f"same config as {reference.name}"))
-        elif min(len(arm.predictions), len(reference.predictions)) >= 2:
+        elif fewest(arm) >= enough:
             result.append(replace(arm, verdict="no score in common"))
         else:
             result.append(replace(arm, verdict="too few seeds" if arm.records else "missing"))

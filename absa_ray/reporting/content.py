@@ -9,6 +9,7 @@ import pandas as pd
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import FULL, ExperimentFolder, RunRecord, leader
 from absa_ray.reporting import plots
+from absa_ray.reporting.beside_sources import add_sources
 from absa_ray.reporting.facts import facts_of, provenance
 from absa_ray.reporting.scores import pair, percent, score_tables, worst_errors
 from absa_ray.reporting.sections import Groups, Plot, Section, about_the_paper, compared, doubts, published_pair
@@ -49,6 +50,8 @@ class Study:
 
     def sections(self) -> list[Section]:
         sections = [self._search()] if self.plan.command == "tune" else list(map(self._grid, self.plan.data))
+        for section, data in zip(sections, self.plan.data):
+            add_sources(section, self.folder, self.plan, data, self.groups(data))
         if missing := self._missing():
             sections[0].summary.append(missing)
         return sections

@@ -9,6 +9,7 @@ import jinja2
 
 from absa_ray.data.dataset import SplitConfig
 from absa_ray.experiments.folder import FULL
+from absa_ray.reporting import latex
 from absa_ray.reporting.content import Study
 from absa_ray.reporting.sections import Groups, Section, compared
 from absa_ray.reporting.tables import Table
@@ -16,6 +17,7 @@ from absa_ray.storage import Folder
 from absa_ray.training.tasks import Task
 
 PAGE = "report.html"
+_SUFFIXES = ("csv", "md", "tex", "paper.tex")
 
 
 def write_report(study: Study) -> list[Section]:
@@ -35,7 +37,7 @@ def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
             groups = by_data.setdefault((fingerprint, split, study.plan.task), (data, study, {}))[2]
             name = Path(str(study.folder.out)).name
             groups[str(study.folder.out) if name in groups else name] = study.groups(data).get(FULL, [])
-    sections = [compared(data, groups, {}, study.plan) for data, study, groups in by_data.values()]
+    sections = [compared(data, groups, {}, study.plan, single_runs=True) for data, study, groups in by_data.values()]
     _write(out, "absa-ray: a comparison of runs", sections)
     return sections
 
@@ -46,10 +48,11 @@ def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
     for table in tables:
         name = re.sub(r"\W+", "-", table.title.lower()).strip("-")[:100]
         names[name := f"{name}-{len(names)}" if name in names else name] = table
-        for suffix, text in (("csv", table.csv()), ("md", table.markdown()), ("tex", table.latex())):
+        forms = table.csv(), table.markdown(), latex.tabular(table), latex.for_a_paper(table, name)
+        for suffix, text in zip(_SUFFIXES, forms):
             folder.write(f"{name}.{suffix}", text.encode())
     if "missing-runs" not in names:
-        for suffix in ("csv", "md", "tex"):
+        for suffix in _SUFFIXES:
             folder.remove(f"missing-runs.{suffix}")
 
     templates = jinja2.Environment(loader=jinja2.PackageLoader("absa_ray.reporting", "."), autoescape=True)

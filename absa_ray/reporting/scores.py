@@ -1,6 +1,7 @@
 """Tables of one model's scores."""
 
 from collections.abc import Sequence
+from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from absa_ray.data.records import Sentence
 from absa_ray.reporting.tables import Table, marked_text
 from absa_ray.training.extraction import MEASURES
-from absa_ray.training.metrics import ACCURACY, MACRO_F1, Metric, Predictions, majority_of
+from absa_ray.training.metrics import ACCURACY, MACRO_F1, OF_FINDING, Metric, Predictions, majority_of
 
 _WORST = 15
 _AROUND = 200  # characters
@@ -16,6 +17,35 @@ _AROUND = 200  # characters
 
 def percent(value: float | None) -> str:
     return "" if value is None else f"{100 * value:.2f}"
+
+
+def spread(values: Sequence[float]) -> str:
+    if len(values) < 2:
+        return percent(values[0]) if values else ""
+    return f"{percent(fmean(values))} ± {percent(stdev(values))}"
+
+
+def headline_scores(result: dict[str, Any], *, by_key: bool = False) -> dict[str, float]:
+    """Those that it has, by their titles."""
+    scores = {one.key if by_key else one.title: one.read(result) for one in (*OF_FINDING, ACCURACY, MACRO_F1)}
+    scores["robustness"] = result.get("robustness")
+    return {name: score for name, score in scores.items() if score is not None}
+
+
+def flat_scores(result: dict[str, Any]) -> list[dict[str, Any]]:
+    """A row for a result of `evaluate`, and one for each part of its pool."""
+    shared = {name: result[name] for name in ("trained_on", "arm", "version", "seed", "split") if name in result}
+    parts = {result["data"]: result} | result.get("by_data", {})
+    return [
+        shared | {"data": name, "n": part["n"]} | headline_scores(part, by_key=True) for name, part in parts.items()
+    ]
+
+
+def model_facts(results: Sequence[dict[str, Any]]) -> str:
+    """Of results of `evaluate`."""
+    names = ("model", "encoder", "parser", "seed", "hardware", "precision")
+    facts = (f"{name} {', '.join(dict.fromkeys(str(result[name]) for result in results))}" for name in names)
+    return f"Of {'; '.join(facts)}."
 
 
 def pair(scores: dict[str, Any] | None, metrics: Sequence[Metric] = (ACCURACY, MACRO_F1)) -> str:

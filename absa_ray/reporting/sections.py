@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
 from absa_ray.experiments.folder import Plan, RunRecord
 from absa_ray.reporting import plots
 from absa_ray.reporting.comparison import Arm, compare
 from absa_ray.reporting.facts import provenance
-from absa_ray.reporting.scores import pair, percent
+from absa_ray.reporting.scores import pair, spread
 from absa_ray.reporting.tables import Table
 from absa_ray.training.cautions import by_subject, one_label, too_few
 from absa_ray.training.metrics import MACRO_F1, Metric, majority_of
@@ -23,6 +22,10 @@ _METHOD = (
     "Mean ± standard deviation over seeds. Δ is the difference from the first row, with a 95% interval that covers "
     "seeds and the sample of sentences. The verdict is on {}, after Holm's correction across the rows. "
     "'Not distinguishable' does not mean equal: any difference within the interval is still possible."
+)
+SINGLE_RUNS = (
+    "Where a side is a single run, the test is paired over sentences and is about that very model: "
+    "another seed might come out otherwise."
 )
 _SIDE_BY_SIDE = 2  # metrics whose intervals fit into one table
 _PAPER = "The papers give single runs and mention no dev set; nothing of ours is chosen on test."
@@ -40,9 +43,12 @@ class Section:
     title: str
     summary: list[Table] = field(default_factory=list)  # shown in the terminal too
     details: list[Table | Plot] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # for the log; its tables' notes hold them too
 
 
-def compared(data: str, groups: Groups, papers: Mapping[str, Paper], plan: Plan) -> Section:
+def compared(
+    data: str, groups: Groups, papers: Mapping[str, Paper], plan: Plan, *, single_runs: bool = False
+) -> Section:
     """Test decides where there is one. Dev stands beside it, and is all of train under cross-validation.
 
     A pool has a table for the whole, and one for each of its data sets.
@@ -56,10 +62,11 @@ def compared(data: str, groups: Groups, papers: Mapping[str, Paper], plan: Plan)
         leading = not section.summary or folds > 1 or len(groups) == 1
         kind = f"{folds}-fold cross-validation" if split == "dev" and folds > 1 else split
         for source in (None, *results[0].get("by_data", ())):
-            arms = compare(groups, split, source)
+            arms = compare(groups, split, source, single_runs=single_runs)
             published = papers.get(source or data, {}) if split == "test" else {}
             title = f"{source} in {data}, {kind}" if source else f"{data}, {kind}"
             notes = [] if source else [*doubts(split, records), provenance(records), method * (len(arms) > 1)]
+            notes.append(SINGLE_RUNS * any(arm.differences is not None and arm.seeds_unknown for arm in arms))
             note = " ".join(filter(None, [*notes, about_the_paper(records) * bool(published)]))
             rows = [_arm_row(arm, records[0].task.metrics, published, len(arms) > 1) for arm in arms]
             if len(arms[0].metrics) > _SIDE_BY_SIDE and any(arm.differences for arm in arms):
@@ -129,8 +136,7 @@ def doubts(split: str, records: Iterable[RunRecord]) -> list[str]:
 
 def _arm_row(arm: Arm, metrics: Sequence[Metric], paper: Paper, several: bool) -> dict[str, Any]:
     def interval(metric: Metric) -> str:
-        found = (arm.differences or {}).get(metric.key)
-        return f"{100 * found.estimate:+.2f} [{100 * found.low:+.2f}, {100 * found.high:+.2f}]" if found else ""
+        return str((arm.differences or {}).get(metric.key, ""))
 
     done = len(arm.predictions)
     return {
@@ -144,12 +150,6 @@ def _arm_row(arm: Arm, metrics: Sequence[Metric], paper: Paper, several: bool) -
         "paper": published_pair(paper, arm.name),
         "majority label": pair(majority_of(arm.results[0])) if arm.results else "",
     }
-
-
-def spread(values: Sequence[float]) -> str:
-    if len(values) < 2:
-        return percent(values[0]) if values else ""
-    return f"{percent(fmean(values))} ± {percent(stdev(values))}"
 
 
 def published_pair(paper: Paper, arm: str) -> str:

@@ -22,19 +22,24 @@ class Difference:
     high: float
     p_value: float
 
+    def __str__(self) -> str:
+        return f"{100 * self.estimate:+.2f} [{100 * self.low:+.2f}, {100 * self.high:+.2f}]"
+
 
 def _resampled(runs: Sequence[Predictions], metric: Metric, resamples: int) -> np.ndarray:
     """[resamples, runs]. All runs, in every call, see the same draws of sentences: that is the pairing."""
-    counts = np.stack([metric.counts(run) for run in runs], 1).astype(float)
-    rng, size, flat = np.random.default_rng(0), len(counts), counts.reshape(len(counts), -1)
-    totals = [np.bincount(rng.integers(size, size=size), minlength=size) @ flat for _ in range(resamples)]
-    return np.asarray(metric.of_counts(np.reshape(totals, (resamples, *counts.shape[1:]))))
+    counts = [metric.counts(run).astype(float) for run in runs]  # their shapes differ where their labels do
+    rng, size = np.random.default_rng(0), len(counts[0])
+    flat = np.concatenate([own.reshape(size, -1) for own in counts], 1)
+    totals = np.array([np.bincount(rng.integers(size, size=size), minlength=size) @ flat for _ in range(resamples)])
+    parts = np.split(totals, np.cumsum([own[0].size for own in counts])[:-1], 1)
+    return np.stack([metric.of_counts(part.reshape(-1, *own.shape[1:])) for part, own in zip(parts, counts)], 1)
 
 
 def difference(
     arm: Sequence[Predictions], full: Sequence[Predictions], metric: Metric, resamples: int = RESAMPLES
 ) -> Difference:
-    """Of the means over seeds; each side needs two seeds or more.
+    """Of the means over seeds; a side of one run counts as that very model, with no variance of seeds.
 
     Its variance is that of the seeds on each side plus that of a paired bootstrap over sentences. The interval
     is Student's, with Welch-Satterthwaite degrees of freedom, since a few seeds give only a rough variance.
@@ -44,7 +49,7 @@ def difference(
     resampled = _resampled([*arm, *full], metric, resamples)
     paired = resampled[:, : len(arm)].mean(1) - resampled[:, len(arm) :].mean(1)
 
-    parts = [(scores.var(ddof=1) / len(scores), len(scores) - 1) for scores in sides]
+    parts = [(scores.var(ddof=1) / len(scores), len(scores) - 1) for scores in sides if len(scores) > 1]
     parts.append((paired.var(ddof=1), max(len(metric.counts(arm[0])) - 1, 1)))
     variance = sum(part for part, _ in parts)
     if variance < 1e-18:

@@ -1,25 +1,13 @@
-"""A table, and its CSV, Markdown and LaTeX forms. In each of them a user's text stays text."""
+"""A table, and its CSV, Markdown and DataFrame forms. In each of them a user's text stays text."""
 
 import csv
 import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 from itertools import pairwise
 from typing import Any
-
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "±": r"$\pm$",
-    "Δ": r"$\Delta$",
-    "\n": " ",
-}
 
 
 def spreadsheet_cell(value: Any) -> Any:
@@ -86,9 +74,30 @@ class Table:
 
         return line(self.header) + "|---" * len(self.header) + "|\n" + "".join(map(line, self.cells))
 
-    def latex(self) -> str:
-        def line(cells: Sequence[str]) -> str:
-            return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + " \\\\\n"
+    def frame(self) -> Any:
+        import pandas as pd
 
-        body = line(self.header) + "\\hline\n" + "".join(map(line, self.cells))
-        return f"\\begin{{tabular}}{{{'l' * len(self.header)}}}\n\\hline\n{body}\\hline\n\\end{{tabular}}\n"
+        return pd.DataFrame(
+            [[str(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows],
+            columns=list(self.header),
+        )
+
+
+class Shown:
+    """A result of the Python functions, which shows what its command prints."""
+
+    summary: Sequence[Table]
+
+    @property
+    def tables(self) -> dict[str, Any]:
+        """DataFrames, by their titles."""
+        return {table.title: table.frame() for table in self.summary}
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{table.title}\n{table.markdown()}{table.note}" for table in self.summary)
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<h4>{escape(table.title)}</h4>{table.frame().to_html(index=False, na_rep='')}<p>{escape(table.note)}</p>"
+            for table in self.summary
+        )

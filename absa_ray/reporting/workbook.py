@@ -29,6 +29,10 @@ def _storable(value: Any) -> Any:
     return _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))  # the format's own escape
 
 
+def fits_a_cell(text: str) -> bool:
+    return _fitting(stored := _storable(text)) == stored
+
+
 def _fitting(text: str) -> str:
     """Excel counts UTF-16 units."""
     return text.encode("utf-16-le")[: 2 * _CELL_CHARACTERS].decode("utf-16-le", "ignore")
@@ -37,9 +41,11 @@ def _fitting(text: str) -> str:
 class _Book:
     """Rows past a sheet's last go on in the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, wrapped: bool = False) -> None:
         from openpyxl import Workbook
+        from openpyxl.styles import Alignment
 
+        self._alignment = Alignment(wrap_text=True, vertical="top") if wrapped else None
         self._book, self._cut, self._overflowed = Workbook(write_only=True), 0, False
 
     def start(self, header: Sequence[str], title: str | None = None, widths: Sequence[int] = ()) -> None:
@@ -51,6 +57,24 @@ class _Book:
         for at, width in enumerate(widths, 1):
             self._sheet.column_dimensions[get_column_letter(at)].width = width
         self._put(list(map(_storable, header)))
+
+    def fill(self, table: Table) -> None:
+        """A sheet, with columns about as wide as their first cells."""
+        widths = [min(max(len(str(cell)) for cell in column) + 2, 90) for column in zip(table.header, *table.rows[:50])]
+        self.start(table.header, table.title, widths)
+        for row in table.rows:
+            self.append(row)
+
+    def offer(self, column: int, choices: str) -> None:
+        """A drop-down list in a column of the current sheet. `choices` is a range of cells."""
+        from openpyxl.utils import get_column_letter
+        from openpyxl.worksheet.datavalidation import DataValidation
+
+        letter = get_column_letter(column + 1)
+        cells = f"{letter}2:{letter}{_SHEET_ROWS}"
+        self._sheet.data_validations.append(
+            DataValidation(type="list", formula1=choices, allow_blank=True, sqref=cells)
+        )
 
     def append(self, values: Sequence[Any]) -> None:
         """A cell that is too long is cut. The row's `warning` says so, if it has that column."""
@@ -74,7 +98,13 @@ class _Book:
         for cell in cells:
             if isinstance(cell.value, str):
                 cell.data_type = "s"
+                if self._alignment:
+                    cell.alignment = self._alignment
         self._sheet.append(cells)
+
+    def content(self) -> bytes:
+        self.save(buffer := BytesIO())
+        return buffer.getvalue()
 
     def save(self, target: Path | BytesIO) -> None:
         """It also removes openpyxl's temporary files."""
@@ -98,12 +128,16 @@ def workbook(path: Path, header: Sequence[str]) -> Iterator[Callable[[Mapping[st
 
 
 def workbook_of(tables: Sequence[Table]) -> bytes:
-    """A sheet for each, with columns about as wide as their first cells."""
-    book, content = _Book(), BytesIO()
+    book = _Book()
     for table in tables:
-        widths = [min(max(len(str(cell)) for cell in column) + 2, 90) for column in zip(table.header, *table.rows[:50])]
-        book.start(table.header, table.title, widths)
-        for row in table.rows:
-            book.append(row)
-    book.save(content)
-    return content.getvalue()
+        book.fill(table)
+    return book.content()
+
+
+def form_of(table: Table, guide: Table, column: str) -> bytes:
+    """For a person to fill in. `column` offers the cells of the first column of `guide`, the second sheet."""
+    book, choices = _Book(wrapped=True), sum(row[0] is not None for row in guide.rows)
+    book.fill(table)
+    book.offer(table.header.index(column), f"'{guide.title}'!$A$2:$A${choices + 1}")
+    book.fill(guide)
+    return book.content()

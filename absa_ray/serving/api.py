@@ -133,6 +133,7 @@ def create_api(
             ModelInfo(
                 name=name,
                 version=model.manifest.id,
+                polarities=model.manifest.label_set.polarities,
                 finds_aspects=model.finds_aspects,
                 data=model.manifest.data.model_dump(exclude={"languages"}),
                 languages=list(model.manifest.data.languages),

@@ -70,6 +70,7 @@ class ModelInfo(BaseModel):
     name: str
     version: str
     labels: list[str]
+    polarities: dict[str, float] = Field(description="From -1 to 1, for labels that are on a scale.")
     finds_aspects: bool
     config: dict[str, Any]
     parser: dict[str, str | None]

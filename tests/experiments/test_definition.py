@@ -1,10 +1,11 @@
 import pytest
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import SHIPPED, load_experiment
+from absa_ray.experiments.definition import load_experiment
 from absa_ray.models.registry import MODELS
+from absa_ray.shipped import shipped_experiments
 
-NAMES = sorted(path.stem for path in SHIPPED.glob("*.yaml"))
+NAMES = sorted(shipped_experiments().keys() - {"finetune"})  # which needs a parent
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -63,7 +63,7 @@ def test_installed_from_a_wheel_it_searches_and_contacts_nothing_outside(parts, 
     site = tmp_path / "site"
     Command("-m", "pip", "install", "--no-deps", "--no-index", "--target", site, *tmp_path.glob("*.whl")).finish()
     options = {"cwd": tmp_path, "env": {"PYTHONPATH": str(site), "ABSA_RAY_STORAGE": str(tmp_path / "runs")}}
-    where = "from absa_ray.experiments.definition import SHIPPED; print(SHIPPED)"
+    where = "from absa_ray.shipped import SHIPPED; print(SHIPPED)"
     assert Command("-c", where, **options).finish().strip() == str(site / "absa_ray/search_spaces")
 
     search = "-m", "absa_ray.tune", "--set", f"model.encoder={parts.encoder}", "--minutes", 0.001

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from absa_ray.reporting import latex
 from absa_ray.reporting.sections import about_the_paper
 from absa_ray.reporting.tables import Table
 from tests.tiny import run_without_ray, sample
@@ -94,4 +95,4 @@ def test_exports_keep_text_as_text():
     table = Table("t", ["a_b"], [["=1+1"], ["x | <b> & \\input{y}"], [-1.5]])
     assert table.csv().split()[1] == "'=1+1" and table.csv().split()[-1] == "-1.5"
     assert r"| x \| \<b\> \& \\input{y} |" in table.markdown()
-    assert r"\& \textbackslash{}input\{y\}" in table.latex() and r"a\_b" in table.latex()
+    assert r"\& \textbackslash{}input\{y\}" in latex.tabular(table) and r"a\_b" in latex.tabular(table)

@@ -12,6 +12,18 @@ const MEANINGS = {
 };
 const SHOWN_FIRST = ["opinion", "graph_attention", "self_attention"];
 
+const OWN_COLOURS = 6;
+let colours = new Map();
+
+/** A label is the user's text, so it is never a class itself. Grades take the colour of their side. */
+function coloursOf(models) {
+  const side = (polarity) => ["negative", "neutral", "positive"][Math.sign(polarity) + 1];
+  return new Map(models.flatMap(({ labels, polarities }) => labels.map((label, index) => {
+    const onScale = Object.hasOwn(polarities, label) && (polarities[label] !== 0 || label === "neutral");
+    return [label, onScale ? side(polarities[label]) : `own-${index % OWN_COLOURS}`];
+  })));
+}
+
 export function make(tag, attributes = {}, ...children) {
   const drawn = ["svg", "path", "text"].includes(tag);
   const node = drawn ? document.createElementNS(SVG, tag) : document.createElement(tag);
@@ -80,7 +92,7 @@ function weights(characters, aspect) {
 
 function details(characters, aspect) {
   const scores = Object.entries(aspect.scores).flatMap(([label, score]) => {
-    const bar = make("div", { class: `bar ${label}` });
+    const bar = make("div", { class: `bar ${colours.get(label)}` });
     bar.style.width = `${100 * score}%`;
     return [make("span", {}, label), bar, make("span", {}, percent(score))];
   });
@@ -102,7 +114,7 @@ function card(characters, aspect, model) {
   if (!aspect) return make("article", {}, owner, note("It did not find this aspect."));
   if (aspect.error) return make("article", {}, owner, make("h3", {}, aspect.term ?? ""), make("p", { class: "error" }, aspect.error));
   const facts = [aspect.category, ...(aspect.opinions ?? []).map(({ term }) => `“${term}”`), aspect.warning];
-  const summary = make("summary", {}, make("h3", {}, aspect.term, make("span", { class: `label ${aspect.label}` }, aspect.label)),
+  const summary = make("summary", {}, make("h3", {}, aspect.term, make("span", { class: `label ${colours.get(aspect.label)}` }, aspect.label)),
     " ", make("small", {}, facts.filter(Boolean).join(" · ")));
   return make("article", {}, owner, make("details", {}, summary, ...details(characters, aspect)));
 }
@@ -127,7 +139,7 @@ function markedReview(characters, aspects, rows) {
     const holds = (span) => span.start <= start && start < span.end;
     const aspect = judged.find(holds);
     if (!aspect) return opinions.some(holds) ? make("span", { class: "opinion" }, text) : text;
-    const link = make("a", { href: "#", class: `mark ${aspect.label}`, title: aspect.label }, text);
+    const link = make("a", { href: "#", class: `mark ${colours.get(aspect.label)}`, title: aspect.label }, text);
     link.onclick = (event) => {
       event.preventDefault();
       const row = rows.get(place(aspect));
@@ -140,7 +152,8 @@ function markedReview(characters, aspects, rows) {
 }
 
 /** A row for each aspect and a column for each model, so that what is compared stays side by side. */
-export function answerRows(answers) {
+export function answerRows(answers, models) {
+  colours = coloursOf(models.filter(({ name }) => answers.some((answer) => answer.model === name)));
   const outputs = answers.map((answer) => answer.outputs[0]), characters = [...outputs[0].text];
   const inOrder = outputs.flatMap((output) => output.aspects).sort((a, b) => (a.start ?? 1e9) - (b.start ?? 1e9));
   const rows = new Map([...new Set(inOrder.map(place))].map((at) => {
@@ -154,7 +167,7 @@ export function answerRows(answers) {
       error ? make("p", { class: "error" }, error) : markedReview(characters, aspects, rows),
       error || aspects.length ? "" : note("It found no aspect."),
       ...categories.map(({ category, label }) => note(`Not named in the text: ${category}, ${label}.`))));
-  const marks = ["positive", "neutral", "negative"].flatMap((label) => [make("span", { class: `mark ${label}` }, label), " "]);
+  const marks = [...colours].reverse().flatMap(([label, colour]) => [make("span", { class: `mark ${colour}` }, label), " "]);
   const hasOpinions = inOrder.some((aspect) => aspect.opinions?.length);
   const key = note(...marks, hasOpinions ? make("span", { class: "opinion" }, "opinion") : "", " Click an aspect for its details.");
   return [make("div", { class: "columns" }, ...reviews), rows.size ? key : "", ...rows.values()];

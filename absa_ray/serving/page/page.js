@@ -103,8 +103,10 @@ async function judge() {
   const inputs = [{ text: review, ...(named.length && { aspects: named }) }];
   $("status").textContent = "Judging…";
   const answers = await Promise.all(chosenModels().map((model) => call("v1/predict", { inputs, model, explain: true })));
+  const listed = answers.every(({ version }) => models.some((model) => model.version === version));
+  if (!listed) ({ models } = await call("v1/models")); // one was replaced, and may have other labels
   if (turn !== latest) return;
-  $("results").replaceChildren(...answerRows(answers));
+  $("results").replaceChildren(...answerRows(answers, models));
   $("status").textContent = "";
 }
 

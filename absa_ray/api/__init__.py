@@ -1,0 +1,7 @@
+"""What the commands do, as functions. docs/reference.md describes them."""
+
+from absa_ray.api.analysis import Analysis, analyze
+from absa_ray.api.scoring import Scores, evaluate
+from absa_ray.api.training import Results, RunsFailed, ablate, distill, train, tune
+
+__all__ = ["Analysis", "Results", "RunsFailed", "Scores", "ablate", "analyze", "distill", "evaluate", "train", "tune"]

@@ -1,0 +1,85 @@
+"""Score a model, or each model that a run has kept, on labelled data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from absa_ray.api.arguments import (
+    DataArgument,
+    ModelArgument,
+    ReadArguments,
+    as_flag,
+    data_locations,
+    log_progress,
+    model_location,
+)
+from absa_ray.data.dataset import ReadOptions
+from absa_ray.data.labels import parse_set
+from absa_ray.data.pool import Data, read_data
+from absa_ray.errors import UserError
+from absa_ray.experiments.kept import kept_models
+from absa_ray.inference.bundle import Manifest, find_bundle, read_manifest
+from absa_ray.inference.devices import hardware, open_device
+from absa_ray.inference.predictor import Predictor
+from absa_ray.reporting.scores import flat_scores, model_facts, score_tables
+from absa_ray.reporting.tables import Shown, Table
+from absa_ray.reporting.transfer import transfer_tables
+from absa_ray.training import evaluation
+from absa_ray.training.tasks import task_of
+
+
+class Scores(Shown):
+    """`scores` is what `evaluate --json` prints."""
+
+    def __init__(self, scores: Any, summary: list[Table]) -> None:
+        self.scores, self.summary = scores, summary
+
+    @property
+    def frame(self) -> Any:
+        """A DataFrame with a row for each model and data set, and scores from 0 to 1."""
+        import pandas as pd
+
+        every = self.scores if isinstance(self.scores, list) else [self.scores]
+        return pd.DataFrame([row for result in every for row in flat_scores(result)])
+
+
+def _read(sources: Sequence[str], manifest: Manifest, given: ReadArguments) -> Data:
+    label_set = parse_set(given.label_set, given.ordered) or manifest.label_set
+    data = read_data(sources, ReadOptions(as_flag(given.columns), as_flag(given.labels), label_set))
+    data = task_of(manifest.config.model.name).select(data)
+    data.require_valid(skip_invalid=given.skip_invalid)
+    return data
+
+
+def evaluate(
+    model: ModelArgument,
+    data: DataArgument,
+    *,
+    split: str | None = None,
+    each: bool = False,
+    device: str = "cpu",
+    precision: str = "float32",
+    **options: Any,
+) -> Scores:
+    """A list of data is scored together and one by one. With `each`, every kept model is scored on every item.
+
+    options: columns, labels, label_set, ordered and skip_invalid, as the flags.
+    """
+    log_progress()
+    given, location = ReadArguments(**options), model_location(model)
+    if not (sources := data_locations(data)):
+        raise UserError("evaluate needs data.")
+    how = {"hardware": hardware(open_device(device)), "precision": precision}
+    if not each:
+        dataset = _read(sources, read_manifest(find_bundle(location)), given)
+        result = evaluation.evaluate(Predictor.load(location, device=device, precision=precision), dataset, split) | how
+        return Scores(result, score_tables(result, f"{dataset.name}, {result['split']}", model_facts([result])))
+
+    models, results = kept_models(location), []
+    datasets = [_read([source], read_manifest(models[0].bundle), given) for source in sources]
+    if len({dataset.name for dataset in datasets}) < len(datasets):
+        raise UserError("Two data sets have the same name. Give each once, or rename a file.")
+    for kept in models:
+        predictor = Predictor.load(kept.bundle.location, device=device, precision=precision)
+        place = {"trained_on": kept.data, "arm": kept.arm}
+        results += [evaluation.evaluate(predictor, dataset, split) | how | place for dataset in datasets]
+    return Scores(results, transfer_tables(results))

@@ -1,0 +1,173 @@
+"""The functions that train. Each imports Ray only once its arguments and data have passed."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from absa_ray.api.arguments import (
+    DataArgument,
+    Location,
+    ModelArgument,
+    Pairs,
+    as_flag,
+    data_location,
+    data_locations,
+    model_location,
+)
+from absa_ray.api.preparing import RunArguments, prepare
+from absa_ray.errors import UserError
+from absa_ray.experiments.folder import ExperimentFolder, leader
+from absa_ray.inference.bundle import find_bundle, read_manifest
+from absa_ray.inference.predictor import Predictor
+from absa_ray.models.registry import finds_aspects
+from absa_ray.reporting.tables import Shown
+
+if TYPE_CHECKING:
+    from absa_ray.experiments.grid import Grid
+
+log = logging.getLogger(__name__)
+
+
+class Results(Shown):
+    """`runs` has a row for each run, as results.csv does. It stands for its folder wherever a path is taken."""
+
+    def __init__(self, folder: ExperimentFolder) -> None:
+        from absa_ray.reporting.content import Study
+        from absa_ray.reporting.report import PAGE, write_report
+
+        self._study = Study(folder)
+        sections = write_report(self._study)
+        self.summary = [table for section in sections for table in section.summary]
+        self.folder, self.report = folder.out.location, str(folder.out / PAGE)
+        self.runs = self._study.results().infer_objects()
+        for warning in (warning for section in sections for warning in section.warnings):
+            log.warning("%s", warning)
+
+    def __fspath__(self) -> str:
+        return self.folder
+
+    @cached_property
+    def model(self) -> Predictor:
+        """The winner."""
+        return Predictor.load(self.folder)
+
+    @property
+    def outcome(self) -> str:
+        """A line that says where the winner is, if there is one."""
+        study = self._study
+        if not (best := study.winner):
+            return ""
+        chosen = best.dev_score is not None or len(study.records) == 1
+        return f"{'Best' if chosen else 'First'} model: {study.folder.best}"
+
+
+class RunsFailed(RuntimeError):
+    """Every run failed, or the best one's model is lost."""
+
+    def __init__(self, message: str, results: Results) -> None:
+        super().__init__(message)
+        self.results = results
+
+
+def _conclude(folder: ExperimentFolder, runs: Sequence[str] = ()) -> Results:
+    from absa_ray.experiments.best import bundle_of
+
+    results = Results(folder)
+    study = results._study
+    ends = [study.records[id].result for id in runs or study.records]
+    if not any(end and end.status == "finished" for end in ends):
+        cause = next((end.cause for end in ends if end and end.cause), "none finished")
+        raise RunsFailed(f"every run failed: {cause}", results)
+    if best := leader(study.plan, study.records):
+        try:
+            bundle_of(best, folder.best)
+        except UserError as error:
+            raise RunsFailed(f"the model of {best.spec.title}, the best run, is lost: {error}", results) from None
+    return results
+
+
+def _pooled(data: DataArgument) -> list[list[str]]:
+    return [sources] if (sources := data_locations(data)) else []
+
+
+def _train(name: Location | None, sources: list[list[str]], given: RunArguments, flags: dict[str, Any]) -> Results:
+    loaded, datasets = prepare(name, sources, given, flags)
+    from absa_ray.experiments.grid import Grid
+
+    grid = Grid("train", loaded, datasets, given.folder)
+    return _conclude(grid.run(), list(grid.work))
+
+
+def train(
+    experiment: Location | None = None, data: DataArgument = None, *, seed: int | None = None, **options: Any
+) -> Results:
+    """Train the experiment's base config. A list of data is pooled.
+
+    options: out, init, workers, settings, columns, labels, label_set, ordered and skip_invalid, as the flags.
+    """
+    return _train(experiment, _pooled(data), RunArguments(**options), {"seed": seed})
+
+
+def tune(
+    experiment: Location | None = None,
+    data: DataArgument = None,
+    *,
+    trials: int | None = None,
+    minutes: float | None = None,
+    **options: Any,
+) -> Results:
+    """Search on dev, then score the winner once on test. It takes `train`'s options."""
+    given, flags = RunArguments(**options), {"search.trials": trials, "search.minutes": minutes}
+    loaded, [dataset] = prepare(experiment, _pooled(data), given, flags)
+    from absa_ray.experiments.search import run_search
+
+    return _conclude(run_search(loaded, dataset, given.folder))
+
+
+def planned_grid(
+    experiment: Location | None, data: DataArgument, seeds: int | None, arms: Sequence[str] | None, given: RunArguments
+) -> "Grid":
+    loaded, datasets = prepare(experiment, [[one] for one in data_locations(data)], given, {"ablation.seeds": seeds})
+    from absa_ray.experiments.grid import Grid
+
+    named = [arms] if isinstance(arms, str) else arms or ()
+    chosen = [arm.strip() for some in named for arm in some.split(",") if arm.strip()]
+    return Grid("ablate", loaded, datasets, given.folder, chosen)
+
+
+def ablate(
+    experiment: Location | None = None,
+    data: DataArgument = None,
+    *,
+    seeds: int | None = None,
+    arms: Sequence[str] | None = None,
+    **options: Any,
+) -> Results:
+    """Run arms × data sets × seeds. Each item of a list of data is a grid. It takes `train`'s options."""
+    grid = planned_grid(experiment, data, seeds, arms, RunArguments(**options))
+    return _conclude(grid.run(), list(grid.work))
+
+
+def distill(
+    teacher: ModelArgument,
+    texts: DataArgument,
+    data: DataArgument = None,
+    *,
+    student: Location | None = None,
+    text_columns: Pairs = None,
+    device: str = "cpu",
+    precision: str = "float32",
+    seed: int | None = None,
+    **options: Any,
+) -> Results:
+    """Train a student on the teacher's probabilities for `texts`, and on `data`. It takes `train`'s options."""
+    given, location, sources = RunArguments(**options), model_location(teacher), data_locations(data)
+    if student is None and given.init is None:
+        finds = finds_aspects(read_manifest(find_bundle(location)).config.model.name)
+        student = "extract-small" if finds else "gdd-small"
+    columns = as_flag(text_columns or (None if sources else given.columns))
+    section = {"model": location, "texts": data_location(texts), "columns": columns}
+    return _train(
+        student, [sources], given, {"teacher": section | {"device": device, "precision": precision}, "seed": seed}
+    )

@@ -1,0 +1,32 @@
+"""What --help says below the options."""
+
+from absa_ray.shipped import shipped_experiments
+
+EXAMPLES = {
+    None: (
+        "train general-small --out runs/general",
+        "analyze runs/general reviews.csv --by product",
+        "suggest runs/general reviews.csv --out to-check.xlsx",
+        "train --init runs/general --data to-check.xlsx --out runs/mine",
+        "serve runs/mine",
+    ),
+    "train": ("train gdd-small --data labels.xlsx --out runs/mine", "train --init runs/general --data labels.xlsx"),
+    "tune": ("tune gdd-small --data rest14 --trials 20", "tune --init runs/general --data labels.xlsx"),
+    "ablate": ("ablate dmmn --data lap14 --seeds 5", "ablate gdd --arms full --set keep_models=all --out runs/seeds"),
+    "distill": ("distill runs/large --texts reviews.csv --data labels.xlsx --out runs/small",),
+    "ensemble": ("ensemble runs/seeds --out models/mean",),
+    "report": ("report runs/a runs/b --out comparison",),
+    "evaluate": ("evaluate runs/mine --data labels.xlsx", "evaluate runs/seeds --each --data lap14 --data arts-lap"),
+    "predict": ("predict runs/mine reviews.csv --out found.xlsx --summary",),
+    "analyze": ("analyze runs/general reviews.csv --by product --date date",),
+    "suggest": ("suggest runs/general reviews.csv --rows 100 --out to-check.xlsx",),
+    "serve": ("serve runs/mine", "serve old=runs/a new=runs/b --port 8080"),
+}
+
+
+def epilog(command: str | None) -> str | None:
+    """Typer keeps a line apart only after an empty one."""
+    lines = [f"absa-ray {example}" for example in EXAMPLES.get(command, ())]
+    if command in (None, "train", "tune", "ablate"):
+        lines.append(f"Shipped experiments: {', '.join(shipped_experiments())}.")
+    return "\n\n".join(["Examples:", *lines]) if lines else None

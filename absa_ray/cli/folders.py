@@ -1,0 +1,79 @@
+"""report, runs and ensemble, which work on what runs have left."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from absa_ray.cli.options import AsJson
+from absa_ray.cli.terminal import printable, show_tables
+from absa_ray.errors import UserError
+
+
+def report(
+    folders: Annotated[list[str], Argument(metavar="DIR...", help="Folders of runs, finished or not.")],
+    out: Annotated[str, Option(help="Where a comparison of several goes.")] = "comparison",
+) -> None:
+    """Rebuild each run's report and, given several, compare them with the first."""
+    from absa_ray.experiments.folder import PLAN, ExperimentFolder
+    from absa_ray.reporting.content import Study
+    from absa_ray.reporting.report import PAGE, write_comparison, write_report
+    from absa_ray.storage import open_folder
+
+    studies, target = [Study(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
+    if len(studies) > 1 and target.has(PLAN):
+        raise UserError(f"{target} holds a run and its own report. Choose another --out for the comparison.")
+    for study in studies:
+        show_tables(table for section in write_report(study) for table in section.summary)
+        print(f"\nReport: {study.folder.out / PAGE}")
+    if len(studies) > 1:
+        show_tables(table for section in write_comparison(studies, target) for table in section.summary)
+        print(f"\nComparison: {target / PAGE}")
+
+
+def runs(
+    folders: Annotated[
+        list[str] | None, Argument(metavar="[DIR...]", help="Where to look. By default ./runs and ABSA_RAY_STORAGE.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List experiments, with the scores of their best models."""
+    from absa_ray.reporting.listing import experiments_in, shown
+    from absa_ray.reporting.tables import Table
+    from absa_ray.storage import default_storage, open_folder
+
+    places = list(map(open_folder, folders or ["runs"] * Path("runs").is_dir())) + [default_storage()] * (not folders)
+    if absent := [place for place in places if folders and not place.has("")]:
+        raise UserError(f"There is no folder {absent[0]}.")
+    rows = experiments_in(places)
+    if as_json:
+        print(json.dumps(rows, indent=1))
+    elif rows:
+        show_tables([Table.of("Experiments", list(map(shown, rows)), "`absa-ray report FOLDER` says more of each.")])
+    else:
+        print(printable(f"No experiment in {' or '.join(map(str, places))}."))
+
+
+def ensemble(
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help="Bundles, or runs' folders for all that they kept.")
+    ],
+    out: Annotated[str, Option(help="A new folder or storage URI.")],
+    arm: Annotated[str | None, Option(help="Of a grid, only this arm's models.")] = None,
+) -> None:
+    """Average models into one bundle, which predicts, serves and teaches like any other."""
+    from absa_ray.experiments.kept import kept_models
+    from absa_ray.inference.averaging import averaged
+    from absa_ray.inference.bundle import read_bundle
+    from absa_ray.storage import open_folder
+
+    if (target := open_folder(out)).names():
+        raise UserError(f"{target} is not empty. Choose another --out.")
+    found = [one for model in models for one in kept_models(model)]
+    if not (chosen := [one for one in found if arm in (None, one.arm)]):
+        raise UserError(f"No kept model is of the arm {arm}, only of {', '.join(sorted({one.arm for one in found}))}.")
+    bundle = averaged([read_bundle(one.bundle) for one in chosen])
+    bundle.write(target)
+    origins = ", ".join(dict.fromkeys(f"{one.arm} on {one.data}" for one in chosen))
+    print(printable(f"The mean of {len(bundle.manifest.members)} models ({origins}): {target}"))

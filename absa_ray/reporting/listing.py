@@ -1,0 +1,41 @@
+"""The table behind `absa-ray runs`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from absa_ray.errors import UserError
+from absa_ray.experiments.folder import PLAN, ExperimentFolder, leader
+from absa_ray.reporting.scores import percent
+from absa_ray.storage import Folder
+from absa_ray.training.metrics import majority_of
+
+
+def _row(out: Folder) -> dict[str, Any]:
+    folder = ExperimentFolder(out)
+    try:
+        plan, records = folder.plan(), folder.records()
+    except UserError as error:
+        return {"folder": str(out), "fault": str(error)}
+    planned = len({cell.run for cell in plan.cells}) or len(records)
+    row = {"folder": str(out), "command": plan.command, "experiment": plan.name, "data": ", ".join(plan.data)}
+    done = sum(one.settled and not (one.result and one.result.status == "failed") for one in records.values())
+    best, metric = leader(plan, records), plan.task.objective
+    dev, test = (best.result.dev, best.result.test) if best and best.result else (None, None)
+    constant = majority_of(scored) if (scored := test or dev) else None
+    scores = {"dev": metric.read(dev), "test": metric.read(test), "majority_label": metric.read(constant)}
+    return row | {"done": done, "runs": planned, "score": metric.title} | scores
+
+
+def experiments_in(folders: Sequence[Folder]) -> list[dict[str, Any]]:
+    """Each is an experiment's folder, or holds some. The scores are those of the model in `best/`."""
+    found = {
+        one.location: one
+        for folder in folders
+        for one in ([folder] if folder.has(PLAN) else [folder / name for name in folder.names()])
+        if one.has(PLAN)
+    }
+    return list(map(_row, found.values()))
+
+
+def shown(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: percent(value) if isinstance(value, float) else value for name, value in row.items()}
