@@ -11,6 +11,7 @@ from absa_ray.experiments.folder import FULL, ExperimentFolder
 from absa_ray.reporting.comparison import Arm, compare
 from absa_ray.reporting.content import Study
 from absa_ray.reporting.facts import facts_of
+from absa_ray.reporting.statistics import Difference
 from absa_ray.storage import open_folder
 from absa_ray.training.metrics import OF_FINDING, majority_of
 from results import tables
@@ -22,6 +23,19 @@ def _percent(value: float | None) -> float | None:
     return None if value is None else round(100 * value, 3)
 
 
+def score_cells(scores: dict[str, Any]) -> dict[str, float | None]:
+    return (
+        {name: _percent(scores.get(name)) for name in ("accuracy", "macro_f1", "robustness")}
+        | {metric.key: _percent(metric.read(scores)) for metric in OF_FINDING if "extraction" in scores}
+        | {f"majority_{name}": _percent(majority_of(scores)[name]) for name in ("accuracy", "macro_f1")}
+    )
+
+
+def gap_cells(gap: Difference | None, adjusted_p: float | None, verdict: str | None) -> dict[str, Any]:
+    bounds = {f"gap_{name}": gap and round(100 * getattr(gap, name), 2) for name in tables.GAP}
+    return bounds | {"holm_p": gap and round(adjusted_p or 0, 3), "verdict": gap and verdict}
+
+
 def _rows(arm: Arm, paper: tuple[float | None, float | None]) -> Iterator[dict[str, Any]]:
     """The comparison with `full` needs predictions, which are not kept, so its outcome is."""
     gap = arm.differences[arm.deciding.key] if arm.differences else None
@@ -29,13 +43,10 @@ def _rows(arm: Arm, paper: tuple[float | None, float | None]) -> Iterator[dict[s
         facts = facts_of(record)
         yield (
             {"arm": arm.name, "seed": facts["seed"]}
-            | {name: _percent(scores.get(name)) for name in ("accuracy", "macro_f1", "robustness")}
-            | {metric.key: _percent(metric.read(scores)) for metric in OF_FINDING if "extraction" in scores}
-            | {f"majority_{name}": _percent(majority_of(scores)[name]) for name in ("accuracy", "macro_f1")}
+            | score_cells(scores)
             | {name: Path(facts[name]).name if name == "encoder" else facts[name] for name in _FACTS}
             | {"run": record.run.id, "paper_accuracy": paper[0], "paper_macro_f1": paper[1]}
-            | {f"gap_{name}": gap and round(100 * getattr(gap, name), 2) for name in tables.GAP}
-            | {"holm_p": gap and round(arm.adjusted_p or 0, 3), "verdict": gap and arm.verdict}
+            | gap_cells(gap, arm.adjusted_p, arm.verdict)
         )
 
 

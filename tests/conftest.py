@@ -65,6 +65,14 @@ def extract_run(parts):
     return tiny.run_without_ray(experiment, parts.folder / "extract-run", {"model.dropout": 0})
 
 
+@pytest.fixture(scope="session")
+def graded_run(parts):
+    data = marked.write_reviews(parts.folder / "graded.jsonl", marked.graded()[:250])
+    reading = {"label_set": ",".join(marked.GRADES.values()), "ordered": True}
+    experiment = parts.experiment("extract", data=data, reading=reading, train={"epochs": 6, "batch_size": 16})
+    return tiny.run_without_ray(experiment, parts.folder / "graded-run", {"model.dropout": 0})
+
+
 @pytest.fixture
 def two_files(tmp_path):
     halves = {"a.jsonl": tiny.sample()[:60], "b.jsonl": tiny.sample()[60:120]}

@@ -2,12 +2,14 @@
 
 import json
 import random
+from dataclasses import replace
 from functools import cache
 
 from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, Aspect, Category, Sentence
 
 TERMS = {"pizza": "food", "soup": "food", "wine list": "drinks", "waiter": "service", "staff": "service"}
 WORDS = {"great": "positive", "really good": "positive", "bad": "negative", "terrible": "negative", "fine": "neutral"}
+GRADES = {"terrible": "awful", "bad": "poor", "fine": "so so", "really good": "good", "great": "<b>top"}
 COSTLY = "We paid too much."  # about the price, which it does not name
 
 
@@ -48,3 +50,11 @@ def write_reviews(path, sentences=None):
     records = [one.to_record() for one in sentences or reviews()]
     path.write_text("\n".join(json.dumps({k: v for k, v in one.items() if k != "marks_all"}) for one in records))
     return str(path)
+
+
+def graded():
+    """With a grade for each of its opinions."""
+    return [
+        replace(one, aspects=tuple(replace(a, label=GRADES[a.opinions[0].term]) for a in one.aspects), categories=())
+        for one in reviews()
+    ]

@@ -17,7 +17,6 @@ from absa_ray.storage import Folder
 from absa_ray.training.tasks import Task
 
 PAGE = "report.html"
-_SUFFIXES = ("csv", "md", "tex", "paper.tex")
 
 
 def write_report(study: Study) -> list[Section]:
@@ -42,20 +41,30 @@ def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
     return sections
 
 
+def _forms(table: Table, name: str) -> list[tuple[str, str, str]]:
+    """Each with its title and its file's suffix."""
+    return [
+        ("CSV", "csv", table.csv()),
+        ("Markdown", "md", table.markdown()),
+        ("LaTeX", "tex", latex.tabular(table)),
+        ("LaTeX for a paper", "paper.tex", latex.for_a_paper(table, name)),
+    ]
+
+
 def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
     tables = [item for section in sections for item in (*section.summary, *section.details) if isinstance(item, Table)]
     folder, names = out / "tables", dict[str, Table]()
     for table in tables:
         name = re.sub(r"\W+", "-", table.title.lower()).strip("-")[:100]
         names[name := f"{name}-{len(names)}" if name in names else name] = table
-        forms = table.csv(), table.markdown(), latex.tabular(table), latex.for_a_paper(table, name)
-        for suffix, text in zip(_SUFFIXES, forms):
+        for _, suffix, text in _forms(table, name):
             folder.write(f"{name}.{suffix}", text.encode())
     if "missing-runs" not in names:
-        for suffix in _SUFFIXES:
+        for _, suffix, _ in _forms(Table("", [], []), ""):
             folder.remove(f"missing-runs.{suffix}")
 
     templates = jinja2.Environment(loader=jinja2.PackageLoader("absa_ray.reporting", "."), autoescape=True)
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     templates.filters["file_name"] = lambda table: next(name for name, own in names.items() if own is table)
+    templates.filters["forms"] = lambda table: _forms(table, templates.filters["file_name"](table))
     out.write(PAGE, templates.get_template("report.html.jinja").render(title=title, sections=sections).encode())

@@ -84,7 +84,7 @@ class Trainer:
         self.answer_dev = self.task.asker(model, dev, shared=True)
 
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-        self.optimizer = make_optimizer(self.weights, model.pretrained_names, config)
+        self.optimizer = make_optimizer(self.weights, model.pretrained_names, config, inherited=bool(model.inherited))
         self.steps_per_epoch = math.ceil(len(members := self._members(1)) / config.batch_size)
         self.mean_size = sum(self.sizes[at] for at in members) / max(self.steps_per_epoch, 1)
         self.history: list[Epoch] = []

@@ -22,11 +22,12 @@ def _layers_above(pretrained: Collection[str]) -> dict[str, int]:
 
 
 def make_optimizer(
-    weights: Mapping[str, nn.Parameter], pretrained: Collection[str], config: TrainConfig
+    weights: Mapping[str, nn.Parameter], pretrained: Collection[str], config: TrainConfig, *, inherited: bool = False
 ) -> torch.optim.Optimizer:
     """A group for each rate, which it keeps under `peak`."""
     above = _layers_above(pretrained) if pretrained and config.layer_decay < 1 else dict.fromkeys(pretrained, 0)
-    rates = {name: config.encoder_learning_rate * config.layer_decay**layers for name, layers in above.items()}
+    top = config.encoder_learning_rate * (config.parent_rate if inherited else 1)
+    rates = {name: top * config.layer_decay**layers for name, layers in above.items()}
     groups: dict[float, list[nn.Parameter]] = {}
     for name, weight in weights.items():
         groups.setdefault(rates.get(name, config.learning_rate), []).append(weight)

@@ -1,0 +1,23 @@
+"""Train as `absa-ray train` does, but in this process: a study of many small runs would mostly wait for Ray."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from absa_ray.api.preparing import RunArguments, prepare
+from absa_ray.experiments.folder import RunFolder
+from absa_ray.experiments.grid import Grid
+from absa_ray.experiments.inputs import Inputs
+from absa_ray.experiments.run import TrainingRun
+
+
+def train_alone(experiment: str | None, data: Path, out: Path, **options: Any) -> RunFolder:
+    """A run that has finished in `out` is not repeated."""
+    grid = Grid("train", *prepare(experiment, [[str(data)]], RunArguments(**options), {}), str(out))
+    session, [(id, work)] = grid.session, grid.work.items()
+    if not session.settled(id):
+        with session.claim():
+            session.begin(id, Inputs(session.folder, with_test=True).spec(work.title, work.config, work.dataset))
+            list(TrainingRun(session.folder, id, torch.device("cpu")).reports())
+    return session.folder.run(id)

@@ -1,0 +1,152 @@
+"""python -m results.few_labels PARENT FOLDER [SETFIT_PYTHON]: what 200 labelled rows of a new domain buy.
+
+It trains in FOLDER, where a second call goes on, and stores results/few-labels.csv and results/suggested.csv.
+"""
+
+import json
+import random
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from absa_ray.cluster.answering import Answerer
+from absa_ray.data.dataset import read_dataset
+from absa_ray.data.records import LABELS, Aspect, Sentence, gold_labels
+from absa_ray.data.splits import text_key
+from absa_ray.experiments.teaching import model_labelled
+from absa_ray.inference.devices import hardware, has_bfloat16, keep_freed_memory
+from absa_ray.inference.predictor import Predictor
+from absa_ray.reporting.statistics import difference, holm, verdict
+from absa_ray.suggestions.choice import choose
+from absa_ray.training.evaluation import predict_labelled
+from absa_ray.training.metrics import LABELLED_F1, Predictions, split_scores
+from absa_ray.training.tasks import FINDING, Answers
+from results import keep, tables
+from results.alone import train_alone
+
+DOMAINS, DRAWS, ROWS = ("lap14", "dmaste-electronics"), 5, 200
+AFRESH = {"train.epochs": 15}
+SETFIT_STEPS = 120  # for each of its two models; its default of all pairs takes hours on a CPU
+CPU = torch.device("cpu")
+
+
+def first_rows(sentences: Sequence[Sentence], rows: int) -> list[Sentence]:
+    """Whole texts, until their sheet has so many rows: one for each aspect, or for a text with none."""
+    before = np.cumsum([0, *(max(len(one.aspects), 1) for one in sentences)])
+    return [one for one, count in zip(sentences, before) if count < rows]
+
+
+def _folder(path: Path, **splits: Sequence[Sentence]) -> Path:
+    path.mkdir(parents=True, exist_ok=True)
+    for split, sentences in splits.items():
+        records = (one.to_record() | {"marks_all": sorted(one.complete)} for one in sentences)
+        (path / f"{split}.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return path
+
+
+def _setfit(
+    python: str, folder: Path, task: dict[str, Any], train: list[Sentence], test: list[Sentence]
+) -> Predictions:
+    if not (folder / "answers.json").exists():
+        splits = {name: [one.judged().to_record() for one in some] for name, some in (("train", train), ("test", test))}
+        folder.mkdir(exist_ok=True)
+        (folder / "task.json").write_text(
+            json.dumps(task | splits | {"steps": SETFIT_STEPS, "bfloat16": has_bfloat16(CPU)})
+        )
+        subprocess.run([python, Path(__file__).with_name("in_setfit.py").resolve()], cwd=folder, check=True)
+    answers = json.loads((folder / "answers.json").read_text())
+    found = [
+        Sentence(
+            one.text, tuple(Aspect(one.text[start:end], start, end, label, confidence=1) for start, end, label in own)
+        )
+        for one, own in zip(test, answers["found"])
+    ]
+    logits = np.eye(len(LABELS))[[LABELS.index(label) for label in answers["gold"]]]
+    return FINDING.predictions(test, Answers(logits, found), LABELS)
+
+
+def _arms(
+    parent: str, domain: str, out: Path, setfit: str | None
+) -> dict[str, list[tuple[Predictions, list[Sentence]]]]:
+    """Each draw's test predictions and training texts. A draw is a random half of the training split."""
+    files, model = read_dataset(domain).files, Predictor.load(parent)
+    pool, test = list({text_key(one.text): one for one in files["train"].sentences}.values()), files["test"].sentences
+    bare = [Sentence(one.text, (), id=at) for at, one in enumerate(pool)]
+    labelled = model_labelled(Answerer(parent), model.manifest, bare)
+    arms: dict[str, list[tuple[Any, list[Sentence]]]] = {"parent": [(predict_labelled(model, test), [])]}
+    for draw in range(DRAWS):
+        half = random.Random(draw).sample(labelled, len(pool) // 2)
+        drawn, suggested = (
+            first_rows([pool[int(one.id or 0)] for one in some], ROWS) for some in (half, choose(half, ROWS))
+        )
+        how = {"seed": draw, "split.train_on_dev": True}
+        for arm, experiment, train, options in (
+            ("afresh", "extract-small", drawn, {"settings": how | AFRESH}),
+            ("--init", None, drawn, {"settings": how, "init": parent}),
+            ("suggested", None, suggested, {"settings": how, "init": parent}),
+        ):
+            place = out / f"{domain}-{draw}-{arm.strip('-')}"
+            run = train_alone(experiment, _folder(place / "data", train=train, test=test), place / "run", **options)
+            arms.setdefault(arm, []).append((run.predictions("test"), train))
+        if setfit:
+            task = {"encoder": model.manifest.provenance()["encoder"], "seed": draw}
+            arms.setdefault("SetFitABSA", []).append(
+                (_setfit(setfit, out / f"{domain}-{draw}-setfit", task, drawn, test), drawn)
+            )
+    return arms
+
+
+def _rows(
+    domain: str, arms: dict[str, list[tuple[Predictions, list[Sentence]]]], facts: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """The first arm is the reference."""
+    test, sides = read_dataset(domain).files["test"].sentences, [[one for one, _ in runs] for runs in arms.values()]
+    gaps = [difference(side, sides[0], LABELLED_F1) for side in sides[1:]]
+    tested = [(None, None), *zip(gaps, holm([gap.p_value for gap in gaps]))]
+    for (arm, runs), (gap, p) in zip(arms.items(), tested):
+        for draw, (predictions, train) in enumerate(runs):
+            scores = split_scores(test, predictions)
+            scores["extraction"].pop("triplet_f1", None)  # only some arms learn opinions
+            size = {
+                "texts": len(train),
+                "aspects": len(gold_labels(train)),
+                "words": sum(len(one.text.split()) for one in train),
+            }
+            place = {
+                "data": domain,
+                "pooled": False,
+                "arm": arm,
+                "seed": draw,
+                "paper_accuracy": None,
+                "paper_macro_f1": None,
+            }
+            yield (
+                place
+                | keep.score_cells(scores)
+                | size
+                | facts
+                | keep.gap_cells(gap, p, gap and verdict(gap.estimate, p))
+            )
+
+
+def main(parent: str, folder: str, setfit: str | None = None) -> None:
+    keep_freed_memory()
+    made = Predictor.load(parent).manifest.provenance()
+    facts = {"model": made["model"], "encoder": Path(made["encoder"]).name, "hardware": hardware(CPU)}
+    starts, choices = [], []
+    for domain in DOMAINS:
+        arms = _arms(parent, domain, Path(folder), setfit)
+        choices += _rows(domain, {"random": arms["--init"], "suggested": arms.pop("suggested")}, facts)
+        starts += _rows(domain, {"afresh": arms.pop("afresh")} | arms, facts)
+    tables.store("few-labels", pd.DataFrame(starts))
+    tables.store("suggested", pd.DataFrame(choices))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,99 @@
+"""Students of a teacher's probabilities."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+import absa_ray
+from absa_ray import api
+from absa_ray.data.records import Sentence
+from absa_ray.experiments import teaching
+from absa_ray.experiments.inputs import load_splits
+from absa_ray.inference.labelling import label_records
+from absa_ray.models.extract.model import own_mask
+from absa_ray.run_config import TrainConfig
+from absa_ray.syntax.parsers import with_trees
+from absa_ray.training.loop import Trainer
+from tests import marked, tiny
+from tests.tiny import prepared_grid, run_without_ray
+
+
+def taught_by(teacher, sentences):
+    records = label_records(teacher, [Sentence(one.text, ()).to_record() for one in sentences])
+    return with_trees(list(map(Sentence.from_record, records)), "none")
+
+
+@pytest.fixture
+def texts(tmp_path):
+    (path := tmp_path / "texts.txt").write_text("\n".join(one.text.upper() for one in marked.reviews()[:300]))
+    return str(path)
+
+
+def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, extract_run):
+    teacher = absa_ray.load(extract_run)
+    taught = taught_by(teacher, [one for one in tiny.sample()[:40] if len(one.text) < 60])
+    taught = [replace(one, complete=frozenset(["aspects"])) for one in taught]
+    student = parts.model("extract", dropout=0, opinions=False, categories=False)
+    student.reads_alone = teacher.model.reads_alone
+    trainer = Trainer(student, taught, [], TrainConfig(), 0)
+    assert any(0.1 < tag.begin < 0.9 for one in taught for tag in one.taught), "the teacher has no doubts to pass on"
+
+    plain = 0
+    for window in trainer.windows:
+        theirs, own = (tiny.forward(model, [window]) for model in (teacher.model, student))
+        words = own_mask([window.own_words], len(window.words))
+        plain -= (theirs.reading.aspect_tags.exp() * own.reading.aspect_tags)[words].sum()
+        plain += functional.cross_entropy(
+            own.logits, (theirs.logits / teacher.manifest.temperature).softmax(1), reduction="sum"
+        )
+    loss = trainer.backward(range(len(trainer.windows)))
+    torch.testing.assert_close(loss, plain.detach() / len(trainer.windows), rtol=3e-3, atol=0)
+
+
+def test_gold_rows_train_in_every_epoch_and_taught_texts_in_turn(parts, extract_run):
+    taught, gold = taught_by(absa_ray.load(extract_run), marked.reviews()[200:212]), tiny.parsed_reviews()[:5]
+    trainer = Trainer(parts.model("extract"), gold + taught, [], TrainConfig(epochs=6, teacher_passes=2), 0)
+    times, backward = Counter(), trainer.backward
+    trainer.backward = lambda batch: times.update(batch) or backward(batch)
+    for _ in range(6):
+        trainer.run_epoch()
+    assert [times[at] for at in range(17)] == [6] * 5 + [2] * 12
+
+
+def test_a_student_learns_from_the_texts_but_from_none_that_is_held_out(
+    cli, parts, extract_run, texts, tmp_path, monkeypatch
+):
+    gold = marked.write_reviews(tmp_path / "gold.jsonl", marked.reviews()[:30])
+    experiment = parts.experiment("extract", data=gold, train={"epochs": 5, "batch_size": 16, "keep": "last"})
+    changes = {"teacher": {"model": str(extract_run), "texts": texts}, "model.dropout": 0}
+    session = prepared_grid(experiment, tmp_path / "student", changes).session
+    [record] = session.records.values()
+    splits = load_splits(session.folder.inputs, record.spec.sentences)
+    assert {one.text for one in splits.taught} == {one.text.upper() for one in marked.reviews()[30:300]}
+
+    monkeypatch.setattr(teaching, "label_records", None)  # its labels are in the cache by now
+    student = run_without_ray(experiment, tmp_path / "student", changes | {"train.teacher_passes": 3})
+    plain = run_without_ray(experiment, tmp_path / "plain", {"model.dropout": 0})
+    unseen = marked.write_reviews(tmp_path / "unseen.jsonl", marked.reviews()[300:])
+    scores = [api.evaluate(model, unseen).scores["extraction"]["labelled_f1"] for model in (student, plain)]
+    assert scores[0] > scores[1] + 0.2
+    assert sum(absa_ray.load(student).manifest.seen(splits.dev + splits.test)) == 0
+    assert "beside the teacher" in cli("report", student)[1]
+    compared = " ".join(cli("report", plain, student, "--out", tmp_path / "both")[1].split())
+    assert "Δ labelled F1" in compared and "a side is a single run" in compared
+
+
+def test_a_teacher_that_only_judges_needs_aspects_and_no_gold_rows(cli, parts, dmmn_run, gdd_run, texts, tmp_path):
+    assert "must name its aspects" in cli("distill", dmmn_run, "--texts", texts)[2]
+    named = tiny.write_sentences(tmp_path / "named.jsonl", tiny.sample()[:60])
+    changes = {"teacher": {"model": str(gdd_run), "texts": named}, "data": None}
+    grid = prepared_grid(parts.experiment("dmmn"), tmp_path / "out", changes)
+    [one, *_] = grid.session.datasets[0].sentences
+    answer = absa_ray.load(gdd_run).predict(one.text, [aspect.term for aspect in one.aspects])
+    assert np.allclose(one.aspects[0].scores, list(answer["aspects"][0]["scores"].values()), atol=1e-3)
+    manifest = absa_ray.load(run_without_ray(parts.experiment("dmmn"), tmp_path / "out", changes)).manifest
+    assert manifest.data.name == "named.jsonl (model-labelled)"
