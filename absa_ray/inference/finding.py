@@ -70,7 +70,7 @@ def find(
         reading = model.read(to_device(batch, model.device), to_device(own, model.device))
         for owner, categories in zip(owners, found_categories(model, reading)):
             result[owner].categories += categories
-        for owner, tags in zip(owners, soft_tags(reading, windows) if with_tags else ()):
+        for owner, tags in zip(owners, soft_tags(model, reading, windows) if with_tags else ()):
             result[owner].tags += tags
         texts = [sentences[owner].text for owner in owners]
         for row, judged in _judged(model, reading, windows, pieces, texts, explain):

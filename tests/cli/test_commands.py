@@ -1,8 +1,12 @@
 import json
+from importlib.metadata import version
 
 import pytest
+import typer
 
 import absa_ray
+from absa_ray.cli.app import app
+from absa_ray.cli.examples import EXAMPLES
 from absa_ray.data.dataset import SAMPLE
 from tests.processes import Command
 
@@ -87,3 +91,14 @@ def test_a_flag_given_twice_is_pointed_out(cli, arguments, flag):
 
 def test_flags_that_add_up_need_no_warning(cli):
     assert "Warning" not in cli("train", "--data", "a", "--data", "b", "--set", "seed=1", "--set", "parser=spacy")[2]
+
+
+def test_the_version_and_the_shipped_experiments_are_shown(cli):
+    assert cli("--version")[:2] == (0, f"absa-ray {version('absa-ray')}\n")
+    assert all(word in cli("train", "--help")[1] for word in ("Examples:", "extract-multilingual"))
+
+
+@pytest.mark.parametrize("example", sorted({one for some in EXAMPLES.values() for one in some}))
+def test_an_example_in_the_help_parses(example):
+    name, *arguments = example.split()
+    assert typer.main.get_command(app).commands[name].make_context(name, arguments).params

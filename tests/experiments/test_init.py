@@ -37,8 +37,8 @@ def child_of(run, labels=LABELS, train=(), **changes):
 
 @pytest.mark.parametrize("run", ["gdd_run", "dmmn_run", "extract_run"])
 def test_a_child_that_learns_nothing_is_its_parent_and_is_said_to_be_no_better(request, cli, run, new_rows, tmp_path):
-    parent = absa_ray.load(folder := request.getfixturevalue(run))
-    out = run_without_ray("finetune", tmp_path / "out", STILL | {"init": str(folder), "data": new_rows})
+    parent, changes = absa_ray.load(folder := request.getfixturevalue(run)), STILL | {"split.seed": 1}
+    out = run_without_ray("finetune", tmp_path / "out", changes | {"init": str(folder), "data": new_rows})
     child = absa_ray.load(out)
     assert child.labels == parent.labels and child.manifest.config.init.id == parent.manifest.id
     torch.testing.assert_close(child.model.state_dict(), parent.model.state_dict())

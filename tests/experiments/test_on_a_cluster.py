@@ -116,3 +116,11 @@ def test_a_search_for_a_finder_chooses_by_labelled_f1_and_its_winner_predicts_ac
 
     spread, here = ([json.loads(line) for line in (tmp_path / name).open()] for name in ("spread.jsonl", "here.jsonl"))
     assert spread == roughly(here) and len(here) == len(records) + 1 and "confidence" in str(here)
+
+
+def test_a_teacher_labels_across_the_cluster_for_a_student_of_two_workers(cluster, extract_run, graded_run, tmp_path):
+    (texts := tmp_path / "texts.txt").write_text("\n".join(one.text for one in reviews()[:150]))
+    arguments = "distill", graded_run, "--texts", texts, "--init", extract_run, "--set", "train.epochs=2"
+    output = absa(*arguments, "--workers", 2, "--out", tmp_path / "student", env=cluster.env).finish()
+    assert "nodes 2" in output and "how well the two agree" in output
+    assert set(absa_ray.load(tmp_path / "student").labels) == set(absa_ray.load(graded_run).labels)

@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer
 
 import absa_ray
 from absa_ray.inference.bundle import Bundle
+from absa_ray.inference.labelling import label_records
 from absa_ray.inference.predictor import Predictor
 from absa_ray.syntax import parsers
 from tests import marked
@@ -141,3 +143,20 @@ def test_evaluate_scores_what_predict_answers(cli, extract_run, model, tmp_path)
     found = {(one.text, a["start"], a["end"], a["label"]) for one in gold for a in model.predict(one.text)["aspects"]}
     assert result["extraction"]["labelled_f1"] == pytest.approx(2 * len(wanted & found) / (len(wanted) + len(found)))
     assert 0.5 < result["extraction"]["triplet_f1"] < 1 and result["n"] == len(wanted) and result["parser"] == "none"
+
+
+def test_without_spaces_a_piece_of_several_characters_is_one_span(extract_run):
+    model = absa_ray.load(extract_run)
+    encoder = model.model.encoder
+    saved = json.loads(encoder.tokenizer.to_str())
+    for english, other in {"the": "这", "soup": "ラーメン", "was": "很", "bad": "差", ".": "。"}.items():
+        saved["model"]["vocab"][other] = saved["model"]["vocab"].pop(english)
+    encoder.tokenizer = Tokenizer.from_str(json.dumps(saved))
+    [soup] = model.predict("\u200b 这ラーメン很差。")["aspects"]
+    assert (soup["start"], soup["end"], soup["term"], soup["label"]) == (3, 7, "ラーメン", "negative")
+    [labelled] = label_records(model, [{"text": "这ラーメン很差。", "aspects": []}])
+    assert [(tag.start, round(tag.begin), round(tag.inside)) for tag in labelled["taught"] if 0 < tag.start < 4] == [
+        (1, 1, 0),
+        (2, 0, 1),
+        (3, 0, 1),
+    ]

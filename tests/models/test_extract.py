@@ -29,14 +29,17 @@ def plain_spans(tags, starts):
     return spans
 
 
-@given(st.lists(st.booleans(), max_size=4), st.integers(0, 1000))
+@given(st.lists(st.sampled_from(["starts", "plain", "tied"]), max_size=4), st.integers(0, 1000))
 def test_a_spans_probability_is_the_sum_over_every_tagging_that_has_it(later, seed):
-    starts = [True, *later]
+    starts, tied = (np.array(["starts", *later]) == kind for kind in ("starts", "tied"))
     tags, expected = np.random.default_rng(seed).dirichlet(np.ones(3), len(starts)), Counter()
     for tagging in product(range(3), repeat=len(starts)):
-        for span in plain_spans(tagging, starts):
+        taken = []
+        for tag, follows in zip(tagging, tied):
+            taken.append((OUTSIDE if taken[-1] == OUTSIDE else INSIDE) if follows else tag)
+        for span in plain_spans(taken, starts):
             expected[span] += tags[range(len(starts)), tagging].prod()
-    [found] = span_probabilities(tags[None], np.array([starts]))
+    [found] = span_probabilities(tags[None], starts[None], tied[None])
     assert {(first, first + extra + 1): found[first, extra] for first, extra in zip(*found.nonzero())} == pytest.approx(
         dict(expected)
     )

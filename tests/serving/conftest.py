@@ -2,13 +2,22 @@ import httpx
 import pytest
 
 from tests.processes import absa, free_port, running, wait_for
+from tests.tiny import run_without_ray
 
 TOKEN = "a-secret"
 
 
 @pytest.fixture(scope="session")
-def server(gdd_run, dmmn_run, extract_run):
-    """Three models on two replicas, behind a token."""
+def graded_mean(parts, graded_run):
+    """An ensemble with labels of its own."""
+    other = run_without_ray(str(graded_run), parts.folder / "graded-other", {"seed": 1})
+    absa("ensemble", graded_run, other, "--out", parts.folder / "graded-mean").finish()
+    return parts.folder / "graded-mean"
+
+
+@pytest.fixture(scope="session")
+def server(gdd_run, dmmn_run, extract_run, graded_mean):
+    """Four models on two replicas, behind a token."""
     port = free_port()
     settings = "--set", "min_replicas=2", "--set", "max_replicas=2", "--set", "max_queue=16"
     with absa(
@@ -16,6 +25,7 @@ def server(gdd_run, dmmn_run, extract_run):
         f"gdd={gdd_run}",
         f"dmmn={dmmn_run}",
         f"finder={extract_run}",
+        f"grades={graded_mean}",
         "--port",
         port,
         *settings,

@@ -33,9 +33,10 @@ def test_aspects_are_found_where_an_input_gives_none(client, extract_run):
 
 
 def test_models_are_listed_with_config_data_and_scores(client):
-    gdd, dmmn, finder = client.get("/v1/models").json()["models"]
+    gdd, dmmn, finder, grades = client.get("/v1/models").json()["models"]
     assert (gdd["finds_aspects"], finder["finds_aspects"]) == (False, True)
     assert (gdd["config"]["model"]["heads"], dmmn["data"]["name"], dmmn["languages"]) == (2, "sample", ["en"])
+    assert list(grades["polarities"].values()) == [-1, -0.5, 0, 0.5, 1]
     assert 0 < gdd["scores"]["dev"]["macro_f1"] <= 1
 
 

@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+import absa_ray
+
 TEXT = "😀👩‍🍳 The <b>soup</b> was cold, and soup matters."
 
 
@@ -20,7 +22,7 @@ def locked(server, browser):
 def page(server, locked):
     locked.get_by_label("This service needs its token").fill(server.token)
     locked.keyboard.press("Enter")
-    expect(locked.locator("#model option")).to_have_count(3)
+    expect(locked.locator("#model option")).to_have_count(4)
     return locked
 
 
@@ -78,6 +80,16 @@ def test_a_finder_marks_what_it_finds_in_the_review_and_a_click_opens_the_detail
     page.select_option("#other", "gdd")
     page.click("#judge")
     expect(page.get_by_role("status")).to_have_text("Choose an aspect: gdd cannot find them.")
+
+
+def test_own_labels_are_shown_as_text_in_their_sides_colour(page, graded_mean):
+    review = "The soup was great."
+    assert absa_ray.load(graded_mean).predict(review)["aspects"][0]["label"] == "<b>top"
+    page.select_option("#model", "grades")
+    page.fill("#text", review)
+    page.click("#judge")
+    page.click(".review .positive")
+    expect(page.locator("details[open] h3")).to_have_text(["soup<b>top"])
 
 
 def test_judge_takes_a_token_that_was_typed_and_not_confirmed(server, locked):

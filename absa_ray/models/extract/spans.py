@@ -27,15 +27,17 @@ def tags_of(spans: Iterable[Span], size: int) -> np.ndarray:
     return tags
 
 
-def span_probabilities(tags: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def span_probabilities(tags: np.ndarray, starts: np.ndarray, tied: np.ndarray) -> np.ndarray:
     """How likely each span is, if each word draws its tag from `tags` [S, N, 3]. Gives [S, N, L], by its first word.
 
     INSIDE opens a span after OUTSIDE, and where `starts` [S, N] says that a sentence starts. Padding is OUTSIDE.
+    A word that is `tied` [S, N] draws none: it is in a span if the word before it is.
     """
     size = tags.shape[1]
-    after_outside = np.where(starts, 1, np.pad(tags[:, :-1, OUTSIDE], ((0, 0), (1, 0))))
-    goes_on = np.pad(np.where(starts, 0, tags[..., INSIDE]), ((0, 0), (0, LONGEST)))
-    reaches = tags[..., BEGIN] + tags[..., INSIDE] * after_outside
+    outside = np.take_along_axis(tags[..., OUTSIDE], np.maximum.accumulate(np.arange(size) * ~tied, axis=1), 1)
+    after_outside = np.where(starts, 1, np.pad(outside[:, :-1], ((0, 0), (1, 0))))
+    goes_on = np.pad(np.where(tied, 1, np.where(starts, 0, tags[..., INSIDE])), ((0, 0), (0, LONGEST)))
+    reaches = (tags[..., BEGIN] + tags[..., INSIDE] * after_outside) * ~tied
     result = np.empty((*reaches.shape, LONGEST), tags.dtype)
     for length in range(1, LONGEST + 1):
         further = goes_on[:, length : length + size]
