@@ -31,7 +31,7 @@ from absa_ray.reporting.tables import Shown
 if TYPE_CHECKING:
     from absa_ray.insights.findings import Findings
 
-_VERSION = 1  # raise it when the chunks or their answers change
+_VERSION = 2  # raise it when the chunks or their answers change
 
 
 class Analysis(Shown):

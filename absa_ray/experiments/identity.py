@@ -81,9 +81,14 @@ def same_settings(stored: dict[str, Any], config: RunConfig) -> bool:
     return agree(stored, now)
 
 
-@cache
 def _content_hash(path: Path) -> str:
     if path.is_dir():
         return digest({file.name: _content_hash(file) for file in path.iterdir() if file.is_file()})
+    return _file_hash(path.resolve(), path.stat().st_mtime_ns)
+
+
+@cache
+def _file_hash(path: Path, changed: int) -> str:
+    """A notebook's process outlives changes to a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

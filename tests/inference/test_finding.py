@@ -155,8 +155,5 @@ def test_without_spaces_a_piece_of_several_characters_is_one_span(extract_run):
     [soup] = model.predict("\u200b 这ラーメン很差。")["aspects"]
     assert (soup["start"], soup["end"], soup["term"], soup["label"]) == (3, 7, "ラーメン", "negative")
     [labelled] = label_records(model, [{"text": "这ラーメン很差。", "aspects": []}])
-    assert [(tag.start, round(tag.begin), round(tag.inside)) for tag in labelled["taught"] if 0 < tag.start < 4] == [
-        (1, 1, 0),
-        (2, 0, 1),
-        (3, 0, 1),
-    ]
+    tags = {tag.start: (round(tag.begin), round(tag.inside)) for tag in labelled["taught"]}
+    assert [tags[at] for at in range(1, 5)] == [(1, 0), (0, 1), (0, 1), (0, 1)]
