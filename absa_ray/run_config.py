@@ -30,7 +30,7 @@ class TrainConfig(Settings):
     temperature: PositiveFloat | None = None  # calibrates a run that has no dev split to fit one on
     confidence: tuple[PositiveFloat, float] | None = None  # likewise for found aspects: a slope and an intercept
     parent_rate: PositiveFloat = 0.5  # under `init`: the share of `encoder_learning_rate` that is used
-    parent_share: float = Field(0.3, ge=0, lt=1)  # under `init`: of the parent's weights in those that are kept
+    parent_share: float = Field(0.1, ge=0, lt=1)  # under `init`: of the parent's weights in those that are kept
     teacher_passes: PositiveFloat = 3  # under `teacher`: over its texts, spread over the epochs; at most one in each
 
 

@@ -2,13 +2,13 @@
 data: null
 
 train:
-  epochs: 10
+  epochs: 15
   keep: last
 
 search:
   trials: 8
   space:
-    train.parent_share: {uniform: [0.0, 0.6]}
+    train.parent_share: {uniform: [0.0, 0.4]}
     train.learning_rate: {loguniform: [1.0e-4, 2.0e-3]}
 
 ablation:

@@ -57,13 +57,10 @@ def test_equal_arms_run_once_and_only_new_cells_are_added(parts, small, tmp_path
 
 
 def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tmp_path, monkeypatch):
-    from absa_ray.experiments import identity
-
     vectors = tmp_path / "vectors.txt"
     experiment = parts.experiment("dmmn", data=str(small))
 
     def folder():
-        identity._content_hash.cache_clear()
         return str(prepared_grid(experiment, "", {"model.vectors": str(vectors)}).session.folder.out)
 
     monkeypatch.setenv("ABSA_RAY_STORAGE", str(tmp_path))
