@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from absa_ray.cluster.answering import Answerer
+from absa_ray.data.records import Sentence
 from absa_ray.data.splits import without
 from absa_ray.data.texts import read_texts
 from absa_ray.errors import UserError
@@ -18,12 +19,20 @@ from absa_ray.suggestions.choice import choose
 log = logging.getLogger(__name__)
 
 
+def _skipped(path: Path, columns: str | None) -> list[Sentence]:
+    """It may have the export's columns, or those that `suggest` writes."""
+    try:
+        return read_texts(path, columns, with_aspects=False, quiet=True)
+    except UserError:
+        return read_texts(path, None, with_aspects=False, quiet=True)
+
+
 def suggest(
     answerer: Answerer, file: Path, count: int, out: Path, columns: str | None, skip: Sequence[Path]
 ) -> list[Path]:
     """Gives the files that it wrote."""
     files, manifest = forms.files_of(out), read_manifest(find_bundle(answerer.model))
-    labelled = [one for path in skip for one in read_texts(path, None, with_aspects=False, quiet=True)]
+    labelled = [one for path in skip for one in _skipped(path, columns)]
     every = texts_for(manifest, file, columns)
     new = without([one for one, seen in zip(every, manifest.seen(every)) if not seen], labelled)
     if len(new) < len(every):

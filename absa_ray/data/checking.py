@@ -16,16 +16,25 @@ _NO = {"no", "n", "false", "0", "-", "?", "☐", "todo"}
 _YES = {"x", "y", "yes", "true", "1", "ok", "done", "checked", "✓", "✔", "☑", "✅"}
 
 
+def _ours(row: Row) -> bool:
+    """Any file may have a column `checked`, so a sheet of ours is told by another."""
+    return plain_name(SUGGESTED_BY) in map(plain_name, row.extra)
+
+
 def _mark(row: Row, columns: Columns) -> str | None:
-    """None unless the row has the column. Any file may have one of that name, so a sheet of ours is told by another."""
-    ours = plain_name(SUGGESTED_BY) in map(plain_name, row.extra)
-    if not (keys := columns.further(CHECKED, row.extra)) or not (ours or CHECKED in columns.given):
+    """None if the row needs none."""
+    if not columns.given.get(CHECKED, _ours(row)):
         return None
-    return "no" if blank(cell := row.extra[keys[0]]) else spelling(cell).replace("\ufe0f", "")
+    cell = next((row.extra[key] for key in columns.further(CHECKED, row.extra)), None)
+    return "no" if blank(cell) else spelling(cell).replace("\ufe0f", "")
 
 
-def only_checked(path: Path, rows: Sequence[Row | Remark], columns: Columns) -> tuple[list[Row | Remark], set[str]]:
+def only_checked(
+    path: Path, rows: Sequence[Row | Remark], columns: Columns, *, need_labels: bool
+) -> tuple[list[Row | Remark], set[str]]:
     """With a remark in place of each other row, and the clean texts of those."""
+    if not need_labels and all(row.untouched for row in rows if isinstance(row, Row)):
+        return list(rows), set()
     kept, left = list[Row | Remark](), set[str]()
     for row in rows:
         mark = _mark(row, columns) if isinstance(row, Row) else None
@@ -34,14 +43,14 @@ def only_checked(path: Path, rows: Sequence[Row | Remark], columns: Columns) -> 
             row = Remark(row.line, UNCHECKED, "a row that nobody has checked is left out")
         elif isinstance(row, Row) and mark and mark not in _YES:
             row = replace(row, error=f"{CHECKED} is {mark[:40]!r}; write x, or leave the cell empty")
-        elif isinstance(row, Row) and mark and row.partial and not row.error:
+        elif isinstance(row, Row) and mark and _ours(row) and row.partial and not row.error:
             named = [aspect for aspect in row.record["aspects"] if "term" in aspect]  # a cleared term: no aspect
             row = replace(row, record=row.record | {"aspects": named})
         kept.append(row)
     if left and not any(isinstance(row, Row) for row in kept):
         raise UserError(
-            f"{path}: no row is checked. Put an x under `{CHECKED}` in each row that you have read, "
-            "or submit its task in Label Studio."
+            f"{path}: no row is checked. Put an x under `{columns.given.get(CHECKED, CHECKED)}` in each row "
+            "that you have read, or submit its task in Label Studio."
         )
     return kept, left
 

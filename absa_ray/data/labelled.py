@@ -93,7 +93,7 @@ def collect(
     if unread_marks(rows, columns):
         message = "its column `checked` has gaps, yet all rows count; --columns checked=checked leaves those out"
         file.report(1, "warning", UNREAD_MARKS, message)
-    rows, spoilt = only_checked(path, rows, columns)
+    rows, spoilt = only_checked(path, rows, columns, need_labels=need_labels)
     for position, row in enumerate(rows):
         if isinstance(row, Remark):
             file.report(row.line, "note", row.kind, row.message)

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import safetensors.torch
@@ -32,6 +32,7 @@ from absa_ray.training.tasks import task_of
 log = logging.getLogger(__name__)
 
 _PARENT = "parent.json"
+_TEACHER = "the teacher"
 
 
 def checked_splits(dataset: Data, config: RunConfig) -> Splits:
@@ -110,7 +111,7 @@ class Inputs:
         kept = without(every, dataset.sentences)
         message = "%s: %d texts of the teacher's train too; %d more are in its train, dev or test split, and left out."
         log.info(message, dataset.name, len(kept), len(every) - len(kept))
-        return kept
+        return [replace(one, source=_TEACHER) for one in kept]  # it says nothing about the data's categories
 
     def _prepare(self, dataset: Data, config: RunConfig, parser: str) -> _Prepared:
         splits = dataset.split(config.split)

@@ -185,7 +185,9 @@ class TrainingRun:
             predictions = self.task.predictions(test, answers.calibrated(calibration), labels)
             self.run.save_predictions("test", predictions)
             found["test"] = split_scores(test, predictions)
-        texts = {*map(text_hash, trainer.train), *(self.parent.trained_on.split() if self.parent else ())}
+        gold, taught = ({*getattr(self.parent, name, "").split()} for name in ("trained_on", "taught_on"))
+        for one in trainer.train:
+            (gold if one.taught is None else taught).add(text_hash(one))
         languages = main_languages([one.text for one in trainer.train])
         manifest = Manifest(
             config=self.config,
@@ -201,7 +203,8 @@ class TrainingRun:
             ),
             scores=found,
             run=self.run.id,
-            trained_on=" ".join(sorted(texts)),
+            trained_on=" ".join(sorted(gold)),
+            taught_on=" ".join(sorted(taught - gold)),
         )
         save_bundle(self.run.bundle, trainer.model, manifest)
         self.state.update(best_epoch=trainer.best["epoch"], test=found.get("test"), **calibration._asdict())

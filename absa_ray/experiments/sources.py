@@ -45,9 +45,15 @@ def with_sources(values: dict[str, Any]) -> dict[str, Any]:
     _check_kind(values, parent)
     theirs = parent.config.model_dump(mode="json", include={"model", "train"}, exclude={"train": _OWN_TO_A_RUN})
     own = {name: values.get(name) or {} for name in theirs}
-    sections = {name: theirs[name] | own[name] for name in theirs if isinstance(own[name], dict)}
+    sections = {name: _over(theirs[name], own[name]) for name in theirs if isinstance(own[name], dict)}
     needs_its_trees = values.get("parser", "auto") == "auto" and parent.parser.name != NO_PARSER
     return values | sections | {"init": init} | ({"parser": parent.parser.name} if needs_its_trees else {})
+
+
+def _over(theirs: Any, own: Any) -> Any:
+    if isinstance(theirs, dict) and isinstance(own, dict):
+        return theirs | {key: _over(theirs.get(key), value) for key, value in own.items()}
+    return own
 
 
 def _check_kind(values: dict[str, Any], parent: Manifest) -> None:

@@ -37,6 +37,7 @@ def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:
         "scores": {},
         "run": "",
         "trained_on": " ".join(sorted({text for one in manifests for text in one.trained_on.split()})),
+        "taught_on": " ".join(sorted({text for one in manifests for text in one.taught_on.split()})),
     }
     contents = {
         member_prefix(at) + name: content

@@ -81,14 +81,15 @@ class Manifest(Settings):
     members: tuple[Member, ...] = ()
     files: dict[str, StoredFile] = {}
     trained_on: str = Field("", repr=False)  # the training texts' hashes, between spaces
+    taught_on: str = Field("", repr=False)  # likewise of those that had only a teacher's labels
 
     @property
     def label_set(self) -> LabelSet:
         return LabelSet(self.declared_labels, self.ordered)
 
-    def seen(self, sentences: Iterable[Sentence]) -> list[bool]:
-        """Whether it was trained on each."""
-        known = set(self.trained_on.split())
+    def seen(self, sentences: Iterable[Sentence], *, taught: bool = False) -> list[bool]:
+        """Whether it was trained on each with gold labels, or else with a teacher's."""
+        known = set((self.taught_on if taught else self.trained_on).split())
         return [text_hash(sentence) in known for sentence in sentences]
 
     def provenance(self) -> dict[str, Any]:

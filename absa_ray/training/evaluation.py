@@ -78,6 +78,8 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict
         warnings.append(f"The model knows no {unknown[0]} label; those aspects count as wrong.")
     if seen := sum(manifest.seen(sentences)):
         warnings.append(f"The model was trained on {seen} of these {len(sentences)} texts.")
+    if seen := sum(manifest.seen(sentences, taught=True)):
+        warnings.append(f"The model learnt {seen} of these {len(sentences)} texts with its teacher's labels.")
     warnings += _unscored(predictor, sentences) + cautions("The scored split", result)
     for warning in warnings:
         log.warning("%s", warning)

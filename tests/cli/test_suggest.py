@@ -99,6 +99,28 @@ def test_another_files_column_of_that_name_drops_rows_only_when_asked_to(tmp_pat
     assert len(read_dataset(str(path), ReadOptions("checked=checked")).sentences) == 1
 
 
+def test_a_sheet_of_ones_own_loses_no_checked_row(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,term,start,end,label,Done\nBad soup,,4,8,negative,x\n")
+    assert marks(read_dataset(str(path), ReadOptions("checked=Done")).sentences) == {"Bad soup": [(4, 8, "negative")]}
+
+
+@pytest.mark.parametrize(
+    "columns, more", [(None, {"suggested_by": "a", "checked?": "x"}), ("checked=Dnoe", {"Done": "x"})]
+)
+def test_rows_without_the_column_that_checks_them_are_no_labels(tmp_path, columns, more):
+    (path := tmp_path / "a.jsonl").write_text(json.dumps({"text": "Bad soup", "term": "soup", "label": "neg"} | more))
+    with pytest.raises(UserError, match="no row is checked"):
+        read_dataset(str(path), ReadOptions(columns))
+
+
+def test_a_skipped_file_may_have_the_exports_columns_or_a_sheets(cli, extract_run, tmp_path):
+    for name, lines in {"all": ["Body", *NEW[1:3], "Hi"], "a": ["Body", NEW[1]], "b": ["text", NEW[2]]}.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines))
+    skipped = "--skip", tmp_path / "a.csv", "--skip", tmp_path / "b.csv", "--columns", "text=Body"
+    cli("suggest", extract_run, tmp_path / "all.csv", *skipped, "--out", out := tmp_path / "tasks.json")
+    assert [json.loads(line)["text"] for line in cli("data", "convert", out)[1].splitlines()] == ["Hi"]
+
+
 def doubting(**chances):
     text = " ".join(chances)
     return Sentence(

@@ -75,13 +75,17 @@ def test_a_student_learns_from_the_texts_but_from_none_that_is_held_out(
     splits = load_splits(session.folder.inputs, record.spec.sentences)
     assert {one.text for one in splits.taught} == {one.text.upper() for one in marked.reviews()[30:300]}
 
+    assert {one.source for one in splits.taught}.isdisjoint(one.source for one in splits.dev)
+
     monkeypatch.setattr(teaching, "label_records", None)  # its labels are in the cache by now
     student = run_without_ray(experiment, tmp_path / "student", changes | {"train.teacher_passes": 3})
     plain = run_without_ray(experiment, tmp_path / "plain", {"model.dropout": 0})
     unseen = marked.write_reviews(tmp_path / "unseen.jsonl", marked.reviews()[300:])
+    taught = api.evaluate(student, marked.write_reviews(tmp_path / "taught.jsonl", marked.reviews()[30:300])).scores
+    assert taught["split"] == "all" and "270 of these 270 texts with its teacher's labels" in taught["warnings"][0]
     scores = [api.evaluate(model, unseen).scores["extraction"]["labelled_f1"] for model in (student, plain)]
     assert scores[0] > scores[1] + 0.2
-    assert sum(absa_ray.load(student).manifest.seen(splits.dev + splits.test)) == 0
+    assert not any(any(absa_ray.load(student).manifest.seen(splits.dev + splits.test, taught=kind)) for kind in (0, 1))
     assert "beside the teacher" in cli("report", student)[1]
     compared = " ".join(cli("report", plain, student, "--out", tmp_path / "both")[1].split())
     assert "Δ labelled F1" in compared and "a side is a single run" in compared

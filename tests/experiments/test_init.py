@@ -126,3 +126,9 @@ def test_what_does_not_fit_the_parent_is_refused(cli, parts, extract_run, new_ro
         "--data" in cli("train", "--init", extract_run)[2]
         and "--init" in cli("train", "finetune", "--data", "sample")[2]
     )
+
+
+def test_a_nested_setting_leaves_the_parents_others(parts, new_rows, tmp_path):
+    parent = run_without_ray(parts.experiment("dmmn", data=new_rows), tmp_path / "a", {"model.moments.mean": 0.3})
+    child = load_experiment("finetune", {"init": str(parent), "data": new_rows, "model.moments.variance": 0.5})
+    assert child.config().model.moments.model_dump() == {"mean": 0.3, "variance": 0.5, "skewness": 0}

@@ -8,15 +8,27 @@ import pytest
 
 import absa_ray
 from absa_ray.experiments.definition import load_experiment
+from absa_ray.experiments.kept import kept_models
+from absa_ray.inference.bundle import read_manifest
 from tests.tiny import roughly
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/experiment.json"))
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
-def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path):
+def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(run.parent)  # an experiment's file may name other models beside it
     case, model = json.loads(run.with_name("answers.json").read_text())[run.name], absa_ray.load(run)
     assert model.predict_batch([case["input"]]) == roughly([case["output"]])
     assert load_experiment(str(run.with_suffix(".yaml"))).config().train == model.manifest.config.train
     status, terminal, _ = cli("report", shutil.copytree(run, tmp_path / "run"))
     assert status == 0 and f"{100 * model.manifest.scores['test']['macro_f1']:.2f}" in terminal
+    assert all(f"{role} {source.id}" in " ".join(terminal.split()) for role, source in model.manifest.config.sources.items())
+
+
+def test_stored_kept_models_and_their_ensemble_open():
+    folder = Path(__file__).parent / "4"
+    case, model = json.loads((folder / "answers.json").read_text())["mean"], absa_ray.load(folder / "mean")
+    assert model.predict_batch([case["input"]]) == roughly([case["output"]])
+    kept = {read_manifest(one.bundle).id for one in kept_models(str(folder / "grades"))}
+    assert kept == {member.id for member in model.manifest.members} and len(kept) == 2
