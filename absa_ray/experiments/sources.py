@@ -12,7 +12,7 @@ from absa_ray.run_config import Source
 from absa_ray.storage import open_folder
 from absa_ray.syntax.parsers import NO_PARSER
 
-_OWN_TO_A_RUN = {"temperature", "confidence"}
+_OWN_TO_A_RUN = {"temperature", "confidence", "parent_rate", "parent_share", "teacher_passes"}
 
 
 def _pinned(key: str, given: Any) -> tuple[dict[str, Any], Manifest]:

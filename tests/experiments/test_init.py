@@ -128,7 +128,9 @@ def test_what_does_not_fit_the_parent_is_refused(cli, parts, extract_run, new_ro
     )
 
 
-def test_a_nested_setting_leaves_the_parents_others(parts, new_rows, tmp_path):
-    parent = run_without_ray(parts.experiment("dmmn", data=new_rows), tmp_path / "a", {"model.moments.mean": 0.3})
+def test_the_parents_settings_hold_key_by_key_but_for_those_about_its_own_parent(parts, new_rows, tmp_path):
+    changes = {"model.moments.mean": 0.3, "train.parent_share": 0.9}
+    parent = run_without_ray(parts.experiment("dmmn", data=new_rows), tmp_path / "a", changes)
     child = load_experiment("finetune", {"init": str(parent), "data": new_rows, "model.moments.variance": 0.5})
     assert child.config().model.moments.model_dump() == {"mean": 0.3, "variance": 0.5, "skewness": 0}
+    assert child.config().train.parent_share == 0.1

@@ -23,7 +23,9 @@ def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path, monkeypa
     assert load_experiment(str(run.with_suffix(".yaml"))).config().train == model.manifest.config.train
     status, terminal, _ = cli("report", shutil.copytree(run, tmp_path / "run"))
     assert status == 0 and f"{100 * model.manifest.scores['test']['macro_f1']:.2f}" in terminal
-    assert all(f"{role} {source.id}" in " ".join(terminal.split()) for role, source in model.manifest.config.sources.items())
+    assert all(
+        f"{role} {source.id}" in " ".join(terminal.split()) for role, source in model.manifest.config.sources.items()
+    )
 
 
 def test_stored_kept_models_and_their_ensemble_open():
