@@ -95,7 +95,11 @@ def _arms(
             run = train_alone(experiment, _folder(place / "data", train=train, test=test), place / "run", **options)
             arms.setdefault(arm, []).append((run.predictions("test"), train))
         if setfit:
-            task = {"encoder": model.manifest.provenance()["encoder"], "seed": draw}
+            task = {
+                "encoder": model.manifest.provenance()["encoder"],
+                "seed": draw,
+                "whole_reviews": "dmaste" in domain,
+            }
             arms.setdefault("SetFitABSA", []).append(
                 (_setfit(setfit, out / f"{domain}-{draw}-setfit", task, drawn, test), drawn)
             )
