@@ -53,7 +53,7 @@ def tabular(table: Table, rules: Sequence[str] = ("hline",) * 3) -> str:
         return " & ".join(map(_text, cells)) + " \\\\\n"
 
     top, middle, bottom = (f"\\{rule}\n" for rule in rules)
-    columns = "".join(_alignment([row[at] for row in table.cells]) for at in range(len(table.header)))
+    columns = "".join(_alignment([row[at] for row in table.cells]) for at in range(len(table.header))) or "l"
     body = top + line(table.header) + middle + "".join(map(line, table.cells)) + bottom
     return f"\\begin{{tabular}}{{{columns}}}\n{body}\\end{{tabular}}\n"
 

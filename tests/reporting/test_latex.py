@@ -9,3 +9,7 @@ def test_a_table_for_a_paper_has_a_caption_real_signs_and_figures_set_right():
         *lines
     }
     assert r"{[}x] Zoë U+597D & $-$1.50 $\pm$ 0.20 \\" in lines and r"arm & $\Delta$ F1 \\" in lines
+
+
+def test_a_table_without_rows_still_has_a_column():
+    assert latex.tabular(Table.of("None", [])).startswith(r"\begin{tabular}{l}")
