@@ -1,6 +1,6 @@
 """A page's table stands between `<!-- results: NAME ... -->` and `<!-- end -->`.
 
-NAME:A,B takes only the arms or data sets A and B.
+NAME:A,B takes only the arms or data sets A and B. A_title=NAME gives its rows that title.
 """
 
 import re
@@ -19,7 +19,7 @@ GAP = ("estimate", "low", "high")
 
 def _read(source: str) -> pd.DataFrame:
     """As text, so that a table shown as it is keeps its digits."""
-    name, _, chosen = source.partition(":")
+    name, _, chosen = source.rpartition("=")[2].partition(":")
     runs = pd.read_csv(FOLDER / f"{name}.csv", dtype=str, keep_default_na=False)
     return runs[runs[["arm", "data"]].isin(chosen.split(",")).any(axis=1)] if chosen else runs
 
@@ -60,8 +60,11 @@ def _row(runs: pd.DataFrame) -> dict[str, str]:
 def _table(sources: Sequence[str]) -> str:
     """One grid's table leaves out what its rows share, and the page says that. Several grids have no common `full`."""
     if "arm" in (table := _read(sources[0])):  # any other file is shown as it is
-        grids = (_read(source).groupby(["data", "arm"], sort=False) for source in sources)
-        table = pd.DataFrame(_row(runs) for arms in grids for _, runs in arms)
+        table = pd.DataFrame(
+            {"Run": source.rpartition("=")[0].replace("_", " ")} | _row(runs)
+            for source in sources
+            for _, runs in _read(source).groupby(["data", "arm"], sort=False)
+        )
         shared = [name for name in ("Model", "On", "Data") if table[name].nunique() == 1]
         alone = shared if "Model" in shared else [*shared, "Arm"]
         table = table.drop(columns=["Arm", *table.filter(like="Δ"), "Verdict"] if len(sources) > 1 else alone)
