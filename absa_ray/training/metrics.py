@@ -56,9 +56,9 @@ class Predictions:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Predictions":
-        labels = tuple(record.get("labels", LABELS))
+        sentence, labels = record["sentence"], tuple(record.get("labels", LABELS))
         return cls(
-            np.array(record["sentence"], int),
+            np.array(sentence, int),
             np.array(record["gold"], int),
             np.array(record["probabilities"]).reshape(-1, len(labels)),
             np.array(record["source"], str) if "source" in record else None,

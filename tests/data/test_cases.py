@@ -157,7 +157,7 @@ EXPORTS = {
     "annotators who differ": ([task(GOOD, WRONG)], [*BOTH, ("soup", 4, "positive")], ["conflicting_labels"]),
     "ground truth": ([task(WRONG, GOOD | {"ground_truth": True})], BOTH, []),
     "rejected by a reviewer": ([task(WRONG | {"reviews": [{"accepted": False}]}, GOOD)], BOTH, []),
-    "skipped": ([task(GOOD), task(WRONG | {"was_cancelled": True}), task()], BOTH, ["not_accepted", "no_aspects"]),
+    "skipped": ([task(GOOD), task(WRONG | {"was_cancelled": True}), task()], BOTH, ["not_accepted", "unchecked"]),
     "relations": (
         [{"text": TEXT, "entities": ENTITIES, "relations": []}, {"data": "Hi", "label": []}],
         BOTH,

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -22,7 +23,9 @@ def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path, monkeypa
     assert model.predict_batch([case["input"]]) == roughly([case["output"]])
     assert load_experiment(str(run.with_suffix(".yaml"))).config().train == model.manifest.config.train
     status, terminal, _ = cli("report", shutil.copytree(run, tmp_path / "run"))
-    assert status == 0 and f"{100 * model.manifest.scores['test']['macro_f1']:.2f}" in terminal
+    scores = [json.loads(path.read_text())["test"]["macro_f1"] for path in run.glob("runs/*/result.json")]
+    assert status == 0 and f"{100 * fmean(scores):.2f}" in terminal
+    assert model.manifest.scores["test"]["macro_f1"] in scores
     assert all(
         f"{role} {source.id}" in " ".join(terminal.split()) for role, source in model.manifest.config.sources.items()
     )
