@@ -23,7 +23,10 @@ def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path, monkeypa
     assert model.predict_batch([case["input"]]) == roughly([case["output"]])
     assert load_experiment(str(run.with_suffix(".yaml"))).config().train == model.manifest.config.train
     status, terminal, _ = cli("report", shutil.copytree(run, tmp_path / "run"))
-    scores = [json.loads(path.read_text())["test"]["macro_f1"] for path in run.glob("runs/*/result.json")]
+    cells = json.loads((run / "experiment.json").read_text())["cells"]
+    arm = next(cell["arm"] for cell in cells if cell["run"] == model.manifest.run)
+    results = (run / "runs" / cell["run"] / "result.json" for cell in cells if cell["arm"] == arm)
+    scores = [json.loads(path.read_text())["test"]["macro_f1"] for path in results]
     assert status == 0 and f"{100 * fmean(scores):.2f}" in terminal
     assert model.manifest.scores["test"]["macro_f1"] in scores
     assert all(
