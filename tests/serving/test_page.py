@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import absa_ray
+from tests.marked import GRADES
 
 TEXT = "😀👩‍🍳 The <b>soup</b> was cold, and soup matters."
 
@@ -83,13 +84,15 @@ def test_a_finder_marks_what_it_finds_in_the_review_and_a_click_opens_the_detail
 
 
 def test_own_labels_are_shown_as_text_in_their_sides_colour(page, graded_mean):
-    review = "The soup was great."
-    assert absa_ray.load(graded_mean).predict(review)["aspects"][0]["label"] == "<b>top"
+    review = "The soup was terrible."
+    [soup] = absa_ray.load(graded_mean).predict(review)["aspects"]
+    side = dict(zip(GRADES.values(), ["negative", "negative", "neutral", "positive", "positive"]))[soup["label"]]
     page.select_option("#model", "grades")
     page.fill("#text", review)
     page.click("#judge")
-    page.click(".review .positive")
-    expect(page.locator("details[open] h3")).to_have_text(["soup<b>top"])
+    page.click(f".review .{side}")
+    expect(page.locator("details[open] h3")).to_have_text([f"soup{soup['label']}"])
+    expect(page.locator("details[open]")).to_contain_text("<b>top")
 
 
 def test_judge_takes_a_token_that_was_typed_and_not_confirmed(server, locked):
