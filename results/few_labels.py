@@ -33,6 +33,7 @@ from results.alone import train_alone
 DOMAINS, DRAWS, ROWS = ("lap14", "dmaste-electronics"), 5, 200
 AFRESH = {"train.epochs": 15}
 SETFIT_STEPS = 120  # for each of its two models; its default of all pairs takes hours on a CPU
+SETFIT_DRAWS = {"lap14": 5, "dmaste-electronics": 3}  # the first ones
 CPU = torch.device("cpu")
 
 
@@ -94,7 +95,7 @@ def _arms(
             place = out / f"{domain}-{draw}-{arm.strip('-')}"
             run = train_alone(experiment, _folder(place / "data", train=train, test=test), place / "run", **options)
             arms.setdefault(arm, []).append((run.predictions("test"), train))
-        if setfit:
+        if setfit and draw < SETFIT_DRAWS[domain]:
             task = {
                 "encoder": model.manifest.provenance()["encoder"],
                 "seed": draw,
