@@ -30,6 +30,7 @@ for command in (
     folders.report,
     folders.runs,
     folders.ensemble,
+    folders.export,
     inference.evaluate,
     inference.predict,
     inference.analyze,

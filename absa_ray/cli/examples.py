@@ -15,6 +15,7 @@ EXAMPLES = {
     "ablate": ("ablate dmmn --data lap14 --seeds 5", "ablate gdd --arms full --set keep_models=all --out runs/seeds"),
     "distill": ("distill runs/large --texts reviews.csv --data labels.xlsx --out runs/small",),
     "ensemble": ("ensemble runs/seeds --out models/mean",),
+    "export": ("export runs/mine --out exported",),
     "report": ("report runs/a runs/b --out comparison",),
     "evaluate": ("evaluate runs/mine --data labels.xlsx", "evaluate runs/seeds --each --data lap14 --data arts-lap"),
     "predict": ("predict runs/mine reviews.csv --out found.xlsx --summary",),

@@ -1,4 +1,4 @@
-"""report, runs and ensemble, which work on what runs have left."""
+"""report, runs, ensemble and export, which work on what runs have left."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from absa_ray.cli.options import AsJson
+from absa_ray.cli.options import AsJson, Model
 from absa_ray.cli.terminal import printable, show_tables
 from absa_ray.errors import UserError
 
@@ -77,3 +77,11 @@ def ensemble(
     bundle.write(target)
     origins = ", ".join(dict.fromkeys(f"{one.arm} on {one.data}" for one in chosen))
     print(printable(f"The mean of {len(bundle.manifest.members)} models ({origins}): {target}"))
+
+
+def export(model: Model, out: Annotated[Path, Option(help="A new folder.")]) -> None:
+    """Write a finder as ONNX, with an example that needs no torch, and its encoder as a Hugging Face folder."""
+    from absa_ray.inference.bundle import find_bundle, read_bundle
+    from absa_ray.inference.exporting import folder
+
+    print(*map(printable, folder.export(read_bundle(find_bundle(model)).load(), out)), sep="\n")

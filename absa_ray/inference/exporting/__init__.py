@@ -1,0 +1,1 @@
+"""A model as files for other programs. docs/export.md describes them."""
