@@ -41,7 +41,7 @@ def words_of(text: str) -> list[Word]:
             trails = stops or (not spaced and regex.match(r"[\"'\p{Pe}\p{Pf}]", word))
             after_stop = stop and not trails and (spaced or stop != "." or word.istitle())
             on_new_line = len(f"<{gap}>".splitlines()) - 1 > word[0].islower()
-            words.append(Word(word, *found.span(), spaced, bool(not words or after_stop or on_new_line)))
+            words.append(Word(word, found.start(), found.end(), spaced, bool(not words or after_stop or on_new_line)))
             stop = stop + word * stops if trails else ""
     return words
 
