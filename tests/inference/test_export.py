@@ -85,6 +85,7 @@ def test_the_example_needs_neither_torch_nor_us_calls_nobody_and_answers_as_the_
     status, out, _ = cli("export", extract_run, "--out", tmp_path / "new/out")
     assert status == 0 and "without the model's opinions and categories" in out
     moved = (tmp_path / "new/out").rename(tmp_path / "moved")
+    assert len({path.stat().st_mode for path in moved.rglob("*") if path.is_file()}) == 1
     onnx.checker.check_model(moved / "finder.onnx", full_check=True)
     texts, model = [one.text for one in marked.reviews()[:30]], absa_ray.load(extract_run)
     program = *STRACE, tmp_path / "calls", "env", "HOME=" + str(tmp_path / "new"), sys.executable, "-c", WITHOUT_US

@@ -37,7 +37,6 @@ def _write_finder(model: Extractor, bundle: Bundle, out: Path) -> None:
     graph = finder_graph(model, manifest.temperature)
     # One ONNX file holds at most 2 GB.
     onnx.save(graph, out / "finder.onnx", save_as_external_data=True, location="finder.onnx.data")
-    shutil.copymode(out / "finder.onnx", out / "finder.onnx.data")  # onnx leaves it to its owner alone
     settings = {
         "version": manifest.id,
         "labels": manifest.labels,
@@ -76,5 +75,7 @@ def export(bundle: Bundle, out: Path) -> list[str]:
             remarks.append(f"The finder, as ONNX: {out / 'finder.onnx'}. {out / 'example.py'} runs it.")
             if lacking := ["opinions"] * bool(model.links) + ["categories"] * bool(model.categories):
                 remarks.append(f"It gives aspects and their sentiment, without the model's {' and '.join(lacking)}.")
+        for file in filter(Path.is_file, draft.rglob("*")):  # onnx and safetensors leave weights to their owner alone
+            shutil.copymode(draft / CARD, file)
         draft.replace(place)
     return remarks
