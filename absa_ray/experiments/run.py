@@ -120,7 +120,7 @@ class TrainingRun:
             "nodes": len(set(self.nodes)),
             "threads": torch.get_num_threads(),
             **model.describe(),
-            **({"not inherited": " and ".join(fresh_parts(model)) or "nothing"} if self.parent else {}),
+            **({"started afresh": " and ".join(fresh)} if self.parent and (fresh := fresh_parts(model)) else {}),
             "code": code_version(self.config.model.name, self.config.split.folds),
             "packages": package_versions(),
         }

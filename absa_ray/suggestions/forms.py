@@ -9,6 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from absa_ray.data.checking import CHECKED, SUGGESTED_BY
+from absa_ray.data.readers.tables import GUIDE_SHEET
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.resolve import resolve
 from absa_ray.errors import UserError
@@ -45,7 +46,7 @@ def contents(out: Path, chosen: Sequence[Sentence], model: str) -> list[bytes]:
     with_ids = any(one.id is not None for one in chosen)
     header = [*["id"] * with_ids, "text", "term", "label", CHECKED, "start", "end", SUGGESTED_BY]
     rows = [[*[one.id] * with_ids, one.text, *cells, model] for one in chosen for cells in _cells(one)]
-    guide = Table("How to check", ["choices", "what to do"], list(zip_longest(labels, _HOW)))
+    guide = Table(GUIDE_SHEET, ["choices", "what to do"], list(zip_longest(labels, _HOW)))
     return [form_of(Table("Reviews", header, rows), guide, "label")]
 
 

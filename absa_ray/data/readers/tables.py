@@ -12,6 +12,7 @@ from absa_ray.data.readers.cells import row_from_cells
 from absa_ray.data.readers.rows import ASPECT_COLUMNS, FURTHER, Columns, Remark, Row
 from absa_ray.errors import UserError
 
+GUIDE_SHEET = "How to check"  # in what `suggest` writes
 _HEADER_WITHIN = 30  # rows; titles and notes may stand above it
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")
 _DELIMITERS, _NO_DELIMITER = ",\t;|", "\uffff"
@@ -135,7 +136,7 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
             names = ", ".join(repr(sheet.title) for sheet in tables)
             raise UserError(f"the sheets {names} all hold records. Keep one sheet a file.")
         for sheet in book.worksheets:
-            if sheet is not tables[0]:
+            if sheet is not tables[0] and sheet.title != GUIDE_SHEET:
                 yield Remark(1, "passed_over", f"sheet {sheet.title!r} has no text and aspect columns")
         yield from _table(_sheet_cells(tables[0]), columns, reading)
 

@@ -1,6 +1,6 @@
 """Find the aspects of reviews with the files beside this one.
 
-pip install numpy onnxruntime regex tokenizers
+pip install numpy onnxruntime regex 'tokenizers<1'
 python example.py "Great food, slow service."
 """
 
