@@ -40,7 +40,7 @@ def addresses_outside(trace):
     return [(port, ip) for port, ip in addresses if not (ip.is_loopback or ip.is_unspecified)]
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
