@@ -20,7 +20,7 @@ from absa_ray.config import Settings, digest
 from absa_ray.data.records import LABELS, LabelSet, Sentence
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
-from absa_ray.inference.card import CARD, model_card
+from absa_ray.inference.card import write_card
 from absa_ray.models.base import Assets, Model, ModelConfig
 from absa_ray.models.ensemble import ensemble_of
 from absa_ray.models.registry import model_class
@@ -124,7 +124,7 @@ class StoredBundle:
         files = self.manifest.files
         for name, file in files.items():
             folder.write(file.name, self.contents[name])
-        folder.write(CARD, model_card(self.manifest).encode(errors="replace"))
+        write_card(folder, self.manifest)
         folder.write_json(MANIFEST, self.manifest.model_dump(mode="json"))
         for name in set(folder.names()) - {MANIFEST, *(file.name for file in files.values())}:
             if name.count(".") == 2 and name.endswith((".json", ".safetensors", ".partial")):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from absa_ray.data.benchmarks import BENCHMARKS, credit
+from absa_ray.storage import Folder
 
 if TYPE_CHECKING:
     from absa_ray.inference.bundle import Manifest
@@ -85,3 +86,7 @@ def model_card(manifest: "Manifest") -> str:
         "- It has not been checked for bias against any group of writers. Do not use it to judge people.",
     ]
     return "\n".join(lines) + "\n"
+
+
+def write_card(folder: Folder, manifest: "Manifest") -> None:
+    folder.write(CARD, model_card(manifest).encode(errors="replace"))

@@ -10,12 +10,13 @@ import onnx
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Bundle
 from absa_ray.inference.calibration import UNSCALED
-from absa_ray.inference.card import CARD, model_card
+from absa_ray.inference.card import CARD, write_card
 from absa_ray.inference.exporting.encoder_folder import write_encoder
 from absa_ray.inference.exporting.graph import finder_graph
 from absa_ray.models.encoder import WordEncoder
 from absa_ray.models.extract.model import Extractor
 from absa_ray.models.packed_bert import PackedBert
+from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import NO_PARSER
 
 
@@ -66,14 +67,14 @@ def export(bundle: Bundle, out: Path) -> list[str]:
     with tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent) as scratch:
         draft = Path(scratch, "draft")
         write_encoder(encoder, model.assets, draft / "encoder")
-        (draft / CARD).write_bytes(model_card(bundle.manifest).encode(errors="replace"))
+        write_card(Folder(str(draft)), bundle.manifest)
         if reason := _why_no_graph(bundle):
             remarks.append(f"There is no ONNX file, since {reason}.")
         else:
             assert isinstance(model, Extractor)
             _write_finder(model, bundle, draft)
             remarks.append(f"The finder, as ONNX: {out / 'finder.onnx'}. {out / 'example.py'} runs it.")
-            if lacking := ["opinions"] * bool(model.links) + ["categories"] * bool(model.categories):
+            if lacking := [name for name in ("opinions", "categories") if name in model.answer_fields]:
                 remarks.append(f"It gives aspects and their sentiment, without the model's {' and '.join(lacking)}.")
         for file in filter(Path.is_file, draft.rglob("*")):  # onnx and safetensors leave weights to their owner alone
             shutil.copymode(draft / CARD, file)
