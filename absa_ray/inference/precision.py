@@ -7,6 +7,7 @@ from absa_ray.errors import UserError
 from absa_ray.inference.devices import choose_precision
 from absa_ray.models.encoder import WordEncoder
 from absa_ray.models.kernels import prepack, replace_layers
+from absa_ray.models.packed_bert import PackedBert
 from absa_ray.models.private_ops import cpu_has, int8_product
 
 PRECISIONS = ("float32", "bfloat16", "int8")
@@ -19,6 +20,8 @@ def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Int8Linear(nn.Module):
+    """For encoders that are not packed. OpenVINO, given one product at a time, is slower than float32."""
+
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self.weight, self.step = _quantized(layer.weight.detach())
@@ -33,8 +36,8 @@ class Int8Linear(nn.Module):
 def check_precision(precision: str, device: torch.device) -> None:
     if precision not in PRECISIONS:
         raise UserError(f"{precision!r} is not a precision. Use {', '.join(PRECISIONS)}.")
-    if precision == "int8" and not (device.type == "cpu" and cpu_has("avx512_vnni")):
-        raise UserError("int8 needs a CPU with AVX-512 VNNI. Use float32 or bfloat16.")
+    if precision == "int8" and device.type != "cpu":
+        raise UserError("int8 runs on a CPU. On a GPU use float32 or bfloat16.")
     if precision == "bfloat16":
         choose_precision(precision, device)
 
@@ -45,5 +48,15 @@ def set_precision(model: nn.Module, precision: str) -> None:
             prepack(encoder.transformer)
         elif precision == "bfloat16":
             encoder.transformer.to(torch.bfloat16)
-        else:
+        elif isinstance(encoder.transformer, PackedBert):
+            from absa_ray.inference.openvino_layers import Int8Layers
+
+            stack = encoder.transformer.encoder
+            stack["layer"] = nn.ModuleList([Int8Layers(stack["layer"])])
+        elif cpu_has("avx512_vnni"):
             replace_layers(encoder.transformer, nn.Linear, Int8Linear)
+        else:
+            raise UserError(
+                "int8 needs a CPU with AVX-512 VNNI, unless the encoder is of BERT's, RoBERTa's or XLM-R's kind. "
+                "Use float32 or bfloat16."
+            )

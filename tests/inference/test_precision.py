@@ -1,11 +1,17 @@
+import copy
+
 import pytest
 import torch
+import transformers
 
 import absa_ray
 from absa_ray.inference.bundle import find_bundle, read_bundle
-from absa_ray.inference.precision import check_precision
+from absa_ray.inference.precision import check_precision, set_precision
 from absa_ray.inference.predictor import Predictor
-from tests.tiny import questions
+from absa_ray.models.packed_bert import PackedBert
+from absa_ray.models.private_ops import cpu_has
+from tests.processes import Command
+from tests.tiny import SIZES, questions, sample, windows_of
 
 
 def scores(predictor, records):
@@ -34,3 +40,56 @@ def test_a_faster_precision_stays_near_float32_alone_and_in_a_batch(gdd_run, pre
 def test_an_unknown_precision_is_refused(gdd_run):
     with pytest.raises(absa_ray.UserError, match="float32, bfloat16, int8"):
         absa_ray.load(gdd_run, precision="half")
+
+
+def rounded_weights(model):
+    """The slow way to what int8 does to the weights."""
+    plain = copy.deepcopy(model)
+    for layer in plain.encoder.transformer.modules():
+        if isinstance(layer, torch.nn.Linear):
+            step = layer.weight.detach().abs().amax(1, keepdim=True) / 127
+            layer.weight.data = (layer.weight.data / step).round() * step
+    return plain
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "electra"])
+@torch.no_grad()
+def test_int8_states_follow_rounded_weights_and_not_their_batch(parts, tmp_path, monkeypatch, kind):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(parts.encoder)
+    sizes = SIZES | {"hidden_size": 128, "intermediate_size": 256, "initializer_range": 0.05}  # whole groups
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=0, **sizes)
+    torch.manual_seed(0)
+    saved = transformers.AutoModel.from_config(config)
+    for weight in (weight for weight in saved.parameters() if weight.ndim == 1):
+        weight += 0.2 * torch.randn_like(weight)
+    saved.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    model = parts.model("gdd", encoder=str(tmp_path))
+    plain, features = rounded_weights(model), list(map(model.encoder.featurize, windows_of(sample()[:20])))
+    if not isinstance(model.encoder.transformer, PackedBert):
+        with monkeypatch.context() as patch, pytest.raises(absa_ray.UserError, match="VNNI"):
+            patch.setattr("absa_ray.inference.precision.cpu_has", lambda flag: False)
+            set_precision(model, "int8")
+        if not cpu_has("avx512_vnni"):
+            return
+    set_precision(model, "int8")
+
+    batch = model.encoder.collate(features)
+    found, expected = model.encoder.piece_states(batch), plain.encoder.piece_states(batch)
+    assert (found - expected).norm() < 0.01 * expected.norm()
+    alone = torch.cat([model.encoder.piece_states(model.encoder.collate([one])) for one in features])
+    assert ((alone - found).abs().amax(1) < 1e-4).float().mean() > 0.8  # a last digit can tip a rounding
+
+
+_IN_INT8 = """
+import sys, absa_ray
+print(absa_ray.load(sys.argv[1], precision="int8").predict("Great food", ["food"])["aspects"][0]["scores"]["positive"])
+assert "openvino" in sys.modules and "openvino_telemetry" not in sys.modules
+"""
+
+
+def test_int8_needs_no_avx512_and_loads_no_telemetry(extract_run):
+    older = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+    found = float(Command("-c", _IN_INT8, extract_run, env=older).finish().split()[-1])
+    expected = absa_ray.load(extract_run).predict("Great food", ["food"])["aspects"][0]["scores"]["positive"]
+    assert found == pytest.approx(expected, abs=0.02)

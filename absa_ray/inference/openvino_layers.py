@@ -1,0 +1,99 @@
+"""The packed encoder's layers in int8, run by OpenVINO.
+
+Each row of a weight has its own scale. So have each piece's values, so an answer does not depend on its batch.
+Shapes: P pieces of all rows end to end, B rows, N the longest row, D features, H heads, d a head's width.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from absa_ray.models.packed_bert import Packing
+
+_FEATURES_A_SCALE = 128  # of a piece; BERT has a few very large features, which then coarsen only their own group
+_HIDDEN = -1e9  # added to the attention scores of padding
+
+
+def _openvino() -> Any:
+    """Importing it reports to Intel, unless the package that does so cannot be imported."""
+    before = sys.modules.get("openvino_telemetry")
+    sys.modules["openvino_telemetry"] = before  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        if before is None:
+            del sys.modules["openvino_telemetry"]
+    return openvino
+
+
+openvino = _openvino()
+ops = openvino.opset13
+
+
+def _constant(values: Tensor) -> Any:
+    return ops.constant(values.detach().numpy())
+
+
+def _linear(values: Any, weight: Tensor, bias: Tensor) -> Any:
+    """OpenVINO knows this pattern: it keeps the weight as bytes, and rounds `values` to bytes as they come."""
+    step = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+    rounded = _constant((weight / step).round_().to(torch.int8))
+    product = ops.matmul(values, ops.multiply(ops.convert(rounded, "f32"), _constant(step)), False, True)
+    return ops.add(product, _constant(bias))
+
+
+def _residual(values: Any, before: Any, part: Any) -> Any:
+    summed, norm = ops.add(_linear(values, part.dense.weight, part.dense.bias), before), part.LayerNorm
+    normal = ops.mvn(summed, [1], True, norm.eps, "inside_sqrt")
+    return ops.add(ops.multiply(normal, _constant(norm.weight)), _constant(norm.bias))
+
+
+def _graph(layers: Sequence[Any]) -> Any:
+    heads, size = layers[0].heads, layers[0].output.dense.out_features
+    width = size // heads
+    states = first = ops.parameter([-1, size], np.float32)  # [P, D]
+    picks = [ops.parameter([-1, heads, -1], np.int32) for _ in range(3)]  # [B, H, N]
+    padding = ops.parameter([-1, 1, 1, -1], np.float32)  # [B, 1, 1, N]
+    back = ops.parameter([-1, heads], np.int32)  # [P, H]
+    for layer in layers:
+        parts = list(layer.attention["self"].values())
+        weight, bias = torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
+        projected = ops.reshape(_linear(states, weight, bias), [-1, width], False)  # [P * 3 * H, d]
+        query, key, value = (ops.gather(projected, pick, 0) for pick in picks)  # [B, H, N, d]
+        attended = ops.scaled_dot_product_attention(query, key, value, padding, ops.constant(np.float32(width**-0.5)))
+        attended = ops.gather(ops.reshape(attended, [-1, width], False), back, 0)  # [P, H, d]
+        states = _residual(ops.reshape(attended, [-1, size], False), states, layer.attention["output"])
+        inner = layer.intermediate["dense"]
+        states = _residual(ops.gelu(_linear(states, inner.weight, inner.bias), "erf"), states, layer.output)
+    return openvino.Model([states], [first, *picks, padding, back])
+
+
+class Int8Layers(nn.Module):
+    """Stands in for all the layers at once."""
+
+    @torch.no_grad()
+    def __init__(self, layers: Sequence[Any]) -> None:
+        super().__init__()
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32",  # between the products; by default it depends on the CPU
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _FEATURES_A_SCALE,
+            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "ENABLE_CPU_PINNING": False,  # or every process on the machine takes the same cores
+        }
+        self.compiled = openvino.Core().compile_model(_graph(layers), "CPU", settings)
+        self.heads: int = layers[0].heads
+
+    def forward(self, states: Tensor, packing: Packing) -> Tensor:
+        """One lookup both pads the rows and parts the heads, and another undoes both."""
+        mask, places, heads = packing.mask.numpy(), packing.places.numpy()[:, None], np.arange(self.heads)
+        longest = mask.shape[1]
+        queries = packing.sources.numpy().reshape(-1, 1, longest) * 3 * self.heads + heads[:, None]
+        picks = [(queries + part * self.heads).astype(np.int32) for part in range(3)]
+        padding = np.where(mask, 0, _HIDDEN).astype(np.float32)[:, None, None]
+        back = ((places // longest * self.heads + heads) * longest + places % longest).astype(np.int32)
+        inputs = [states.detach().numpy(), *picks, padding, back]
+        return torch.from_numpy(self.compiled.create_infer_request().infer(inputs, share_inputs=True)[0])
