@@ -148,8 +148,8 @@ class StoredBundle:
         return Bundle(self.manifest, ensemble_of(models, [one.temperature for one in members]).eval())
 
     def _model(self, config: ModelConfig, prefix: str) -> Model[Any, Any, Any]:
-        if "backend" in type(config).model_fields:  # the weights do not depend on it, and this machine may differ
-            config = config.model_copy(update={"backend": "auto"})
+        if "backend" in type(config).model_fields:  # they agree, and DGL takes longer to import than many a prediction
+            config = config.model_copy(update={"backend": "torch"})
         assets = self.assets(prefix)
         try:
             model = model_class(config.name)(config, self.manifest.labels, replace(assets, pretrained={}))

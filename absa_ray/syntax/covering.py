@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from absa_ray.data.further import category_key
 from absa_ray.data.records import CATEGORIES, Aspect, Category, Sentence, Span
@@ -17,11 +18,8 @@ def covering_windows(sentence: Sentence, alone: bool = False) -> list[Window]:
 
 def _parts(text: ParsedText) -> Iterator[tuple[int, int, int, int]]:
     first = 0
-    for word in range(1, text.size + 1):
-        context = text.contexts.of((first, first + 1))
-        if word == text.size or text.contexts.of((word, word + 1)) != context:
-            yield *context, first, word
-            first = word
+    for context, words in groupby(text.contexts.of((word, word + 1)) for word in range(text.size)):
+        yield *context, first, (first := first + len(list(words)))
 
 
 def marked_windows(sentence: Sentence, categories: Collection[str], alone: bool = False) -> list[Window]:

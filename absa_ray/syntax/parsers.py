@@ -151,6 +151,8 @@ def _note_reparsing(parser: str) -> None:
 
 def _cut_long_words(words: list[Word]) -> list[Word]:
     """Each later part of a cut word hangs from the part before it."""
+    if all(0 < word.end - word.start <= _LONGEST_WORD for word in words):
+        return words
     parts = [range(word.start, word.end, _LONGEST_WORD) for word in words]
     firsts, result = [0], []
     for starts in parts:

@@ -1,5 +1,6 @@
 """Words and sentences by rule, for a model that needs no tree. The rules hold for any script."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import regex
@@ -9,17 +10,19 @@ from absa_ray.data.records import ROOT, Span, Word
 
 # Where a script marks no word's edges, each character counts as a word. So does each sign or emoji.
 _TOKEN = regex.compile(rf"(?:(?!{UNSPACED})[^\W_])+|(?! )\X")
-_STOP = regex.compile(r"[.!?…。！？؟।]+")
+_PLAIN_TOKEN = re.compile(r"[A-Za-z0-9]+|[^ ]")  # the same on clean ASCII, and faster
+_STOPS = ".!?…。！？؟।"
 _CLOSING = regex.compile(r"[\"'\p{Pe}\p{Pf}]+")
 
 
 def sentence_starts(words: Sequence[str], spaced: Sequence[bool]) -> list[bool]:
     """Whether each word follows a sentence's end. Without a space between, "3.5" and "amazon.com" go on."""
-    starts, stop = [], None
+    starts, stop = [not at for at in range(len(words))], ""
     for at, word in enumerate(words):
-        goes_on = _STOP.fullmatch(word) or (not spaced[at] and _CLOSING.fullmatch(word))
-        starts.append(not at or bool(stop and not goes_on and (spaced[at] or stop != "." or word.istitle())))
-        stop = (stop or "") + word if _STOP.fullmatch(word) else stop if goes_on else None
+        if word and not word.strip(_STOPS):
+            stop += word
+        elif stop and (spaced[at] or not _CLOSING.fullmatch(word)):
+            starts[at], stop = spaced[at] or stop != "." or word.istitle(), ""
     return starts
 
 
@@ -40,6 +43,7 @@ class RuleTokenizer:
 
     def parse(self, texts: Sequence[str]) -> Iterator[list[Word]]:
         for text in texts:
-            found = list(_TOKEN.finditer(text))
-            starts = sentence_starts([one[0] for one in found], [text[one.start() - 1] == " " for one in found])
-            yield [Word(one.start(), one.end(), ROOT if starts[at] else at - 1, "") for at, one in enumerate(found)]
+            spans = [one.span() for one in (_PLAIN_TOKEN if text.isascii() else _TOKEN).finditer(text)]
+            words = [text[start:end] for start, end in spans]
+            starts = sentence_starts(words, [text[start - 1] == " " for start, _ in spans])
+            yield [Word(start, end, ROOT if starts[at] else at - 1, "") for at, (start, end) in enumerate(spans)]

@@ -85,10 +85,10 @@ class ParsedText:
     def window(self, low: int, high: int) -> Window:
         """Without targets."""
         text, tree, starts, ends = self.text, self.tree, self._starts, self._ends
-        words = tuple(clean(text[start:end]).text for start, end in tree.spans[low:high])
-        spaced = tuple(
-            word > low and any(map(str.isspace, text[ends[word - 1] : starts[word]])) for word in range(low, high)
-        )
+        typed = [text[start:end] for start, end in tree.spans[low:high]]
+        words = tuple([word if word.isascii() and word.isalnum() else clean(word).text for word in typed])
+        gaps = [text[ends[word - 1] : starts[word]] if word > low else "" for word in range(low, high)]
+        spaced = tuple([gap == " " or any(map(str.isspace, gap)) for gap in gaps])
         heads = tuple(head - low if low <= head < high else ROOT for head in tree.heads[low:high])
         lines = frozenset(word - low for word in self._lines.intersection(range(low, high)))
         syntax = tree.spans[low:high], spaced, heads, tree.relations[low:high]
