@@ -80,7 +80,7 @@ def _guess_workers(
             "No GPU is up, and this cluster does not tell which nodes it may start, so the device auto cannot be "
             f"decided. Set {prefix}device to cpu or cuda, or state the nodes, as in {fix}"
         )
-    gpus = asked.gpus_per_worker if asked.device == "cuda" or (asked.device == "auto" and has_gpus) else 0
+    gpus = asked.gpus([head, *workers])
     first = Allocation(1, asked.cpus_per_worker or 1, gpus, 1)
     if wait and not room([head, *workers], first.cpus, gpus):
         Watch(first, asked.wait_minutes, prefix=prefix).until_free()

@@ -1,6 +1,6 @@
 """What work asks for, and how it is fitted to nodes. It needs no Ray."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,7 @@ from absa_ray.config import Settings
 from absa_ray.errors import UserError
 
 _MOST_THREADS = 8  # more gain little on batches this small
+_MOST_ON_A_GPU = 4  # their kernels take turns
 
 
 class NodeGroup(Settings):
@@ -27,8 +28,14 @@ class Resources(ClusterSettings):
     workers: PositiveInt = 1  # the DDP size of each run
     device: Literal["auto", "cpu", "cuda"] = "auto"
     cpus_per_worker: PositiveInt | None = None
-    gpus_per_worker: float = Field(1, ge=0.01, le=1)  # below 1, runs share a GPU
+    gpus_per_worker: float | None = Field(None, ge=0.01, le=1)  # below 1, runs share a GPU; unset, memory decides
+    gpu_memory: PositiveFloat | None = None  # GiB of the smallest GPU; unset, the nodes that are up are asked
     max_concurrent: PositiveInt | None = None
+
+    def gpus(self, nodes: Sequence[NodeGroup]) -> float:
+        """For each worker."""
+        on_gpus = self.device == "cuda" or (self.device == "auto" and any(node.gpus for node in nodes))
+        return (self.gpus_per_worker or 1) if on_gpus else 0
 
 
 @dataclass(frozen=True)
@@ -69,8 +76,7 @@ def allocate(asked: Resources, nodes: Sequence[NodeGroup], runs: int) -> Allocat
 
     What can never fit is refused: Ray would wait for it for ever.
     """
-    has_gpus = any(node.gpus for node in nodes)
-    gpus = asked.gpus_per_worker if asked.device == "cuda" or (asked.device == "auto" and has_gpus) else 0
+    gpus = asked.gpus(nodes)
     if 0 < gpus < 1 and asked.workers > 1:
         raise UserError("NCCL needs a whole GPU for each worker. Use --workers 1 with a share of a GPU.")
 
@@ -86,3 +92,17 @@ def allocate(asked: Resources, nodes: Sequence[NodeGroup], runs: int) -> Allocat
     while not asked.cpus_per_worker and cpus < _MOST_THREADS and room(nodes, cpus + 1, gpus) >= wanted:
         cpus += 1
     return Allocation(asked.workers, cpus, gpus, concurrent)
+
+
+def allocate_sharing(asked: Resources, nodes: Sequence[NodeGroup], runs: int, fit: Callable[[], float]) -> Allocation:
+    """Let runs share GPUs, where more can then run at once. `fit` tells how many the memory of one holds."""
+
+    def among(sharers: int) -> Allocation:
+        share = 10_000 // sharers / 10_000  # Ray counts in such steps
+        return allocate(asked.model_copy(update={"gpus_per_worker": share}), nodes, runs)
+
+    plain = allocate(asked, nodes, runs)
+    if asked.gpus_per_worker or not plain.gpus or asked.workers > 1 or among(2).concurrent == plain.concurrent:
+        return plain
+    most = int(min(fit(), _MOST_ON_A_GPU))
+    return max([plain, *map(among, range(2, most + 1))], key=lambda one: one.concurrent)  # the first of equals

@@ -70,7 +70,8 @@ class Grid:
 
     def resources(self) -> Allocation:
         with connect():
-            return plan_resources(self.session, len(self.work), wait=False)
+            configs = [work.config for work in self.work.values()]
+            return plan_resources(self.session, len(configs), configs, wait=False)
 
     def run(self) -> ExperimentFolder:
         session = self.session

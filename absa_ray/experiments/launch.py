@@ -7,7 +7,7 @@ restore without pickles. So Tune works in a scratch folder, and every command st
 import logging
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,12 +18,14 @@ from ray.tune.search import ConcurrencyLimiter, Searcher
 
 from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect, environment
-from absa_ray.cluster.resources import Allocation, allocate
+from absa_ray.cluster.gpu_memory import smallest_gpu
+from absa_ray.cluster.resources import Allocation, allocate_sharing
 from absa_ray.cluster.waiting import Watch
 from absa_ray.data.pool import Data
 from absa_ray.experiments.folder import Result
 from absa_ray.experiments.follower import Follower, Unsaved
 from absa_ray.experiments.inputs import Inputs
+from absa_ray.experiments.memory import run_memory
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.trial import Trial
 from absa_ray.experiments.worker import Assignment
@@ -52,9 +54,17 @@ class PlannedRun:
     sample: dict[str, Any] = field(default_factory=dict)
 
 
-def plan_resources(session: Session, runs: int, *, wait: bool = True) -> Allocation:
+def plan_resources(session: Session, runs: int, configs: Iterable[RunConfig], *, wait: bool = True) -> Allocation:
+    """`configs` holds that of the run which needs most memory."""
     asked = session.experiment.sections.resources
-    return allocate(asked, reachable_nodes(asked, prefix=_SECTION, wait=wait), runs)
+
+    def fit() -> float:
+        if memory := asked.gpu_memory or smallest_gpu():
+            return memory / max(map(run_memory, configs))
+        log.info("No GPU that is up tells its memory, so runs share none. %sgpu_memory states it.", _SECTION)
+        return 1
+
+    return allocate_sharing(asked, reachable_nodes(asked, prefix=_SECTION, wait=wait), runs, fit)
 
 
 def _trial_resources(allocation: Allocation) -> tune.PlacementGroupFactory:
@@ -116,7 +126,7 @@ def _fit(
 def launch_in_order(session: Session, runs: Mapping[str, PlannedRun], *, out_of: int) -> None:
     """Threads are shared out as for `out_of` runs, so that a resumed command gives each run as many as the first."""
     with connect():
-        allocation = plan_resources(session, out_of)
+        allocation = plan_resources(session, out_of, [run.config for run in runs.values()])
         inputs = Inputs(
             session.folder, with_test=session.plan.command != "tune", resources=session.experiment.sections.resources
         )

@@ -21,6 +21,7 @@ from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.experiments.follower import Unsaved
 from absa_ray.experiments.inputs import Inputs
 from absa_ray.experiments.launch import launch, plan_resources
+from absa_ray.experiments.memory import extremes
 from absa_ray.experiments.run import OBJECTIVE
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.study import distribution, rebuild_study
@@ -40,7 +41,7 @@ def run_search(experiment: Experiment, dataset: Data, out: str | None) -> Experi
             log.info("%d trials are done already.", settled)
         if settled < search.trials:
             with connect():
-                allocation = plan_resources(session, search.trials)
+                allocation = plan_resources(session, search.trials, extremes(experiment))
                 searcher = _Search(session, dataset, deadline)
                 scheduler = _scheduler(session)
                 launch(

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, Aspect, Category, Sentence, SoftTag
+from absa_ray.inference.ahead import made_ahead
 from absa_ray.inference.explanations import explain_aspect
 from absa_ray.inference.forward import prediction_batches, with_details
 from absa_ray.models.base import to_device
-from absa_ray.models.encoder import Pieces
+from absa_ray.models.encoder import PieceBatch, Pieces
 from absa_ray.models.extract.decoding import details, found_aspects, found_categories, soft_tags
 from absa_ray.models.extract.model import Extractor, Reading, own_mask
 from absa_ray.models.extract.spans import Candidate, best_apart
@@ -60,12 +61,15 @@ def find(
         for at, sentence in enumerate(sentences)
         for window in covering_windows(sentence, model.reads_alone)
     ]
-    result = [Found() for _ in sentences]
-    for members in prediction_batches([window for _, window in covered]):
-        pause()
+
+    def collated(members: list[int]) -> tuple[Sequence[int], Sequence[Window], list[Pieces], PieceBatch]:
         owners, windows = zip(*(covered[at] for at in members))
         pieces = list(map(model.encoder.featurize, windows))
-        batch = model.encoder.collate(pieces)
+        return owners, windows, pieces, model.encoder.collate(pieces)
+
+    result, batches = [Found() for _ in sentences], prediction_batches([window for _, window in covered], model.device)
+    for owners, windows, pieces, batch in made_ahead(collated, batches, model.device):
+        pause()
         own = own_mask([window.own_words for window in windows], batch.word_mask.shape[1])
         reading = model.read(to_device(batch, model.device), to_device(own, model.device))
         for owner, categories in zip(owners, found_categories(model, reading)):
@@ -95,10 +99,10 @@ def _judged(
         for row, window in enumerate(windows)
         for part in with_targets(window, [((span.first, span.last), at) for at, span in enumerate(spans[row])])
     ]
-    for members in prediction_batches([window for _, window in asked]):
+    for members in prediction_batches([window for _, window in asked], model.device):
         rows, parts = zip(*(asked[at] for at in members))
         batch = model.collate([model.featurize(part, pieces[row]) for row, part in zip(rows, parts)])
-        some = reading.rows(torch.tensor(rows), batch.own.shape[1])
+        some = reading.rows(to_device(torch.tensor(rows), model.device), batch.own.shape[1])
         output = model.judge_reading(some, to_device(batch, model.device), explain)
         targets = [(row, part, own) for row, part in zip(rows, parts) for own in range(len(part.targets))]
         answers = zip(targets, output.logits.float().cpu().numpy(), details(model, output, parts))

@@ -8,22 +8,25 @@ import numpy as np
 import torch
 
 from absa_ray.data.records import Aspect, Sentence
+from absa_ray.inference.ahead import made_ahead
 from absa_ray.inference.explanations import explain_aspect
 from absa_ray.models.base import Model, to_device
 from absa_ray.models.extract.decoding import Details, details
 from absa_ray.models.extract.model import Extractor, ExtractOutput
 from absa_ray.syntax.windows import Window, breadth, windows
 
-_WORDS_AT_ONCE = 1024  # in a batch, padding included
-_CELLS_AT_ONCE = 6 * _WORDS_AT_ONCE  # a cell is a word of a window, seen from a word of one of its aspects
+# In a batch, padding included. A CPU gains nothing from more; a GPU would wait for the host between small ones.
+_WORDS_ON_A_CPU, _WORDS_ON_A_GPU = 1024, 8192
+_CELLS_A_WORD = 6  # a cell is a word of a window, seen from a word of one of its aspects
 
 
-def prediction_batches(some: Sequence[Window]) -> list[list[int]]:
+def prediction_batches(some: Sequence[Window], device: torch.device) -> list[list[int]]:
+    most = _WORDS_ON_A_CPU if device.type == "cpu" else _WORDS_ON_A_GPU
     batches: list[list[int]] = []
     lengths, asking = [breadth(window.words) for window in some], 0
     for index in sorted(range(len(some)), key=lengths.__getitem__):
         own, length = sum(last - first for first, last in some[index].targets), lengths[index]
-        if not batches or (len(batches[-1]) + 1) * length > _WORDS_AT_ONCE or (asking + own) * length > _CELLS_AT_ONCE:
+        if not batches or (len(batches[-1]) + 1) * length > most or (asking + own) * length > most * _CELLS_A_WORD:
             batches.append([])
             asking = 0
         batches[-1].append(index)
@@ -65,7 +68,11 @@ class FeaturizedSentences:
             for window in windows(replace(sentence, aspects=tuple(distinct)), model.reads_alone):
                 self.windows.append(replace(window, aspects=tuple(first + at for at in window.aspects)))
         self.features: dict[int, Any] = {}  # made when first needed, so that their time too is cut by pauses
-        self.batches = prediction_batches(self.windows)
+        self.batches = prediction_batches(self.windows, model.device)
+
+    def _collated(self, members: list[int]) -> tuple[list[int], Any]:
+        self.features |= {at: self.model.featurize(self.windows[at]) for at in members if at not in self.features}
+        return members, self.model.collate([self.features[at] for at in members])
 
     @torch.no_grad()
     def predict(
@@ -76,11 +83,9 @@ class FeaturizedSentences:
         logits = np.zeros((len(self.spans), len(model.labels)), np.float32)
         explanations: dict[int, dict[str, Any]] = {}
         further: dict[int, Details] = {}
-        for members in self.batches[rank::workers]:
+        for members, batch in made_ahead(self._collated, self.batches[rank::workers], model.device):
             pause()
-            self.features |= {at: model.featurize(self.windows[at]) for at in members if at not in self.features}
-            batch = to_device(model.collate([self.features[at] for at in members]), model.device)
-            output = model(batch, explain)
+            output = model(to_device(batch, model.device), explain)
             asked = [(self.windows[at], own) for at in members for own in range(len(self.windows[at].targets))]
             spans = [window.aspects[own] for window, own in asked]
             logits[spans] = output.logits.float().cpu().numpy()

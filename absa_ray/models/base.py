@@ -135,7 +135,8 @@ def to_device(value: Batch, device: torch.device) -> Batch:
     if device.type == "cpu":
         return value
     if isinstance(value, Tensor):
-        return value.pin_memory().to(device, non_blocking=True)  # type: ignore[return-value]
+        pinned = value.pin_memory() if device.type == "cuda" else value
+        return pinned.to(device, non_blocking=True)  # type: ignore[return-value]
     if isinstance(value, tuple) and type(value) is tuple:
         return tuple(to_device(item, device) for item in value)  # type: ignore[return-value]
     if is_dataclass(value) and not isinstance(value, type):

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from absa_ray.config import digest
 from absa_ray.data.records import Sentence
+from absa_ray.inference.ahead import made_ahead
 from absa_ray.inference.devices import autocast, choose_precision
 from absa_ray.models.base import IGNORED, LossTerm, Model, to_device
 from absa_ray.models.private_ops import lerp_each
@@ -33,6 +34,16 @@ class Diverged(ArithmeticError):
 
 #: `epoch`, `loss`, `seconds`, and for each of the task's metrics a score such as `dev_macro_f1`, or None.
 Epoch = dict[str, Any]
+
+
+class _Part(NamedTuple):
+    """One worker's part of a batch, on the host."""
+
+    batch: Sequence[int]
+    own: Sequence[int]
+    share: float  # 0 where `own` only stands in
+    inputs: Any
+    gold: Tensor
 
 
 def _smoothing(logits: Tensor, gold: Tensor, smoothing: float) -> Tensor:
@@ -140,10 +151,11 @@ class Trainer:
         lengths = [len(self.windows[at].words) for at in members]
         batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
         total = torch.zeros((), device=self.device)
-        for step, batch in enumerate(batches, (number - 1) * self.steps_per_epoch):
+        parts = made_ahead(self.own_part, ([members[at] for at in batch] for batch in batches), self.device)
+        for step, part in enumerate(parts, (number - 1) * self.steps_per_epoch):
             for group in self.optimizer.param_groups:
                 group["lr"] = group["peak"] * share_of_peak(self.config, step, self.steps_per_epoch)
-            total += self.backward([members[at] for at in batch])
+            total += self.backward(part)
             if self.config.clip:
                 nn.utils.clip_grad_norm_(self.weights.values(), self.config.clip)
             self.optimizer.step()
@@ -152,13 +164,17 @@ class Trainer:
                 lerp_each(self.averaged, latest, max(1 - self.config.average, 9 / (step + 9)))
         return float(all_sum(total)) / len(batches)
 
-    def backward(self, batch: Sequence[int]) -> Tensor:
-        """Leave the gradient of the whole batch's loss on every worker. Returns this worker's part of the loss."""
+    def own_part(self, batch: Sequence[int]) -> _Part:
         own = batch[self.rank :: self.workers]
         share = float(bool(own))  # a worker with nothing to do must still take part
         own = own or batch[:1]
-        inputs = to_device(self.model.collate([self.features[at] for at in own]), self.device)
-        gold = to_device(torch.tensor([label for at in own for label in self.gold[at]], dtype=torch.long), self.device)
+        gold = torch.tensor([label for at in own for label in self.gold[at]], dtype=torch.long)
+        return _Part(batch, own, share, self.model.collate([self.features[at] for at in own]), gold)
+
+    def backward(self, part: _Part) -> Tensor:
+        """Leave the gradient of the whole batch's loss on every worker. Returns this worker's part of the loss."""
+        batch, own, share = part.batch, part.own, part.share
+        inputs, gold = to_device((part.inputs, part.gold), self.device)
         self.optimizer.zero_grad()
         if not self.network.training or not self.model.training:
             self.network.train()

@@ -1,7 +1,12 @@
+import os
+
 import pytest
 
-from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, allocate
+from absa_ray.cluster.gpu_memory import on_this_node
+from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, allocate, allocate_sharing
 from absa_ray.errors import UserError
+from absa_ray.experiments.definition import load_experiment
+from absa_ray.experiments.memory import extremes, run_memory
 
 GPU_CLUSTER = [NodeGroup(cpus=0), NodeGroup(cpus=8, gpus=1, count=4)]
 
@@ -25,3 +30,43 @@ def test_runs_fill_the_cluster(asked, nodes, runs, expected):
 def test_what_can_never_run_is_refused(asked):
     with pytest.raises(UserError, match="workers"):
         allocate(Resources(**asked), GPU_CLUSTER, 4)
+
+
+@pytest.mark.parametrize(
+    ("asked", "runs", "fit", "expected"),
+    [
+        ({}, 16, 0.7, Allocation(1, 8, 1, 4)),
+        ({}, 16, 1.9, Allocation(1, 8, 1, 4)),
+        ({}, 16, 3.1, Allocation(1, 2, 0.3333, 12)),
+        ({}, 99, 30, Allocation(1, 2, 0.25, 16)),
+        ({}, 8, 30, Allocation(1, 4, 0.5, 8)),
+        ({}, 4, None, Allocation(1, 8, 1, 4)),
+        ({"cpus_per_worker": 8}, 16, None, Allocation(1, 8, 1, 4)),
+        ({"gpus_per_worker": 1}, 16, None, Allocation(1, 8, 1, 4)),
+        ({"workers": 2}, 16, None, Allocation(2, 8, 1, 2)),
+        ({"device": "cpu"}, 32, None, Allocation(1, 1, 0, 32)),
+    ],
+)
+def test_runs_share_a_gpu_only_where_they_fit_and_more_then_run(asked, runs, fit, expected):
+    assert allocate_sharing(Resources(**asked), GPU_CLUSTER, runs, lambda: fit) == expected
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [("81920, Disabled\n24576, [N/A]", 24), ("81920, Enabled", 0), ("[N/A], [N/A]", 0), ("", 0), (None, 0)],
+)
+def test_a_nodes_smallest_gpu_counts_and_a_cut_one_does_not(tmp_path, monkeypatch, report, expected):
+    if report is not None:
+        (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\nprintf '{report}'")
+        os.chmod(tmp_path / "nvidia-smi", 0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert on_this_node() == expected
+
+
+def test_a_search_is_sized_by_its_largest_batch_and_a_child_by_its_parent(parts, gdd_run):
+    def memory(name, changes):
+        return max(map(run_memory, extremes(load_experiment(parts.experiment(name), changes))))
+
+    searched = memory("gdd", {"search": {"space": {"train.batch_size": {"choice": [8, 256, 16]}}}})
+    assert memory("dmmn", {}) < memory("gdd", {}) < searched == memory("gdd", {"train.batch_size": 256})
+    assert memory("gdd", {"init": str(gdd_run)}) > memory("gdd", {})

@@ -50,7 +50,7 @@ def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, ex
         plain += functional.cross_entropy(
             own.logits, (theirs.logits / teacher.manifest.temperature).softmax(1), reduction="sum"
         )
-    loss = trainer.backward(range(len(trainer.windows)))
+    loss = trainer.backward(trainer.own_part(range(len(trainer.windows))))
     torch.testing.assert_close(loss, plain.detach() / len(trainer.windows), rtol=3e-3, atol=0)
 
 

@@ -1,5 +1,6 @@
 """What every model, with every switch, must do."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -93,6 +94,15 @@ def test_it_overfits_a_tiny_set(parts, name):
     config = TrainConfig(epochs=60, batch_size=8, learning_rate=0.02, encoder_learning_rate=0.003, schedule="constant")
     trainer = Trainer(parts.model(name, dropout=0), sample()[:16], sample()[:16], config, 0)
     assert any(trainer.objective(trainer.run_epoch()) == 1 for _ in range(config.epochs))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_step_never_waits_for_its_device(parts, batch, monkeypatch, name):
+    """Tensors on the device `meta` have no values, so whatever would read one back fails."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, enabled: nullcontext())  # it does not know that device
+    model = parts.model(name).to("meta").train()
+    loss(model, FINDING.windows(parsed_reviews()[:12]) if name == "extract" else batch[-3:]).backward()
+    assert all(weight.grad.is_meta for weight in model.parameters() if weight.requires_grad)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

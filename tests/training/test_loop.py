@@ -22,7 +22,7 @@ def gradients_and_dev_logits(parts):
         data, settings = (reviews, {"threshold": 0.1}) if name == "extract" else (sample(), {})
         trainer = Trainer(parts.model(name, dropout=0, **settings), data[:7], data[:150], config, 0)
         for batch in BATCHES:
-            trainer.backward(batch)
+            trainer.backward(trainer.own_part(batch))
             found.append([weight.grad.clone() for weight in trainer.weights.values()])
         logits, sentences = trainer.answer_dev()
         spans = [(at, *one.span) for at, sentence in enumerate(sentences) for one in sentence.aspects]
@@ -82,7 +82,7 @@ def test_a_run_that_resumes_at_its_best_epoch_keeps_the_averaged_weights(parts):
 
 
 def gradient(trainer, batch):
-    trainer.backward(batch)
+    trainer.backward(trainer.own_part(batch))
     return torch.cat([weight.grad.flatten() for weight in trainer.weights.values()])
 
 
@@ -90,7 +90,7 @@ def test_label_smoothing_is_torchs(parts):
     trainer = Trainer(parts.model("gdd", dropout=0), sample()[:5], [], TrainConfig(label_smoothing=0.2), 0)
     gold = torch.tensor([label for labels in trainer.gold for label in labels])
     expected = functional.cross_entropy(forward(trainer.model, trainer.windows).logits, gold, label_smoothing=0.2)
-    torch.testing.assert_close(trainer.backward(range(5)), expected.detach())
+    torch.testing.assert_close(trainer.backward(trainer.own_part(range(5))), expected.detach())
 
 
 def test_under_a_fixed_count_an_aspect_weighs_the_same_in_any_batch(parts):

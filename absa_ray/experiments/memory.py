@@ -1,0 +1,40 @@
+"""The GPU memory that runs may need: a generous estimate, from their weights and their batch size."""
+
+import math
+from collections.abc import Iterable
+from functools import cache
+
+from absa_ray.experiments.definition import Experiment
+from absa_ray.experiments.sources import bundle_of_source
+from absa_ray.models.encoder import EncoderConfig
+from absa_ray.models.pretrained import load_pretrained
+from absa_ray.models.registry import MODELS
+from absa_ray.run_config import RunConfig, Source
+
+_FIXED = 2.5  # GiB: CUDA's context, our own layers or word vectors, and a batch of dev
+_COPIES = 5  # of the weights: themselves, their gradients, Adam's two moments, and an average
+_COPIES_A_WINDOW = 0.5  # the activations of a long window with several passes, in sizes of the weights
+
+
+@cache
+def _weights(source: str | Source) -> float:
+    """GiB, of an encoder or a parent."""
+    if isinstance(source, Source):
+        return sum(map(len, bundle_of_source(source).contents.values())) / 2**30
+    return float(sum(weight.nbytes for weight in load_pretrained(source)[0].parameters()) / 2**30)
+
+
+def run_memory(config: RunConfig) -> float:
+    """GiB. Nothing is known about a plug-in's model."""
+    if config.model.name not in MODELS:
+        return math.inf
+    weights = _weights(config.init or config.model.encoder) if isinstance(config.model, EncoderConfig) else 0
+    return _FIXED + weights * (_COPIES + _COPIES_A_WINDOW * config.train.batch_size)
+
+
+def extremes(experiment: Experiment) -> Iterable[RunConfig]:
+    """Of a search: each encoder and model that it may choose, at the largest batch size that it may."""
+    space = {key: dimension.extremes for key, dimension in experiment.sections.search.space.items()}
+    largest = {"train.batch_size": max(space["train.batch_size"])} if "train.batch_size" in space else {}
+    choices = [{key: value} for key in ("model.name", "model.encoder") for value in space.get(key, ())]
+    return (experiment.config(largest | choice) for choice in choices or [{}])
