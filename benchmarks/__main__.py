@@ -6,16 +6,25 @@ import os
 import tempfile
 from pathlib import Path
 
-import torch
 import transformers
 
 from absa_ray.data.dataset import read_dataset
-from absa_ray.inference.devices import hardware, keep_freed_memory, open_device
-from benchmarks.references import pyabsa_rates
+from absa_ray.inference.devices import keep_freed_memory, open_device
+from benchmarks.timing import heading
 from benchmarks.workload import Workload, random_bert
 
-COMPARED = ("training", "inference")
-PARTS = (*COMPARED, "finding", "analysis", "scaling", "extremes", "search", "serving")
+PARTS = (
+    "training",
+    "inference",
+    "finding",
+    "formats",
+    "startup",
+    "analysis",
+    "scaling",
+    "extremes",
+    "search",
+    "serving",
+)
 
 
 def main() -> None:
@@ -25,10 +34,11 @@ def main() -> None:
     parser.add_argument("--encoder", default="google-bert/bert-base-uncased", help="'random' needs --data sample")
     parser.add_argument("--device", default="cpu", help="for training and inference")
     parser.add_argument("--sentences", type=int, default=60, help="how many a timed epoch has")
-    parser.add_argument("--model", help="a GDD trained on this data and encoder, to check the fast modes' accuracy")
-    parser.add_argument("--finder", help="a trained `extract`, for the parts finding and analysis")
+    parser.add_argument("--model", help="a GDD trained on this data and encoder, for the part formats")
+    parser.add_argument("--finder", dest="finders", action="append", default=[], help="a trained `extract`; may repeat")
+    parser.add_argument("--unseen", default=Workload.unseen, help="data that those models have not trained on")
     parser.add_argument("--reviews", type=Path, help="a file of raw reviews, for the part analysis")
-    parser.add_argument("--pyabsa", metavar="PYTHON", help="the python of an environment that has PyABSA")
+    parser.add_argument("--pyabsa", metavar="PYTHON", type=os.path.abspath, help="that of PyABSA's environment")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
@@ -43,20 +53,11 @@ def main() -> None:
             options.parts or PARTS,
         )
         encoder = random_bert(dataset, Path(scratch, "bert")) if options.encoder == "random" else options.encoder
-        given = options.finder, options.model, options.reviews
-        work = Workload(dataset, encoder, device, options.sentences, Path(scratch), *given)
-        pyabsa = {}
-        if options.pyabsa and set(parts) & set(COMPARED):
-            transformers.AutoModel.from_pretrained(encoder)  # PyABSA will find both in the cache
-            transformers.AutoTokenizer.from_pretrained(encoder)
-            pyabsa = pyabsa_rates(work, os.path.abspath(options.pyabsa))
-        facts = hardware(device), f"{torch.get_num_threads()} threads", f"torch {torch.__version__}"
-        print(
-            f"{', '.join(facts)}; {options.encoder} on {dataset.name}.\n\n| Measure | Result | Target |\n|---|---|---|"
-        )
+        given = {name: getattr(options, name) for name in ("finders", "model", "reviews", "unseen", "pyabsa")}
+        work = Workload(dataset, encoder, device, options.sentences, Path(scratch), **given)
+        print(heading(device, f"{options.encoder} on {dataset.name}"))
         for part in parts:
-            measure = importlib.import_module(f"benchmarks.{part}").measure
-            for row in measure(work, pyabsa.get(part)) if part in COMPARED else measure(work):
+            for row in importlib.import_module(f"benchmarks.{part}").measure(work):
                 print(row, flush=True)
 
 

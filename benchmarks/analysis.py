@@ -37,17 +37,17 @@ def _export(folder: Path, answers: list[dict[str, Any]], size: int) -> tuple[Pat
 
 
 def measure(work: Workload) -> Iterator[Row]:
-    if not work.finder or not work.reviews:
+    if not work.finders or not work.reviews:
         yield Row("Analysing reviews", "not measured: give --finder and --reviews")
         return
-    model, answers = absa_ray.load(work.finder), []
+    model, answers = absa_ray.load(work.finders[-1]), []
     records = [{"text": text} for text in read_export(work.reviews, None, Breakdown()).texts]
     modelling = seconds(lambda: answers.extend(model.predict_grouped(records)))
     yield Row(f"`analyze`'s model on {len(records):,} reviews, once", f"{len(records) / modelling:.0f} reviews/s")
     beyond = in_turn({"": partial(_beyond, model, *_export(work.scratch, answers, len(answers)))})[""]
-    yield Row("… all else, of the whole time", spread(100 * beyond / (beyond + modelling), "%", 0), "under 20%")
+    yield Row("… all else, of the whole time", spread(100 * beyond / (beyond + modelling), "%", 0))
     path, many = _export(work.scratch, answers, 10 * len(answers))
     ratio = seconds(partial(_beyond, model, path, many)) / beyond
-    yield Row("… all else, on ten times as many", spread(ratio, "×"), "linear")
+    yield Row("… all else, on ten times as many", spread(ratio, "×"))
     size = (path.with_suffix("") / files.PAGE).stat().st_size
-    yield Row(f"… the page of those {len(many):,}", f"{size / 1e6:.1f} MB", "under 10 MB")
+    yield Row(f"… the page of those {len(many):,}", f"{size / 1e6:.1f} MB")

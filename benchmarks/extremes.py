@@ -35,7 +35,7 @@ def measure(work: Workload) -> Iterator[Row]:
         runs = {str(size): partial(predictor.predict_batch, [_run_of(characters, size)]) for size in (6000, 60_000)}
         long, short = (times := in_turn(runs))["60000"], times["6000"]
         result = f"{spread(long / short, '×')}; {spread(long, ' s', 2)}"
-        yield Row(f"A run of 60,000 against 6,000: {name}", result, "linear")
+        yield Row(f"A run of 60,000 against 6,000: {name}", result)
 
     pieces = " ".join("".join(random.Random(at).choices("寿司很好x1", k=40)) for at in range(MAX_TEXT // 41))
     inputs = {
@@ -48,4 +48,4 @@ def measure(work: Workload) -> Iterator[Row]:
         "the longest aspects, overlapping": _spans("a! " * 1000, 300, 3, MAX_TERM),
     }
     for name, records in inputs.items():
-        yield Row(f"Peak memory: {name}", peak_memory(work, work.bundle(), records), "under 1.5 GB")
+        yield Row(f"Peak memory: {name}", peak_memory(work, work.bundle(), records))

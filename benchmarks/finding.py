@@ -1,29 +1,40 @@
-"""Finding and judging, beside judging alone. It needs a trained model: the work follows what it finds."""
+"""From raw sentences to aspects and sentiment. It needs trained finders: the work follows what they find."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 
-import absa_ray
-from benchmarks.scaling import peak_memory, review_of
-from benchmarks.timing import Row, in_turn, spread
+from benchmarks.formats import in_each_format, title
+from benchmarks.peer import pyabsa
+from benchmarks.timing import Row, in_turn, outside_the_encoder, spread
 from benchmarks.workload import Workload, raw_records
+
+_FOR_THE_PEER = 32  # sentences: one of its batches
 
 
 def measure(work: Workload) -> Iterator[Row]:
-    if not work.finder:
+    if not work.finders:
         yield Row("Finding aspects", "not measured: give --finder")
         return
-    model, named = absa_ray.load(work.finder), raw_records(work.train[: 5 * work.size])
+    named = raw_records(work.train[: 5 * work.size])
     raw = [{"text": record["text"]} for record in named]
-    times = in_turn({"named": partial(model.predict_batch, named), "raw": partial(model.predict_batch, raw)})
-    yield Row("Finding and judging", spread(len(raw) / times["raw"], " sentences/s", 0))
-    yield Row(
-        "… time against judging their gold aspects", spread(times["raw"] / times["named"], "×", 2), "at most 1.3×"
-    )
-
-    reviews = {str(words): {"text": review_of(work.train, words)["text"]} for words in (1000, 10_000)}
-    times = in_turn({words: partial(model.predict_batch, [review]) for words, review in reviews.items()})
-    yield Row("… one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"), "linear")
-    rows = [{"text": f"{raw[at % len(raw)]['text']} {at}"} for at in range(15_000)]
-    memory = [peak_memory(work, work.finder, part) for part in (rows[:1500], rows)]
-    yield Row("… `predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory), "flat")
+    models = {
+        f"{title(model)}, {precision}": model
+        for finder in work.finders
+        for precision, model in in_each_format(work, finder).items()
+    }
+    with pyabsa(work, "finding", work.train[:_FOR_THE_PEER]) if work.pyabsa else nullcontext() as peer:
+        last, model = list(models.items())[-1]
+        times = in_turn(
+            {name: partial(model.predict_batch, raw) for name, model in models.items()}
+            | {"named": partial(model.predict_batch, named)}
+            | ({"peer": peer.turn} if peer else {})
+        )
+    if peer:
+        yield Row("PyABSA's LCF_ATEPC, raw sentences", spread(peer.size / times["peer"], " sentences/s"))
+    for name, model in models.items():
+        yield Row(name, spread(len(raw) / times[name], " sentences/s", 0))
+        if peer:
+            yield Row("… against PyABSA", spread(len(raw) / times[name] * times["peer"] / peer.size, "×"))
+        yield outside_the_encoder(model, raw)
+    yield Row("… time against judging their gold aspects", spread(times[last] / times["named"], "×", 2))

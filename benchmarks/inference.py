@@ -1,37 +1,32 @@
-"""GDD's prediction speed in each number format. On sentences that come parsed, it needs no parser."""
+"""GDD's speed on named aspects, in each number format."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
-from importlib.util import find_spec
 
-import numpy as np
-
-import absa_ray
-from absa_ray.training.evaluation import evaluate
-from benchmarks.timing import Row, in_turn, profiled, spread
+from benchmarks.formats import in_each_format
+from benchmarks.pair_classifier import pair_prediction
+from benchmarks.peer import fastest, judges
+from benchmarks.timing import Row, in_turn, outside_the_encoder, spread
 from benchmarks.workload import Workload, count_aspects, raw_records
 
 
-def measure(work: Workload, pyabsa: tuple[str, np.ndarray] | None) -> Iterator[Row]:
-    sentences, parsing = work.train[: 3 * work.size], find_spec("spacy") is not None
-    records = raw_records(sentences) if parsing else [sentence.to_record() for sentence in sentences]
-    load = partial(absa_ray.load, work.bundle(), device=str(work.device))
-    predictors = {"float32": load()}
-    for precision in ("bfloat16", "int8"):
-        with suppress(absa_ray.UserError):  # a format that this hardware lacks
-            predictors[precision] = load(precision=precision)
-    times = in_turn({name: partial(predictor.predict_batch, records) for name, predictor in predictors.items()})
-
-    if pyabsa:
-        yield Row(f"(a) PyABSA's {pyabsa[0]}, inference", spread(pyabsa[1], " aspects/s"))
+def measure(work: Workload) -> Iterator[Row]:
+    sentences, predictors = work.train[: 3 * work.size], in_each_format(work, work.bundle())
+    records = raw_records(sentences)
+    with judges(work, "judging") as peers:
+        times = in_turn(
+            {name: partial(predictor.predict_batch, records) for name, predictor in predictors.items()}
+            | {name: peer.turn for name, peer in peers.items()}
+            | {"pair": pair_prediction(work, sentences)}
+        )
+    if peers:
+        name, pyabsa = fastest(peers, times)
+        yield Row(f"PyABSA's {name}, named aspects", spread(pyabsa, " aspects/s"))
+    yield Row("Pair classifier, named aspects", spread(count_aspects(sentences) / times["pair"], " aspects/s", 0))
     for name, predictor in predictors.items():
         rates = count_aspects(sentences) / times[name]
-        yield Row(f"GDD inference from {'raw' if parsing else 'parsed'} text, {name}", spread(rates, " aspects/s", 0))
-        if pyabsa:
-            yield Row("… against (a)", spread(rates / pyabsa[1], "×"), "6×" if name == "float32" else "15×")
-        yield profiled(partial(predictor.predict_batch, records), work.device)
-        if work.model:
-            found = evaluate(predictor, work.dataset, "dev")
-            scores = f"{100 * found['accuracy']:.2f} / {100 * found['macro_f1']:.2f}"
-            yield Row("… dev accuracy / macro-F1", scores, "" if name == "float32" else "within 0.5 of float32")
+        yield Row(f"GDD from raw text, {name}", spread(rates, " aspects/s", 0))
+        if peers:
+            yield Row("… against PyABSA", spread(rates / pyabsa, "×"))
+        yield Row("… against the pair classifier", spread(times["pair"] / times[name], "×", 2))
+        yield outside_the_encoder(predictor, records)

@@ -25,17 +25,25 @@ def measure(work: Workload) -> Iterator[Row]:
     some = work.train[:500]
     trainers = {str(times): work.trainer("dmmn", some * times, {}) for times in (1, 10)}
     times = in_turn({name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()})
-    yield Row("A DMMN-SDCM epoch, 5,000 against 500 sentences", spread(times["10"] / times["1"], "×"), "at most 11×")
+    yield Row("A DMMN-SDCM epoch, 5,000 against 500 sentences", spread(times["10"] / times["1"], "×"))
 
     rows = [row | {"text": f"{row['text']} {at}"} for at, row in enumerate(islice(cycle(raw_records(some)), 15_000))]
     memory = [peak_memory(work, work.bundle("dmmn"), part) for part in (rows[:1500], rows)]
-    yield Row("`predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory), "flat")
+    yield Row("`predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory))
 
     reviews = {words: review_of(work.train, words) for words in (1000, 10_000)}
     predictor = absa_ray.load(work.bundle())
     times = in_turn({str(words): partial(predictor.predict_batch, [review]) for words, review in reviews.items()})
-    yield Row("GDD on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"), "linear")
+    yield Row("GDD on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"))
     yield Row("… peak memory", " and ".join(peak_memory(work, work.bundle(), [one]) for one in reviews.values()))
+
+    for finder in work.finders[-1:]:
+        predictor = absa_ray.load(finder)
+        raw = {str(words): [{"text": review["text"]}] for words, review in reviews.items()}
+        times = in_turn({words: partial(predictor.predict_batch, review) for words, review in raw.items()})
+        yield Row("A finder on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"))
+        memory = [peak_memory(work, finder, [{"text": row["text"]} for row in part]) for part in (rows[:1500], rows)]
+        yield Row("… `predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory))
 
 
 def review_of(sentences: Sequence[Sentence], words: int) -> dict[str, Any]:

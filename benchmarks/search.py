@@ -23,4 +23,4 @@ def measure(work: Workload) -> Iterator[Row]:
     threads = json.loads((out / "runs/trial-0001/progress.json").read_text())["environment"]["threads"]
     busy = threads * sum(float(trial["seconds"]) for trial in trials)
     result = f"{busy / wall / len(os.sched_getaffinity(0)):.0%} of {wall:.0f} s × cores"
-    yield Row("A search of 16 `dmmn` trials: time in epochs", result, "75%")
+    yield Row("A search of 16 `dmmn` trials: time in epochs", result)

@@ -94,10 +94,10 @@ def measure(work: Workload) -> Iterator[Row]:
     p50, p99 = 1000 * np.percentile([reply.seconds for reply in replies], [50, 99])
     yield Row(f"Serving {CLIENTS} clients, float32", spread(batched, " requests/s"))
     yield Row("… latency", f"p50 {p50:,.0f} ms, p99 {p99:,.0f} ms")
-    yield Row("… against the offline Predictor", spread(100 * batched / offline, "%", 0), "70%")
-    yield Row("… against unbatched serving", spread(batched / unbatched, "×", 2), "2×")
+    yield Row("… against the offline Predictor", spread(100 * batched / offline, "%", 0))
+    yield Row("… against unbatched serving", spread(batched / unbatched, "×", 2))
     low, middle, high = 1000 * np.percentile(added, [25, 50, 75])
-    yield Row("A lone request adds", f"{middle:.1f} ms (quartiles {low:.1f}–{high:.1f})", "under 15 ms")
+    yield Row("A lone request adds", f"{middle:.1f} ms (quartiles {low:.1f}–{high:.1f})")
     yield Row("One sentence behind a request of 2,048", spread(behind, " s", 2))
     yield from _disturb(work, records[: 2 * CLIENTS])
 
@@ -141,5 +141,5 @@ def _disturb(work: Workload, records: Records) -> Iterator[Row]:
             command.titled("ray::ServeReplica")[0].kill()
             time.sleep(20)
 
-        yield Row("Replace and roll back under that load", outcome(call(port, records, CLIENTS, swap)), "none failed")
-        yield Row("Kill one of two replicas under it", outcome(call(port, records, CLIENTS, kill)), "none wrong")
+        yield Row("Replace and roll back under that load", outcome(call(port, records, CLIENTS, swap)))
+        yield Row("Kill one of two replicas under it", outcome(call(port, records, CLIENTS, kill)))

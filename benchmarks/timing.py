@@ -1,12 +1,16 @@
 """Time contenders in turn, and state results with their spread."""
 
 import time
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch.profiler import profile
+
+from absa_ray.inference.devices import hardware
+from absa_ray.inference.predictor import Predictor
 
 REPEATS = 3
 
@@ -14,10 +18,14 @@ REPEATS = 3
 class Row(NamedTuple):
     measure: str
     result: str
-    target: str = ""
 
     def __str__(self) -> str:
         return f"| {' | '.join(self)} |"
+
+
+def heading(device: torch.device, subject: str) -> str:
+    facts = f"{hardware(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}; {subject}."
+    return f"{facts}\n\n| Measure | Result |\n|---|---|"
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -44,6 +52,21 @@ def profiled(work: Callable[[], object], device: torch.device) -> Row:
     named = [f"`{name.rpartition(':')[2]}` {share:.0%}" for share, name in shares[:4]]
     outside = 1 - sum(share for share, _ in shares)
     return Row("… where the time goes", f"{', '.join(named)}; outside torch's operations {outside:.0%}")
+
+
+def outside_the_encoder(predictor: Predictor, records: Sequence[Mapping[str, Any]]) -> Row:
+    """Of a prediction's wall-clock: words, parsing, pieces, our own layers and the answers."""
+    encoder: Any = predictor.model.encoder
+    real, inside = encoder.piece_states, []
+
+    def timed(batch: Any) -> Any:
+        states = []
+        inside.append(seconds(lambda: states.append(real(batch))))
+        return states[0]
+
+    with patch.object(encoder, "piece_states", timed):
+        total = seconds(lambda: predictor.predict_batch(records))
+    return Row("… time outside the encoder", f"{1 - sum(inside) / total:.0%}")
 
 
 def spread(values: np.ndarray, unit: str = "", digits: int = 1) -> str:

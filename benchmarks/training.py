@@ -4,47 +4,51 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 
 from absa_ray.inference.devices import has_bfloat16
+from absa_ray.models.private_ops import onednn_linear, use_onednn
 from absa_ray.training.loop import Trainer
-from benchmarks.references import pair_classifier_epoch, peak_flops
+from benchmarks.pair_classifier import pair_epoch
+from benchmarks.peer import fastest, judges
 from benchmarks.timing import Row, in_turn, profiled, spread
 from benchmarks.workload import Workload, count_aspects
 
 _FLOAT32 = {"train.precision": "float32", "model.train_embeddings": True}  # as the references train
 
 
-def measure(work: Workload, pyabsa: tuple[str, np.ndarray] | None) -> Iterator[Row]:
+def measure(work: Workload) -> Iterator[Row]:
     sentences = work.train[: work.size]
     trainers = {"float32": work.trainer("gdd", sentences, _FLOAT32)}
     if has_bfloat16(work.device):
         trainers["auto"] = work.trainer("gdd", sentences, {})
     gdd, own = trainers["float32"], _without_encoder(work.trainer("gdd", sentences, _FLOAT32))
-    times = in_turn(
-        {name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()}
-        | {"pair": pair_classifier_epoch(work, sentences, gdd.steps_per_epoch)}
-        | {"own": lambda: (list(map(own.model.featurize, own.windows)), own.train_epoch(1))}
-    )
+    with judges(work, "training") as peers:
+        times = in_turn(
+            {name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()}
+            | {name: peer.turn for name, peer in peers.items()}
+            | {"pair": pair_epoch(work, sentences, gdd.steps_per_epoch)}
+            | {"own": lambda: (list(map(own.model.featurize, own.windows)), own.train_epoch(1))}
+        )
     rates = {name: count_aspects(sentences) / taken for name, taken in times.items()}
-    peak = peak_flops(work.device)
+    peak = _peak_flops(work.device)
 
-    if pyabsa:
-        yield Row(f"(a) PyABSA's {pyabsa[0]}, training", spread(pyabsa[1], " aspects/s"))
-    yield Row("(b) Pair classifier, training", spread(rates["pair"], " aspects/s"))
-    yield Row("(c) Matrix-multiply peak, float32", f"{peak / 1e9:,.0f} GFLOP/s")
+    if peers:
+        name, pyabsa = fastest(peers, times)
+        yield Row(f"PyABSA's {name}, training", spread(pyabsa, " aspects/s"))
+    yield Row("Pair classifier, training", spread(rates["pair"], " aspects/s"))
     yield Row("GDD training, float32", spread(rates["float32"], " aspects/s"))
-    if pyabsa:
-        yield Row("… against (a)", spread(rates["float32"] / pyabsa[1], "×"), "7×")
-    yield Row("… against (b)", spread(rates["float32"] / rates["pair"], "×", 2), "3×")
-    yield Row("… useful FLOPs against (c)", spread(100 * _useful_flops(gdd) / times["float32"] / peak, "%", 0), "65%")
-    yield Row("… own layers, graphs and collation", spread(100 * times["own"] / times["float32"], "%"), "under 10%")
+    if peers:
+        yield Row("… against PyABSA", spread(rates["float32"] / pyabsa, "×"))
+    yield Row("… against the pair classifier", spread(rates["float32"] / rates["pair"], "×", 2))
+    useful = spread(100 * _useful_flops(gdd) / times["float32"] / peak, "%", 0)
+    yield Row("… useful FLOPs against the peak", f"{useful} of {peak / 1e9:,.0f} GFLOP/s")
+    yield Row("… own layers, graphs and collation", spread(100 * times["own"] / times["float32"], "%"))
     yield profiled(partial(gdd.train_epoch, 1), work.device)
     if "auto" in rates:
         yield Row("GDD training as shipped: bfloat16, frozen piece table", spread(rates["auto"], " aspects/s"))
-        if pyabsa:
-            yield Row("… against (a)", spread(rates["auto"] / pyabsa[1], "×"), "14×")
+        if peers:
+            yield Row("… against PyABSA", spread(rates["auto"] / pyabsa, "×"))
         yield profiled(partial(trainers["auto"].train_epoch, 1), work.device)
 
 
@@ -67,3 +71,13 @@ def _useful_flops(trainer: Trainer) -> float:
         * sum(map(torch.numel, matrices))
         * sum(len(item.pieces.ids) for passes in trainer.features for item in passes)
     )
+
+
+def _peak_flops(device: torch.device) -> float:
+    """The best that either of torch's libraries reaches on large float32 matrices."""
+    size = 2048 if device.type == "cpu" else 8192
+    left, right = torch.randn(2, size, size, device=device)
+    ways = {"torch": lambda: left @ right}
+    if device.type == "cpu" and use_onednn():
+        ways["onednn"] = lambda: onednn_linear(left, right)
+    return 2 * size**3 / min(float(times.min()) for _ in range(3) for times in in_turn(ways).values())

@@ -28,9 +28,11 @@ class Workload:
     device: torch.device
     size: int  # sentences timed in training; inference and serving take three times as many
     scratch: Path
-    finder: str | None  # a trained model that finds aspects
-    model: str | None  # a trained GDD on this encoder; without one, fast modes' accuracy is not checked
-    reviews: Path | None
+    finders: Sequence[str] = ()  # trained models that find aspects; where one is enough, the last is taken
+    model: str | None = None  # a trained GDD on this encoder
+    reviews: Path | None = None
+    unseen: str = "mams"  # data that those models have not trained on
+    pyabsa: str | None = None  # the python of its environment
 
     @cached_property
     def train(self) -> list[Sentence]:
@@ -71,7 +73,7 @@ def raw_records(sentences: Sequence[Sentence]) -> list[dict[str, Any]]:
     return [{"text": item.text, "aspects": [aspect.to_record() for aspect in item.aspects]} for item in sentences]
 
 
-def random_bert(dataset: Dataset, folder: Path) -> str:
+def random_bert(dataset: Dataset, folder: Path, **sizes: int) -> str:
     """BERT-base's shape with random weights and the data's own words as its vocabulary: it needs no network."""
     import transformers
 
@@ -79,5 +81,5 @@ def random_bert(dataset: Dataset, folder: Path) -> str:
     folder.mkdir()
     (folder / "vocab.txt").write_text("\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]), "utf-8")
     transformers.BertTokenizerFast.from_pretrained(folder).save_pretrained(folder)
-    transformers.BertModel(transformers.BertConfig()).save_pretrained(folder)
+    transformers.BertModel(transformers.BertConfig(**sizes)).save_pretrained(folder)
     return str(folder)

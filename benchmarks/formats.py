@@ -1,0 +1,48 @@
+"""A model in each number format that this hardware has, and what the faster ones cost in scores."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import absa_ray
+from absa_ray.data.dataset import read_dataset
+from absa_ray.inference.precision import PRECISIONS
+from absa_ray.inference.predictor import Predictor
+from absa_ray.training.evaluation import predict_labelled
+from absa_ray.training.metrics import split_scores
+from benchmarks.timing import Row
+from benchmarks.workload import Workload
+
+_ASPECTS = 2500
+
+
+def in_each_format(work: Workload, model: str) -> dict[str, Predictor]:
+    found = {"float32": absa_ray.load(model, device=str(work.device))}
+    for precision in PRECISIONS[1:]:
+        with suppress(absa_ray.UserError):
+            found[precision] = absa_ray.load(model, device=str(work.device), precision=precision)
+    return found
+
+
+def title(predictor: Predictor) -> str:
+    facts = predictor.manifest.provenance()
+    return f"`{facts['model']}` on {facts['encoder'].rpartition('/')[2]}"
+
+
+def measure(work: Workload) -> Iterator[Row]:
+    """On another data set's training split, so that no format is chosen on test."""
+    if not (models := [*filter(None, [work.model]), *work.finders]):
+        yield Row("The formats' scores", "not measured: give --model or --finder")
+        return
+    offered = read_dataset(work.unseen).judged().files["train"].sentences
+    for model in models:
+        predictors = in_each_format(work, model)
+        known, sentences, count = predictors["float32"].manifest.seen(offered), [], 0
+        for sentence in (one for one, seen in zip(offered, known) if not seen):
+            if count < _ASPECTS:
+                sentences.append(sentence)
+                count += len(sentence.aspects)
+        for name, predictor in predictors.items():
+            scores = split_scores(sentences, predict_labelled(predictor, sentences))
+            figures = [scores["accuracy"], scores["macro_f1"], scores.get("extraction", {}).get("labelled_f1")]
+            shown = " / ".join(f"{100 * figure:.2f}" for figure in figures if figure is not None)
+            yield Row(f"{title(predictor)}, {name}, on {scores['n']:,} unseen aspects of {work.unseen}", shown)

@@ -1,0 +1,115 @@
+"""python -m benchmarks.gpu checks every model on a GPU, then times GDD beside the pair classifier.
+
+It needs torch, transformers and pydantic, and no network. Its exit status is 1 if a check fails.
+"""
+
+import argparse
+import copy
+import math
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+import torch
+import transformers
+
+from absa_ray.data.dataset import read_dataset
+from absa_ray.data.records import LABELS
+from absa_ray.errors import UserError
+from absa_ray.inference.devices import open_device
+from absa_ray.inference.forward import FeaturizedSentences
+from absa_ray.models.registry import MODELS
+from absa_ray.run_config import TrainConfig
+from absa_ray.training.loop import Trainer
+from absa_ray.training.tasks import task_of
+from benchmarks.formats import in_each_format
+from benchmarks.pair_classifier import pair_epoch, pair_prediction
+from benchmarks.timing import Row, heading, in_turn, profiled, spread
+from benchmarks.workload import Workload, count_aspects, random_bert
+
+_TINY = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
+_REST14 = 1978  # training sentences with an aspect
+
+
+def _waits(trainer: Trainer) -> int:
+    """How often an epoch makes the host wait for the GPU. It must once, for the loss."""
+    if trainer.device.type != "cuda":
+        return 0
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        trainer.train_epoch(2)
+        torch.cuda.set_sync_debug_mode("default")
+    return sum("called a synchronizing" in str(warning.message) for warning in caught)
+
+
+def faults(work: Workload, name: str, encoder: str) -> Iterator[str]:
+    kind, sentences = MODELS[name], work.train[:8]
+    sources = {"encoder": encoder, "vectors": f"hf:{encoder}"}
+    config = kind.config_class(
+        name=name, **{key: sources[key] for key in sources.keys() & kind.config_class.model_fields}
+    )
+    on_the_cpu = kind.start(config, LABELS, kind.gather(config, task_of(name).windows(sentences)))
+    model = copy.deepcopy(on_the_cpu).to(work.device)
+    found, expected = (FeaturizedSentences(one, sentences).predict().logits for one in (model, on_the_cpu))
+    if not (gap := abs(found - expected).max()) < 0.005:
+        yield f"its logits differ from the CPU's by {gap:.3f}"
+    for precision in ("float32", "auto"):
+        trainer = Trainer(model, sentences, [], TrainConfig(batch_size=4, precision=precision), 0)
+        if not math.isfinite(trainer.train_epoch(1)):
+            yield f"its loss is not finite in {trainer.precision}"
+        if (waits := _waits(trainer)) > 1:
+            yield f"two steps in {trainer.precision} wait {waits - 1} time(s) for the GPU"
+
+
+def measure(work: Workload) -> Iterator[Row]:
+    """The sample's sentences come with their trees, so no parser is timed."""
+    sentences = list(islice(cycle(work.train), work.size))
+    trainer, predictors = work.trainer("gdd", sentences, {}), in_each_format(work, work.bundle())
+    epoch, records = partial(trainer.train_epoch, 1), [sentence.to_record() for sentence in sentences]
+    times = in_turn(
+        {"epoch": epoch, "pair epoch": pair_epoch(work, sentences, trainer.steps_per_epoch)}
+        | {name: partial(predictor.predict_batch, records) for name, predictor in predictors.items()}
+        | {"pair": pair_prediction(work, sentences)}
+    )
+    yield Row(f"A GDD epoch of {len(sentences):,} sentences, {trainer.precision}", spread(times["epoch"], " s", 2))
+    yield Row("… against the pair classifier in float32", spread(times["pair epoch"] / times["epoch"], "×", 2))
+    yield profiled(epoch, work.device)
+    for name in predictors:
+        yield Row(f"GDD from parsed text, {name}", spread(count_aspects(sentences) / times[name], " aspects/s", 0))
+        yield Row("… against the pair classifier", spread(times["pair"] / times[name], "×", 2))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--encoder", help="the timed one; by default BERT-base's shape, with random weights")
+    parser.add_argument("--sentences", type=int, default=_REST14, help="of the sample, repeated as needed")
+    options = parser.parse_args()
+    try:
+        device = open_device(options.device)
+    except UserError as error:
+        parser.error(str(error))
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    with tempfile.TemporaryDirectory() as scratch:
+        sample, failed = read_dataset("sample"), False
+        tiny = random_bert(sample, Path(scratch, "tiny"), **_TINY)
+        encoder = options.encoder or random_bert(sample, Path(scratch, "bert"))
+        work = Workload(sample.judged(), encoder, device, options.sentences, Path(scratch))
+        print(heading(device, f"{options.encoder or 'a random BERT-base'} on the sample"))
+        for name in MODELS:
+            found = list(faults(work, name, tiny))
+            print(Row(f"Checks of `{name}`", "; ".join(found) or "passed"), flush=True)
+            failed |= bool(found)
+        for row in measure(work):
+            print(row, flush=True)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()
