@@ -47,8 +47,15 @@ def test_a_run_whose_node_never_returns_gives_up_and_can_go_on(head, parts, tmp_
     assert list(tmp_path.glob("runs/*/checkpoint.pt")) and not list(tmp_path.glob("runs/*/result.json"))
 
 
-def test_auto_is_refused_on_a_head_with_cpus_whose_gpus_may_be_yet_to_come(parts, tmp_path, monkeypatch):
+def test_auto_is_refused_until_a_gpu_is_up_and_runs_then_share_it_by_its_memory(parts, tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '8192, [N/A]'")
+    (tmp_path / "nvidia-smi").chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("HEAD_INSTANCE_ID", "head-pod")
+    grid = "ablate", parts.experiment("dmmn"), "--seeds", 40, "--out", tmp_path / "run", "--dry-run"
     with LocalCluster(1) as pod:
-        output = absa("train", parts.experiment("dmmn"), "--out", tmp_path, env=pod.env).finish(2)
-    assert "device auto cannot be decided" in output and "resources.nodes" in output
+        output = absa(*grid, env=pod.env).finish(2)
+        assert "device auto cannot be decided" in output and "resources.nodes" in output
+        pod.tell("add 4 1")
+        output = " ".join(absa(*grid, env=pod.env).finish().split())
+    assert "24 run(s) at a time, each on 1 worker(s) with 1 CPU and 0.3333 GPU" in output
