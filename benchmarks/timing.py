@@ -64,9 +64,13 @@ def outside_the_encoder(predictor: Predictor, records: Sequence[Mapping[str, Any
         inside.append(seconds(lambda: states.append(real(batch))))
         return states[0]
 
-    with patch.object(encoder, "piece_states", timed):
+    def share() -> float:
+        inside.clear()
         total = seconds(lambda: predictor.predict_batch(records))
-    return Row("… time outside the encoder", f"{1 - sum(inside) / total:.0%}")
+        return 100 * (1 - sum(inside) / total)
+
+    with patch.object(encoder, "piece_states", timed):
+        return Row("… time outside the encoder", spread(np.array([share() for _ in range(REPEATS)]), "%", 0))
 
 
 def spread(values: np.ndarray, unit: str = "", digits: int = 1) -> str:
