@@ -66,7 +66,7 @@ def _options(
 def main(command: str | None = None) -> NoReturn:
     """`command` is set by the `python -m` entry points."""
     show_progress()
-    gc.set_threshold(50_000)  # or it searches torch's and spaCy's objects over and over while they are imported
+    gc.set_threshold(200_000)  # or it searches torch's and spaCy's objects over and over while they are imported
     atexit.register(gc.freeze)  # on its way out, Python would spend seconds collecting torch's and Ray's objects
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` and containers send it
