@@ -29,6 +29,7 @@ from absa_ray.training.tasks import task_of
 from benchmarks.formats import in_each_format
 from benchmarks.pair_classifier import pair_epoch, pair_prediction
 from benchmarks.timing import Row, heading, in_turn, profiled, spread
+from benchmarks.training import FLOAT32
 from benchmarks.workload import Workload, count_aspects, random_bert
 
 _TINY = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
@@ -49,7 +50,7 @@ def _waits(trainer: Trainer) -> int:
 
 def faults(work: Workload, name: str, encoder: str) -> Iterator[str]:
     kind, sentences = MODELS[name], work.train[:8]
-    sources = {"encoder": encoder, "vectors": f"hf:{encoder}"}
+    sources = {"encoder": encoder, "vectors": f"hf:{encoder}", "backend": "torch"}  # DGL waits to build a graph
     config = kind.config_class(
         name=name, **{key: sources[key] for key in sources.keys() & kind.config_class.model_fields}
     )
@@ -69,16 +70,20 @@ def faults(work: Workload, name: str, encoder: str) -> Iterator[str]:
 def measure(work: Workload) -> Iterator[Row]:
     """The sample's sentences come with their trees, so no parser is timed."""
     sentences = list(islice(cycle(work.train), work.size))
-    trainer, predictors = work.trainer("gdd", sentences, {}), in_each_format(work, work.bundle())
-    epoch, records = partial(trainer.train_epoch, 1), [sentence.to_record() for sentence in sentences]
+    recipes = {"in float32, as the pair classifier trains": FLOAT32, "as shipped": {}}
+    trainers = {name: work.trainer("gdd", sentences, one | {"model.backend": "torch"}) for name, one in recipes.items()}
+    epochs = {name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()}
+    predictors, records = in_each_format(work, work.bundle()), [sentence.to_record() for sentence in sentences]
     times = in_turn(
-        {"epoch": epoch, "pair epoch": pair_epoch(work, sentences, trainer.steps_per_epoch)}
+        epochs
+        | {"pair epoch": pair_epoch(work, sentences, trainers["as shipped"].steps_per_epoch)}
         | {name: partial(predictor.predict_batch, records) for name, predictor in predictors.items()}
         | {"pair": pair_prediction(work, sentences)}
     )
-    yield Row(f"A GDD epoch of {len(sentences):,} sentences, {trainer.precision}", spread(times["epoch"], " s", 2))
-    yield Row("… against the pair classifier in float32", spread(times["pair epoch"] / times["epoch"], "×", 2))
-    yield profiled(epoch, work.device)
+    for name, epoch in epochs.items():
+        yield Row(f"A GDD epoch of {len(sentences):,} sentences, {name}", spread(times[name], " s", 2))
+        yield Row("… against the pair classifier", spread(times["pair epoch"] / times[name], "×", 2))
+        yield profiled(epoch, work.device)
     for name in predictors:
         yield Row(f"GDD from parsed text, {name}", spread(count_aspects(sentences) / times[name], " aspects/s", 0))
         yield Row("… against the pair classifier", spread(times["pair"] / times[name], "×", 2))
@@ -94,6 +99,8 @@ def main() -> None:
         device = open_device(options.device)
     except UserError as error:
         parser.error(str(error))
+    if device.type == "cuda":
+        torch.cuda.set_device(device.index or 0)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as scratch:

@@ -32,7 +32,7 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
+        torch.cuda.synchronize()  # the current device
     return time.perf_counter() - started
 
 

@@ -14,15 +14,15 @@ from benchmarks.peer import fastest, judges
 from benchmarks.timing import Row, in_turn, profiled, spread
 from benchmarks.workload import Workload, count_aspects
 
-_FLOAT32 = {"train.precision": "float32", "model.train_embeddings": True}  # as the references train
+FLOAT32 = {"train.precision": "float32", "model.train_embeddings": True}  # as the references train
 
 
 def measure(work: Workload) -> Iterator[Row]:
     sentences = work.train[: work.size]
-    trainers = {"float32": work.trainer("gdd", sentences, _FLOAT32)}
+    trainers = {"float32": work.trainer("gdd", sentences, FLOAT32)}
     if has_bfloat16(work.device):
         trainers["auto"] = work.trainer("gdd", sentences, {})
-    gdd, own = trainers["float32"], _without_encoder(work.trainer("gdd", sentences, _FLOAT32))
+    gdd, own = trainers["float32"], _without_encoder(work.trainer("gdd", sentences, FLOAT32))
     with judges(work, "training") as peers:
         times = in_turn(
             {name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()}

@@ -1,23 +1,24 @@
-"""How much memory the cluster's GPUs have. Ray only counts them."""
+"""How much memory the cluster's GPUs have to share. Ray only counts them."""
 
 import subprocess
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-_QUERY = ["nvidia-smi", "--query-gpu=memory.total,mig.mode.current", "--format=csv,noheader,nounits"]
+_QUERY = ["nvidia-smi", "--query-gpu=memory.free,mig.mode.current,compute_mode", "--format=csv,noheader,nounits"]
 
 
 def on_this_node() -> float:
-    """GiB of its smallest GPU, or 0 if that is unknown, as it is of a GPU that MIG has cut up."""
+    """The GiB that are free on its fullest GPU. 0 if that is unknown, MIG has cut one up, or one takes one process."""
     try:
         report = subprocess.run(_QUERY, capture_output=True, text=True, check=True, timeout=30).stdout
-        return 0 if "Enabled" in report else min(float(gpu.split(",")[0]) for gpu in report.splitlines()) / 1024
+        gpus = [line.split(", ") for line in report.splitlines()]
+        return min(float(free) * (mig != "Enabled" and mode == "Default") for free, mig, mode in gpus) / 1024
     except (OSError, subprocess.SubprocessError, ValueError):
         return 0
 
 
-def smallest_gpu() -> float:
+def least_free() -> float:
     """Likewise, of the nodes that are up."""
     ask = ray.remote(on_this_node)
     answers = [

@@ -29,7 +29,7 @@ class Resources(ClusterSettings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     cpus_per_worker: PositiveInt | None = None
     gpus_per_worker: float | None = Field(None, ge=0.01, le=1)  # below 1, runs share a GPU; unset, memory decides
-    gpu_memory: PositiveFloat | None = None  # GiB of the smallest GPU; unset, the nodes that are up are asked
+    gpu_memory: PositiveFloat | None = None  # GiB that any GPU has free; unset, the nodes that are up are asked
     max_concurrent: PositiveInt | None = None
 
     def gpus(self, nodes: Sequence[NodeGroup]) -> float:
@@ -94,15 +94,17 @@ def allocate(asked: Resources, nodes: Sequence[NodeGroup], runs: int) -> Allocat
     return Allocation(asked.workers, cpus, gpus, concurrent)
 
 
-def allocate_sharing(asked: Resources, nodes: Sequence[NodeGroup], runs: int, fit: Callable[[], float]) -> Allocation:
-    """Let runs share GPUs, where more can then run at once. `fit` tells how many the memory of one holds."""
+def allocate_sharing(
+    asked: Resources, nodes: Sequence[NodeGroup], runs: int, fit: Callable[[], float], most: int
+) -> Allocation:
+    """Let runs share GPUs, where more can then run at once, up to `most`. `fit` tells how many one GPU holds."""
 
     def among(sharers: int) -> Allocation:
         share = 10_000 // sharers / 10_000  # Ray counts in such steps
-        return allocate(asked.model_copy(update={"gpus_per_worker": share}), nodes, runs)
+        return allocate(asked.model_copy(update={"gpus_per_worker": share}), nodes, max(most, 1))
 
     plain = allocate(asked, nodes, runs)
-    if asked.gpus_per_worker or not plain.gpus or asked.workers > 1 or among(2).concurrent == plain.concurrent:
+    if asked.gpus_per_worker or not plain.gpus or asked.workers > 1 or among(2).concurrent <= plain.concurrent:
         return plain
-    most = int(min(fit(), _MOST_ON_A_GPU))
-    return max([plain, *map(among, range(2, most + 1))], key=lambda one: one.concurrent)  # the first of equals
+    shared = map(among, range(2, int(min(fit(), _MOST_ON_A_GPU)) + 1))
+    return max([plain, *shared], key=lambda one: one.concurrent)  # the first of equals

@@ -63,7 +63,7 @@ def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle
     now = scratch.experiment.config()  # which alone knows where they lie
     config = RunConfig.parse(spec.config, spec.title).model_copy(update={"init": now.init, "teacher": now.teacher})
     planned = PlannedRun(spec.title, config, dataset, spec.sample)
-    launch_in_order(scratch, {id: planned}, out_of=runs)
+    launch_in_order(scratch, {id: planned}, out_of=[planned] * runs)
     again = scratch.records[id]
     if not again.finished:
         return None

@@ -79,6 +79,6 @@ class Grid:
             pending = {id: work for id, work in self.work.items() if not session.settled(id)}
             log.info("%d run(s) to do, %d done already.", len(pending), len(self.work) - len(pending))
             if pending:
-                launch_in_order(session, pending, out_of=len(self.work))
+                launch_in_order(session, pending, out_of=list(self.work.values()))
             publish(session, len(self.work))
         return session.folder

@@ -7,7 +7,7 @@ restore without pickles. So Tune works in a scratch folder, and every command st
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,7 @@ from ray.tune.search import ConcurrencyLimiter, Searcher
 
 from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect, environment
-from absa_ray.cluster.gpu_memory import smallest_gpu
+from absa_ray.cluster.gpu_memory import least_free
 from absa_ray.cluster.resources import Allocation, allocate_sharing
 from absa_ray.cluster.waiting import Watch
 from absa_ray.data.pool import Data
@@ -59,12 +59,13 @@ def plan_resources(session: Session, runs: int, configs: Iterable[RunConfig], *,
     asked = session.experiment.sections.resources
 
     def fit() -> float:
-        if memory := asked.gpu_memory or smallest_gpu():
+        if memory := asked.gpu_memory or least_free():
             return memory / max(map(run_memory, configs))
-        log.info("No GPU that is up tells its memory, so runs share none. %sgpu_memory states it.", _SECTION)
+        log.info("No GPU that is up has memory to share, so each run gets its own. %sgpu_memory states it.", _SECTION)
         return 1
 
-    return allocate_sharing(asked, reachable_nodes(asked, prefix=_SECTION, wait=wait), runs, fit)
+    most = runs // 2 if session.plan.command == "tune" else runs  # later trials learn from those that have ended
+    return allocate_sharing(asked, reachable_nodes(asked, prefix=_SECTION, wait=wait), runs, fit, most)
 
 
 def _trial_resources(allocation: Allocation) -> tune.PlacementGroupFactory:
@@ -123,10 +124,10 @@ def _fit(
             ).fit()
 
 
-def launch_in_order(session: Session, runs: Mapping[str, PlannedRun], *, out_of: int) -> None:
-    """Threads are shared out as for `out_of` runs, so that a resumed command gives each run as many as the first."""
+def launch_in_order(session: Session, runs: Mapping[str, PlannedRun], *, out_of: Sequence[PlannedRun]) -> None:
+    """Resources are shared out as for all `out_of`, so that a resumed command gives each run what the first did."""
     with connect():
-        allocation = plan_resources(session, out_of, [run.config for run in runs.values()])
+        allocation = plan_resources(session, len(out_of), [run.config for run in out_of])
         inputs = Inputs(
             session.folder, with_test=session.plan.command != "tune", resources=session.experiment.sections.resources
         )

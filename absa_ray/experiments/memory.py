@@ -13,7 +13,7 @@ from absa_ray.run_config import RunConfig, Source
 
 _FIXED = 2.5  # GiB: CUDA's context, our own layers or word vectors, and a batch of dev
 _COPIES = 5  # of the weights: themselves, their gradients, Adam's two moments, and an average
-_COPIES_A_WINDOW = 0.5  # the activations of a long window with several passes, in sizes of the weights
+_COPIES_A_WINDOW = 0.5  # the activations of a very long window, in sizes of the weights
 
 
 @cache
@@ -25,10 +25,11 @@ def _weights(source: str | Source) -> float:
 
 
 def run_memory(config: RunConfig) -> float:
-    """GiB. Nothing is known about a plug-in's model."""
-    if config.model.name not in MODELS:
+    """GiB. There is no bound for a plug-in's model, or for one that encodes a window once for each aspect."""
+    model = config.model
+    if model.name not in MODELS or (isinstance(model, EncoderConfig) and getattr(model, "encode", "") != "sentence"):
         return math.inf
-    weights = _weights(config.init or config.model.encoder) if isinstance(config.model, EncoderConfig) else 0
+    weights = _weights(config.init or model.encoder) if isinstance(model, EncoderConfig) else 0
     return _FIXED + weights * (_COPIES + _COPIES_A_WINDOW * config.train.batch_size)
 
 
@@ -36,5 +37,6 @@ def extremes(experiment: Experiment) -> Iterable[RunConfig]:
     """Of a search: each encoder and model that it may choose, at the largest batch size that it may."""
     space = {key: dimension.extremes for key, dimension in experiment.sections.search.space.items()}
     largest = {"train.batch_size": max(space["train.batch_size"])} if "train.batch_size" in space else {}
-    choices = [{key: value} for key in ("model.name", "model.encoder") for value in space.get(key, ())]
+    keys = "model.name", "model.encoder", "model.encode"
+    choices = [{key: value} for key in keys for value in space.get(key, ())]
     return (experiment.config(largest | choice) for choice in choices or [{}])

@@ -1,9 +1,10 @@
 """The packed encoder's layers in int8, run by OpenVINO.
 
-Each row of a weight has its own scale. So have each piece's values, so an answer does not depend on its batch.
+Each row of a weight has its own scale. So have each piece's values: no scale is shared across a batch.
 Shapes: P pieces of all rows end to end, B rows, N the longest row, D features, H heads, d a head's width.
 """
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -72,20 +73,31 @@ def _graph(layers: Sequence[Any]) -> Any:
     return openvino.Model([states], [first, *picks, padding, back])
 
 
+def _settings() -> dict[str, Any]:
+    return {
+        "INFERENCE_PRECISION_HINT": "f32",  # between the products; by default it depends on the CPU
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": _FEATURES_A_SCALE,
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        "ENABLE_CPU_PINNING": False,  # or every process on the machine takes the same cores
+        "CPU_RUNTIME_CACHE_CAPACITY": "192",  # kernels; each shape of a batch adds some, and they pin memory
+    }
+
+
 class Int8Layers(nn.Module):
     """Stands in for all the layers at once."""
 
     @torch.no_grad()
     def __init__(self, layers: Sequence[Any]) -> None:
         super().__init__()
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32",  # between the products; by default it depends on the CPU
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _FEATURES_A_SCALE,
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,  # or every process on the machine takes the same cores
-        }
-        self.compiled = openvino.Core().compile_model(_graph(layers), "CPU", settings)
+        self.compiled = openvino.Core().compile_model(_graph(layers), "CPU", _settings())
         self.heads: int = layers[0].heads
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.compiled.export_model(stream := io.BytesIO())
+        return self.__dict__ | {"compiled": stream}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, compiled=openvino.Core().import_model(state["compiled"], "CPU", _settings()))
 
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
         """One lookup both pads the rows and parts the heads, and another undoes both."""

@@ -48,14 +48,26 @@ def test_what_can_never_run_is_refused(asked):
     ],
 )
 def test_runs_share_a_gpu_only_where_they_fit_and_more_then_run(asked, runs, fit, expected):
-    assert allocate_sharing(Resources(**asked), GPU_CLUSTER, runs, lambda: fit) == expected
+    assert allocate_sharing(Resources(**asked), GPU_CLUSTER, runs, lambda: fit, runs) == expected
+
+
+@pytest.mark.parametrize(("most", "expected"), [(0, Allocation(1, 8, 1, 4)), (8, Allocation(1, 4, 0.5, 8))])
+def test_sharing_stops_at_a_limit_that_whole_gpus_may_pass(most, expected):
+    assert allocate_sharing(Resources(), GPU_CLUSTER, 16, lambda: 30, most) == expected
 
 
 @pytest.mark.parametrize(
     ("report", "expected"),
-    [("81920, Disabled\n24576, [N/A]", 24), ("81920, Enabled", 0), ("[N/A], [N/A]", 0), ("", 0), (None, 0)],
+    [
+        ("81920, Disabled, Default\n24576, [N/A], Default", 24),
+        ("81920, Enabled, Default", 0),
+        ("81920, Disabled, Exclusive_Process", 0),
+        ("[N/A], [N/A], Default", 0),
+        ("", 0),
+        (None, 0),
+    ],
 )
-def test_a_nodes_smallest_gpu_counts_and_a_cut_one_does_not(tmp_path, monkeypatch, report, expected):
+def test_a_nodes_fullest_gpu_counts_unless_one_cannot_be_shared(tmp_path, monkeypatch, report, expected):
     if report is not None:
         (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\nprintf '{report}'")
         os.chmod(tmp_path / "nvidia-smi", 0o700)
@@ -70,3 +82,4 @@ def test_a_search_is_sized_by_its_largest_batch_and_a_child_by_its_parent(parts,
     searched = memory("gdd", {"search": {"space": {"train.batch_size": {"choice": [8, 256, 16]}}}})
     assert memory("dmmn", {}) < memory("gdd", {}) < searched == memory("gdd", {"train.batch_size": 256})
     assert memory("gdd", {"init": str(gdd_run)}) > memory("gdd", {})
+    assert memory("bert-pair", {}) == memory("gdd", {"model.encode": "aspect"}) == float("inf")

@@ -48,7 +48,7 @@ def test_a_run_whose_node_never_returns_gives_up_and_can_go_on(head, parts, tmp_
 
 
 def test_auto_is_refused_until_a_gpu_is_up_and_runs_then_share_it_by_its_memory(parts, tmp_path, monkeypatch):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '8192, [N/A]'")
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '8192, [N/A], Default'")
     (tmp_path / "nvidia-smi").chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("HEAD_INSTANCE_ID", "head-pod")

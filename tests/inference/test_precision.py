@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import pytest
 import torch
@@ -78,13 +79,20 @@ def test_int8_states_follow_rounded_weights_and_not_their_batch(parts, tmp_path,
     found, expected = model.encoder.piece_states(batch), plain.encoder.piece_states(batch)
     assert (found - expected).norm() < 0.01 * expected.norm()
     alone = torch.cat([model.encoder.piece_states(model.encoder.collate([one])) for one in features])
-    assert ((alone - found).abs().amax(1) < 1e-4).float().mean() > 0.8  # a last digit can tip a rounding
+    moved = (alone - found).abs().amax(1)
+    assert (moved < 1e-4).float().mean() > 0.8 and moved.max() < 0.03  # a last digit can tip a rounding
+
+
+def test_a_model_in_int8_can_be_sent_to_another_process(gdd_run):
+    predictor = absa_ray.load(gdd_run, precision="int8")
+    for twin in (pickle.loads(pickle.dumps(predictor)), copy.deepcopy(predictor)):
+        assert torch.equal(scores(twin, questions(5)), scores(predictor, questions(5)))
 
 
 _IN_INT8 = """
 import sys, absa_ray
 print(absa_ray.load(sys.argv[1], precision="int8").predict("Great food", ["food"])["aspects"][0]["scores"]["positive"])
-assert "openvino" in sys.modules and "openvino_telemetry" not in sys.modules
+assert "openvino" in sys.modules and not [name for name in sys.modules if name.startswith("openvino_telemetry")]
 """
 
 
