@@ -69,11 +69,8 @@ def tagged(text: str, spans: list[list[Any]]) -> list[tuple[str, str]]:
 
 def finding() -> None:
     """It judges each aspect that it finds in a pass of its own. Untrained, it is told to find the gold ones."""
-    file = "".join(
-        "".join(f"{word} {tag} {-100 if tag == 'O' else label}\n" for word, tag in words) + "\n"
-        for label in (row[3] for row in each_label)
-        for words in [[("the", "O"), ("wine", "B-ASP"), ("list", "I-ASP"), ("was", "O"), (label, "O")]]
-    )
+    sentence = "the O -100\nwine B-ASP {0}\nlist I-ASP {0}\nwas O -100\n{0} O -100\n\n"
+    file = "".join(sentence.format(label) for *_, label in each_label)
     model = trained(ATEPC.ATEPCTrainer, ATEPC.ATEPCConfigManager.get_atepc_config_english(), "atepc", file, file)
     columns = {tag: column for column, tag in model.config.index_to_IOB_label.items()}
     waiting: list[list[tuple[str, str]]] = []

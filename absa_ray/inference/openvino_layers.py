@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from absa_ray.models.kernels import quantized
 from absa_ray.models.packed_bert import Packing
 
 _FEATURES_A_SCALE = 128  # of a piece; BERT has a few very large features, which then coarsen only their own group
@@ -41,9 +42,8 @@ def _constant(values: Tensor) -> Any:
 
 def _linear(values: Any, weight: Tensor, bias: Tensor) -> Any:
     """OpenVINO knows this pattern: it keeps the weight as bytes, and rounds `values` to bytes as they come."""
-    step = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
-    rounded = _constant((weight / step).round_().to(torch.int8))
-    product = ops.matmul(values, ops.multiply(ops.convert(rounded, "f32"), _constant(step)), False, True)
+    rounded, step = map(_constant, quantized(weight))
+    product = ops.matmul(values, ops.multiply(ops.convert(rounded, "f32"), step), False, True)
     return ops.add(product, _constant(bias))
 
 

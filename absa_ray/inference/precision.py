@@ -6,17 +6,11 @@ from torch import Tensor, nn
 from absa_ray.errors import UserError
 from absa_ray.inference.devices import choose_precision
 from absa_ray.models.encoder import WordEncoder
-from absa_ray.models.kernels import prepack, replace_layers
+from absa_ray.models.kernels import prepack, quantized, replace_layers
 from absa_ray.models.packed_bert import PackedBert
 from absa_ray.models.private_ops import cpu_has, int8_product
 
 PRECISIONS = ("float32", "bfloat16", "int8")
-
-
-def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row has a scale of its own, so an answer does not depend on what else is in its batch."""
-    step = rows.abs().amax(1, keepdim=True).clamp_(min=1e-12) / 127
-    return (rows / step).round_().to(torch.int8), step
 
 
 class Int8Linear(nn.Module):
@@ -24,11 +18,11 @@ class Int8Linear(nn.Module):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        self.weight, self.step = _quantized(layer.weight.detach())
+        self.weight, self.step = quantized(layer.weight.detach())
         self.bias = torch.zeros(()) if layer.bias is None else layer.bias.detach()
 
     def forward(self, values: Tensor) -> Tensor:
-        rows, step = _quantized(values.flatten(0, -2))
+        rows, step = quantized(values.flatten(0, -2))
         product = int8_product(rows, self.weight.T).mul_(step)
         return torch.addcmul(self.bias, product, self.step.T, out=product).unflatten(0, values.shape[:-1])
 

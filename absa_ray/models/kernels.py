@@ -54,6 +54,12 @@ class _Prepacked(nn.Module):
         return onednn_linear(input, self.weight, self.bias)
 
 
+def quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """As int8, and each row's step. A row has a scale of its own, so no other text of a batch sets it."""
+    step = rows.abs().amax(1, keepdim=True).clamp_(min=1e-12) / 127
+    return (rows / step).round_().to(torch.int8), step
+
+
 def replace_layers(module: nn.Module, kind: type[nn.Module], replacement: Callable[[Any], nn.Module]) -> None:
     for parent in list(module.modules()):
         for name, layer in list(parent.named_children()):

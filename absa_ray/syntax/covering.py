@@ -19,7 +19,9 @@ def covering_windows(sentence: Sentence, alone: bool = False) -> list[Window]:
 def _parts(text: ParsedText) -> Iterator[tuple[int, int, int, int]]:
     first = 0
     for context, words in groupby(text.contexts.of((word, word + 1)) for word in range(text.size)):
-        yield *context, first, (first := first + len(list(words)))
+        last = first + len(list(words))
+        yield *context, first, last
+        first = last
 
 
 def marked_windows(sentence: Sentence, categories: Collection[str], alone: bool = False) -> list[Window]:
