@@ -54,3 +54,8 @@ def test_no_parser_is_chosen_only_where_no_tree_is_needed():
     assert choose_parser("auto", [], needed=False) == NO_PARSER
     with pytest.raises(UserError, match="gives no trees"):
         choose_parser(NO_PARSER, [])
+
+
+@given(st.text(st.characters(max_codepoint=127), max_size=40))
+def test_a_word_outside_ascii_does_not_change_how_the_others_are_cut(text):
+    assert by_rule(f"a {text} é").tree.spans[:-1] == by_rule(f"a {text} e").tree.spans[:-1]
