@@ -1,0 +1,6 @@
+# The paper's 30 epochs at a constant rate, on MiniLM, with a dev split about as large as lap14's test split.
+extends: gdd-paper
+data: lap14
+parser: spacy
+split: {dev_fraction: 0.275}
+model: {encoder: sentence-transformers/all-MiniLM-L6-v2, train_embeddings: false}
