@@ -20,7 +20,7 @@ _FACTS = ("epochs", "best_epoch", "seconds", "model", "encoder", "parser", "hard
 
 
 def _percent(value: float | None) -> float | None:
-    return None if value is None else round(100 * value, 3)
+    return None if value is None else round(100 * value, 5)
 
 
 def score_cells(scores: dict[str, Any]) -> dict[str, float | None]:
