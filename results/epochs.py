@@ -13,6 +13,8 @@ _SCORES = {"dev_accuracy": "Accuracy", "dev_macro_f1": "Macro-F1"}
 
 def main(folder: str) -> None:
     [record] = ExperimentFolder(open_folder(folder)).records().values()
+    if not record.finished:
+        sys.exit(f"The run in {folder} has not finished.")
     scores = 100 * pd.DataFrame(record.progress.history).set_index("epoch")[list(_SCORES)].rename(columns=_SCORES)
     late, best = scores.iloc[len(scores) // 3 :], scores["Accuracy"].idxmax()
     rows = {
