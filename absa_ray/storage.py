@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from absa_ray.errors import UserError
 
@@ -49,12 +51,18 @@ class Folder:
         return Path(self.location, name).read_bytes()
 
     def write(self, name: str, content: bytes | memoryview) -> None:
+        with self.writing(name) as file:
+            file.write(content)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[BinaryIO]:
+        """For content that comes in parts."""
         target = Path(self.location, name)
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
         try:
             with partial.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)
@@ -150,6 +158,12 @@ class RemoteFolder(Folder):
         else:
             upload(partial := f"{path.rpartition('/')[0]}/.{uuid.uuid4().hex}{PARTIAL}")
             system.move(partial, path)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[BinaryIO]:
+        """Through memory: pyarrow cannot abandon an upload."""
+        yield (buffer := io.BytesIO())
+        self.write(name, buffer.getbuffer())
 
     def remove(self, name: str) -> None:
         system, path = self._locate(name)

@@ -75,6 +75,7 @@ class TrainingRun:
             if folds > 1 and self.splits.folds[fold][1]:
                 self.state["objective"].append(self.task.objective(self._dev_predictions()))
                 last = self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
+            del trainer  # before the next fold's is built
         if self.rank == 0:
             self._save_result()
         if last:
@@ -136,9 +137,9 @@ class TrainingRun:
         history, objective = self.state["history"], self.state["objective"]
         if self.rank == 0:
             if checkpoint:
-                started, buffer = time.monotonic(), io.BytesIO()
-                torch.save(self.state | {"trainer": None if fold_done else trainer.state()}, buffer)
-                self.run.folder.write(CHECKPOINT, buffer.getbuffer())
+                started = time.monotonic()
+                with self.run.folder.writing(CHECKPOINT) as file:
+                    torch.save(self.state | {"trainer": None if fold_done else trainer.state()}, file)
                 self.next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
             self.run.save(
                 Progress(

@@ -73,6 +73,11 @@ def prepack(module: nn.Module) -> None:
         replace_layers(module, Linear, _Prepacked)
 
 
+def trains_narrow(module: nn.Module, values: Tensor) -> bool:
+    """Whether this is a training step in bfloat16 on a CPU."""
+    return module.training and values.is_cpu and torch.is_autocast_enabled("cpu")
+
+
 class Dropout(nn.Dropout):
     """Torch's CPU dropout draws a double for each element. This cuts each 64-bit draw into four."""
 
@@ -80,5 +85,6 @@ class Dropout(nn.Dropout):
         if not (self.training and self.p and input.is_cpu):
             return functional.dropout(input, self.p, self.training)
         draws = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-        kept = draws.view(torch.int16)[: input.numel()].view(input.shape) >= int(self.p * 2**16) - 2**15
-        return input * kept.to(input.dtype) * (1 / (1 - self.p))
+        quarters = draws.view(torch.int16)[: input.numel()].view(input.shape)
+        kept = torch.ge(quarters, int(self.p * 2**16) - 2**15, out=input.new_empty(input.shape))  # bool is slower
+        return input * kept * (1 / (1 - self.p))

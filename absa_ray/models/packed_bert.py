@@ -5,7 +5,7 @@ Shapes: P pieces of all rows end to end, B rows, N the longest row, D features.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,9 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from absa_ray.models.kernels import Dropout, Linear
+from absa_ray.models.kernels import Dropout, Linear, trains_narrow
 
 _Linear = partial(Linear, loaded=True)
+_BUCKET = 16  # pieces. oneDNN compiles a kernel for each number of rows, and is fastest on multiples of this
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,17 @@ class Packing:
     mask: Tensor  # [B, N]
     places: Tensor  # [P], each piece's place in the flattened [B, N]
     sources: Tensor  # [B * N], each place's piece; padding repeats one, and is masked
+    spare: int = 0  # of the P, the last ones, which only fill a bucket: nothing reads them
+
+    @property
+    def _uneven(self) -> bool:
+        return self.spare > 0 or len(self.places) < len(self.sources)
 
     def unpack(self, values: Tensor) -> Tensor:
-        padded = len(self.places) < len(self.sources)
-        return (values.index_select(0, self.sources) if padded else values).unflatten(0, self.mask.shape)
+        return (values.index_select(0, self.sources) if self._uneven else values).unflatten(0, self.mask.shape)
 
     def pack(self, values: Tensor) -> Tensor:
-        padded = len(self.places) < len(self.sources)
-        return values.flatten(0, 1).index_select(0, self.places) if padded else values.flatten(0, 1)
+        return values.flatten(0, 1).index_select(0, self.places) if self._uneven else values.flatten(0, 1)
 
 
 def supports(config: Mapping[str, Any]) -> bool:
@@ -68,19 +72,20 @@ class _Layer(nn.Module):
         self.attention["self"] = projections
         self.intermediate = _named(dense=_Linear(size, inner))
         self.output = _Residual(inner, config)
-        self.heads, self.attention_dropout = (
-            config["num_attention_heads"],
-            config["attention_probs_dropout_prob"],
-        )
+        self.heads, self.dropout = config["num_attention_heads"], Dropout(config["attention_probs_dropout_prob"])
 
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
         query, key, value = (
             packing.unpack(project(states)).unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for project in self.attention["self"].values()
         )
-        attended = functional.scaled_dot_product_attention(
-            query, key, value, packing.mask[:, None, None], self.attention_dropout if self.training else 0.0
-        )
+        mask = packing.mask[:, None, None]
+        if trains_narrow(self, states):  # torch's own would widen all three, and draw a double for each weight
+            scores = torch.where(mask, (query @ key.mT).float() * query.shape[-1] ** -0.5, -torch.inf)
+            attended = self.dropout(scores.softmax(-1)) @ value
+        else:
+            rate = self.dropout.p if self.training else 0.0
+            attended = functional.scaled_dot_product_attention(query, key, value, mask, rate)
         states = self.attention["output"](packing.pack(attended.transpose(1, 2).flatten(2)), states)
         return self.output(functional.gelu(self.intermediate["dense"](states)), states)
 
@@ -110,6 +115,9 @@ class PackedBert(nn.Module):
 
     def forward(self, ids: Tensor, types: Tensor, packing: Packing) -> Tensor:
         """ids, types: [P]. Gives [P, D]."""
+        if trains_narrow(self, ids) and (spare := -len(ids) % _BUCKET):
+            ids, types, places = (functional.pad(values, (0, spare)) for values in (ids, types, packing.places))
+            return self(ids, types, replace(packing, places=places, spare=spare))[:-spare]
         tables = self.embeddings
         positions = packing.places % packing.mask.shape[1] + self.first_position
         states = tables["word_embeddings"](ids) + tables["token_type_embeddings"](types)

@@ -23,8 +23,10 @@ from absa_ray.training.metrics import split_scores
 from absa_ray.training.optimizer import make_optimizer, share_of_peak
 from absa_ray.training.ranks import all_sum, rank_and_workers
 from absa_ray.training.tasks import task_of
+from absa_ray.training.working_copies import WorkingCopies
 
 #: Raise it with any change, here or in code that the models share, that alters what a run learns.
+#: Rounding, and which draws dropout gets, differ between machines too, and do not count.
 VERSION = 1
 
 
@@ -110,11 +112,13 @@ class Trainer:
         return own + turn_of(self.taught, self.taught_each, epoch, self.seed)
 
     @property
+    def _chooses(self) -> bool:
+        return self.config.keep == "best" and bool(self.dev)
+
+    @property
     def best(self) -> Epoch:
         """The epoch that is kept."""
-        if self.config.keep == "last" or not self.dev:
-            return self.history[-1]
-        return max(self.history, key=lambda epoch: self.objective(epoch) or 0)
+        return max(self.history, key=lambda epoch: self.objective(epoch) or 0) if self._chooses else self.history[-1]
 
     def objective(self, epoch: Epoch) -> float | None:
         score: float | None = epoch[f"dev_{self.task.objective.key}"]
@@ -141,7 +145,9 @@ class Trainer:
         epoch = {"epoch": number, "loss": loss, **scores, "seconds": time.perf_counter() - started}
         self.history.append(epoch)
         if self.best is epoch:
-            self.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()}
+            self.best_weights = {}  # it stays empty where the latest weights are always the ones to keep
+            if self._chooses or self.averaged or self.parents:
+                self.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()}
         return epoch
 
     def train_epoch(self, number: int) -> float:
@@ -151,14 +157,19 @@ class Trainer:
         lengths = [len(self.windows[at].words) for at in members]
         batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
         total = torch.zeros((), device=self.device)
+        narrow = self.precision == "bfloat16" and self.device.type == "cpu" and self.workers == 1
+        copies = WorkingCopies(self.model) if narrow else None  # DDP would not see their gradients
         parts = made_ahead(self.own_part, ([members[at] for at in batch] for batch in batches), self.device)
         for step, part in enumerate(parts, (number - 1) * self.steps_per_epoch):
             for group in self.optimizer.param_groups:
                 group["lr"] = group["peak"] * share_of_peak(self.config, step, self.steps_per_epoch)
-            total += self.backward(part)
-            if self.config.clip:
-                nn.utils.clip_grad_norm_(self.weights.values(), self.config.clip)
-            self.optimizer.step()
+            total += self.backward(part, copies)
+            if copies:
+                copies.step(self.optimizer, self.config.clip)
+            else:
+                if self.config.clip:
+                    nn.utils.clip_grad_norm_(self.weights.values(), self.config.clip)
+                self.optimizer.step()
             if self.config.average:
                 latest = [weight.detach() for weight in self.weights.values()]
                 lerp_each(self.averaged, latest, max(1 - self.config.average, 9 / (step + 9)))
@@ -171,7 +182,7 @@ class Trainer:
         gold = torch.tensor([label for at in own for label in self.gold[at]], dtype=torch.long)
         return _Part(batch, own, share, self.model.collate([self.features[at] for at in own]), gold)
 
-    def backward(self, part: _Part) -> Tensor:
+    def backward(self, part: _Part, copies: WorkingCopies | None = None) -> Tensor:
         """Leave the gradient of the whole batch's loss on every worker. Returns this worker's part of the loss."""
         batch, own, share = part.batch, part.own, part.share
         inputs, gold = to_device((part.inputs, part.gold), self.device)
@@ -179,7 +190,7 @@ class Trainer:
         if not self.network.training or not self.model.training:
             self.network.train()
         with autocast(self.precision, self.device):
-            output = self.network(inputs)
+            output = (copies or self.network)(inputs)
         terms = self.model.loss(output, gold, [self.windows[at] for at in own])
         size = sum(self.sizes[at] for at in own)
         if self.taught:
@@ -195,7 +206,10 @@ class Trainer:
         return loss.detach()
 
     def restore_best(self) -> None:
+        """Ends the training. What only that needs makes room for saving the model."""
         self.model.load_state_dict(self.best_weights, strict=False)
+        self.optimizer.zero_grad()
+        self.optimizer.state.clear()
 
     def state(self) -> dict[str, Any]:
         """Frozen weights and tables are left out: they come from the assets again."""
