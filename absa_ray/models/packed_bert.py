@@ -75,13 +75,15 @@ class _Layer(nn.Module):
         self.heads, self.dropout = config["num_attention_heads"], Dropout(config["attention_probs_dropout_prob"])
 
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
+        narrow = trains_narrow(self, states)
+        given = states.bfloat16() if narrow else states  # autocast would make and keep a copy for each projection
         query, key, value = (
-            packing.unpack(project(states)).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            packing.unpack(project(given)).unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for project in self.attention["self"].values()
         )
         mask = packing.mask[:, None, None]
-        if trains_narrow(self, states):  # torch's own would widen all three, and draw a double for each weight
-            scores = torch.where(mask, (query @ key.mT).float() * query.shape[-1] ** -0.5, -torch.inf)
+        if narrow:  # torch's own would widen all three, and draw a double for each weight
+            scores = torch.add(torch.where(mask, 0, -torch.inf).bfloat16(), query @ key.mT, alpha=key.shape[-1] ** -0.5)
             attended = self.dropout(scores.softmax(-1)) @ value
         else:
             rate = self.dropout.p if self.training else 0.0
