@@ -9,7 +9,7 @@ from pathlib import Path
 import transformers
 
 from absa_ray.data.dataset import read_dataset
-from absa_ray.inference.devices import keep_freed_memory, open_device
+from absa_ray.inference.devices import keep_few_kernels, keep_freed_memory, open_device
 from benchmarks.timing import heading
 from benchmarks.workload import Workload, random_bert
 
@@ -46,6 +46,7 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     keep_freed_memory()  # as training workers do; here the pair classifier gains by it too
+    keep_few_kernels(training=options.parts == ["training"])
     with tempfile.TemporaryDirectory() as scratch:
         dataset, device, parts = (
             read_dataset(options.data).judged(),

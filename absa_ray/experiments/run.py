@@ -138,8 +138,7 @@ class TrainingRun:
         if self.rank == 0:
             if checkpoint:
                 started = time.monotonic()
-                with self.run.folder.writing(CHECKPOINT) as file:
-                    torch.save(self.state | {"trainer": None if fold_done else trainer.state()}, file)
+                self._save_checkpoint(None if fold_done else trainer.state())
                 self.next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
             self.run.save(
                 Progress(
@@ -153,6 +152,13 @@ class TrainingRun:
         if objective and (fold_done or len(self.splits.folds) == 1):
             report |= {OBJECTIVE: objective[-1]} | ({"step": len(objective)} if self.prunable else {})
         return report
+
+    def _save_checkpoint(self, trainer: dict[str, Any] | None) -> None:
+        try:
+            with self.run.folder.writing(CHECKPOINT) as file:
+                torch.save(self.state | {"trainer": trainer}, file)
+        except RuntimeError as error:  # torch covers a full disk's error with one of its own
+            raise error.__context__ or error from None
 
     def _finish_fold(self, fold: int, trainer: Trainer) -> None:
         trainer.restore_best()

@@ -13,7 +13,7 @@ from absa_ray.cluster.resources import Allocation
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import SPEC, ExperimentFolder, Result
 from absa_ray.experiments.run import Report, TrainingRun
-from absa_ray.inference.devices import keep_freed_memory, open_device
+from absa_ray.inference.devices import keep_few_kernels, keep_freed_memory, open_device
 from absa_ray.storage import open_folder
 from absa_ray.training.loop import Diverged
 from absa_ray.training.ranks import all_gather
@@ -35,6 +35,7 @@ def work(assignment: Assignment, id: str, device: torch.device | None = None) ->
     allocation, folder = assignment.allocation, ExperimentFolder(open_folder(assignment.out))
     torch.set_num_threads(allocation.cpus)
     keep_freed_memory()
+    keep_few_kernels(training=True)
     run, alone = folder.run(id), allocation.workers == 1
     if hosts := list(filter(None, all_gather(None if run.folder.has(SPEC) else socket.gethostname()))):
         yield {"unseen": hosts[0]}

@@ -46,20 +46,20 @@ def choose_precision(setting: str, device: torch.device) -> str:
 
 def keep_freed_memory() -> None:
     """For processes that only train. glibc hands each step's gradients back, and the next step faults them in."""
-    keep_few_kernels(64)  # the encoder's, and one step's for our own layers, whose shapes seldom come again
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for option, value in ((trim_threshold, 2**31 - 1), (top_pad, 256 << 20), (mmap_threshold, 32 << 20)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
-def keep_few_kernels(count: int = 192) -> None:
+def keep_few_kernels(*, training: bool = False) -> None:
     """oneDNN keeps a kernel for each of 1,024 shapes, which pins a gigabyte of heap.
 
-    It and torch's layer above it read their limits at the process's first operation.
+    It and torch's layer above it read their limits at the process's first operation. A training step needs about
+    fifty, and the next has other shapes; the single sentences that a service gets do come again.
     """
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, str(count))
+        os.environ.setdefault(name, "64" if training else "192")
 
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:

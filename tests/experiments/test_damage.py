@@ -1,6 +1,8 @@
 """A damaged file costs at most its own run, and is named."""
 
 import csv
+import errno
+import resource
 import shutil
 
 import pytest
@@ -41,6 +43,20 @@ def test_a_damaged_checkpoint_restarts_its_run(parts, dmmn_run, tmp_path, damage
     warning, *epochs = TrainingRun(folder, id, CPU).reports()
     assert "checkpoint.pt is damaged" in warning["warning"] and [epoch["epoch"] for epoch in epochs] == [1, 2]
     assert folder.run(id).folder.read("result.json") == (dmmn_run / "runs" / id / "result.json").read_bytes()
+
+
+def test_a_checkpoint_without_room_names_the_cause_and_spares_the_one_before(parts, tmp_path):
+    grid = prepared_grid(parts.experiment("dmmn", train={"epochs": 3}), tmp_path)
+    [id], folder = grid.work, grid.session.folder
+    next(TrainingRun(folder, id, CPU).reports())
+    before, limits = contents(tmp_path / "runs"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(folder.run(id).folder.read("checkpoint.pt")) // 2, limits[1]))
+    try:
+        with pytest.raises(OSError) as raised:
+            next(TrainingRun(folder, id, CPU).reports())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert raised.value.errno == errno.EFBIG and contents(tmp_path / "runs") == before
 
 
 @pytest.mark.parametrize("content", ['{"stat', "[]", '{"status": "finished"}'])

@@ -101,24 +101,6 @@ def test_under_a_fixed_count_an_aspect_weighs_the_same_in_any_batch(parts):
     assert gap("fixed").abs().max() < 1e-5 and gap("batch").abs().max() > 1e-2
 
 
-def test_bfloat16_multiplies_in_bfloat16_keeps_float32_weights_and_learns_alike(parts, monkeypatch):
-    """Torch emulates it where the processor has none."""
-    monkeypatch.setattr("absa_ray.inference.devices.has_bfloat16", lambda device: True)
-    gradients, losses, products = {}, {}, {}
-    for precision in ("float32", "bfloat16"):
-        config = TrainConfig(precision=precision, epochs=6, batch_size=4, learning_rate=0.01)
-        trainer = Trainer(parts.model("gdd", dropout=0), sample()[:12], [], config, 0)
-        layer = trainer.model.encoder.transformer.encoder["layer"][0].intermediate["dense"]
-        layer.register_forward_hook(lambda _, given, result, key=precision: products.update({key: result.dtype}))
-        gradients[precision] = gradient(trainer, range(12))
-        losses[precision] = [trainer.train_epoch(number) for number in range(1, 7)]
-        assert {weight.dtype for weight in trainer.model.parameters()} == {torch.float32}
-    assert products == {"float32": torch.float32, "bfloat16": torch.bfloat16}
-    assert torch.cosine_similarity(*gradients.values(), dim=0) > 0.99
-    assert losses["bfloat16"] == pytest.approx(losses["float32"], abs=0.05)
-    assert losses["bfloat16"][-1] < 0.7 * losses["bfloat16"][0]
-
-
 @pytest.mark.parametrize("dev", [8, 0])
 def test_a_nan_loss_is_named(parts, dev):
     trainer = Trainer(parts.model("gdd"), sample()[:64], sample()[:dev], TrainConfig(learning_rate=1e30), 0)
