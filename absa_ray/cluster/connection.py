@@ -14,6 +14,9 @@ import torch
 from absa_ray.cluster.loopback import prepare_private_head
 from absa_ray.errors import UserError
 
+# The small chunks that glibc caches keep freed tensors from merging, and a training worker's heap fills with holes.
+_WHOLE_HEAP = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"  # read only as a process starts
+
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
@@ -36,7 +39,7 @@ def _usable_gpus() -> int:
 
 
 @contextmanager
-def connect() -> Iterator[None]:
+def connect(*, to_train: bool = False) -> Iterator[None]:
     """Ray's logs stay in its session folder. Only what was started here is shut down."""
     if ray.is_initialized():
         yield
@@ -46,6 +49,7 @@ def connect() -> Iterator[None]:
         starting = {}
         if address == "local":
             starting = prepare_private_head(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            starting |= {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _WHOLE_HEAP)} if to_train else {}
         stack.callback(ray.shutdown)
         ray._private.worker._worker_logs_enabled = False  # log_to_driver leaves out the raylet's notices
         on_termination = signal.getsignal(signal.SIGTERM)

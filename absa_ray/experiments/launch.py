@@ -126,7 +126,7 @@ def _fit(
 
 def launch_in_order(session: Session, runs: Mapping[str, PlannedRun], *, out_of: Sequence[PlannedRun]) -> None:
     """Resources are shared out as for all `out_of`, so that a resumed command gives each run what the first did."""
-    with connect():
+    with connect(to_train=True):
         allocation = plan_resources(session, len(out_of), [run.config for run in out_of])
         inputs = Inputs(
             session.folder, with_test=session.plan.command != "tune", resources=session.experiment.sections.resources

@@ -40,7 +40,7 @@ def run_search(experiment: Experiment, dataset: Data, out: str | None) -> Experi
         if settled:
             log.info("%d trials are done already.", settled)
         if settled < search.trials:
-            with connect():
+            with connect(to_train=True):
                 allocation = plan_resources(session, search.trials, extremes(experiment))
                 searcher = _Search(session, dataset, deadline)
                 scheduler = _scheduler(session)

@@ -37,6 +37,7 @@ def test_a_ddp_search_prunes_listens_on_loopback_and_calls_nothing_outside(parts
         command.until("epoch 1,")
         family = {process.pid for process in command.family()}
         sockets = [item for item in psutil.net_connections() if item.pid in family and item.status == "LISTEN"]
+        assert "tcache_count=0" in command.titled("raylet/raylet")[0].environ()["GLIBC_TUNABLES"]
         command.finish()
     rows = csv.DictReader((tmp_path / "run/results.csv").open())
     assert [(row["status"], row["epochs"], row["workers"]) for row in rows] == [
