@@ -32,6 +32,9 @@ _PRIVATE_RAY = {
     # The model has a thread of its own, so Serve's extra threads would only add hand-overs.
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    # Each runs ten times a second otherwise, on the model's cores.
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
+    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
 }
 
 
@@ -89,7 +92,8 @@ def _start(build: Callable[[], serve.Application], host: str, port: int, check: 
         joined = os.environ.get("RAY_ADDRESS", "local") != "local"
         controller = {"runtime_env": {"env_vars": _PATIENCE}} if joined else None
         with suppress(TimeoutError):  # Serve waits a minute for its proxy, and `serve.run` waits again
-            serve.start("HeadOnly", {"host": host, "port": port}, controller_options=controller)
+            quiet = {"enable_access_log": False}  # /metrics counts the requests
+            serve.start("HeadOnly", {"host": host, "port": port}, logging_config=quiet, controller_options=controller)
         started = in_background(partial(serve.run, build(), name=APPLICATION))
         while not wait([started], timeout=1).done:
             _check_node()
