@@ -8,12 +8,14 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import aiohttp
 import numpy as np
+import torch
 
 import absa_ray
 from absa_ray.serving.schemas import MAX_INPUTS
@@ -74,13 +76,15 @@ def measure(work: Workload) -> Iterator[Row]:
         taken = seconds(lambda: replies.extend(call(port, some, CLIENTS)))
         return sum(reply.status == 200 for reply in replies[-len(some) :]) / taken
 
+    def beside_offline(port: int, replies: list[Reply]) -> np.ndarray:
+        """Both rates, in turns."""
+        call(port, records[: 3 * CLIENTS], CLIENTS)
+        offline = partial(predictor.predict_batch, records)
+        return np.array([(len(records) / seconds(offline), rate(port, records, replies)) for _ in range(REPEATS)]).T
+
     replies: list[Reply] = []
     with service(work, "max_replicas=1") as (port, _):
-        call(port, records[: 2 * CLIENTS], CLIENTS)
-        pairs = [
-            (len(records) / seconds(lambda: predictor.predict_batch(records)), rate(port, records, replies))
-            for _ in range(REPEATS)
-        ]
+        offline, batched = beside_offline(port, replies)
         added = []
         for record in records[:60]:
             served = call(port, [record] * 2, 1)[1].seconds  # the first opens the connection
@@ -89,13 +93,16 @@ def measure(work: Workload) -> Iterator[Row]:
     with service(work, "max_replicas=1", "max_batch=1") as (port, _):
         call(port, records[:CLIENTS], CLIENTS)
         unbatched = np.array([rate(port, records, []) for _ in range(REPEATS)])
+    with service(work, "cpus_per_replica=1", f"min_replicas={torch.get_num_threads()}") as (port, _):
+        offline_again, spread_out = beside_offline(port, [])
 
-    offline, batched = np.array(pairs).T
     p50, p99 = 1000 * np.percentile([reply.seconds for reply in replies], [50, 99])
     yield Row(f"Serving {CLIENTS} clients, float32", spread(batched, " requests/s"))
     yield Row("… latency", f"p50 {p50:,.0f} ms, p99 {p99:,.0f} ms")
     yield Row("… against the offline Predictor", spread(100 * batched / offline, "%", 0))
     yield Row("… against unbatched serving", spread(batched / unbatched, "×", 2))
+    yield Row("A replica on each core", spread(spread_out, " requests/s"))
+    yield Row("… against the offline Predictor", spread(100 * spread_out / offline_again, "%", 0))
     low, middle, high = 1000 * np.percentile(added, [25, 50, 75])
     yield Row("A lone request adds", f"{middle:.1f} ms (quartiles {low:.1f}–{high:.1f})")
     yield Row("One sentence behind a request of 2,048", spread(behind, " s", 2))

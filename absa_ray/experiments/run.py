@@ -19,7 +19,7 @@ from absa_ray.experiments.inputs import load_assets, load_parent, load_splits
 from absa_ray.experiments.provenance import package_versions
 from absa_ray.inference.bundle import DataInfo, Manifest, ParserInfo, save_bundle
 from absa_ray.inference.calibration import Calibration, mean_calibration
-from absa_ray.inference.devices import hardware
+from absa_ray.inference.devices import hardware, return_freed_memory
 from absa_ray.models.inheritance import fresh_parts, start_from
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
@@ -213,6 +213,7 @@ class TrainingRun:
             trained_on=" ".join(sorted(gold)),
             taught_on=" ".join(sorted(taught - gold)),
         )
+        return_freed_memory()  # saving makes two copies of the weights, too large for the heap's holes
         save_bundle(self.run.bundle, trainer.model, manifest)
         self.state.update(best_epoch=trainer.best["epoch"], test=found.get("test"), **calibration._asdict())
         if not trainer.done:

@@ -52,6 +52,12 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def return_freed_memory() -> None:
+    """What `keep_freed_memory` has kept."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def keep_few_kernels(*, training: bool = False) -> None:
     """oneDNN keeps a kernel for each of 1,024 shapes, which pins a gigabyte of heap.
 

@@ -116,6 +116,11 @@ class Trainer:
         return self.config.keep == "best" and bool(self.dev)
 
     @property
+    def _keeps_the_latest(self) -> bool:
+        """Then `best_weights` stays empty."""
+        return not (self._chooses or self.averaged or self.parents)
+
+    @property
     def best(self) -> Epoch:
         """The epoch that is kept."""
         return max(self.history, key=lambda epoch: self.objective(epoch) or 0) if self._chooses else self.history[-1]
@@ -144,10 +149,9 @@ class Trainer:
         scores = {f"dev_{metric.key}": metric.read(dev) for metric in self.task.metrics}
         epoch = {"epoch": number, "loss": loss, **scores, "seconds": time.perf_counter() - started}
         self.history.append(epoch)
-        if self.best is epoch:
-            self.best_weights = {}  # it stays empty where the latest weights are always the ones to keep
-            if self._chooses or self.averaged or self.parents:
-                self.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()}
+        if self.best is epoch and not self._keeps_the_latest:
+            self.best_weights = {}  # never two copies at once
+            self.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()}
         return epoch
 
     def train_epoch(self, number: int) -> float:
@@ -226,7 +230,7 @@ class Trainer:
     def resume(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["weights"], strict=False)
         self.optimizer.load_state_dict(state["optimizer"])
-        self.best_weights, self.history = state["best_weights"], state["history"]
+        self.best_weights, self.history = {} if self._keeps_the_latest else state["best_weights"], state["history"]
         self.averaged = [average.to(self.device) for average in state["averaged"]]
 
     @contextmanager
