@@ -49,7 +49,8 @@ def connect(*, to_train: bool = False) -> Iterator[None]:
         starting = {}
         if address == "local":
             starting = prepare_private_head(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            starting |= {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _WHOLE_HEAP)} if to_train else {}
+            if to_train:  # the user's come last, and so win
+                starting["GLIBC_TUNABLES"] = f"{_WHOLE_HEAP}:{os.environ.get('GLIBC_TUNABLES', '')}".rstrip(":")
         stack.callback(ray.shutdown)
         ray._private.worker._worker_logs_enabled = False  # log_to_driver leaves out the raylet's notices
         on_termination = signal.getsignal(signal.SIGTERM)

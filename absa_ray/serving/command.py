@@ -92,8 +92,7 @@ def _start(build: Callable[[], serve.Application], host: str, port: int, check: 
         joined = os.environ.get("RAY_ADDRESS", "local") != "local"
         controller = {"runtime_env": {"env_vars": _PATIENCE}} if joined else None
         with suppress(TimeoutError):  # Serve waits a minute for its proxy, and `serve.run` waits again
-            quiet = {"enable_access_log": False}  # /metrics counts the requests
-            serve.start("HeadOnly", {"host": host, "port": port}, logging_config=quiet, controller_options=controller)
+            serve.start("HeadOnly", {"host": host, "port": port}, controller_options=controller)
         started = in_background(partial(serve.run, build(), name=APPLICATION))
         while not wait([started], timeout=1).done:
             _check_node()

@@ -16,6 +16,7 @@ from absa_ray.inference.ahead import made_ahead
 from absa_ray.inference.devices import autocast, choose_precision
 from absa_ray.models.base import IGNORED, LossTerm, Model, to_device
 from absa_ray.models.private_ops import lerp_each
+from absa_ray.models.registry import MODELS
 from absa_ray.run_config import TrainConfig
 from absa_ray.syntax.windows import Window
 from absa_ray.training.batching import training_batches, turn_of
@@ -161,8 +162,7 @@ class Trainer:
         lengths = [len(self.windows[at].words) for at in members]
         batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
         total = torch.zeros((), device=self.device)
-        narrow = self.precision == "bfloat16" and self.device.type == "cpu" and self.workers == 1
-        copies = WorkingCopies(self.model) if narrow else None  # DDP would not see their gradients
+        copies = self._working_copies()
         parts = made_ahead(self.own_part, ([members[at] for at in batch] for batch in batches), self.device)
         for step, part in enumerate(parts, (number - 1) * self.steps_per_epoch):
             for group in self.optimizer.param_groups:
@@ -178,6 +178,11 @@ class Trainer:
                 latest = [weight.detach() for weight in self.weights.values()]
                 lerp_each(self.averaged, latest, max(1 - self.config.average, 9 / (step + 9)))
         return float(all_sum(total)) / len(batches)
+
+    def _working_copies(self) -> WorkingCopies | None:
+        """DDP would not see their gradients, and a plug-in may read its weights in its loss or outside autocast."""
+        suits = self.precision == "bfloat16" and self.device.type == "cpu" and self.workers == 1
+        return WorkingCopies(self.model) if suits and self.model.config.name in MODELS else None
 
     def own_part(self, batch: Sequence[int]) -> _Part:
         own = batch[self.rank :: self.workers]

@@ -1,7 +1,7 @@
 """Copies of an encoder's matrices in bfloat16, for training on a CPU.
 
-Autocast makes the same copies, but anew in every step, and widens all their gradients at once: a quarter of a step
-goes on moving them through memory. Here each matrix is widened, updated and narrowed while it is in the cache.
+Autocast makes the same copies, but anew in every step, and widens all their gradients at once, so that each is
+fetched from memory several times. Here each matrix is widened, updated and narrowed while it is in the cache.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from absa_ray.models.packed_bert import PackedBert
 
 
-def encoder_matrices(model: nn.Module) -> dict[str, Tensor]:
+def _matrices(model: nn.Module) -> dict[str, Tensor]:
     """Those that learn, and that autocast would narrow. Other kinds of encoder may read theirs in other ways."""
     return {
         f"{name}.weight": layer.weight
@@ -24,10 +24,10 @@ def encoder_matrices(model: nn.Module) -> dict[str, Tensor]:
 
 
 class WorkingCopies:
-    """They hold only while nothing but `step` changes the weights."""
+    """They hold only while nothing but `step` changes the weights, and only `forward` reads them, under autocast."""
 
     def __init__(self, model: nn.Module) -> None:
-        self.model, self.weights = model, encoder_matrices(model)
+        self.model, self.weights = model, _matrices(model)
         self.copies = {name: weight.detach().bfloat16().requires_grad_() for name, weight in self.weights.items()}
         self.scratch = torch.empty(max(map(torch.numel, self.weights.values()), default=0))
 

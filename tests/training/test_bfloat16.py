@@ -6,7 +6,6 @@ import torch
 from absa_ray.models import packed_bert
 from absa_ray.run_config import TrainConfig
 from absa_ray.training.loop import Trainer
-from absa_ray.training.working_copies import encoder_matrices
 from tests.tiny import parsed_reviews, sample, windows_of
 
 
@@ -36,25 +35,27 @@ def test_it_multiplies_in_bfloat16_keeps_float32_weights_and_learns_alike(parts)
     assert losses["bfloat16"][-1] < 0.7 * losses["bfloat16"][0]
 
 
-@pytest.mark.parametrize("name", ["gdd", "extract", "dmmn"])
+@pytest.mark.parametrize("name", ["gdd", "extract", "dmmn", "bert-pair", "lcf-bert", "bert-rgat"])
 @pytest.mark.parametrize("clip", [None, 0.01, 1000])
 def test_working_copies_take_the_steps_that_plain_autocast_takes(parts, monkeypatch, name, clip):
     """Adam's step hides a gradient's scale, so its moments are compared too."""
 
-    def trained():
+    def trained(with_copies):
         config = TrainConfig(precision="bfloat16", batch_size=4, clip=clip, encoder_learning_rate=1e-3, layer_decay=0.5)
         trainer = Trainer(parts.model(name), (parsed_reviews() if name == "extract" else sample())[:8], [], config, 0)
-        start = flat(trainer.weights.values())
+        start, calls = flat(trainer.weights.values()), []
+        trainer.optimizer.register_step_pre_hook(lambda *_: calls.append(1))
         trainer.train_epoch(1)
         trainer.train_epoch(2)
         states = [trainer.optimizer.state[weight] for weight in trainer.weights.values()]
         assert {int(state["step"]) for state in states} == {2 * trainer.steps_per_epoch}
-        assert len(encoder_matrices(trainer.model)) == (0 if name == "dmmn" else 12)
+        matrices = 12 if with_copies and name != "dmmn" else 0  # each takes its step apart
+        assert len(calls) == 2 * trainer.steps_per_epoch * (1 + matrices)
         return flat(trainer.weights.values()) - start, flat(state["exp_avg"] for state in states)
 
-    fast = trained()
-    monkeypatch.setattr("absa_ray.training.loop.WorkingCopies", lambda model: None)
-    for found, expected in zip(fast, trained()):
+    fast = trained(True)
+    monkeypatch.setattr("absa_ray.training.loop.MODELS", {})  # as a plug-in's model trains
+    for found, expected in zip(fast, trained(False)):
         assert (found - expected).norm() <= (0.03 if clip == 0.01 else 0) * expected.norm()
 
 
@@ -78,6 +79,15 @@ def test_filling_a_bucket_and_narrow_attention_change_only_the_rounding(parts, m
     assert rows[0] < rows[1] and rows[1] % 16 == 0
     for pair in found:
         assert all((one - other).norm() < 0.02 * other.norm() for one, other in zip(pair, plain))
+
+
+def test_narrow_attention_has_its_dropout(parts):
+    encoder = parts.model("gdd").encoder.train()
+    batch = encoder.collate([encoder.featurize(window) for window in windows_of(sample()[:2])])
+    with torch.autocast("cpu"):
+        assert torch.equal(encoder(batch), encoder(batch))
+        encoder.transformer.encoder["layer"][0].dropout.p = 0.5
+        assert not torch.equal(encoder(batch), encoder(batch))
 
 
 def test_a_resumed_run_repeats_the_one_that_went_on(parts):
