@@ -15,13 +15,17 @@ from benchmarks.timing import Row, in_turn, profiled, spread
 from benchmarks.workload import Workload, count_aspects
 
 FLOAT32 = {"train.precision": "float32", "model.train_embeddings": True}  # as the references train
+SHIPPED = "GDD training as shipped: bfloat16, frozen piece table"
+LARGER_BATCHES = (32, 64)  # those of results/experiments/faster.yaml
 
 
 def measure(work: Workload) -> Iterator[Row]:
     sentences = work.train[: work.size]
-    trainers = {"float32": work.trainer("gdd", sentences, FLOAT32)}
+    narrow: dict[str, dict[str, Any]] = {}
     if has_bfloat16(work.device):
-        trainers["auto"] = work.trainer("gdd", sentences, {})
+        narrow = {SHIPPED: {}} | {f"… in batches of {size}": {"train.batch_size": size} for size in LARGER_BATCHES}
+    recipes = {"float32": FLOAT32} | narrow
+    trainers = {name: work.trainer("gdd", sentences, changes) for name, changes in recipes.items()}
     gdd, own = trainers["float32"], _without_encoder(work.trainer("gdd", sentences, FLOAT32))
     with judges(work, "training") as peers:
         times = in_turn(
@@ -45,11 +49,11 @@ def measure(work: Workload) -> Iterator[Row]:
     yield Row("… useful FLOPs against the peak", f"{useful} of {peak / 1e9:,.0f} GFLOP/s")
     yield Row("… own layers, graphs and collation", spread(100 * times["own"] / times["float32"], "%"))
     yield profiled(partial(gdd.train_epoch, 1), work.device)
-    if "auto" in rates:
-        yield Row("GDD training as shipped: bfloat16, frozen piece table", spread(rates["auto"], " aspects/s"))
+    for name in narrow:
+        yield Row(name, spread(rates[name], " aspects/s"))
         if peers:
-            yield Row("… against PyABSA", spread(rates["auto"] / pyabsa, "×"))
-        yield profiled(partial(trainers["auto"].train_epoch, 1), work.device)
+            yield Row("… against PyABSA", spread(rates[name] / pyabsa, "×"))
+        yield profiled(partial(trainers[name].train_epoch, 1), work.device)
 
 
 def _without_encoder(trainer: Trainer) -> Trainer:
