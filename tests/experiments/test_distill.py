@@ -58,7 +58,7 @@ def test_gold_rows_train_in_every_epoch_and_taught_texts_in_turn(parts, extract_
     taught, gold = taught_by(absa_ray.load(extract_run), marked.reviews()[200:212]), tiny.parsed_reviews()[:5]
     trainer = Trainer(parts.model("extract"), gold + taught, [], TrainConfig(epochs=6, teacher_passes=2), 0)
     times, backward = Counter(), trainer.backward
-    trainer.backward = lambda part: times.update(part.batch) or backward(part)
+    trainer.backward = lambda part, copies: times.update(part.batch) or backward(part, copies)
     for _ in range(6):
         trainer.run_epoch()
     assert [times[at] for at in range(17)] == [6] * 5 + [2] * 12

@@ -12,6 +12,8 @@ from tests.tiny import parsed_reviews, sample, windows_of
 @pytest.fixture(autouse=True)
 def any_processor(monkeypatch):
     monkeypatch.setattr("absa_ray.inference.devices.has_bfloat16", lambda device: True)
+    # With only AVX2, oneDNN has no LSTM in bfloat16, and torch's own must run.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def flat(tensors):
