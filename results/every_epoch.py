@@ -1,0 +1,63 @@
+"""python -m results.every_epoch NAME EXPERIMENT FOLDER [KEY=VALUE ...] trains one run, and scores each epoch on test.
+
+It is a diagnosis of how far choosing the epoch on test flatters a run. No model, setting or headline may come from it.
+The same command resumes from FOLDER. A finished run's epochs go to results/NAME.csv, beside those of other runs.
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from absa_ray.api.preparing import RunArguments, prepare
+from absa_ray.experiments.definition import parse_settings
+from absa_ray.experiments.folder import RunRecord
+from absa_ray.experiments.grid import Grid
+from absa_ray.experiments.inputs import Inputs
+from absa_ray.experiments.run import Report, TrainingRun
+from absa_ray.inference.devices import keep_freed_memory
+from absa_ray.reporting.facts import facts_of
+from absa_ray.training.loop import Trainer
+from absa_ray.training.metrics import split_scores
+from results import tables
+
+_METRICS = ("accuracy", "macro_f1")
+
+
+class _ScoredOnTest(TrainingRun):
+    def _record(self, trainer: Trainer, **how: Any) -> Report:
+        test = self.splits.test
+        with trainer._as_kept():
+            answers = self.task.asker(trainer.model, test, shared=False)()
+        scores = split_scores(test, self.task.predictions(test, answers, self.labels))
+        self.state["history"][-1] |= {f"test_{name}": scores[name] for name in _METRICS}
+        return super()._record(trainer, **how)
+
+
+def _epochs(record: RunRecord) -> pd.DataFrame:
+    """A row for each epoch, in percent."""
+    facts, history = facts_of(record), pd.DataFrame(record.progress.history)
+    scores = 100 * history[[f"{split}_{name}" for split in ("dev", "test") for name in _METRICS]]
+    about = {name: facts[name] for name in ("model", "parser", "hardware", "precision", "seed")}
+    about |= {"encoder": Path(facts["encoder"]).name, "data": record.spec.data["name"], "run": record.run.id}
+    return pd.concat([history[["epoch", "loss", "seconds"]], scores], axis=1).round(4).assign(**about)
+
+
+def main(name: str, experiment: str, folder: str, *settings: str) -> None:
+    keep_freed_memory()
+    grid = Grid("train", *prepare(experiment, [], RunArguments(settings=parse_settings(settings)), {}), folder)
+    session, [(id, work)] = grid.session, grid.work.items()
+    with session.claim():
+        if not session.settled(id):
+            session.begin(id, Inputs(session.folder, with_test=True).spec(work.title, work.config, work.dataset))
+            for report in _ScoredOnTest(session.folder, id, torch.device("cpu")).reports():
+                print(report, flush=True)
+    path = tables.FOLDER / f"{name}.csv"
+    earlier = [pd.read_csv(path, dtype={"run": str}).query("run != @id")] if path.exists() else []
+    tables.store(name, pd.concat([*earlier, _epochs(session.folder.record(id))]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
