@@ -54,7 +54,9 @@ def find(
     explain: bool = False,
     with_tags: bool = False,
     pause: Callable[[], None] = lambda: None,
+    count: Callable[[int], None] = lambda aspects: None,
 ) -> list[Found]:
+    """`count` is given the number of aspects in each batch before they are judged or explained, and may raise."""
     model.eval()
     covered = [
         (at, window)
@@ -77,7 +79,9 @@ def find(
         for owner, tags in zip(owners, soft_tags(model, reading, windows) if with_tags else ()):
             result[owner].tags += tags
         texts = [sentences[owner].text for owner in owners]
-        for row, judged in _judged(model, reading, windows, pieces, texts, explain):
+        spans = found_aspects(model, reading, windows)
+        count(sum(map(len, spans)))
+        for row, judged in _judged(model, reading, windows, spans, pieces, texts, explain):
             result[owners[row]].aspects.append(judged)
     for found in result:
         found.aspects = found.apart()
@@ -88,12 +92,12 @@ def _judged(
     model: Extractor,
     reading: Reading,
     windows: Sequence[Window],
+    spans: Sequence[Sequence[Candidate]],
     pieces: Sequence[Pieces],
     texts: Sequence[str],
     explain: bool,
 ) -> Iterator[tuple[int, Judged]]:
     """Each with its window's row. They are judged in batches of their own, since a window may have any number."""
-    spans = found_aspects(model, reading, windows)
     asked = [
         (row, part)
         for row, window in enumerate(windows)

@@ -28,6 +28,7 @@ from absa_ray.syntax.passages import in_groups
 log = logging.getLogger(__name__)
 
 Pause = Callable[[], None]
+Count = Callable[[int], None]
 
 _GROUP_SIZE = 60_000  # of the records that are parsed, sorted by length and predicted together
 _FIELDS = set(RecordInput.model_fields)
@@ -77,17 +78,23 @@ class Predictor:
         return list(map(flatten, self.predict_grouped(records, explain=explain)))
 
     def predict_grouped(
-        self, records: Iterable[Any], *, explain: bool = False, pause: Pause = lambda: None
+        self,
+        records: Iterable[Any],
+        *,
+        explain: bool = False,
+        pause: Pause = lambda: None,
+        count: Count = lambda aspects: None,
     ) -> list[dict[str, Any]]:
         """Like `predict_batch`, but `aspects` holds a list of answers for each aspect that was asked about.
 
         Aspects that were found are one such list.
         `pause` is called between short stretches of work. It may use this predictor, or raise to end the work.
+        `count` is given the number of aspects, named or found, that are about to be judged. It too may raise.
         """
         groups = in_groups(records, record_size, _GROUP_SIZE)
-        return [answer for group in groups for answer in self._predict_group(group, explain, pause)]
+        return [answer for group in groups for answer in self._predict_group(group, explain, pause, count)]
 
-    def _predict_group(self, records: Sequence[Any], explain: bool, pause: Pause) -> list[dict[str, Any]]:
+    def _predict_group(self, records: Sequence[Any], explain: bool, pause: Pause, count: Count) -> list[dict[str, Any]]:
         answers: list[dict[str, Any]] = []
         named, raw = list[tuple[Sentence, list[dict[str, Any]]]](), list[tuple[Sentence, dict[str, Any]]]()
         for record in records:
@@ -111,8 +118,9 @@ class Predictor:
                 raw.append((Sentence(resolved.record.text, (), resolved.tree), answer))
             elif aspects:
                 named.append((Sentence(resolved.record.text, aspects, resolved.tree), located))
+        count(sum(len(located) for _, located in named))
         self._judge(named, explain, pause)
-        self._find(raw, explain, pause)
+        self._find(raw, explain, pause, count)
         return answers
 
     def _judge(self, named: Sequence[tuple[Sentence, list[dict[str, Any]]]], explain: bool, pause: Pause) -> None:
@@ -126,11 +134,11 @@ class Predictor:
         for (_, _, item), explanation in zip(waiting, outputs.explanations):
             item["explanation"] = explanation
 
-    def _find(self, raw: Sequence[tuple[Sentence, dict[str, Any]]], explain: bool, pause: Pause) -> None:
+    def _find(self, raw: Sequence[tuple[Sentence, dict[str, Any]]], explain: bool, pause: Pause, count: Count) -> None:
         if not isinstance(self.model, Extractor):
             return
         sentences = self.parsed([sentence for sentence, _ in raw], pause=pause)
-        texts = find(self.model, sentences, explain=explain, pause=pause)
+        texts = find(self.model, sentences, explain=explain, pause=pause, count=count)
         every = [one for found in texts for one in found.aspects]
         verdicts = iter(self._verdicts(np.reshape([one.logits for one in every], (-1, len(self.labels)))))
         confidences = iter(scaled(np.array([one.aspect.confidence for one in every]), self.manifest.confidence))
