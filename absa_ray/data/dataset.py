@@ -17,7 +17,7 @@ from absa_ray.data.labelled import PARTLY_LABELLED, UNREAD_MARKS, LabelledFile, 
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns, Row
 from absa_ray.data.records import USUAL_LABELS, LabelSet, Sentence, gold_labels
-from absa_ray.data.splits import hold_out, k_folds, text_key
+from absa_ray.data.splits import hold_out, k_folds, text_key, without
 from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,6 @@ SAMPLE = Path(__file__).parent / "sample" / "reviews.jsonl"
 WHOLE = "all"  # the one split of a single file
 BUILT_IN = ("sample", *benchmarks.BENCHMARKS)
 
-_GUESSED = "label_numbers"
 _COPIES = (".inference", ".atepc")  # PyABSA keeps them beside a file, under its name and this suffix
 _SPLIT_WORDS = {
     "train": {"train", "training"},
@@ -56,7 +55,7 @@ class Splits:
 
     folds: list[tuple[list[Sentence], list[Sentence]]]
     test: list[Sentence]
-    left_out: int = 0  # texts of a pool that a dev or test split holds too
+    left_out: int = 0  # texts that do not train or choose, since a dev or test split holds too
     taught: Sequence[Sentence] = ()  # a teacher's labels for further texts, which train in every fold
 
     @property
@@ -78,11 +77,23 @@ class Splits:
         found = set(gold_labels([*train, *dev, *self.taught]))
         return tuple(label for label in self.label_set.names if label in found)
 
+    def without_leaks(self, name: str) -> "Splits":
+        """A text of the test split leaves train and dev, and one of a dev split leaves train."""
+        folds, left_out = [], set()
+        for all_train, all_dev in self.folds:
+            train, dev = without(all_train, all_dev + self.test), without(all_dev, self.test)
+            if not train or (all_dev and not dev):
+                raise UserError(f"{name}: nothing is left of train or dev without the texts that are held out.")
+            folds.append((train, dev))
+            left_out |= set(map(id, all_train + all_dev)) - set(map(id, train + dev))
+        return Splits(folds, self.test, len(left_out))
+
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     files: dict[str, LabelledFile]
+    built_in: bool = False
 
     @property
     def problems(self) -> list[Problem]:
@@ -103,7 +114,7 @@ class Dataset:
         )
 
     def judged(self) -> "Dataset":
-        return Dataset(self.name, {split: file.judged() for split, file in self.files.items()})
+        return replace(self, files={split: file.judged() for split, file in self.files.items()})
 
     def require_valid(self, *, skip_invalid: bool) -> None:
         errors = [problem for problem in self.problems if problem.severity == "error"]
@@ -116,7 +127,7 @@ class Dataset:
         if errors:
             log.warning("%s: skipped %d invalid rows or aspects.", self.name, len(errors))
         for problem in self.problems:
-            if problem.kind in (_GUESSED, PARTLY_LABELLED, UNREAD_MARKS):
+            if problem.kind in (PARTLY_LABELLED, UNREAD_MARKS):
                 log.warning("%s", problem)
         others = Counter(problem.kind for problem in self.problems if problem.severity != "error")
         if others:
@@ -124,6 +135,11 @@ class Dataset:
             log.info("%s: %s (see `absa-ray data check`).", self.name, counts)
 
     def split(self, config: SplitConfig) -> Splits:
+        """A benchmark keeps its published splits, or its scores would not compare with the papers'."""
+        splits = self.split_as_given(config)
+        return splits if self.built_in else splits.without_leaks(self.name)
+
+    def split_as_given(self, config: SplitConfig) -> Splits:
         given = {split: file.sentences for split, file in self.files.items()}
         if WHOLE in given:
             given["train"], given["test"] = hold_out(given[WHOLE], config.test_fraction, f"{config.seed} test")
@@ -165,11 +181,8 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
     for file in files.values():
         if need_labels and source not in BUILT_IN and (sign := partly_labelled(file.sentences)):
             file.report(1, "warning", PARTLY_LABELLED, sign)
-    if "0" in spellings and meanings.get("0") == "neutral" and "-1" not in spellings and not options.labels:
-        message = "no label is -1, yet 0 is read as neutral; if it is negative, add --labels 0=negative,1=positive"
-        next(iter(files.values())).report(1, "warning", _GUESSED, message)
     _report_shared_texts(files)
-    return Dataset(name, files)
+    return Dataset(name, files, built_in=source in BUILT_IN)
 
 
 def _locate(source: str) -> tuple[str, dict[str, Path]]:

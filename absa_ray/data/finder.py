@@ -65,6 +65,21 @@ class Finder:
         own, other = self.search(term, any_case=False), self.search(term, any_case=True)
         return own.whole or other.whole or own.anywhere or other.anywhere
 
+    @cached_property
+    def _unspaced(self) -> tuple[str, list[int]]:
+        """The text without its spaces, and each remaining character's place in the clean text."""
+        return self._in_one_case.replace(" ", ""), [at for at, one in enumerate(self.clean.text) if one != " "]
+
+    def spaced_otherwise(self, term: str) -> list[Span]:
+        """Whole words that differ from the term in spaces and case alone, as "quad - core" does from "quad-core"."""
+        (text, places), term = self._unspaced, _folded(term).replace(" ", "")
+        spans, end = [], 0
+        while (start := text.find(term, end)) >= 0:
+            end = start + len(term)
+            spans.append(self.clean.original(places[start], places[end - 1] + 1))
+        self.found += len(spans)
+        return [span for span in spans if not self.cuts_a_word(span)]
+
     def between(self, start: int, end: int) -> tuple[str, Span]:
         """The clean text between two offsets, and its span, without the spaces around it."""
         first, last = (bisect_left(self.clean.starts, edge) for edge in (start, end))

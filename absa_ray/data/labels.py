@@ -65,13 +65,16 @@ def parse_option(option: str, label_set: LabelSet = USUAL_LABELS) -> dict[str, s
 def label_table(
     spellings: Iterable[str], given: Mapping[str, str], label_set: LabelSet, *, signed_format: bool, source: str
 ) -> dict[str, str]:
-    """What each spelling means. Numbers are -1/0/1 only where -1 occurs or the format says so."""
+    """What each spelling means. Numbers are -1/0/1 only where -1 occurs.
+
+    A format that defines them so counts too, unless it has 0: people also write it with 0 for negative.
+    """
     words = _words(label_set)
     found = Counter(spellings)
     if any(re.fullmatch(r"[+-]?[\d.,]+", word) for word in words):  # grades: any other number is its row's fault
         return words | dict(given)
     numbers = {text for text in found if text.lstrip("-").isdecimal()}
-    signed = numbers <= _SIGNED.keys() and (signed_format or "-1" in numbers)
+    signed = numbers <= _SIGNED.keys() and ("-1" in numbers or (signed_format and "0" not in numbers))
     scores = sorted(text for text in found if re.fullmatch(r"[+-]?\d*[.,]\d+(e-\d+)?", text))
     if not given and scores and 2 * sum(map(found.__getitem__, scores)) >= found.total():  # a few are their rows' fault
         raise UserError(

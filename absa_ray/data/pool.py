@@ -10,7 +10,6 @@ from absa_ray.config import digest
 from absa_ray.data.dataset import BUILT_IN, Dataset, ReadOptions, SplitConfig, Splits, read_dataset
 from absa_ray.data.labelled import LabelledFile, Problem
 from absa_ray.data.records import Sentence
-from absa_ray.data.splits import without
 from absa_ray.errors import UserError
 
 
@@ -47,20 +46,15 @@ class Pool:
             part.require_valid(skip_invalid=skip_invalid)
 
     def split(self, config: SplitConfig) -> Splits:
-        """A text in any part's test split leaves train and dev, and one in any dev split leaves train."""
-        own = {part.name: part.split(config) for part in self.parts if set(part.files) != {"test"}}
+        own = {part.name: part.split_as_given(config) for part in self.parts if set(part.files) != {"test"}}
         if not own:
             raise UserError(f"{self.name} has no training split; it serves `absa-ray evaluate` only.")
         test = _joined(own[part.name].test if part.name in own else part.sentences for part in self.parts)
-        folds, left_out = [], set()
-        for fold in zip(*(splits.folds for splits in own.values())):
-            all_train, all_dev = map(_joined, zip(*fold))
-            train, dev = without(all_train, all_dev + test), without(all_dev, test)
-            if not train or (all_dev and not dev):
-                raise UserError(f"{self.name}: nothing is left of train or dev without the texts that are held out.")
-            folds.append((train, dev))
-            left_out |= set(map(id, all_train + all_dev)) - set(map(id, train + dev))
-        return Splits(folds, test, len(left_out))
+        folds = [
+            (_joined(train for train, _ in fold), _joined(dev for _, dev in fold))
+            for fold in zip(*(splits.folds for splits in own.values()))
+        ]
+        return Splits(folds, test).without_leaks(self.name)
 
 
 Data = Dataset | Pool
@@ -110,4 +104,4 @@ def _marked(dataset: Dataset) -> Dataset:
         split: replace(file, sentences=[replace(sentence, source=dataset.name) for sentence in file.sentences])
         for split, file in dataset.files.items()
     }
-    return Dataset(dataset.name, files)
+    return replace(dataset, files=files)

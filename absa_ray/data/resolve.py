@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any
 
@@ -15,6 +16,7 @@ from absa_ray.data.schema import MAX_ASPECTS, MAX_OCCURRENCES, MAX_TERM, MAX_TEX
 from absa_ray.errors import UserError, describe
 
 INSIDE_A_WORD = "occurs only inside a word"  # how the warning about such a match ends
+_MISSPELT = 0.7  # the least similarity of a term to the words at its offsets: "batery" has 0.92 with "battery"
 
 
 class BadRecord(UserError):
@@ -137,13 +139,15 @@ def _by_offsets(finder: Finder, asked: AspectInput, term: str, start: int) -> Ma
         return Match(asked, (span,), f"{offsets} give {quote(term)} in another case; kept")
 
     missed = f"{offsets} give {quote(there)}, not {quote(term)}"
-    if term and (spans := finder.search(term, any_case=True).whole or finder.best(term)):
+    if term and (spans := finder.search(term, any_case=True).whole or finder.best(term) or finder.spaced_otherwise(term)):
         after = bisect_left(spans, (start, 0))
         nearest = min(spans[max(after - 1, 0) : after + 1], key=lambda span: abs(span[0] - start))
         inside = f"; it {INSIDE_A_WORD}" if finder.cuts_a_word(nearest) else ""
         return Match(asked, (nearest,), f"{missed}; moved to {nearest[0]}-{nearest[1]}{inside}")
+    if there and SequenceMatcher(None, there[:100].casefold(), term[:100].casefold()).ratio() >= _MISSPELT:
+        return Match(asked, (span,), f"{missed}, which is taken for a misspelling; offsets kept")
     if there:
-        return Match(asked, (span,), f"{missed}, which occurs nowhere; offsets kept")
+        return Match(asked, error=f"{missed}, which is not in the text; mend the term or the offsets")
     absent = f", and {quote(term)} is not in it" if term else ""
     return Match(asked, error=f"{offsets} select no word of the text{absent}")
 

@@ -31,20 +31,21 @@ def read_three_lines(path: Path, columns: Columns) -> Iterator[Row]:
     group: list[tuple[int, str]] = []
     for line, text in lines(path):
         if group and (PLACEHOLDER in text or len(group) == 3):
-            yield _three_line_row(group)
+            yield _three_line_row(group, columns)
             group = []
         group.append((line, text))
     if group:
-        yield _three_line_row(group)
+        yield _three_line_row(group, columns)
 
 
-def _three_line_row(group: list[tuple[int, str]]) -> Row:
+def _three_line_row(group: list[tuple[int, str]], columns: Columns) -> Row:
     line, (text, *rest) = group[0][0], [text for _, text in group]
     if PLACEHOLDER not in text or not rest:
         error = f"expected three lines: a text with {PLACEHOLDER}, its term and its label"
         return Row(line, {"text": text}, error=error)
     start = text.index(PLACEHOLDER)
-    aspect = dict(zip(("term", "label"), rest), start=start, end=start + len(rest[0]))
+    fields = ("term",) if columns.given.get("label") == "" else ("term", "label")
+    aspect = dict(zip(fields, rest), start=start, end=start + len(rest[0]))
     record = {"text": text.replace(PLACEHOLDER, rest[0]), "aspects": [aspect]}
     return Row(line, record, partial=True, signed_labels=True)
 
