@@ -17,7 +17,7 @@ from absa_ray.api.arguments import (
 )
 from absa_ray.api.preparing import RunArguments, prepare
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import ExperimentFolder, leader
+from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.inference.bundle import find_bundle, read_manifest
 from absa_ray.inference.predictor import Predictor
 from absa_ray.models.registry import finds_aspects
@@ -49,16 +49,18 @@ class Results(Shown):
 
     @cached_property
     def model(self) -> Predictor:
-        """The winner."""
+        """The winner: of a grid, the best run of the arm with the best mean on dev."""
+        if self._study.mismatch:
+            raise UserError(f"The winner's model is not in {self.folder}: {self._study.mismatch}")
         return Predictor.load(self.folder)
 
     @property
     def outcome(self) -> str:
         """A line that says where the winner is, if there is one."""
         study = self._study
-        if not (best := study.winner):
+        if not study.winner or study.mismatch:
             return ""
-        chosen = best.dev_score is not None or len(study.records) == 1
+        chosen = study.winner.record.dev_score is not None or len(study.records) == 1
         return f"{'Best' if chosen else 'First'} model: {study.folder.best}"
 
 
@@ -79,7 +81,8 @@ def _conclude(folder: ExperimentFolder, runs: Sequence[str] = ()) -> Results:
     if not any(end and end.status == "finished" for end in ends):
         cause = next((end.cause for end in ends if end and end.cause), "none finished")
         raise RunsFailed(f"every run failed: {cause}", results)
-    if best := leader(study.plan, study.records):
+    if study.winner:
+        best = study.winner.record
         try:
             bundle_of(best, folder.best)
         except UserError as error:

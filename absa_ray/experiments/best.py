@@ -1,17 +1,19 @@
-"""`best/`: the bundle of the run that leads on dev. Other runs' weights are deleted, unless they are kept."""
+"""`best/`: the winner's bundle. Other runs' weights are deleted, unless they are kept or may still win."""
 
 import logging
 from contextlib import suppress
 from dataclasses import replace
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import RunRecord, kept, leader
+from absa_ray.experiments.folder import RunRecord
 from absa_ray.experiments.identity import made_by_this_code
 from absa_ray.experiments.launch import PlannedRun, launch_in_order
+from absa_ray.experiments.ranking import Winner, contenders, find_winner, kept
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.source_scores import score_sources
 from absa_ray.experiments.winner import write_winner
-from absa_ray.inference.bundle import MANIFEST, StoredBundle, read_bundle
+from absa_ray.inference.bundle import MANIFEST, StoredBundle, read_bundle, read_manifest
+from absa_ray.inference.card import literal, write_card
 from absa_ray.inference.predictor import Predictor
 from absa_ray.run_config import RunConfig
 from absa_ray.storage import Folder
@@ -29,31 +31,52 @@ def bundle_of(record: RunRecord, folder: Folder) -> StoredBundle:
 
 
 def publish(session: Session, runs: int) -> None:
-    """A leader whose weights are lost is trained again, with the threads of one in `runs`."""
-    session.records = session.folder.records()
-    if (record := leader(session.plan, session.records)) and (bundle := _new_best(session, record, runs)):
-        _tested(session, record, bundle).write(session.folder.best)
-    write_winner(session.folder, session.plan, session.records)
-    session.sweep(list(session.records), keep=None)
-    if gone := [
-        one for one in kept(session.plan, session.records) if one is not record and not one.run.bundle.has(MANIFEST)
-    ]:
+    """A winner whose weights are gone is trained again, with the threads of one in `runs`."""
+    folder, plan = session.folder, session.plan
+    records = session.records = folder.records()
+    winner = find_winner(plan, records)
+    published = winner.record.run.id if winner and _fill_best(session, winner, runs) else None
+    write_winner(folder, plan, records)
+    if published or not winner:  # otherwise the weights that are left may be the folder's only models
+        session.sweep(list(records), published=published)
+    if gone := [id for id in kept(plan, records) - {published} if not records[id].run.bundle.has(MANIFEST)]:
         log.warning("An earlier command deleted %d of the models to keep. Another --out trains them anew.", len(gone))
-    if record:
+    if winner:
         score_sources(session)
 
 
-def _new_best(session: Session, record: RunRecord, runs: int) -> StoredBundle | None:
-    """None if `best/` holds it already, or if it cannot be had, which the command's last lines then say."""
+def _fill_best(session: Session, winner: Winner, runs: int) -> bool:
+    """False if the winner's model cannot be had. `best/` then keeps its model, and the command's last lines say so."""
+    record, best = winner.record, session.folder.best
+    selection = winner.reason(literal) if len(session.plan.cells) > 1 else ""
+    _retire_former_winner(session, record)
+    bundle = None
     with suppress(UserError):
-        return bundle_of(record, record.run.bundle)
-    try:
-        bundle_of(record, session.folder.best)
-    except UserError as fault:
-        if made_by_this_code(record):
-            log.warning("%s Training the best run, %s, again.", fault, record.spec.title)
-            return _train_again(session.scratch(), record, runs)
-    return None
+        bundle = bundle_of(record, record.run.bundle)
+    if bundle is None:
+        try:
+            write_card(best, bundle_of(record, best).manifest, selection)  # further runs change why it won
+            return True
+        except UserError as fault:
+            if made_by_this_code(record):
+                log.warning("%s Training the best run, %s, again.", fault, record.spec.title)
+                bundle = _train_again(session.scratch(), record, runs)
+    if bundle:
+        _tested(session, record, bundle).write(best, selection)
+    return bundle is not None
+
+
+def _retire_former_winner(session: Session, winner: RunRecord) -> None:
+    """The card of another run in `best/` stops calling it the winner. Weights that are still needed go to its run."""
+    best, plan, records = session.folder.best, session.plan, session.records
+    with suppress(UserError):  # it holds no model, or a damaged one
+        if (former := read_manifest(best)).run == winner.run.id:
+            return
+        write_card(best, former)
+        if former.run in contenders(plan, records) | kept(plan, records):
+            own = records[former.run].run.bundle
+            if not own.has(MANIFEST):
+                read_bundle(best).write(own)
 
 
 def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle | None:

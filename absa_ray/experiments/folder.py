@@ -1,7 +1,7 @@
 """An experiment's folder: the record from which searches resume and reports are built. It needs no Ray."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -176,33 +176,6 @@ class RunRecord(NamedTuple):
         if self.result and self.result.dev:
             return self.task.objective.read(self.result.dev)
         return self.progress.objective[-1] if self.progress.objective else None
-
-
-def leader(plan: Plan, records: Mapping[str, RunRecord]) -> RunRecord | None:
-    """The best on dev of the runs that the report shows. Scores on different data do not compare: the first decides.
-
-    With no dev split nothing may choose, so it is the full model's first seed.
-    """
-    first = next(iter(plan.data))
-    cells = sorted((cell for cell in plan.cells if cell.data == first), key=lambda cell: (cell.arm != FULL, cell.seed))
-    ids = records if plan.command == "tune" else [cell.run for cell in cells]
-    finished = [record for id in ids if (record := records.get(id)) and record.finished]
-    scored = sorted((record for record in finished if record.dev_score is not None), key=lambda item: item.run.id)
-    return max(scored or finished, key=lambda record: record.dev_score or 0, default=None)
-
-
-def kept(plan: Plan, records: Mapping[str, RunRecord]) -> list[RunRecord]:
-    """Those whose models stay beside `best/`: on each data set the best on dev or, without dev, the first."""
-    result: dict[str, RunRecord] = {}
-    for data in plan.data if plan.keep_models else ():
-        cells = sorted(
-            (cell for cell in plan.cells if cell.data == data), key=lambda cell: (cell.arm != FULL, cell.seed)
-        )
-        ids = sorted(records) if plan.command == "tune" else dict.fromkeys(cell.run for cell in cells)
-        finished = [record for id in ids if (record := records.get(id)) and record.finished]
-        ranked = sorted(finished, key=lambda record: -(record.dev_score or 0))
-        result |= {one.run.id: one for one in ranked[: None if plan.keep_models == "all" else plan.keep_models]}
-    return list(result.values())
 
 
 class ExperimentFolder:

@@ -9,7 +9,7 @@ from absa_ray.config import digest
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.definition import Experiment
-from absa_ray.experiments.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec, kept, leader
+from absa_ray.experiments.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec
 from absa_ray.experiments.identity import (
     config_identity,
     context_version,
@@ -19,6 +19,7 @@ from absa_ray.experiments.identity import (
 )
 from absa_ray.experiments.inputs import checked_splits
 from absa_ray.experiments.lease import lease
+from absa_ray.experiments.ranking import contenders, kept
 from absa_ray.experiments.tracking import MLflow, write_tensorboard
 from absa_ray.inference.bundle import MANIFEST
 from absa_ray.storage import default_storage, open_folder
@@ -158,15 +159,18 @@ class Session:
             log.info("%s: stopped early by ASHA", record.spec.title)
         write_tensorboard(self.folder.out, record)
         self.track(record)
-        self.sweep([id, *self._spared], keep=leader(self.plan, self.records))
+        self.sweep([id, *self._spared])
 
     def track(self, record: RunRecord) -> None:
         if self._mlflow:
             self._mlflow.log(record)
 
-    def sweep(self, ids: Sequence[str], *, keep: RunRecord | None) -> None:
-        """Delete the weights of those that are settled, but for `keep` and the models that the experiment keeps."""
-        self._spared = {record.run.id for record in (keep, *kept(self.plan, self.records)) if record}
+    def sweep(self, ids: Sequence[str], *, published: str | None = None) -> None:
+        """Delete the weights of those that are settled, unless they may still win or the experiment keeps them.
+
+        The `published` run has its weights in `best/`, and needs no second copy to win.
+        """
+        self._spared = (contenders(self.plan, self.records) - {published}) | kept(self.plan, self.records)
         for record in map(self.records.__getitem__, ids):
             if record.settled:
                 record.run.discard_checkpoint()

@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import suppress
-from statistics import fmean
 from typing import Any
 
 import yaml
@@ -10,23 +9,14 @@ import yaml
 from absa_ray.config import override
 from absa_ray.data.dataset import BUILT_IN
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import FULL, ExperimentFolder, Plan, RunRecord, leader
+from absa_ray.experiments.folder import FULL, ExperimentFolder, Plan, RunRecord
+from absa_ray.experiments.ranking import Winner, find_winner
 from absa_ray.inference.bundle import read_manifest
 
 log = logging.getLogger(__name__)
 
 FILE = "best.yaml"
 _HEADER = "# The settings of run"
-
-
-def _winner(plan: Plan, records: dict[str, RunRecord]) -> RunRecord | None:
-    """Of a grid, a run of the arm with the best mean on dev: the best single run is often a lucky seed."""
-    arms: dict[str, dict[str, RunRecord]] = {}
-    for cell in plan.cells:
-        if cell.data == next(iter(plan.data)) and (record := records.get(cell.run)) and record.finished:
-            arms.setdefault(cell.arm, {})[cell.run] = record
-    means = {arm: fmean(record.dev_score or 0 for record in runs.values()) for arm, runs in arms.items()}
-    return leader(plan, arms[max(arms, key=lambda arm: (means[arm], arm == FULL))] if arms else records)
 
 
 def _temperature(folder: ExperimentFolder, winner: RunRecord) -> float | None:
@@ -41,20 +31,20 @@ def _temperature(folder: ExperimentFolder, winner: RunRecord) -> float | None:
     return result.temperature
 
 
-def _experiment(folder: ExperimentFolder, plan: Plan, winner: RunRecord) -> dict[str, Any]:
-    arms = [cell.arm for cell in plan.cells if cell.run == winner.run.id]
-    settings = {key: value for key, value in winner.spec.config.items() if key not in ("init", "teacher")}
+def _experiment(folder: ExperimentFolder, plan: Plan, winner: Winner) -> dict[str, Any]:
+    record = winner.record
+    settings = {key: value for key, value in record.spec.config.items() if key not in ("init", "teacher")}
     settings["seed"] = plan.config["seed"]
     if not plan.definition:  # format 1, which knows the data by its name alone
-        name = winner.spec.data["name"]
+        name = record.spec.data["name"]
         values = {"data": name if name in BUILT_IN else None, "search": {"space": plan.space}} | settings
-    elif FULL in arms or not arms:
-        values = override(plan.definition, winner.spec.sample)
+    elif winner.arm.name == FULL:
+        values = override(plan.definition, record.spec.sample)
     else:  # the arms and the paper's figures are about a base config that has lost
         values = override(plan.definition, {"ablation.arms": {}, "paper": {}}) | settings
-    if temperature := _temperature(folder, winner):
+    if temperature := _temperature(folder, record):
         values = override(values, {"train.temperature": round(temperature, 3)})
-        if scale := winner.result and winner.result.confidence:
+        if scale := record.result and record.result.confidence:
             values = override(values, {"train.confidence": [round(value, 3) for value in scale]})
     return values
 
@@ -62,9 +52,10 @@ def _experiment(folder: ExperimentFolder, plan: Plan, winner: RunRecord) -> dict
 def read_winner(folder: ExperimentFolder) -> dict[str, Any]:
     """From the records, so that an interrupted search gives its leader so far."""
     plan = folder.plan()
-    if not (winner := _winner(plan, folder.records())):
+    if not (winner := find_winner(plan, folder.records())):
         raise UserError(f"{folder.out} has no finished run to take settings from.")
-    log.info("The settings are those of %s in %s, on %s.", winner.spec.title, folder.out, winner.spec.data["name"])
+    spec = winner.record.spec
+    log.info("The settings are those of %s in %s, on %s.", spec.title, folder.out, spec.data["name"])
     return _experiment(folder, plan, winner)
 
 
@@ -72,7 +63,8 @@ def write_winner(folder: ExperimentFolder, plan: Plan, records: dict[str, RunRec
     out = folder.out
     if out.has(FILE) and not out.read(FILE).startswith(_HEADER.encode()):
         log.warning("%s is a file of your own, so the winner's settings are not written to it.", out / FILE)
-    elif winner := _winner(plan, records):
+    elif winner := find_winner(plan, records):
         values = _experiment(folder, plan, winner)
         body = yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
-        out.write(FILE, f"{_HEADER} {winner.run.id}. The next command in this folder rewrites them.\n{body}".encode())
+        header = f"{_HEADER} {winner.record.run.id}. The next command in this folder rewrites them."
+        out.write(FILE, f"{header}\n{body}".encode())

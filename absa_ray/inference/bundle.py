@@ -120,11 +120,12 @@ class StoredBundle:
     contents: dict[str, bytes]  # under the keys of `manifest.files`
     origin: str
 
-    def write(self, folder: Folder) -> None:
+    def write(self, folder: Folder, selection: str = "") -> None:
+        """`selection` is for the model card alone."""
         files = self.manifest.files
         for name, file in files.items():
             folder.write(file.name, self.contents[name])
-        write_card(folder, self.manifest)
+        write_card(folder, self.manifest, selection)
         folder.write_json(MANIFEST, self.manifest.model_dump(mode="json"))
         for name in set(folder.names()) - {MANIFEST, *(file.name for file in files.values())}:
             if name.count(".") == 2 and name.endswith((".json", ".safetensors", ".partial")):

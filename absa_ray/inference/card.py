@@ -14,16 +14,17 @@ CARD = "model-card.md"
 _FOUND = {"span_f1": "Span F1", "labelled_f1": "Labelled F1", "triplet_f1": "Triplet F1", "category_f1": "Category F1"}
 
 
-def _literal(text: object) -> str:
+def literal(text: object) -> str:
+    """As Markdown code, so that a name stays text."""
     return "`" + re.sub(r"[`|\s]+", " ", str(text)) + "`"
 
 
 def _data(name: str) -> str:
     if name in BENCHMARKS:
-        return f"- {_literal(name)}: {credit(name)}"
+        return f"- {literal(name)}: {credit(name)}"
     if name == "sample":
         return "- `sample`: written and labelled by a language model. Scores on it say nothing about real reviews."
-    return f"- {_literal(name)}: the trainer's own data, under their terms."
+    return f"- {literal(name)}: the trainer's own data, under their terms."
 
 
 def _scores(split: str, scores: dict[str, Any]) -> Iterator[str]:
@@ -34,7 +35,7 @@ def _scores(split: str, scores: dict[str, Any]) -> Iterator[str]:
         shares |= {"Accuracy": part.get("accuracy"), "Macro-F1": part.get("macro_f1")}
         shares["Majority label's accuracy"] = (part.get("majority") or {}).get("accuracy")
         cells = {title: "" if share is None else f"{100 * share:.1f}" for title, share in shares.items()}
-        rows.append({"Split": f"{split} {_literal(name) if name else ''}".strip(), "Aspects": str(part["n"])} | cells)
+        rows.append({"Split": f"{split} {literal(name) if name else ''}".strip(), "Aspects": str(part["n"])} | cells)
     header = [title for title in rows[0] if any(row[title] for row in rows)]
     for line in (header, ["---"] * len(header), *([row[title] for title in header] for row in rows)):
         yield f"| {' | '.join(line)} |"
@@ -42,24 +43,26 @@ def _scores(split: str, scores: dict[str, Any]) -> Iterator[str]:
 
 def _origins(manifest: "Manifest") -> Iterator[str]:
     if members := manifest.members:
-        yield f"- It is the mean of {len(members)} models: {', '.join(_literal(one.id) for one in members)}."
+        yield f"- It is the mean of {len(members)} models: {', '.join(literal(one.id) for one in members)}."
     for role, source in manifest.config.sources.items():
-        yield f"- Its {role} is the model {_literal(source.id)}. The terms of that one's data hold here too."
+        yield f"- Its {role} is the model {literal(source.id)}. The terms of that one's data hold here too."
 
 
-def model_card(manifest: "Manifest") -> str:
+def model_card(manifest: "Manifest", selection: str = "") -> str:
+    """`selection` says, in Markdown, why this model won its grid. The manifest does not know."""
     facts, data = manifest.provenance(), manifest.data
     split = next((name for name in ("test", "dev") if name in manifest.scores), None)
     scores = manifest.scores[split] if split else {}
     finds = manifest.config.model.name == "extract"
     lines = [
-        f"# {_literal(facts['model'])}, version {facts['version']}",
+        f"# {literal(facts['model'])}, version {facts['version']}",
         f"It {'finds the aspects of a review and judges them' if finds else 'judges the aspects that you name'} "
-        f"as {', '.join(map(_literal, manifest.labels))}. "
+        f"as {', '.join(map(literal, manifest.labels))}. "
         "`absa-ray predict`, `serve` and `absa_ray.load` take this folder.",
         "",
-        f"Built on {_literal(facts['encoder'])}. Parser: {_literal(facts['parser'])}. Seed: {facts['seed']}.",
+        f"Built on {literal(facts['encoder'])}. Parser: {literal(facts['parser'])}. Seed: {facts['seed']}.",
         "",
+        *["## How it was chosen", selection, ""] * bool(selection),
         "## Data and terms",
         *map(_data, scores.get("by_data") or data.name.split("+")),
         *_origins(manifest),
@@ -88,5 +91,5 @@ def model_card(manifest: "Manifest") -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_card(folder: Folder, manifest: "Manifest") -> None:
-    folder.write(CARD, model_card(manifest).encode(errors="replace"))
+def write_card(folder: Folder, manifest: "Manifest", selection: str = "") -> None:
+    folder.write(CARD, model_card(manifest, selection).encode(errors="replace"))

@@ -2,12 +2,14 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import FULL, ExperimentFolder, RunRecord, leader
+from absa_ray.experiments.folder import FULL, ExperimentFolder, RunRecord
+from absa_ray.experiments.kept import best_mismatch
+from absa_ray.experiments.ranking import find_winner
 from absa_ray.reporting import plots
 from absa_ray.reporting.beside_sources import add_sources
 from absa_ray.reporting.facts import facts_of, provenance
@@ -15,6 +17,7 @@ from absa_ray.reporting.scores import pair, percent, score_tables, worst_errors
 from absa_ray.reporting.sections import Groups, Plot, Section, about_the_paper, compared, doubts, published_pair
 from absa_ray.reporting.span_errors import span_errors
 from absa_ray.reporting.tables import Table
+from absa_ray.reporting.winner_table import winner_table
 from absa_ray.training.metrics import majority_of
 
 log = logging.getLogger(__name__)
@@ -25,15 +28,17 @@ class Study:
 
     def __init__(self, folder: ExperimentFolder) -> None:
         self.folder, self.plan, self.records = folder, folder.plan(), folder.records()
+        self.winner = find_winner(self.plan, self.records)
+        self.mismatch = best_mismatch(folder, self.plan, self.winner) if self.winner else ""
 
     @property
-    def winner(self) -> RunRecord | None:
-        return leader(self.plan, self.records)
+    def winning_arm(self) -> str:
+        return self.winner.arm.name if self.winner else FULL
 
     def groups(self, data: str) -> Groups:
         """Each arm's runs in the order of their seeds; of a search, its winner."""
         if self.plan.command == "tune":
-            return {FULL: [self.winner]}
+            return {FULL: [self.winner.record if self.winner else None]}
         groups: Groups = {arm: [] for arm in self.plan.arms}
         for cell in sorted(self.plan.cells, key=lambda cell: cell.seed):
             if cell.data == data:
@@ -54,7 +59,13 @@ class Study:
             add_sources(section, self.folder, self.plan, data, self.groups(data))
         if missing := self._missing():
             sections[0].summary.append(missing)
+        if self.winner and (len(self.plan.cells) > 1 or (self.plan.cells and self.mismatch)):
+            sections[-1].summary.append(winner_table(self.winner, self._mismatch_warning()))
         return sections
+
+    def _mismatch_warning(self) -> str:
+        remedy = "Repeat the command that made this folder: it puts the winner there, training it again if need be."
+        return f"Warning: {self.mismatch} {remedy}" if self.mismatch else ""
 
     def _missing(self) -> Table | None:
         names = [(f"{c.data} {c.arm} seed {c.seed}", self.records.get(c.run)) for c in self.plan.cells]
@@ -70,8 +81,17 @@ class Study:
             section.details.append(
                 Plot(f"{data}: learning curves", plots.arm_curves(started, self.plan.task.objective))
             )
-        section.details += self._closer_look(data, FULL, groups.get(FULL, []))
+        if record := self._detailed_run(data):
+            section.details += self._closer_look(data, self.winning_arm, record)
         return section
+
+    def _detailed_run(self, data: str) -> RunRecord | None:
+        """The winner. On a further data set, the run with its arm and seed, or else that arm's first."""
+        if self.winner and data == next(iter(self.plan.data)):
+            return self.winner.record
+        finished = [record for record in self.groups(data).get(self.winning_arm, []) if record and record.finished]
+        seed = self.winner.seed if self.winner else None
+        return min(finished, key=lambda record: record.spec.config["seed"] != seed, default=None)
 
     def _search(self) -> Section:
         [data], records = self.plan.data, list(self.records.values())
@@ -83,11 +103,12 @@ class Study:
             | {"note": record.result.cause if record.result and record.result.dev else None}
             for record in sorted(records, key=lambda record: -(record.dev_score or 0))
         ]
-        dev = self.winner and self.winner.result and self.winner.result.dev
+        winner = self.winner.record if self.winner else None
+        dev = winner and winner.result and winner.result.dev
         constant = metric.read(majority_of(dev)) if dev else None
         note = "" if constant is None else f"The majority label's dev {metric.title} is {percent(constant)}."
         section = Section(f"Search on {data}", [Table.of("Trials, best on dev first", rows, note)])
-        if winner := self.winner:
+        if winner:
             section.summary.append(self._tested(data, winner))
         if any(record.progress.history for record in records):
             section.details.append(Plot("Search history", plots.search_history(records, metric)))
@@ -96,7 +117,8 @@ class Study:
                 section.details.append(Plot(title, plots.importance(shares)))
             curves = plots.trial_curves({record.run.id: [record] for record in records}, metric)
             section.details.append(Plot("Learning curves", curves))
-        section.details += self._closer_look(data, "winner", [self.winner])
+        if winner:
+            section.details += self._closer_look(data, "winner", winner)
         return section
 
     def _tested(self, data: str, winner: RunRecord) -> Table:
@@ -108,6 +130,8 @@ class Study:
             notes.append(about_the_paper([winner]))
         if len(tested) > 1:
             notes.append("Each trial that led when a command ended was scored on test; all are listed.")
+        if self.mismatch:
+            notes.append(self._mismatch_warning())
         result = winner.result.dev if winner.result else None
         shown, rows = [metric for metric in self.plan.task.metrics if metric.read(result) is not None], []
         for record in tested:
@@ -139,23 +163,20 @@ class Study:
             evaluator = PedAnovaImportanceEvaluator(target_quantile=0.5 if len(values) < 20 else 0.1)
             return get_param_importances(study, evaluator=evaluator)
 
-    def _closer_look(self, data: str, name: str, runs: Sequence[RunRecord | None]) -> list[Table]:
+    def _closer_look(self, data: str, name: str, record: RunRecord) -> list[Table]:
         """Errors are shown on dev: what people study there, they go on to fit."""
-        finished = [record for record in runs if record and record.result and (record.result.dev or record.result.test)]
-        if not finished:
+        if not (record.result and (record.result.dev or record.result.test)):
             return []
-        first = finished[0]
-        split = "test" if first.result and first.result.test else "dev"
-        subject = f"{data}, {name}, seed {first.spec.config['seed']}, {split}"
-        dev = [found for record in finished if (found := record.run.predictions("dev"))]
-        tables = list(score_tables(getattr(first.result, split), subject))
-        if not dev:
+        split, seed = "test" if record.result.test else "dev", record.spec.config["seed"]
+        tables = score_tables(getattr(record.result, split), f"{data}, {name}, seed {seed}, {split}")
+        if not (dev := record.run.predictions("dev")):
             return tables
         try:
             cases = self.folder.cases(self.plan.data[data], "dev")
-            if findings := dev[0].findings:
-                tables += span_errors(f"{data}, {name}, seed {first.spec.config['seed']}, dev", cases, findings.found)
-            tables.append(worst_errors(f"{data}, {name}, dev", [sentence.judged() for sentence in cases], dev))
+            if dev.findings:
+                tables += span_errors(f"{data}, {name}, seed {seed}, dev", cases, dev.findings.found)
+            errors = worst_errors(f"{data}, {name}, dev", [sentence.judged() for sentence in cases], dev)
+            tables.append(replace(errors, note=f"The most confident mistakes of seed {seed}."))
         except UserError as error:
             log.warning("%s. The report leaves out the worst errors.", error)
         return tables

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import PLAN, ExperimentFolder, leader
+from absa_ray.experiments.folder import PLAN, ExperimentFolder
+from absa_ray.experiments.kept import best_mismatch
+from absa_ray.experiments.ranking import find_winner
 from absa_ray.reporting.scores import percent
 from absa_ray.storage import Folder
 from absa_ray.training.metrics import majority_of
@@ -19,15 +21,20 @@ def _row(out: Folder) -> dict[str, Any]:
     planned = len({cell.run for cell in plan.cells}) or len(records)
     row = {"folder": str(out), "command": plan.command, "experiment": plan.name, "data": ", ".join(plan.data)}
     done = sum(one.settled and not (one.result and one.result.status == "failed") for one in records.values())
-    best, metric = leader(plan, records), plan.task.objective
-    dev, test = (best.result.dev, best.result.test) if best and best.result else (None, None)
+    winner, metric = find_winner(plan, records), plan.task.objective
+    result = winner.record.result if winner else None
+    dev, test = (result.dev, result.test) if result else (None, None)
     constant = majority_of(scored) if (scored := test or dev) else None
     scores = {"dev": metric.read(dev), "test": metric.read(test), "majority_label": metric.read(constant)}
-    return row | {"done": done, "runs": planned, "score": metric.title} | scores
+    name = note = None
+    if winner:
+        name = winner.record.run.id if plan.command == "tune" else f"{winner.arm.name}, seed {winner.seed}"
+        note = best_mismatch(folder, plan, winner) or None
+    return row | {"done": done, "runs": planned, "winner": name, "score": metric.title} | scores | {"note": note}
 
 
 def experiments_in(folders: Sequence[Folder]) -> list[dict[str, Any]]:
-    """Each is an experiment's folder, or holds some. The scores are those of the model in `best/`."""
+    """Each is an experiment's folder, or holds some. The scores are the winner's; a note says if `best/` lacks it."""
     found = {
         one.location: one
         for folder in folders

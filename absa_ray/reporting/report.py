@@ -22,20 +22,24 @@ PAGE = "report.html"
 def write_report(study: Study) -> list[Section]:
     out, results = study.folder.out, study.results()
     out.write("results.csv", Table("results", list(results), results.to_numpy(na_value=None).tolist()).csv().encode())
-    sections = study.sections()
+    sections, before = study.sections(), _exported_files(out)
     _write(out, f"absa-ray {study.plan.command}: {study.plan.name}", sections)
+    for name in (before - _exported_files(out)) & set((out / "tables").names()):  # such as a former winner's
+        (out / "tables").remove(name)
     return sections
 
 
 def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
-    """Each folder's full model, or winner, against the first folder's, wherever data, split and task agree."""
+    """Each folder's winning arm, or winning trial, against the first folder's, wherever data, split and task agree."""
     by_data: dict[tuple[str, SplitConfig, Task], tuple[str, Study, Groups]] = {}
     for study in studies:
         split = SplitConfig.model_validate(study.plan.config["split"])  # a format may lack a later setting
         for data, fingerprint in study.plan.data.items():
             groups = by_data.setdefault((fingerprint, split, study.plan.task), (data, study, {}))[2]
             name = Path(str(study.folder.out)).name
-            groups[str(study.folder.out) if name in groups else name] = study.groups(data).get(FULL, [])
+            suffix = "" if study.winning_arm == FULL else f" ({study.winning_arm})"
+            name = str(study.folder.out) if name + suffix in groups else name
+            groups[name + suffix] = study.groups(data).get(study.winning_arm, [])
     sections = [compared(data, groups, {}, study.plan, single_runs=True) for data, study, groups in by_data.values()]
     _write(out, "absa-ray: a comparison of runs", sections)
     return sections
@@ -51,6 +55,12 @@ def _forms(table: Table, name: str) -> list[tuple[str, str, str]]:
     ]
 
 
+def _exported_files(out: Folder) -> set[str]:
+    """Those that the page offers. Any other file in `tables/` is the user's."""
+    page = out.read(PAGE).decode(errors="replace") if out.has(PAGE) else ""
+    return set(re.findall(r'<a download="([^"]+)"', page))
+
+
 def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
     tables = [item for section in sections for item in (*section.summary, *section.details) if isinstance(item, Table)]
     folder, names = out / "tables", dict[str, Table]()
@@ -59,9 +69,6 @@ def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
         names[name := f"{name}-{len(names)}" if name in names else name] = table
         for _, suffix, text in _forms(table, name):
             folder.write(f"{name}.{suffix}", text.encode())
-    if "missing-runs" not in names:
-        for _, suffix, _ in _forms(Table("", [], []), ""):
-            folder.remove(f"missing-runs.{suffix}")
 
     templates = jinja2.Environment(loader=jinja2.PackageLoader("absa_ray.reporting", "."), autoescape=True)
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()

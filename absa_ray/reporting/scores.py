@@ -111,10 +111,10 @@ def _judged(result: dict[str, Any], subject: str, note: str) -> list[Table]:
     ]
 
 
-def worst_errors(subject: str, sentences: Sequence[Sentence], runs: Sequence[Predictions]) -> Table:
-    """The most confident mistakes, by the mean probabilities over `runs`."""
+def worst_errors(subject: str, sentences: Sequence[Sentence], predictions: Predictions) -> Table:
+    """The most confident mistakes."""
     aspects = [(sentence, aspect) for sentence in sentences for aspect in sentence.aspects]
-    probabilities, gold = np.mean([run.probabilities for run in runs], 0), runs[0].gold
+    probabilities, gold = predictions.probabilities, predictions.gold
     wrong = np.flatnonzero(probabilities.argmax(1) != gold)
     rows = []
     for at in sorted(wrong, key=lambda at: -probabilities[at].max())[:_WORST]:
@@ -125,7 +125,7 @@ def worst_errors(subject: str, sentences: Sequence[Sentence], runs: Sequence[Pre
                 text,
                 aspect.term,
                 aspect.label,
-                runs[0].labels[probabilities[at].argmax()],
+                predictions.labels[probabilities[at].argmax()],
                 percent(probabilities[at].max()),
             ]
         )

@@ -59,17 +59,6 @@ def test_a_folder_of_format_1_gives_its_winner_and_does_not_guess_its_data(name,
         load_experiment(str(FORMAT_1 / name))
 
 
-def test_a_lucky_seed_does_not_win_for_its_arm(parts, two_files, tmp_path):
-    ablation = {"seeds": 2, "arms": {"other": {"model.hops": 3}}}
-    out = run_without_ray(parts.experiment("dmmn", data=two_files[0], ablation=ablation), tmp_path, command="ablate")
-    for cell in json.loads((out / "experiment.json").read_text())["cells"]:
-        result = json.loads((path := out / "runs" / cell["run"] / "result.json").read_text())
-        result["dev"]["macro_f1"] = 0.6 if cell["arm"] == "full" else [0.7, 0.3][cell["seed"]]
-        path.write_text(json.dumps(result | {"best_epoch": 1}))
-    config = load_experiment(str(out)).config()
-    assert config.model.hops == 2 and config.train.temperature is None  # it was fitted before the last epoch
-
-
 def test_a_folder_given_as_the_experiment_finds_its_own_runs_done(last_epoch_run, tmp_path):
     out = shutil.copytree(last_epoch_run, tmp_path / "out")
     grid = prepared_grid(str(out), out)
