@@ -8,6 +8,7 @@ from absa_ray.data.cleaning import clean
 from absa_ray.data.labels import spelling
 from absa_ray.data.readers.cells import blank
 from absa_ray.data.readers.rows import Columns, Remark, Row, plain_name
+from absa_ray.data.schema import MAX_TEXT
 from absa_ray.errors import UserError
 
 CHECKED, SUGGESTED_BY = "checked", "suggested_by"
@@ -39,13 +40,15 @@ def only_checked(
     for row in rows:
         mark = _mark(row, columns) if isinstance(row, Row) else None
         if isinstance(row, Row) and (row.untouched or mark in _NO):
-            left.add(clean(str(row.record.get("text"))).text)
+            left.add(clean(str(row.record.get("text"))[:MAX_TEXT]).text)
             row = Remark(row.line, UNCHECKED, "a row that nobody has checked is left out")
         elif isinstance(row, Row) and mark and mark not in _YES:
             row = replace(row, error=f"{CHECKED} is {mark[:40]!r}; write x, or leave the cell empty")
         elif isinstance(row, Row) and mark and _ours(row) and row.partial and not row.error:
-            named = [aspect for aspect in row.record["aspects"] if "term" in aspect]  # a cleared term: no aspect
-            row = replace(row, record=row.record | {"aspects": named})
+            # Where a term is cleared, its offsets are stale. A label that stays is an opinion about nothing named.
+            marks = [one for one in row.record["aspects"] if one.keys() & {"term", "label"}]
+            marks = [one if "term" in one else {"label": one["label"]} for one in marks]
+            row = replace(row, record=row.record | {"aspects": marks})
         kept.append(row)
     if left and not any(isinstance(row, Row) for row in kept):
         raise UserError(

@@ -1,27 +1,15 @@
 """One spelling for texts that look alike, with the way back to the user's own offsets.
 
 Matching, parsing and encoding all read the clean text, so composed and decomposed accents, curly and straight
-quotes, odd spaces and line breaks give the same result.
+quotes, odd spaces, line breaks and markup give the same result.
 """
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
 
-from absa_ray.data.records import Span
+from absa_ray.data.markup import MappedText, rendered
 
 _QUOTES = str.maketrans("‘’‚‛“”„‟", "''''\"\"\"\"")
 _LONGEST_CLUSTER = 32  # a letter and its marks. No script needs more, and normalising them is quadratic
-
-
-@dataclass(frozen=True, slots=True)
-class CleanText:
-    text: str
-    starts: Sequence[int]  # for each clean character, where it starts and ends in the original
-    ends: Sequence[int]
-
-    def original(self, start: int, end: int) -> Span:
-        return self.starts[start], self.ends[end - 1]
 
 
 def _invisible(character: str) -> bool:
@@ -33,9 +21,19 @@ def _joins_previous(character: str) -> bool:
     return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
 
 
-def clean(text: str) -> CleanText:
+def clean(text: str) -> MappedText:
+    """It takes some 350 bytes a character, so a caller checks the length of users' input first."""
+    shown = rendered(text)
+    plain = normalised(shown.text)
+    if shown.text is text:
+        return plain
+    return MappedText(plain.text, [shown.starts[at] for at in plain.starts], [shown.ends[at - 1] for at in plain.ends])
+
+
+def normalised(text: str) -> MappedText:
+    """Clean, but with any markup left in."""
     if text.isascii() and text.isprintable() and "  " not in text and text == text.strip():
-        return CleanText(text, range(len(text)), range(1, len(text) + 1))
+        return MappedText(text, range(len(text)), range(1, len(text) + 1))
 
     clusters: list[tuple[list[str], int, int]] = []
     for index, character in enumerate(text):
@@ -59,7 +57,7 @@ def clean(text: str) -> CleanText:
         for characters, start, end in clusters
         for character in unicodedata.normalize("NFC", "".join(characters))
     ]
-    return CleanText(
+    return MappedText(
         "".join(character for character, _, _ in cleaned).translate(_QUOTES),
         [start for _, start, _ in cleaned],
         [end for _, _, end in cleaned],

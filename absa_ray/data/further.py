@@ -27,6 +27,17 @@ def category_key(name: str) -> str:
     return name.casefold()
 
 
+def _whole(text: str) -> Aspect:
+    start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+    return Aspect(text[start:end], start, end)
+
+
+def _marks_words(sentence: Sentence) -> list[bool]:
+    """For each of its opinions, whether words are marked for it rather than the whole text."""
+    linked = [True for aspect in sentence.aspects for _ in aspect.opinions]
+    return linked + [one.term != sentence.text.strip() for one in sentence.opinions]
+
+
 class Further:
     def __init__(
         self, row: Row, columns: Columns, meanings: Mapping[str, str], warn: Callable[[str, str], None]
@@ -39,12 +50,22 @@ class Further:
         return replace(aspect, opinions=tuple(self._opinions(cells, aspect)), category=self._category(cells))
 
     def unnamed(self, at: int, match: Match) -> tuple[list[Category], list[Aspect]] | None:
-        """For an aspect that stands for no words: its term is NULL, or it has a category in place of one."""
+        """For an aspect that stands for no words: its term is NULL, it has a category in place of one, or it has
+        only a label. That last is an opinion, whose evidence is the whole text unless its words are given."""
         cells = self._cells(at)
         no_term = match.asked.term is None and match.asked.start is None
         name = self._category(cells) if match.no_target or no_term else None
         if not (match.no_target or name):
-            return None
+            if (
+                not no_term
+                or (label := self.meanings.get(spelling("" if match.asked.label is None else match.asked.label)))
+                is None
+            ):
+                return None
+            if not (words := self._opinions(cells)):
+                words = [_whole(self.row.record["text"])]
+                self.lost.add(OPINIONS)
+            return [], [replace(opinion, label=label) for opinion in words]
         label = self._label(match.asked.label)
         opinions = [replace(opinion, label=label) for opinion in self._opinions(cells)]
         return [Category(name, label)] if name or not opinions else [], opinions
@@ -136,7 +157,7 @@ def with_what_is_marked(
     """`known`: what each one's rows declare, and what they lost. A silent file marks all of each kind that it has."""
     has = {
         ASPECTS: bool(gold_labels(sentences)) or not any(one.category_names for one in sentences),
-        OPINIONS: any(one.opinions or any(aspect.opinions for aspect in one.aspects) for one in sentences),
+        OPINIONS: any(any(_marks_words(one)) for one in sentences),
         CATEGORIES: any(one.category_names for one in sentences),
     }
     of_file = frozenset(kind for kind, found in has.items() if found)
@@ -144,6 +165,8 @@ def with_what_is_marked(
     result = []
     for sentence, (declared, lost) in zip(sentences, known):
         marks = (of_file if declared is None else declared) - lost
+        if declared is None and not all(_marks_words(sentence)):
+            marks -= {OPINIONS}
         if not has[ASPECTS]:
             marks &= {CATEGORIES}
         if of_aspects and not all(aspect.category for aspect in sentence.aspects):  # one is still to be filled in

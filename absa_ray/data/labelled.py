@@ -152,7 +152,8 @@ def _add(
             file.report(line, "error", "ambiguous", message)
             text.lost |= _AN_ASPECT
         elif unnamed := further.unnamed(at, match):
-            file.report(line, "note", "no_target", str(match.error) if match.no_target else "a category, no term")
+            what = "a category" if unnamed[0] else "an opinion"
+            file.report(line, "note", "no_target", str(match.error) if match.no_target else f"{what}, no term")
             categories, opinions = categories + unnamed[0], opinions + unnamed[1]
         elif aspect := _aspect(file, line, own, match, further, need_labels):
             text.aspects.append((_respelt(further.of_aspect(at, aspect), own, first), line))

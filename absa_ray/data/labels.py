@@ -10,12 +10,12 @@ from absa_ray.errors import UserError
 
 _WORDS = {name: label for label in LABELS for name in (label, label[:3])} | {CONFLICT: CONFLICT}
 _SIGNED = dict(zip(("-1", "0", "1"), LABELS))
-_LONGEST_NAME = 60
+_LONGEST_NAME, _LONGEST_CELL = 60, 1000
 
 
 def spelling(label: object) -> str:
     """One spelling for Positive and ' positive', and for 1, '+1' and '1.0'."""
-    text = clean(str(label)).text.casefold().replace("−", "-")
+    text = clean(str(label)[:_LONGEST_CELL]).text.casefold().replace("−", "-")
     try:
         number = float(text.replace(",", "."))
     except ValueError:

@@ -139,7 +139,9 @@ def _by_offsets(finder: Finder, asked: AspectInput, term: str, start: int) -> Ma
         return Match(asked, (span,), f"{offsets} give {quote(term)} in another case; kept")
 
     missed = f"{offsets} give {quote(there)}, not {quote(term)}"
-    if term and (spans := finder.search(term, any_case=True).whole or finder.best(term) or finder.spaced_otherwise(term)):
+    if term and (
+        spans := finder.search(term, any_case=True).whole or finder.best(term) or finder.spaced_otherwise(term)
+    ):
         after = bisect_left(spans, (start, 0))
         nearest = min(spans[max(after - 1, 0) : after + 1], key=lambda span: abs(span[0] - start))
         inside = f"; it {INSIDE_A_WORD}" if finder.cuts_a_word(nearest) else ""

@@ -90,6 +90,17 @@ class RecordInput(_Input):
     variant_of: Name | None = None
     tree: TreeInput | None = None
 
+    @model_validator(mode="after")
+    def _has_no_misnamed_aspects(self) -> Self:
+        """Passed on unread, such a key would get the answer to another question."""
+        for key, value in (self.model_extra or {}).items() if self.aspects is None else ():
+            name = re.sub(r"[\s_-]", "", key.lower())
+            in_text = isinstance(value, str) and value.lower() in self.text.lower()  # these two have other uses
+            given = isinstance(value, str | list | dict) and len(value) > 0
+            if given and (re.fullmatch("(aspect|term|aspectterm)s?", name) or (name in ("target", "span") and in_text)):
+                raise ValueError(f'{key!r} is not read; list the terms under aspects, as in "aspects": ["food"]')
+        return self
+
 
 def passed_on(values: Mapping[str, Any], further: Collection[str] = ()) -> dict[str, Any]:
     """A user's field keeps its name unless an answer needs that name, or a renamed field does.

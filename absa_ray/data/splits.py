@@ -5,13 +5,16 @@ import unicodedata
 from collections.abc import Sequence
 
 from absa_ray.config import digest
-from absa_ray.data.cleaning import clean
+from absa_ray.data.cleaning import clean, normalised
 from absa_ray.data.records import Sentence
 
 
 def text_key(text: str) -> str:
-    """Equal for texts that differ only in case and spacing, which must not land on two sides of a split."""
-    return clean(text).text.casefold().replace(" ", "")
+    """Equal for texts that differ only in case and spacing, which must not land on two sides of a split.
+
+    Bundles store hashes of it, so it must not change.
+    """
+    return normalised(text).text.casefold().replace(" ", "")
 
 
 def text_hash(sentence: Sentence) -> str:
@@ -19,10 +22,10 @@ def text_hash(sentence: Sentence) -> str:
 
 
 def without(sentences: Sequence[Sentence], held: Sequence[Sentence]) -> list[Sentence]:
-    """Less the texts of `held`. Punctuation is ignored too: data sets differ in how they write it."""
+    """Less the texts of `held`. Punctuation and markup are ignored too: data sets differ in how they write them."""
 
     def letters(sentence: Sentence) -> str:
-        key = text_key(sentence.text)
+        key = text_key(clean(sentence.text).text)
         return "".join(character for character in key if unicodedata.category(character)[0] != "P") or key
 
     taken = set(map(letters, held))

@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from absa_ray.data.dataset import ReadOptions, read_dataset
+from absa_ray.data.placeholders import is_placeholder
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.cells import blank
 from absa_ray.data.readers.rows import Columns, Remark, only_texts
+from absa_ray.data.readers.text_column import what_is_read
 from absa_ray.data.records import Sentence
 from absa_ray.data.resolve import BadRecord, resolve
 from absa_ray.data.splits import text_key
@@ -18,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def read_texts(path: Path, columns: str | None, *, with_aspects: bool, quiet: bool = False) -> list[Sentence]:
     """Faulty rows are left out, and counted. `with_aspects`: the file names them, and texts without any go too."""
-    sentences, faults = _with_aspects(path, columns) if with_aspects else _bare(path, only_texts(columns))
+    sentences, faults = _with_aspects(path, columns) if with_aspects else _bare(path, only_texts(columns), quiet)
     if faults:
         log.warning("%d faulty rows or aspects are left out, such as %s", len(faults), faults[0])
     distinct: dict[str, Sentence] = {}
@@ -31,19 +33,26 @@ def read_texts(path: Path, columns: str | None, *, with_aspects: bool, quiet: bo
     return list(distinct.values())
 
 
-def _bare(path: Path, columns: Columns) -> tuple[list[Sentence], list[str]]:
-    sentences, faults = [], []
+def _bare(path: Path, columns: Columns, quiet: bool) -> tuple[list[Sentence], list[str]]:
+    sentences, faults, source, placeholders = [], [], list[str](), 0
     for row in read_rows(path, columns):
         try:
             if isinstance(row, Remark):
                 log.info("%s:%d: passed over %s", path, row.line, row.message)
             elif row.error or blank(row.record.get("text")):
                 raise BadRecord(row.error or "it has no text")
+            elif is_placeholder(str(row.record["text"])):
+                placeholders += 1
             else:
+                source = source or what_is_read(row)
                 record = resolve({key: row.record.get(key) for key in ("text", "id")} | {"aspects": []}).record
                 sentences.append(Sentence(record.text, (), id=record.id))
         except BadRecord as error:
             faults.append(f"{path}:{row.line}: {error}")
+    if placeholders:
+        source.append(f'{placeholders} texts such as "N/A" are left out as blank.')
+    if source and not quiet:
+        log.info("%s: %s", path.name, " ".join(source))
     return sentences, faults
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from absa_ray.data.languages import language_of
 from absa_ray.data.records import LABELS
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest
@@ -42,7 +41,6 @@ class Findings:
     contrasts: list[Contrast]
     compared: int
     ratings: dict[str, Ratings]
-    foreign: pd.Series  # the language of each review that seems to be in one that the model has not learnt
 
     @property
     def statuses(self) -> Counter[str]:
@@ -80,8 +78,6 @@ def analyse(
     topics = sorted(overall, key=lambda topic: (-overall[topic].reviews, topic)) + (grouping.topics if grouping else [])
     by_review = topics_by_review(mentions)
     contrasts, compared = surviving(reviews, by_review[by_review["topic"] != OTHER])
-    learnt = manifest.data.languages
-    languages = reviews["text"].map(language_of).dropna() if learnt else pd.Series()
     return Findings(
         export=export,
         manifest=manifest,
@@ -95,7 +91,6 @@ def analyse(
         contrasts=contrasts,
         compared=compared,
         ratings=_ratings(reviews["stars"].dropna(), by_review) if "stars" in reviews else {},
-        foreign=languages[~languages.isin(learnt)],
     )
 
 

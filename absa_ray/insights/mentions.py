@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from absa_ray.data.markup import rendered
 from absa_ray.insights.reviews import FAILED, NO_ASPECT, READ, Export
 
 _COLUMNS = ["review", "term", "start", "end", "label", "score", "confidence", "opinions"]
@@ -14,7 +15,7 @@ _COLUMNS = ["review", "term", "start", "end", "label", "score", "confidence", "o
 
 def _mention(review: int, aspect: dict[str, Any]) -> tuple[Any, ...]:
     opinions = tuple((one["start"], one["end"]) for one in aspect.get("opinions", ()))
-    named = [aspect[name] for name in ("term", "start", "end", "label")]
+    named = rendered(aspect["term"]).text, aspect["start"], aspect["end"], aspect["label"]
     return review, *named, aspect["scores"][aspect["label"]], aspect["confidence"], opinions
 
 
@@ -41,7 +42,7 @@ def collect(export: Export, answers: Iterable[dict[str, Any]]) -> tuple[Export, 
     mentions = mentions.astype({"review": int, "term": object, "label": object})
     texts = export.rows["text"].tolist()
     mentions["words"] = [
-        tuple(" ".join(texts[review][start:end].lower().split()) for start, end in opinions)
+        tuple(" ".join(rendered(texts[review][start:end]).text.lower().split()) for start, end in opinions)
         for review, opinions in zip(mentions["review"], mentions["opinions"])
     ]
     return replace(export, rows=export.rows.assign(status=status, detail=detail)), mentions

@@ -1,20 +1,26 @@
 """Cut a mention's quote from its review, and put the quotes that are typical, confident and distinct first."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import pandas as pd
 
+from absa_ray.data.markup import rendered
 from absa_ray.data.records import Span
 from absa_ray.reporting.tables import MarkedText, marked_text
 
 _REACH = 110  # characters on either side of the aspect and its opinions, at most
 _END = re.compile(r"[.!?]+[\"')]?\s+|[。！？\n]+")
+_rendered = lru_cache(maxsize=1)(rendered)  # a review's mentions come together
 
 
 def quote(text: str, aspect: Span, opinions: Sequence[Span]) -> MarkedText:
     """The sentence, or as many of its words as are in reach, with the marks `aspect` and `opinion`."""
+    text, starts, _ = _rendered(text)
+    aspect, *opinions = [(bisect_left(starts, start), bisect_left(starts, end)) for start, end in (aspect, *opinions)]
     near = [span for span in opinions if aspect[0] - _REACH <= span[0] and span[1] <= aspect[1] + _REACH]
     low, high = min(start for start, _ in (aspect, *near)), max(end for _, end in (aspect, *near))
     start, end = max(low - _REACH, 0), min(high + _REACH, len(text))

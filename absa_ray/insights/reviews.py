@@ -1,29 +1,37 @@
 """Read an export: each row's text, group, month and rating, and whether it is left out."""
 
 import logging
-import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from absa_ray.data.cleaning import clean
+from absa_ray.data.cleaning import clean, normalised
+from absa_ray.data.languages import language_of
+from absa_ray.data.placeholders import is_placeholder
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.cells import blank
-from absa_ray.data.readers.rows import Columns, Remark, Row, only_texts, plain_name
+from absa_ray.data.readers.nested import flattened, short_path
+from absa_ray.data.readers.rows import Remark, Row, keys_named, only_texts, plain_name
+from absa_ray.data.readers.text_column import what_is_read
+from absa_ray.data.schema import MAX_TEXT
 from absa_ray.errors import UserError
 from absa_ray.insights.dates import ORDERS, months
+from absa_ray.insights.ratings import Scale, read_ratings
+from absa_ray.insights.repeats import REVIEW_IDS, repeats
 
 log = logging.getLogger(__name__)
 
 READ, BLANK, REPEATED, FAILED, NO_ASPECT = "read", "blank", "repeated", "failed", "no aspect"
+OTHER_LANGUAGE = "another language"
 NO_GROUP = "(blank)"
-_STAR_NAMES = ("stars", "star", "rating", "starrating", "reviewrating", "overall")
-_RATING = re.compile(r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of) ?(\d+))?(?: ?(?:stars?|★))?|([★⭐]+)☆*")
-_CHANCE_CHARACTERS = 50  # two customers may well write the same text, if it is no longer
+_STAR_NAMES = ("stars", "star", "rating", "starrating", "reviewrating", "reviews.rating", "im:rating", "overall")
+_STAR_NAMES += ("votedup", "recommended")
+_MAYBE_STARS = ("review", "score")  # these count only if nearly every cell is from 1 to 5
+_LONGEST_CELL = 1000  # characters of a group, date or rating
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,9 @@ class Export:
     name: str
     rows: pd.DataFrame
     columns: dict[str, str]
+    scale: Scale | None = None  # of the ratings
+    source: Sequence[str] = ()  # sentences that say which columns the text is from
+    other_languages: pd.Series | None = None  # of the reviews in one that the model has not learnt, if checked
 
     @property
     def texts(self) -> list[str]:
@@ -54,15 +65,18 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
     if breakdown.date_order and (breakdown.date_order not in ORDERS or not breakdown.date):
         raise UserError(f"--date-order is {' or '.join(ORDERS)}, and goes with --date.")
     asked = {"group": breakdown.by, "month": breakdown.date, "stars": breakdown.stars}
-    kept = {*_STAR_NAMES, *(plain_name(name) for name in asked.values() if name)}
-    records, cells, names = [], [], dict[str, None]()
-    for record, extra in _records(path, only_texts(columns)):
-        records.append(record)
-        cells.append({name: _shown(cell) for name, cell in extra.items() if plain_name(name) in kept})
+    kept = {*_STAR_NAMES, *_MAYBE_STARS, *REVIEW_IDS, *(plain_name(name) for name in asked.values() if name)}
+    records, cells, names, source = [], [], dict[str, None](), list[str]()
+    for record, row in _records(path, columns):
+        extra = flattened({key: row.record[key] for key in ("id",) if key in row.record} | row.extra)
+        records.append(record | {"cells": hash(repr(extra))})
+        cells.append({name: _shown(cell) for name, cell in extra.items() if _spellings(name) & kept})
         names |= dict.fromkeys(extra)
+        source = source or what_is_read(row)
     rows, extras = pd.DataFrame(records, dtype=object), pd.DataFrame(cells, index=range(len(cells))).fillna("")
     if not (rows["status"] == READ).any():
-        raise UserError(f"{path} has no review to read. Row {rows['row'][0]} is {_why(records[0])}.")
+        why = ": ".join(filter(None, (records[0]["status"], records[0]["detail"])))
+        raise UserError(" ".join([f"{path} has no review to read. Row {rows['row'][0]} is {why}.", *source]))
 
     flags = {"group": "--by", "month": "--date", "stars": "--stars"}
     found = {role: _column(flags[role], name, list(names)) for role, name in asked.items() if name}
@@ -70,67 +84,76 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
         found["stars"] = usual
     if "group" in found:
         rows["group"] = _groups(extras[found["group"]])
-    _mark_repeats(rows)
+    review_id = next((extras[name] for usual in REVIEW_IDS for name in keys_named(usual, extras)), "")
+    repeated = repeats(rows.assign(review_id=review_id)[rows["status"] == READ])
+    rows.loc[list(repeated), "status"] = REPEATED
+    rows.loc[list(repeated), "detail"] = list(repeated.values())
     if "month" in found:
         try:
             rows["month"] = months(extras[found["month"]].tolist(), breakdown.date_order)
         except UserError as error:
             raise UserError(f"--date {found['month']}: {error}") from None
         _check_read(rows["month"], extras[found["month"]], "a date with a year and a month")
+    scale = None
     if "stars" in found:
-        log.info("Ratings are from the column %s.", found["stars"])
-        rows["stars"] = _ratings(extras[found["stars"]])
-        _check_read(rows["stars"], extras[found["stars"]], "a rating")
-    return Export(path.name, rows, found)
+        rows["stars"], scale = read_ratings(extras[found["stars"]])
+        _check_read(rows["stars"], extras[found["stars"]], f"a rating {scale}")
+        log.info("Ratings are from the column %s, on a scale %s.", found["stars"], scale)
+    return Export(path.name, rows.drop(columns="cells"), found, scale, source)
 
 
-def _records(path: Path, columns: Columns) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each with the row's other cells."""
+def in_languages(export: Export, learnt: Collection[str], *, keep_others: bool) -> Export:
+    """Note the reviews that seem to be in none of the model's languages, if it names any, and leave them out."""
+    if not learnt:
+        return export
+    rows = export.rows.copy()
+    of_text = {text: language_of(clean(text[:_LONGEST_CELL]).text) for text in export.texts}
+    languages = rows["text"][rows["status"] == READ].map(of_text).dropna()
+    others = languages[~languages.isin(learnt)]
+    if not keep_others:
+        rows.loc[others.index, "status"], rows.loc[others.index, "detail"] = OTHER_LANGUAGE, others
+        if not (rows["status"] == READ).any():
+            raise UserError(
+                f"The reviews of {export.name} seem to be in {', '.join(others.value_counts().index[:3])}, and the "
+                f"model has learnt {', '.join(learnt)}. Use another model, or pass --keep-other-languages."
+            )
+    return replace(export, rows=rows, other_languages=others)
+
+
+def _records(path: Path, columns: str | None) -> Iterator[tuple[dict[str, Any], Row]]:
     number = 0
-    for row in read_rows(path, columns):
+    for row in read_rows(path, only_texts(columns)):
         if isinstance(row, Remark):
             log.info("%s:%d: passed over %s", path, row.line, row.message)
             continue
         number = max(row.sheet_row or row.line, number + 1)  # a JSON document may be one line
-        text = row.record.get("text")
         status, detail = _status(row)
-        text = text if isinstance(text, str) else ""
-        own = {key: row.record[key] for key in ("id",) if key in row.record}
-        yield {"row": number, "id": own.get("id"), "text": text, "status": status, "detail": detail}, own | row.extra
+        text = "" if status == FAILED else row.record["text"]
+        yield {"row": number, "id": row.record.get("id"), "text": text, "status": status, "detail": detail}, row
 
 
 def _status(row: Row) -> tuple[str, str]:
     text = row.record.get("text")
     if row.error or not isinstance(text, str):
         return FAILED, row.error or "its text cell holds no text"
-    return READ if clean(text).text else BLANK, ""
+    if len(text) > MAX_TEXT:
+        return FAILED, f"its text has {len(text):,} characters, past the limit of {MAX_TEXT:,}"
+    shown = clean(text).text
+    return (BLANK, shown) if is_placeholder(shown) else (READ, "")
 
 
-def _mark_repeats(rows: pd.DataFrame) -> None:
-    """Within a group, or the first group in the file would keep all that the groups share."""
-    first_rows, repeats = dict[tuple[str, str, str], int](), {}
-    for one in rows[rows["status"] == READ].itertuples():
-        text = clean(one.text).text.casefold()
-        writer = "" if len(text) > _CHANCE_CHARACTERS else f"row {one.row}" if one.id is None else f"id {one.id}"
-        if (first := first_rows.setdefault((text, writer, getattr(one, "group", "")), one.row)) != one.row:
-            repeats[one.Index] = f"the same text as row {first}"
-    rows.loc[list(repeats), "status"] = REPEATED
-    rows.loc[list(repeats), "detail"] = list(repeats.values())
-
-
-def _why(record: dict[str, Any]) -> str:
-    return ": ".join(filter(None, (record["status"], record["detail"])))
+def _spellings(path: str) -> set[str]:
+    return {plain_name(path), plain_name(short_path(path))}
 
 
 def _shown(cell: Any) -> str:
     """A spreadsheet's 5.0 and a CSV's 5 are the same."""
-    whole = isinstance(cell, float) and cell.is_integer()
-    return "" if blank(cell) else clean(str(int(cell) if whole else cell).encode(errors="replace").decode()).text
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)[:_LONGEST_CELL]
+    return "" if blank(cell) else normalised(text.encode(errors="replace").decode()).text
 
 
 def _column(flag: str, name: str, names: list[str]) -> str:
-    found = [one for one in names if plain_name(one) == plain_name(name)]
-    if not found:
+    if not (found := keys_named(name, names)):
         raise UserError(f"{flag} {name}: beside its text, the file has {', '.join(names) or 'no column'}.")
     if len(found) > 1:
         raise UserError(f"{flag} {name}: the file has {' and '.join(map(repr, found))}. Rename one.")
@@ -143,19 +166,14 @@ def _groups(cells: pd.Series) -> pd.Series:
     return cells.map(lambda cell: spellings[cell.casefold()] or NO_GROUP)
 
 
-def _ratings(cells: pd.Series) -> pd.Series:
-    found = [_RATING.fullmatch(cell.casefold().replace("\ufe0f", "")) for cell in cells]
-    if len(scales := {one[2]: one[0] for one in found if one and one[2]}) > 1:
-        raise UserError(f"The column {cells.name} mixes scales: {' and '.join(scales.values())}. Write them alike.")
-    values = [one and (float(one[1].replace(",", ".")) if one[1] else len(one[3])) for one in found]
-    return pd.Series(values, cells.index, float)
-
-
 def _star_column(extras: pd.DataFrame) -> str | None:
-    for name in (name for usual in _STAR_NAMES for name in extras if plain_name(name) == usual):
-        if _ratings(extras[name]).notna().any():
-            return str(name)
+    for name in (name for usual in _STAR_NAMES for name in keys_named(usual, extras)):
+        if read_ratings(extras[name])[0].notna().any():
+            return name
         log.info("The column %s holds no ratings that can be read.", name)
+    for name in (name for usual in _MAYBE_STARS for name in keys_named(usual, extras)):
+        if extras[name][extras[name] != ""].str.fullmatch(r"[1-5]([.,]\d| ?/ ?5| stars?)?|★+☆*").mean() > 0.8:
+            return name
     return None
 
 

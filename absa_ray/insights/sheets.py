@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from absa_ray.insights.findings import NEGATIVE, POSITIVE, Findings
-from absa_ray.insights.reviews import READ
+from absa_ray.insights.reviews import OTHER_LANGUAGE, READ
 from absa_ray.insights.shares import Tally
 from absa_ray.insights.wording import cautions, coverage, percent, sentence
 from absa_ray.reporting.tables import Table
@@ -83,7 +83,9 @@ def _quotes_table(found: Findings) -> Table:
 def _rows_table(found: Findings) -> Table:
     rows = found.export.rows
     noted = rows.loc[rows["status"] != READ, ["row", "status", "detail"]].to_numpy(object).tolist()
-    noted += [[rows["row"][review], "another language", language] for review, language in found.foreign.items()]
+    if (languages := found.export.other_languages) is not None:
+        kept = languages[languages.index.isin(found.reviews.index)]
+        noted += [[rows["row"][review], OTHER_LANGUAGE, f"{language}, kept"] for review, language in kept.items()]
     return Table("Rows to check", ["row", "note", "detail"], sorted(noted))
 
 

@@ -5,7 +5,8 @@ from datetime import date
 
 from absa_ray.insights.differences import LEAST_REVIEWS, Contrast
 from absa_ray.insights.findings import NEGATIVE, Findings
-from absa_ray.insights.reviews import BLANK, FAILED, NO_ASPECT, REPEATED
+from absa_ray.insights.ratings import Scale
+from absa_ray.insights.reviews import BLANK, FAILED, NO_ASPECT, OTHER_LANGUAGE, REPEATED
 from absa_ray.insights.topics import OTHER
 
 
@@ -41,31 +42,43 @@ def sentence(contrast: Contrast, found: Findings) -> str:
     return "{}: {}, against {}.".format(*sentence_parts(contrast, found))
 
 
+def mean_rating(mean: float, scale: Scale) -> str:
+    if scale.is_yes_or_no:
+        return f"{mean:.0%} yes"
+    return f"{mean:.1f} stars" if scale.high == 5 else f"{mean:.1f} out of {scale.high:g}"
+
+
 def coverage(found: Findings) -> list[str]:
     """What became of each row."""
     statuses, reviews = found.statuses, found.reviews
     lines = [
         f"{found.export.name} has {counted(statuses.total(), 'row')}. Left out: {statuses[BLANK]:,} blank, "
         f"{statuses[REPEATED]:,} repeated and {statuses[FAILED]:,} failed.",
+        *found.export.source,
         f"Of the {counted(len(reviews))} read, {statuses[NO_ASPECT]:,} had no aspect that the model could find: "
         "no part, feature or side of the product is named.",
     ]
-    if learnt := found.manifest.data.languages:
-        others = ", ".join(f"{name} {count:,}" for name, count in Counter(found.foreign).most_common(5))
+    if (languages := found.export.other_languages) is not None:
+        others = ", ".join(f"{name} {count:,}" for name, count in Counter(languages).most_common(5))
+        fate = "They are counted, as asked, and likely misread."
+        if statuses[OTHER_LANGUAGE]:
+            fate = "They are left out too, and the workbook lists them; --keep-other-languages counts them."
         lines.append(
-            f"The model's languages, by their codes: {', '.join(learnt)}. Reviews that seem to be in another language: "
-            f"{len(found.foreign):,}" + (f" ({others}). They are counted, and likely misread." if others else ".")
+            f"The model's languages, by their codes: {', '.join(found.manifest.data.languages)}. Reviews that seem "
+            f"to be in another language: {len(languages):,}" + (f" ({others}). {fate}" if others else ".")
         )
     else:
         lines.append("The model does not say which languages it has learnt, so the reviews' were not checked.")
     for column, what, use in (("month", "date", "trends"), ("stars", "rating", "ratings")):
         if column in reviews and (missing := int(reviews[column].isna().sum())):
             lines.append(f"No {what} could be read for {counted(missing)}, which the {use} leave out.")
-    if "stars" in reviews and reviews["stars"].nunique() > 1:
+    if (scale := found.export.scale) and reviews["stars"].nunique() > 1 and reviews["stars"].min() < scale.middle:
         lowest = reviews.index[reviews["stars"] == reviews["stars"].min()]
         unseen = 1 - lowest.isin(found.mentions["review"][found.mentions["label"] == NEGATIVE]).mean()
+        rating = "no" if scale.is_yes_or_no else f"{reviews['stars'].min():g} out of {scale.high:g}"
         lines.append(
-            f"In {percent(unseen)} of the {counted(len(lowest))} with the lowest rating, no complaint was found."
+            f"In {percent(unseen)} of the {counted(len(lowest))} with the lowest rating, no complaint was found. "
+            f"That rating is {rating}."
         )
     if other := found.overall.get(OTHER):
         share = percent(other.mentions / len(found.mentions))

@@ -9,7 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from absa_ray.data.checking import CHECKED, SUGGESTED_BY
-from absa_ray.data.readers.tables import GUIDE_SHEET
+from absa_ray.data.readers.workbooks import GUIDE_SHEET
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.resolve import resolve
 from absa_ray.errors import UserError
@@ -20,7 +20,8 @@ _HOW = (
     "A model filled in the first sheet, a row for each aspect. It makes mistakes.",
     f"Read a review, mend its rows, and put an x under '{CHECKED}' in each. Rows without one are not learnt from.",
     "A wrong label: choose another. A wrong term: type the right words, as the review spells them.",
-    "A term that is no aspect: clear it, and still put the x.",
+    "A term that is no aspect: clear both the term and the label, and still put the x.",
+    "Praise or a complaint that names nothing, such as 'it stopped working': leave the term empty, and give the label.",
     "A missed aspect: copy a row of that review, and change its term and label.",
     "'start' and 'end' count characters from 0. Only a term that occurs twice needs them; or add a column 'ordinal', "
     "with 0 for its first occurrence and 1 for the second.",

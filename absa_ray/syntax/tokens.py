@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from absa_ray.data.finder import UNSPACED
+from absa_ray.data.markup import has_markup, rendered
 from absa_ray.data.records import ROOT, Span, Word
 
 # Where a script marks no word's edges, each character counts as a word. So does each sign or emoji.
@@ -29,8 +30,8 @@ def sentence_starts(words: Sequence[str], spaced: Sequence[bool]) -> list[bool]:
 def line_starts(text: str, spans: Sequence[Span]) -> set[int]:
     """The words that open a line, but for a small letter after a single break: that text is only wrapped."""
     found = set()
-    for at in range(1, len(spans)) if len(text.splitlines()) > 1 else ():
-        breaks = len(f"a{text[spans[at - 1][1] : spans[at][0]]}a".splitlines()) - 1
+    for at in range(1, len(spans)) if len(text.splitlines()) > 1 or has_markup(text) else ():
+        breaks = len(rendered(f"a{text[spans[at - 1][1] : spans[at][0]]}a").text.splitlines()) - 1
         if breaks > text[spans[at][0]].islower():
             found.add(at)
     return found

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from absa_ray.data.cleaning import clean
+from absa_ray.data.markup import rendered
 from absa_ray.data.records import ROOT, USUAL_LABELS, Aspect, Category, LabelSet, Sentence, Span
 from absa_ray.syntax.context import WINDOW_WORDS, Contexts
 from absa_ray.syntax.passages import in_groups
@@ -88,7 +89,7 @@ class ParsedText:
         typed = [text[start:end] for start, end in tree.spans[low:high]]
         words = tuple([word if word.isascii() and word.isalnum() else clean(word).text for word in typed])
         gaps = [text[ends[word - 1] : starts[word]] if word > low else "" for word in range(low, high)]
-        spaced = tuple([gap == " " or any(map(str.isspace, gap)) for gap in gaps])
+        spaced = tuple([gap == " " or (gap != "" and any(map(str.isspace, rendered(f"a{gap}").text))) for gap in gaps])
         heads = tuple(head - low if low <= head < high else ROOT for head in tree.heads[low:high])
         lines = frozenset(word - low for word in self._lines.intersection(range(low, high)))
         syntax = tree.spans[low:high], spaced, heads, tree.relations[low:high]

@@ -1,45 +1,49 @@
 """Recognise a file's format and stream its rows."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from gzip import BadGzipFile
 from pathlib import Path
 
-from absa_ray.data.readers import jsons, marked, semeval, tables, tags, triplets
+from absa_ray.data.readers import delimited, jsons, marked, semeval, tables, tags, triplets, workbooks
 from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.readers.text_files import NOT_TEXT, format_suffix, is_compressed, open_text
 from absa_ray.errors import UserError
 
 Reader = Callable[[Path, Columns], Iterator[Row | Remark]]
 
 _BY_SUFFIX: dict[str, Reader] = {
-    ".csv": tables.read_delimited,
-    ".xlsx": tables.read_workbook,
-    ".xlsm": tables.read_workbook,
+    ".csv": delimited.read_delimited,
+    **dict.fromkeys(workbooks.SUFFIXES, workbooks.read_workbook),
     ".parquet": tables.read_parquet,
     ".json": jsons.read_json,
     ".jsonl": jsons.read_json,
     ".ndjson": jsons.read_json,
     ".xml": semeval.read_xml,
 }
-_UNREAD = (".xls", ".ods", ".numbers", ".zip", ".gz")
+_UNREAD = (".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z")
 # A review may start with "[Verified]" or "<3".
 _JSON = re.compile(r'(\[\s*)?\{\s*["}]|\[\s*\]|\[\s*".*"\s*[,\]]')
 _XML = re.compile(r"<\?xml|<.*<(\w+:)?sentence\b", re.DOTALL | re.IGNORECASE)
 
 
 def _reader(path: Path, columns: Columns) -> Reader:
-    suffix = path.suffix.lower()
+    suffix = format_suffix(path)
+    if is_compressed(path) and suffix in (*workbooks.SUFFIXES, ".parquet"):
+        raise UserError(f"{suffix}.gz files are not read. Unpack it.")
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
     if suffix in _UNREAD:
         raise UserError(f"{suffix} files are not read. Unpack it, or save it as xlsx or CSV.")
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         head = file.read(1 << 18).lstrip()
-    if tags.recognise(head) and not tables.delimited_header(path, replace(columns, raw=False)):
+    if tags.recognise(head) and not delimited.delimited_header(path, replace(columns, raw=False)):
         return tags.read_tags
     if suffix == ".tsv":
-        return tables.read_delimited
+        return delimited.read_delimited
     if marked.OPEN in head:
         return marked.read_inline
     if marked.PLACEHOLDER in head:
@@ -51,9 +55,9 @@ def _reader(path: Path, columns: Columns) -> Reader:
         return jsons.read_json
     if _XML.match(head) if plain else head.startswith("<"):
         return semeval.read_xml
-    if plain and not tables.delimited_header(path, columns, doubted=True):
+    if plain and not delimited.delimited_header(path, columns, doubted=True):
         return marked.read_reviews
-    return tables.read_delimited
+    return delimited.read_delimited
 
 
 @contextmanager
@@ -62,7 +66,9 @@ def faults_of(file: str) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError:
-        raise UserError(f'{file} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from None
+        raise UserError(f"{file}: {NOT_TEXT}") from None
+    except (BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{file}: not a whole gzip file ({error}). Download it again.") from None
     except UserError as error:
         raise UserError(f"{file}: {error}") from None
 

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from absa_ray.data.readers import exports
+from absa_ray.data.placeholders import is_placeholder
+from absa_ray.data.readers import argilla, exports
 from absa_ray.data.readers.lists import listed_aspects, parsed
-from absa_ray.data.readers.rows import ASPECT_COLUMNS, ASPECT_FIELDS, Columns, Row
+from absa_ray.data.readers.nested import flattened
+from absa_ray.data.readers.rows import ASPECT_COLUMNS, ASPECT_FIELDS, Columns, Row, plain_name
 from absa_ray.data.schema import NO_TARGET
 from absa_ray.errors import UserError
 
@@ -48,6 +50,9 @@ def row_from_cells(
 ) -> Row:
     """A row an aspect, or a whole record if it has a list of `aspects`."""
     try:
+        if task := argilla.as_task(cells):
+            cells, roles = task, None
+        cells, parts = _with_joined_text(cells, columns)
         untouched = exports.is_untouched(cells, columns)
         if not (roles and ASPECT_COLUMNS & roles.keys()) and (export := exports.as_record(cells, columns)):
             unmarked = columns.raw and export[0].get("aspects") == []  # a task that nobody has labelled
@@ -55,9 +60,22 @@ def row_from_cells(
             if unmarked:
                 cells, columns = {**cells, "aspects": None}, replace(columns, raw=True)
         row = _row(line, cells, columns, dict(roles or columns.assign(cells)))
-        return replace(row, untouched=True) if untouched else row
+        return replace(row, untouched=untouched, text_columns=parts or row.text_columns) if untouched or parts else row
     except UserError as error:
         return Row(line, extra=dict(cells), error=str(error))
+
+
+def _with_joined_text(cells: Mapping[str, Any], columns: Columns) -> tuple[Mapping[str, Any], tuple[str, ...]]:
+    """Where `text=` names several columns or a nested key: the cells with one of that name, and what it is made of."""
+    name = columns.given.get("text")
+    if not name or any(plain_name(key) == plain_name(name) and not isinstance(cells[key], dict) for key in cells):
+        return cells, ()
+    flat = flattened(cells)
+    parts = columns.text_parts(flat, all_of_them=False)
+    texts = [str(flat[part]) for part in parts if not blank(flat[part])]
+    text = "\n\n".join(one for one in texts if len(parts) == 1 or not is_placeholder(one))
+    others = {key: cell for key, cell in cells.items() if plain_name(key) != plain_name(name)}
+    return (cells, ()) if exports.is_task(cells) else (others | {name: text}, tuple(parts))
 
 
 def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str, str]) -> Row:
@@ -102,4 +120,5 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
     else:
         raise UserError(f"no aspects among the keys {', '.join(cells)}; name them with --columns term=KEY")
     extra = {name: value for name, value in cells.items() if name not in roles.values()}
-    return Row(line, record, extra, tuple(extras), partial="aspects" in record and "aspects" not in roles)
+    partial = "aspects" in record and "aspects" not in roles
+    return Row(line, record, extra, tuple(extras), partial=partial, text_columns=(roles["text"],))

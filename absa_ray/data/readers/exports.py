@@ -7,14 +7,23 @@ from typing import Any
 from absa_ray.data.labels import is_label
 from absa_ray.data.readers.lists import parsed
 from absa_ray.data.readers.rows import ASPECT_COLUMNS, Columns
+from absa_ray.data.readers.text_column import text_columns
 from absa_ray.errors import UserError
 
 Cells = Mapping[str, Any]
 
 _ANSWERS = {"reject": "rejected", "ignore": "ignored"}  # Prodigy's
 _ONLY_MARKS = re.compile(r"asp(ect)?([ _-]?term)?|term|target|span", re.IGNORECASE)
-_SPAN_KEYS = ("spans", "entities", "label", "labels", "annotations")  # an empty list under these is no aspects
+_SPAN_KEYS = (
+    "spans",
+    "entities",
+    "label",
+    "labels",
+    "annotation",
+    "annotations",
+)  # an empty list under these is no aspects
 _TOOL_KEYS = {"annotation_id", "_task_hash"}  # Label Studio and Prodigy leave the key out where nothing is marked
+_A_MODELS = re.compile(r"suggest|predict", re.IGNORECASE)  # in the key of spans that are nobody's answer
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
@@ -45,7 +54,16 @@ def not_accepted(cells: Cells) -> str | None:
 
 def is_untouched(cells: Cells, columns: Columns) -> bool:
     """Its lack of spans does not say that the text has no aspects."""
-    return is_task(cells) and not cells["annotations"] and not _has_aspects(cells["data"], columns)
+    if is_task(cells):
+        return not cells["annotations"] and not _has_aspects(cells["data"], columns)
+    if "annotation_id" in cells:
+        return cells["annotation_id"] is None or not str(cells["annotation_id"]).strip()
+    if "_task_hash" in cells:
+        return "answer" not in cells
+    if not any(_A_MODELS.search(key) and _spans(cell) for key, cell in cells.items()) or _has_aspects(cells, columns):
+        return False
+    own = {key: cell for key, cell in cells.items() if key != "tokens" and not _A_MODELS.search(key)}
+    return not any(_spans(cell) or (key in _SPAN_KEYS and parsed(cell) == []) for key, cell in own.items())
 
 
 def _label(tags: list[Any]) -> Any:
@@ -92,7 +110,8 @@ def _regions(spans: list[dict[str, Any]], shared: list[Any]) -> list[dict[str, A
 def _task(task: Cells, columns: Columns) -> tuple[Cells, Columns]:
     data, aspects, choices = dict(task["data"]), dict[str, Any](), list[Any]()
     if "text" not in columns.candidates(data):
-        if len(texts := [key for key, value in data.items() if isinstance(value, str)]) != 1:
+        texts = [key for key, value in data.items() if isinstance(value, str)]
+        if len(texts := text_columns({key: [] for key in texts}, by_content=False) or texts) != 1:
             raise UserError(f"no text among the task's keys {', '.join(data)}; name it with --columns text=KEY")
         data["text"] = data.pop(texts[0])
     for annotation in _accepted(task):
@@ -135,9 +154,11 @@ def as_record(cells: Cells, columns: Columns) -> tuple[Cells, Columns] | None:
     if "spans" in cells:  # Prodigy's `tokens` have offsets too
         found = {"spans": found["spans"]} if "spans" in found else {}
     found.pop("tokens", None)
+    suggested = [key for key in found if _A_MODELS.search(key)]
+    found = {key: spans for key, spans in found.items() if key not in suggested}
     empty = [key for key in _SPAN_KEYS if parsed(cells.get(key)) == []]
     unmarked = cells.keys() & _TOOL_KEYS and not any(isinstance(parsed(cells.get(key)), list) for key in _SPAN_KEYS)
-    if not (found or empty or unmarked):
+    if not (found or empty or unmarked or suggested):
         return None
     rest = {key: cell for key, cell in cells.items() if key not in found and key not in empty}
     if "text" not in columns.candidates(rest) and isinstance(rest.get("data"), str):

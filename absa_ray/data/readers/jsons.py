@@ -1,22 +1,25 @@
 """JSON and JSON Lines: our records, flat rows, ARTS, and sentences that come with their trees."""
 
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
-from absa_ray.data.readers import exports
+from absa_ray.data.readers import argilla, exports
 from absa_ray.data.readers.cells import row_from_cells
+from absa_ray.data.readers.json_documents import Item, items_of
 from absa_ray.data.readers.lists import unique_keys
 from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.readers.text_column import SAMPLE_ROWS, sample_of, with_text_column
+from absa_ray.data.readers.text_files import format_suffix, open_text
 from absa_ray.data.schema import MAX_NESTING, nesting_exceeded
 from absa_ray.errors import UserError
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
-_BETWEEN = re.compile(r"[\s,:]*")
+_PARSED = {"token", "head", "deprel"}
 
 _DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
 
@@ -37,57 +40,49 @@ def _decode(text: str) -> Any:
 
 
 def read_json(path: Path, columns: Columns) -> Iterator[Row | Remark]:
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         lines = (text.strip() for text in file if text.strip())
         first, second = next(lines, ""), next(lines, "")
     one_a_line = first.startswith("{") and first.endswith("}")
-    named_lines = path.suffix.lower() in (".jsonl", ".ndjson") and first != "{" and not first.startswith("[")
+    named_lines = format_suffix(path) in (".jsonl", ".ndjson") and first != "{" and not first.startswith("[")
     if (one_a_line and second) or named_lines:
-        return _lines(path, columns)
-    return _document(path.read_text(encoding="utf-8-sig"), columns)
+        return _rows(partial(_lines, path), columns)
+    with open_text(path) as file:
+        text = file.read()
+    items = list(items_of(text, _decode(text), columns))
+    return _rows(lambda: items, columns)
 
 
-def _lines(path: Path, columns: Columns) -> Iterator[Row | Remark]:
-    with path.open(encoding="utf-8-sig") as file:
+def _lines(path: Path) -> Iterator[Item | Row]:
+    with open_text(path) as file:
         for line, text in enumerate(file, 1):
             if text := text.strip().lstrip("\ufeff"):  # joined files keep their byte-order marks
                 try:
-                    yield _row(line, _decode(text), columns)
+                    yield Item(line, _decode(text))
                 except UserError as error:
                     yield Row(line, error=str(error))
 
 
-def _members(text: str, start: int) -> Iterator[tuple[int, int]]:
-    """Line and offset of each value in the valid array or object that opens at `start`; keys count too."""
-    line, previous, position = text.count("\n", 0, start) + 1, start, start + 1
-    while (gap := _BETWEEN.match(text, position)) and text[gap.end()] not in "]}":
-        line += text.count("\n", previous, gap.end())
-        previous = gap.end()
-        yield line, previous
-        position = _DECODER.raw_decode(text, previous)[1]
+def _rows(items: Callable[[], Iterable[Item | Row | Remark]], columns: Columns) -> Iterator[Row | Remark]:
+    """`items` reads from the start, once for a sample and once for the records."""
+    objects = (item.value for item in items() if isinstance(item, Item) and isinstance(item.value, dict))
+    sample = sample_of(one for one in islice(objects, SAMPLE_ROWS) if not _has_own_form(one))
+    columns = with_text_column(columns, sample)
+    # Label Studio's JSON-MIN may leave this key out of a task that nobody has annotated.
+    unannotated = {"annotation_id": None} if "annotation_id" in sample and not columns.raw else {}
+    arts = None
+    for item in items():
+        if not isinstance(item, Item):
+            yield item
+        elif item.key is not None:
+            arts = any(isinstance(one, Item) and "_adv" in str(one.key) for one in items()) if arts is None else arts
+            yield (_arts_row if arts else _keyed_row)(item.line, item.key, item.value, columns)
+        else:
+            yield _row(item.line, unannotated | item.value if isinstance(item.value, dict) else item.value, columns)
 
 
-def _is_record(value: dict[str, Any], columns: Columns) -> bool:
-    return bool({"text", "aspects"} & columns.candidates(value).keys()) or exports.is_task(value)
-
-
-def _document(text: str, columns: Columns) -> Iterator[Row | Remark]:
-    value, start = _decode(text), len(text) - len(text.lstrip())
-    if isinstance(value, dict) and not _is_record(value, columns):
-        places = dict(zip(value, list(_members(text, start))[1::2]))
-        lists = [key for key, item in value.items() if isinstance(item, list)]
-        if value and all(isinstance(item, dict) and "text" in columns.candidates(item) for item in value.values()):
-            keyed = _arts_row if any("_adv" in key for key in value) else _keyed_row
-            yield from (keyed(places[key][0], key, item, columns) for key, item in value.items())
-            return
-        if len(lists) == 1:  # a wrapper such as {"inputs": [...]}
-            for key in value.keys() - lists:
-                yield Remark(places[key][0], "passed_over", f"the key {key!r} beside the list of records")
-            value, start = value[lists[0]], places[lists[0]][1]
-    if isinstance(value, list):
-        yield from (_row(line, item, columns) for (line, _), item in zip(_members(text, start), value))
-    else:
-        yield _row(1, value, columns)
+def _has_own_form(value: dict[str, Any]) -> bool:
+    return exports.is_task(value) or value.keys() >= _PARSED or bool(argilla.as_task(value))
 
 
 def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
@@ -97,7 +92,7 @@ def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
         return Row(line, error="a record must be a JSON object with text and aspects")
     if verdict := exports.not_accepted(value):
         return Remark(line, "not_accepted", f"a row that was {verdict}")
-    if value.keys() >= {"token", "head", "deprel"}:
+    if value.keys() >= _PARSED:
         try:
             return _parsed_row(line, value)
         except (TypeError, KeyError, IndexError, AttributeError):

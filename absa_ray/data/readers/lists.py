@@ -11,7 +11,7 @@ from typing import Any
 
 from absa_ray.data.labels import is_label, spelling
 from absa_ray.data.readers.rows import Columns
-from absa_ray.data.schema import nesting_exceeded
+from absa_ray.data.schema import MAX_TEXT, nesting_exceeded
 from absa_ray.errors import UserError
 
 _NO_LITERAL = ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError
@@ -29,6 +29,8 @@ def unique_keys(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 def _python(text: str) -> Any:
+    if len(text) > 5 * MAX_TEXT:  # its syntax tree would fill the memory
+        raise ValueError("too long")
     tree = ast.parse(_ITEM_ENDS.sub(lambda found: found[1] + ("," if found[2] else ""), text), mode="eval")
     value = ast.literal_eval(tree)
     for node in ast.walk(tree):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from absa_ray.data.readers.rows import Columns, Row
+from absa_ray.data.readers.text_files import open_text
 
 PLACEHOLDER = "$T$"
 OPEN, CLOSE = "[B-ASP]", "[E-ASP]"
@@ -12,7 +13,7 @@ _LABELS_FOLLOW = re.compile(r"\$LABEL\$|!sent!")
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         for line, text in enumerate(file, 1):
             if text := text.strip().lstrip("\ufeff"):
                 yield line, text
@@ -20,7 +21,7 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def read_reviews(path: Path, columns: Columns) -> Iterator[Row]:
     """Each line is kept as it is, so that offsets count from its start."""
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         for line, text in enumerate(file, 1):
             if text.strip():
                 yield Row(line, {"text": text.removesuffix("\n")})

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from absa_ray.data.cleaning import clean
+from absa_ray.data.cleaning import normalised
+from absa_ray.data.readers.nested import short_path
 from absa_ray.data.records import USUAL_LABELS, LabelSet
 from absa_ray.errors import UserError
 
@@ -36,6 +37,14 @@ FURTHER = {
     "checked": ("checked",),
 }
 _LAST_RESORTS = {"rawtext": ("text",), "aspectterms": ("aspects", "term", "start")}  # the first, if none of these
+TEXT_NAMES = (  # a name counts only if the file has none of an earlier group
+    NAMES["text"],
+    ("rawtext",),
+    ("content", "body", "comment", "reviewcontent", "reviewbody", "reviewcomment"),
+    ("comments", "reviews", "feedback"),
+)
+ARGILLA_COLUMN = r"\.(responses|suggestion)(\.\w+)?$"
+_LONGEST_NAME = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +61,7 @@ class Row:
     complete: frozenset[str] | None = None  # what the format marks completely, where it says
     sheet_row: int | None = None  # as a spreadsheet numbers it, where a cell's line breaks do not count
     untouched: bool = False  # a labelling tool's task that nobody has worked on
+    text_columns: tuple[str, ...] = ()  # where the text is from, in a file that has columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,9 +73,25 @@ class Remark:
     message: str
 
 
-@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
-    return re.sub(r"[\s_-]", "", clean(name).text.casefold())
+    """Equal for the spellings of a column's name. Any cell may be tried as one."""
+    return _plain(name[:_LONGEST_NAME])
+
+
+@lru_cache(maxsize=4096)
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", normalised(name).text.casefold())
+
+
+def _role(name: str) -> str | None:
+    return next((role for role, names in (NAMES | FURTHER).items() if plain_name(name) in names), None)
+
+
+def keys_named(name: str, keys: Iterable[str]) -> list[str]:
+    """Among keys or dotted paths, those that a user means by `name`."""
+    keys = list(keys)
+    exact = [key for key in keys if key == name] or [key for key in keys if plain_name(key) == plain_name(name)]
+    return exact or [key for key in keys if plain_name(short_path(key)) == plain_name(name)]
 
 
 @dataclass(frozen=True)
@@ -79,10 +105,14 @@ class Columns:
     @classmethod
     def parse(cls, option: str | None) -> "Columns":
         given: dict[str, str] = {}
-        for item in option.split(",") if option else ():
+        items: list[str] = []
+        for part in option.split(",") if option else ():  # a comma that no FIELD= follows is in a column's name
+            opens = not items or ("=" in part and _role(part.partition("=")[0]))
+            items.append(part if opens else f"{items.pop()},{part}")
+        for item in items:
             name, equals, column = item.partition("=")
-            role = next((role for role, names in (NAMES | FURTHER).items() if plain_name(name) in names), None)
-            if not equals or role is None:
+            column = re.sub(r'^"([^"]*)"$', r"\1", column)
+            if not equals or (role := _role(name)) is None:
                 raise UserError(
                     f"--columns: cannot read {item!r}. Write FIELD=COLUMN, as in text=Body,term=Topic; "
                     f"the fields are text, id, {', '.join(ASPECT_FIELDS)}, category, opinion, checked."
@@ -91,6 +121,17 @@ class Columns:
                 log.warning("--columns names the %s twice; only %r counts.", role, column)
             given[role] = column
         return cls(given)
+
+    def text_parts(self, keys: Iterable[str], *, all_of_them: bool = True) -> list[str]:
+        """The keys that `text=` names, several with + between them. A name may have a + of its own."""
+        keys, pieces, parts = list(keys), self.given.get("text", "").split("+"), []
+        while pieces and pieces != [""]:
+            tried = ((size, keys_named("+".join(pieces[:size]), keys)) for size in range(len(pieces), 0, -1))
+            size, found = next((one for one in tried if one[1]), (1, []))
+            if not found and all_of_them:
+                return []
+            parts, pieces = parts + found[:1], pieces[size:]
+        return parts
 
     def candidates(self, header: Iterable[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
@@ -101,6 +142,11 @@ class Columns:
             for role in roles or usual:
                 if role in NAMES:
                     found.setdefault(role, []).append(name)
+        if given := self.given.get("text"):
+            if given in found.get("text", ()):  # exactly so spelt, which settles it between "Review" and "review"
+                found["text"] = [name for name in found["text"] if name == given]
+            elif "text" not in found and (self.text_parts(header) or given.partition(".")[0] in header):
+                found["text"] = [given]  # `row_from_cells` makes this cell
         for name in header:
             rivals = _LAST_RESORTS.get(plain_name(name), ())
             named = any(name in names for names in found.values())
@@ -123,8 +169,11 @@ class Columns:
 
     def is_header(self, cells: Collection[str]) -> bool:
         found = self.candidates(cells)
-        has_aspects = bool(ASPECT_COLUMNS & found.keys()) or "annotation_id" in cells  # Label Studio's
-        return "text" in found and (has_aspects or self.raw)
+        of_a_tool = "annotation_id" in cells or any(re.search(ARGILLA_COLUMN, cell[-40:]) for cell in cells)
+        named = "text" not in self.given and any(
+            plain_name(short_path(cell[:_LONGEST_NAME])) in names for cell in cells for names in TEXT_NAMES
+        )
+        return ("text" in found or named) and (bool(ASPECT_COLUMNS & found.keys()) or of_a_tool or self.raw)
 
     def assign(self, header: Iterable[str]) -> dict[str, str]:
         """Field to column. A column given with an empty name, as in `label=`, leaves that field unread."""

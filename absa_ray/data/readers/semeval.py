@@ -9,6 +9,7 @@ from xml.sax.handler import ContentHandler
 
 from absa_ray.data.readers.cells import aspect_from_cells
 from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.readers.text_files import open_bytes
 from absa_ray.data.records import CATEGORIES, WITH_OPINION
 from absa_ray.data.schema import MAX_NESTING
 from absa_ray.errors import UserError
@@ -73,7 +74,7 @@ def read_xml(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     handler = _Sentences(parser, columns)
     parser.setContentHandler(handler)
     try:
-        with path.open("rb") as file:
+        with open_bytes(path) as file:
             while chunk := file.read(1 << 16):
                 parser.feed(chunk)
                 yield from handler.found

@@ -9,6 +9,7 @@ from typing import Any
 
 from absa_ray.data.labels import is_label
 from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.readers.text_files import open_text
 from absa_ray.data.records import USUAL_MARKS
 
 _TAG = re.compile(r"O|([BIESTLU])(?:[-_](\S+))?")
@@ -41,7 +42,7 @@ def recognise(head: str) -> bool:
 
 
 def _sentences(path: Path) -> Iterator[Row | Remark]:
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         column, *others = _tag_columns(file) or [1]
         if others:
             yield Remark(1, "passed_over", f"the columns of tags other than column {column + 1}")

@@ -1,0 +1,17 @@
+"""What people and booking sites put in a text box that they mean to leave empty."""
+
+import re
+
+from absa_ray.data.cleaning import clean
+
+_LONGEST = 80
+_PLACEHOLDER = re.compile(
+    r"#?n ?[/.]? ?a|not applicable|none|nothing|nil|null|nan|no|\[(deleted|removed)\]|"
+    r"no (negatives?|positives?|comments?|review|text|answer|response|feedback)|see (the )?(title|above|below)|"
+    r"there are no comments available for this review|"
+)
+
+
+def is_placeholder(text: str) -> bool:
+    """Such as "N/A", "-" or "No Negative", or no characters at all."""
+    return len(text) <= _LONGEST and bool(_PLACEHOLDER.fullmatch(clean(text).text.casefold().strip(" -–—_./?!*")))

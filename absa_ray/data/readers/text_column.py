@@ -1,0 +1,100 @@
+"""Choose the column that holds the text: by its name, and for raw reviews by what its cells hold too."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from absa_ray.data.labels import is_label
+from absa_ray.data.placeholders import is_placeholder
+from absa_ray.data.readers.nested import flattened, short_path
+from absa_ray.data.readers.rows import TEXT_NAMES, Columns, Row, plain_name
+from absa_ray.errors import UserError
+
+SAMPLE_ROWS = 1000
+TEXT_WORDS = re.compile(r"review|comment|feedback|text|body|content|message|verbatim|opinion|\?$", re.IGNORECASE)
+_ABOUT_SOMETHING_ELSE = re.compile(r"name$|address|url$|link$|date$|product$|location$|^tags$")
+_BESIDE_THE_TEXT = re.compile(r"title|headline|summary|subject|reply|response|translat")
+_PARTS = ("pros", "cons", "liked", "disliked")
+_TITLES = ("title", "headline", "summary", "subject", "reviewtitle", "reviewheadline", "reviews.title")
+_FIGURE = re.compile(r"(rated )?[-+]?\d[\d\s.,:/+TZ-]*(out of \d+)? ?(stars?|[AP]M.{0,10})?|[★☆⭐]+|true|false", re.I)
+_SHOWN = 200  # characters of a cell that tell what it holds
+
+Sample = Mapping[str, Sequence[str]]  # for each column, its cells that are filled in
+
+
+def is_figure(cell: str) -> bool:
+    """A number, a rating or a date."""
+    return len(cell) < _SHOWN and bool(_FIGURE.fullmatch(cell))
+
+
+def sample_of(records: Iterable[Mapping[str, Any]]) -> Sample:
+    sample: dict[str, list[str]] = {}
+    for record in islice(records, SAMPLE_ROWS):
+        for path, cell in flattened(record).items():
+            shown = str(cell)[:_SHOWN].strip() if cell is not None and not isinstance(cell, list | dict) else ""
+            sample.setdefault(path, []).extend([shown] if shown else [])
+    return sample
+
+
+def _holds_no_text(name: str, cells: Sequence[str]) -> bool:
+    """A column called Review may hold the rating, or the word "review" as each row's type."""
+    filled = [cell for cell in cells[:100] if not is_placeholder(cell)]
+    others = sum(is_figure(cell) or is_label(cell) or plain_name(cell) == plain_name(name) for cell in filled)
+    return others > 0.8 * len(filled)
+
+
+def _holds_prose(name: str, cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells[:100] if not is_placeholder(cell)]
+    if not filled or plain_name(name) in _PARTS or _ABOUT_SOMETHING_ELSE.search(plain_name(short_path(name))):
+        return bool(filled) and plain_name(name) in _PARTS
+    phrases = sum(len(re.findall(r"(?<!\S)[^\W\d_]", cell)) >= 3 for cell in filled)
+    return 2 * phrases >= len(filled) and (2 * len(set(filled)) > len(filled) or bool(TEXT_WORDS.search(name)))
+
+
+def text_columns(sample: Sample, *, by_content: bool) -> list[str]:
+    """The columns that could be the text, all equally well."""
+    for names in TEXT_NAMES:
+        named = [name for name in sample if plain_name(short_path(name)) in names]
+        if named := [name for name in named if not (by_content and _holds_no_text(name, sample[name]))]:
+            return [name for name in named if sample[name]] or named
+    prose = [name for name, cells in sample.items() if by_content and _holds_prose(name, cells)]
+    main = [name for name in prose if not _BESIDE_THE_TEXT.search(name.casefold())] or prose
+    called_so = [name for name in main if TEXT_WORDS.search(short_path(name)) or plain_name(name) in _PARTS]
+    return called_so or main
+
+
+def with_text_column(columns: Columns, sample: Sample) -> Columns:
+    """With the text's column given, unless each row is to find it under its usual name."""
+    if "text" in columns.given:
+        if sample and not columns.text_parts(sample):
+            raise UserError(f"--columns names {columns.given['text']!r}, but the columns are {', '.join(sample)}")
+        return columns
+    found, usual = text_columns(sample, by_content=columns.raw), columns.candidates(sample).get("text", [])
+    if usual and (found == usual or not columns.raw):
+        return columns
+    if len(found) > 1:
+        raise UserError(
+            f"{' and '.join(map(repr, found))} could each be the text. Choose with --columns "
+            f"{shlex.quote(f'text={found[0]}')}, or read them all with {shlex.quote('text=' + '+'.join(found))}"
+        )
+    if usual and not found:
+        raise UserError(
+            f"the column {usual[0]!r} holds no reviews, but cells such as {sample[usual[0]][0]!r}. "
+            f"Name the text with --columns text=COLUMN; the columns are {', '.join(sample)}"
+        )
+    return replace(columns, given={**columns.given, "text": found[0]}) if found else columns
+
+
+def what_is_read(row: Row) -> list[str]:
+    """Sentences for the user: where the text is from, and which parts of a review are beside it."""
+    if not (read := row.text_columns):
+        return []
+    lines = [f"The text is read from the column{'s' * (len(read) > 1)} {' and '.join(map(repr, read))}."]
+    others = [name for name in flattened(row.extra) if name not in read]
+    if unread := [name for name in others if plain_name(short_path(name)) in (*_TITLES, *_PARTS)]:
+        option = shlex.quote("text=" + "+".join([*unread, *read]))
+        lines.append(f"Not read: {' and '.join(map(repr, unread))}. To read that too, pass --columns {option}")
+    return lines

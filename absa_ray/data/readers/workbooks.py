@@ -1,0 +1,72 @@
+"""xlsx: the sheet that holds the records, and the cells of each row."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from absa_ray.data.readers.headers import HEADER_WITHIN, Evidence, Header, find_header
+from absa_ray.data.readers.rows import Columns, Remark, Row
+from absa_ray.data.readers.tables import Cells, filled_rows, no_header, read_table
+from absa_ray.errors import UserError
+
+GUIDE_SHEET = "How to check"  # in what `suggest` writes
+SUFFIXES = (".xlsx", ".xlsm")
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")
+_ROW = re.compile(rb'<(?:\w{1,9}:)?row r="(\d{1,9})"')
+
+
+def open_workbook(file: BinaryIO) -> Any:
+    import openpyxl
+
+    try:
+        return openpyxl.load_workbook(file, read_only=True, data_only=True)
+    except Exception as error:  # zip, XML and openpyxl's own errors share no base class
+        raise UserError(f"not an xlsx workbook that can be opened ({error})") from None
+
+
+def last_row(sheet: Any) -> int | None:
+    """Where its values end, if empty rows follow. A styled column makes a million, which take openpyxl a minute."""
+    last, before = None, b""
+    with sheet._get_source() as xml:
+        while part := xml.read(1 << 20):
+            part, before = before + part, part[-32:]
+            value = max(part.rfind(b"v>"), part.rfind(b"is>"))  # the tags of a value, and of a text in its cell
+            if value >= 0 or last is None:
+                after = _ROW.search(part, max(value, 0))
+                last = max(int(after[1]) - 1, 1) if after else None
+    return last
+
+
+def sheet_cells(sheet: Any, last: int | None) -> Iterator[Cells]:
+    sheet.reset_dimensions()  # some programs record too small a size
+    return enumerate((list(map(_unescaped, row)) for row in sheet.iter_rows(max_row=last, values_only=True)), 1)
+
+
+def _unescaped(cell: Any) -> Any:
+    """Excel stores a control character as _x000D_, which openpyxl leaves as it is."""
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell) if isinstance(cell, str) else cell
+
+
+def _precedence(header: Header) -> tuple[bool, bool]:
+    return header.evidence != Evidence.TEXT_AND_ASPECTS, not header.evidence.names_the_text
+
+
+def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
+    with path.open("rb") as file:
+        sheets = [sheet for sheet in open_workbook(file).worksheets if sheet.title != GUIDE_SHEET]
+        tops = [filled_rows(islice(sheet_cells(sheet, None), HEADER_WITHIN)) for sheet in sheets]
+        found = [(sheet, header) for sheet, rows in zip(sheets, tops) if (header := find_header(rows, columns))]
+        if not found:
+            raise no_header(max(tops, key=len, default=[]), columns)
+        best = min(_precedence(header) for _, header in found)
+        if len(found := [one for one in found if _precedence(one[1]) == best]) > 1:
+            names = ", ".join(repr(sheet.title) for sheet, _ in found)
+            raise UserError(f"the sheets {names} all hold records. Keep one sheet a file.")
+        [(table, header)] = found
+        for sheet in sheets:
+            if sheet is not table:
+                yield Remark(1, "passed_over", f"sheet {sheet.title!r} has no text and aspect columns")
+        last = last_row(table)
+        yield from read_table(lambda: sheet_cells(table, last), header, columns)

@@ -1,0 +1,53 @@
+"""The rating in each cell of a column, and the scale that they are on."""
+
+import re
+from typing import NamedTuple
+
+import pandas as pd
+
+from absa_ray.errors import UserError
+
+_RATING = re.compile(r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of) ?(\d+))?(?: ?(?:stars?|★))?|([★⭐]+)☆*")
+_YES_OR_NO = dict.fromkeys(("true", "yes", "y", "recommended", "thumbs up", "👍"), 1.0)
+_YES_OR_NO |= dict.fromkeys(("false", "no", "n", "not recommended", "thumbs down", "👎"), 0.0)
+_RARE = 0.02  # so few ratings above 5 are slips on a scale to 5
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        return self == (0, 1)
+
+    def __str__(self) -> str:
+        return "of yes or no" if self.is_yes_or_no else f"from {self.low:g} to {self.high:g}"
+
+
+def read_ratings(cells: pd.Series) -> tuple[pd.Series, Scale]:
+    """NaN where a cell has none, or one off the scale: exports write "not rated" as 99 or, among stars, as 0."""
+    spelt = cells.map(lambda cell: cell.casefold().replace("\ufe0f", ""))
+    found = [_RATING.fullmatch(cell) for cell in spelt]
+    if (answers := spelt.map(_YES_OR_NO).astype(float)).count() > sum(map(bool, found)):
+        return answers, Scale(0, 1)
+    if len(stated := {one[2]: one[0] for one in found if one and one[2]}) > 1:
+        raise UserError(f"The column {cells.name} mixes scales: {' and '.join(stated.values())}. Write them alike.")
+    numbers = [one and (float(one[1].replace(",", ".")) if one[1] else len(one[3])) for one in found]
+    values = pd.Series(numbers, cells.index, float)
+    scale = Scale(0 if values.min() < 1 else 1, int(*stated)) if stated else _scale_of(values.dropna())
+    return values.where(values.between(*scale)), scale
+
+
+def _scale_of(values: pd.Series) -> Scale:
+    if (values > 10).mean() > 0.5:
+        return Scale(0, 100)
+    if values.between(5, 10, inclusive="right").mean() > _RARE:
+        return Scale(0 if values.min() < 1 else 1, 10)
+    if set(values) == {0, 1}:
+        return Scale(0, 1)
+    return Scale(0.5 if (values == 0.5).any() else 1, 5)
