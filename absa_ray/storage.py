@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -21,9 +22,16 @@ _OBJECT_STORES = ("s3", "gcs")  # an upload appears whole when it ends; a move i
 _READS = 20
 
 
+def local_path(given: str | os.PathLike[str], what: str) -> Path:
+    """Absolute, and with `~` expanded, which a shell leaves alone in `--out=~/x`. `what` names the argument."""
+    if re.match(r"[A-Za-z][\w+.-]*:/", name := os.fspath(given)):  # a Path has made one slash of a URI's two
+        raise UserError(f"{what} must be a local path, not a URI.")
+    return Path(os.path.expanduser(name)).absolute()
+
+
 def cache_folder() -> Path:
-    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("ABSA_RAY_CACHE") or Path(root) / "absa-ray")
+    root = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return local_path(os.environ.get("ABSA_RAY_CACHE") or os.path.join(root, "absa-ray"), "ABSA_RAY_CACHE")
 
 
 class Folder:

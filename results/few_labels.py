@@ -79,7 +79,7 @@ def _arms(
     files, model = read_dataset(domain).files, Predictor.load(parent)
     pool, test = list({text_key(one.text): one for one in files["train"].sentences}.values()), files["test"].sentences
     bare = [Sentence(one.text, (), id=at) for at, one in enumerate(pool)]
-    labelled = model_labelled(Answerer(parent), model.manifest, bare)
+    labelled = model_labelled(Answerer(model), bare)
     arms: dict[str, list[tuple[Any, list[Sentence]]]] = {"parent": [(predict_labelled(model, test), [])]}
     for draw in range(DRAWS):
         half = random.Random(draw).sample(labelled, len(pool) // 2)

@@ -1,20 +1,24 @@
 """What `suggest` does with its arguments."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from absa_ray.api.arguments import Location, ModelArgument
 from absa_ray.cluster.answering import Answerer
 from absa_ray.data.records import Sentence
 from absa_ray.data.splits import without
 from absa_ray.data.texts import read_texts
 from absa_ray.errors import UserError
 from absa_ray.experiments.teaching import model_labelled, texts_for
-from absa_ray.inference.bundle import find_bundle, read_manifest
 from absa_ray.reporting.workbook import fits_a_cell
-from absa_ray.storage import open_folder
+from absa_ray.storage import local_path
 from absa_ray.suggestions import forms
 from absa_ray.suggestions.choice import choose
+from absa_ray.writing import whole_file
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +31,28 @@ def _skipped(path: Path, columns: str | None) -> list[Sentence]:
         return read_texts(path, None, with_aspects=False, quiet=True)
 
 
+def _refuse_to_replace(*paths: Path) -> None:
+    if taken := [path for path in paths if path.exists()]:
+        raise UserError(f"{taken[0]} has appeared meanwhile, and may hold somebody's work. Choose another --out.")
+
+
 def suggest(
-    answerer: Answerer, file: Path, count: int, out: Path, columns: str | None, skip: Sequence[Path]
+    model: ModelArgument,
+    file: Location,
+    out: Location,
+    *,
+    count: int = 100,
+    columns: str | None = None,
+    skip: Sequence[Location] = (),
+    device: str | None = None,
+    precision: str | None = None,
+    cluster: Mapping[str, Any] | None = None,
 ) -> list[Path]:
-    """Gives the files that it wrote."""
-    files, manifest = forms.files_of(out), read_manifest(find_bundle(answerer.model))
-    labelled = [one for path in skip for one in _skipped(path, columns)]
+    """Gives the files that it wrote. It replaces none."""
+    file, out = local_path(file, "FILE"), local_path(out, "--out")
+    files, answerer = forms.files_of(out), Answerer(model, device, precision, cluster)
+    manifest = answerer.manifest
+    labelled = [one for path in skip for one in _skipped(local_path(path, "--skip"), columns)]
     every = texts_for(manifest, file, columns)
     new = without([one for one, seen in zip(every, manifest.seen(every)) if not seen], labelled)
     if len(new) < len(every):
@@ -44,8 +64,10 @@ def suggest(
         raise UserError(f"{file} has no review left to suggest.")
     if len(fitting) < count:
         log.warning("Only %d reviews are left to suggest, not %d.", len(fitting), count)
-    chosen = choose(model_labelled(answerer, manifest, fitting), count)
-    for path, content in zip(forms.files_of(out), forms.contents(out, chosen, manifest.id)):
-        open_folder(path.parent).write(path.name, content)
+    chosen = choose(model_labelled(answerer, fitting), count)
+    with ExitStack() as drafts:
+        for path, content in zip(files, forms.contents(out, chosen, manifest.id)):
+            drafts.enter_context(whole_file(path, partial(_refuse_to_replace, path))).write_bytes(content)
+        _refuse_to_replace(*files)  # tasks and their interface appear together, or neither does
     log.info("%d reviews with %d aspects, the most useful first.", len(chosen), sum(len(one.aspects) for one in chosen))
     return files

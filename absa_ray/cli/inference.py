@@ -27,6 +27,7 @@ from absa_ray.cli.options import (
 from absa_ray.cli.terminal import printable, progress_bar, resumable, show_tables
 from absa_ray.errors import UserError
 from absa_ray.insights import EMBEDDER
+from absa_ray.storage import local_path
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +78,7 @@ def predict(
     terms = tuple(term for given in aspects or () for part in given.split(",") if (term := clean(part).text))
     if aspects and not terms:
         raise UserError("--aspects names no word. Write them as in --aspects sound,price")
+    file, out = local_path(file, "FILE"), out and local_path(out, "--out")
     job = Job(model, file, columns, explain, device, precision, terms)
     with resumable() if out else nullcontext():
         predict_file(job, out, summary=summary, cluster=cluster)
@@ -131,11 +133,20 @@ def suggest(
 ) -> None:
     """Pick the reviews to label next, and write them with the model's labels for you to check."""
     from absa_ray.api import suggesting
-    from absa_ray.cluster.answering import Answerer
 
-    answerer = Answerer(model, device, precision, cluster_settings(distributed, settings))
+    cluster = cluster_settings(distributed, settings)
     with resumable():
-        _, *interface = suggesting.suggest(answerer, file, rows, out, columns, skip or ())
+        out, *interface = suggesting.suggest(
+            model,
+            file,
+            out,
+            count=rows,
+            columns=columns,
+            skip=skip or (),
+            device=device,
+            precision=precision,
+            cluster=cluster,
+        )
     if interface:
         print(f"In Label Studio, paste {interface[0]} as the labelling interface and import {out}. Export as JSON.")
     else:

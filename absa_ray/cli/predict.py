@@ -25,7 +25,7 @@ from absa_ray.reporting.term_summary import TermSummary
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # raise it when a file's chunks or their answers change, so that no journal of before is taken up
+_VERSION = 2  # raise it when a file's chunks or their answers change, so that no journal of before is taken up
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,10 @@ class Job:
     precision: str
     terms: tuple[str, ...] = ()
 
-    def identity(self, predictor: Predictor) -> str:
+    def identity(self, answerer: Answerer) -> str:
         with self.file.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
-        flags = [self.columns, self.explain, self.device, self.precision, *self.terms]
-        return digest([_VERSION, predictor.manifest.id, content, self.file.suffix, *flags])
+        return digest([_VERSION, answerer.identity, content, self.file.suffix, self.columns, self.explain, self.terms])
 
 
 def _outputs(
@@ -71,14 +70,15 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Mapping[
         if not job.file.is_file():  # before the model's long load
             raise UserError(f"{job.file} is not a file.")
         answerer = Answerer(job.model, job.device, job.precision, cluster)
-        predictor, answer = answerer.load(partial(Predictor.predict_grouped, explain=job.explain))
+        predictor = answerer.predictor
+        answer = partial(answerer.answer, partial(Predictor.predict_grouped, explain=job.explain))
         further = predictor.answer_fields
         rows = rows_for(lambda raw: read_rows(job.file, replace(columns, raw=raw)), str(job.file), further, job.terms)
         terms, faulty = TermSummary(predictor.labels, predictor.manifest.label_set), 0
         bar = progress_bar(hidden=out is None and sys.stdout.isatty())
         types = outputs.output_types(rows.types, predictor.labels, further, explain=job.explain)
         answered = _outputs(
-            rows.chunks(explain=job.explain), answer, journal, job.identity(predictor) if journal else ""
+            rows.chunks(explain=job.explain), answer, journal, job.identity(answerer) if journal else ""
         )
         with outputs.writer(out, types) as write, bar, closing(answered):
             task = bar.add_task("Rows", total=rows.count)

@@ -12,6 +12,7 @@ from pydantic import PositiveInt, model_validator
 from absa_ray.config import Settings
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
+from absa_ray.inference.bundle import is_leftover, remove_bundle
 from absa_ray.storage import Folder
 from absa_ray.training.metrics import Predictions
 from absa_ray.training.tasks import Task, task_of
@@ -148,8 +149,21 @@ class RunFolder:
 
     def discard_checkpoint(self) -> None:
         for name in self.folder.names():
-            if name == CHECKPOINT or name.endswith(".partial"):
+            if name == CHECKPOINT or is_leftover(self.folder, name):
                 self.folder.remove(name)
+
+    def discard_bundle(self) -> None:
+        """Its folder stays if a user has put files there."""
+        remove_bundle(self.bundle)
+        if not self.bundle.names():
+            self.folder.remove("bundle")
+
+    def clear(self) -> None:
+        """Delete all that a run writes, and none of a user's files."""
+        self.discard_bundle()
+        self.discard_checkpoint()
+        for name in (*_RESULTS, "error.txt", "progress.json", "predictions-dev.json", "predictions-test.json"):
+            self.folder.remove(name)
 
 
 class RunRecord(NamedTuple):

@@ -137,7 +137,7 @@ class Session:
     def begin(self, id: str, spec: Spec) -> None:
         run, earlier = self.folder.run(id), self.records.get(id)
         if earlier is None:
-            (self.folder.out / "runs").remove(id)  # without its spec, nothing says what the rest came from
+            run.clear()  # without its spec, nothing says what the rest came from
         elif earlier.result and earlier.result.status == "failed":
             log.info("%s runs again. It had failed: %s", spec.title, earlier.result.cause)
         run.reopen()
@@ -175,4 +175,4 @@ class Session:
             if record.settled:
                 record.run.discard_checkpoint()
                 if record.run.id not in self._spared:
-                    record.run.folder.remove("bundle")
+                    record.run.discard_bundle()

@@ -1,15 +1,13 @@
 """The other models that an experiment names: the parent that its runs start from, and the teacher of its raw texts."""
 
 import hashlib
-import os
-from pathlib import Path
 from typing import Any
 
 from absa_ray.config import lookup
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest, StoredBundle, find_bundle, read_bundle, read_manifest
 from absa_ray.run_config import Source
-from absa_ray.storage import open_folder
+from absa_ray.storage import local_path, open_folder
 from absa_ray.syntax.parsers import NO_PARSER
 
 _OWN_TO_A_RUN = {"temperature", "confidence", "parent_rate", "parent_share", "teacher_passes"}
@@ -32,11 +30,11 @@ def with_sources(values: dict[str, Any]) -> dict[str, Any]:
     """With each model's id. Where the experiment is silent, its parent's settings hold."""
     if values.get("teacher") is not None:
         teacher, _ = _pinned("teacher", values["teacher"])
-        if not (texts := Path(str(teacher.get("texts", ""))).expanduser()).is_file():
+        if not (texts := local_path(str(teacher.get("texts", "")), "--texts")).is_file():
             raise UserError(f"The teacher needs a file of texts to label, and {texts} is none.")
         with texts.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
-        values = values | {"teacher": teacher | {"texts": os.path.abspath(texts), "content": content}}
+        values = values | {"teacher": teacher | {"texts": str(texts), "content": content}}
     if values.get("init") is None:
         return values
     init, parent = _pinned("init", values["init"])
@@ -60,7 +58,7 @@ def _check_kind(values: dict[str, Any], parent: Manifest) -> None:
     model = parent.config.model
     for key in ("name", *model.asset_fields):
         own, theirs = lookup(values, f"model.{key}"), getattr(model, key)
-        if own is not None and os.path.abspath(str(own)) != os.path.abspath(str(theirs)):
+        if own is not None and open_folder(str(own)).location != open_folder(str(theirs)).location:
             raise UserError(
                 f"model.{key} is {own}, but the parent's is {theirs}, and a run that starts from it keeps that. "
                 "Leave the experiment's name out, or name one that agrees."

@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from absa_ray.cluster.answering import Answerer
@@ -14,7 +15,8 @@ from absa_ray.data.labelled import LabelledFile
 from absa_ray.data.records import Sentence
 from absa_ray.data.texts import read_texts
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import Manifest, find_bundle, read_manifest
+from absa_ray.experiments.sources import bundle_of_source
+from absa_ray.inference.bundle import Manifest
 from absa_ray.inference.journal import open_journal
 from absa_ray.inference.labelling import label_records
 from absa_ray.inference.rows import CANNOT_FIND
@@ -24,7 +26,7 @@ from absa_ray.storage import cache_folder
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # raise it when the chunks or their answers change
+_VERSION = 2  # raise it when the chunks or their answers change
 _NEWS_SECONDS = 30
 
 
@@ -37,28 +39,28 @@ def texts_for(manifest: Manifest, file: Path, columns: str | None) -> list[Sente
         raise UserError(f"{error} (The file must name its aspects, since {CANNOT_FIND}.)") from None
 
 
-def model_labelled(answerer: Answerer, manifest: Manifest, texts: list[Sentence]) -> list[Sentence]:
+def model_labelled(answerer: Answerer, texts: list[Sentence]) -> list[Sentence]:
     records = [one.to_record() for one in texts]
-    identity = digest([_VERSION, manifest.id, answerer.device, answerer.precision, records])
+    identity = digest([_VERSION, answerer.identity, records])
     answers, told = [], time.monotonic()
-    with open_journal(cache_folder() / "labels" / identity, keep=True) as journal:
-        for some in journal.over_texts(identity, records, lambda chunks: answerer.load(label_records)[1](chunks)):
+    with open_journal(cache_folder() / "labels" / identity, keep=True, wait=True) as journal:
+        for some in journal.over_texts(identity, records, partial(answerer.answer, label_records)):
             answers += some
             if time.monotonic() - told > _NEWS_SECONDS:
                 told = time.monotonic()
                 log.info("The model has labelled %d of %d texts.", len(answers), len(texts))
     return [
-        replace(Sentence.from_record(answer | {"text": one.text}), id=one.id, label_set=manifest.label_set)
+        replace(Sentence.from_record(answer | {"text": one.text}), id=one.id, label_set=answerer.manifest.label_set)
         for one, answer in zip(texts, answers, strict=True)
     ]
 
 
 def taught(teacher: Teacher, resources: ClusterSettings) -> Dataset:
     """The teacher's labels for its texts. They are made across the cluster at RAY_ADDRESS, if there is one."""
-    manifest, file = read_manifest(find_bundle(teacher.model)), Path(teacher.texts)
     joined = os.environ.get("RAY_ADDRESS", "local") != "local"
     cluster = resources.model_dump(include=set(ClusterSettings.model_fields)) if joined else None
-    answerer = Answerer(teacher.model, teacher.device, teacher.precision, cluster)
-    sentences = model_labelled(answerer, manifest, texts_for(manifest, file, teacher.columns))
+    answerer = Answerer(bundle_of_source(teacher), teacher.device, teacher.precision, cluster)
+    file = Path(teacher.texts)
+    sentences = model_labelled(answerer, texts_for(answerer.manifest, file, teacher.columns))
     labelled = LabelledFile(file, sentences, list(range(1, len(sentences) + 1)))
     return Dataset(f"{file.name} (model-labelled)", {WHOLE: labelled})

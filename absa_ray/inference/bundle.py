@@ -8,7 +8,9 @@ whole, on a disk and in an object store alike.
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +22,7 @@ from absa_ray.config import Settings, digest
 from absa_ray.data.records import LABELS, LabelSet, Sentence
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError
-from absa_ray.inference.card import write_card
+from absa_ray.inference.card import CARD, write_card
 from absa_ray.models.base import Assets, Model, ModelConfig
 from absa_ray.models.ensemble import ensemble_of
 from absa_ray.models.registry import model_class
@@ -31,6 +33,8 @@ from absa_ray.syntax.parsers import NO_PARSER
 FORMAT = 4
 MANIFEST = "bundle.json"
 _READS = 3  # under one manifest: it may have been replaced and put back in between
+_ADDRESSED = re.compile(r"[\w-]+\.([0-9a-f]{12})\.(json|safetensors)")
+_UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.partial")  # what a killed `Folder.write` leaves
 
 
 class ParserInfo(Settings):
@@ -121,14 +125,14 @@ class StoredBundle:
     origin: str
 
     def write(self, folder: Folder, selection: str = "") -> None:
-        """`selection` is for the model card alone."""
-        files = self.manifest.files
+        """Replace the folder's bundle, and leave its other files. `selection` is for the model card alone."""
+        files, previous = self.manifest.files, _listed_files(folder)
         for name, file in files.items():
             folder.write(file.name, self.contents[name])
         write_card(folder, self.manifest, selection)
         folder.write_json(MANIFEST, self.manifest.model_dump(mode="json"))
-        for name in set(folder.names()) - {MANIFEST, *(file.name for file in files.values())}:
-            if name.count(".") == 2 and name.endswith((".json", ".safetensors", ".partial")):
+        for name in set(folder.names()) - {file.name for file in files.values()}:
+            if name in previous or is_leftover(folder, name):
                 folder.remove(name)
 
     def assets(self, prefix: str = "") -> Assets:
@@ -172,6 +176,31 @@ def save_bundle(folder: Folder, model: Model[Any, Any, Any], manifest: Manifest)
     bundle = sealed(manifest, contents, str(folder))
     bundle.write(folder)
     return bundle.manifest
+
+
+def remove_bundle(folder: Folder) -> None:
+    """Delete the files that saving a bundle wrote, and no other."""
+    if not (names := folder.names()):
+        return
+    listed = _listed_files(folder)
+    folder.remove(MANIFEST)  # first, so that an interruption leaves no model that seems whole
+    for name in names:
+        if name == CARD or name in listed or is_leftover(folder, name):
+            folder.remove(name)
+
+
+def _listed_files(folder: Folder) -> set[str]:
+    with suppress(UserError):
+        return {file.name for file in read_manifest(folder).files.values()}
+    return set()
+
+
+def is_leftover(folder: Folder, name: str) -> bool:
+    """Whether an interrupted save left it. The checksum decides: a user's `eval.202601311200.json` has the same form."""
+    if match := _ADDRESSED.fullmatch(name):
+        with suppress(OSError):
+            return hashlib.sha256(folder.read(name)).hexdigest().startswith(match[1])
+    return bool(_UNFINISHED.fullmatch(name))
 
 
 def sealed(manifest: Manifest, contents: dict[str, bytes], origin: str) -> StoredBundle:

@@ -1,18 +1,16 @@
 """The answers so far of a model on a file: the next command goes on from them, and one at a time."""
 
-import fcntl
 import json
 import logging
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from absa_ray.data.schema import MAX_TEXT
-from absa_ray.errors import UserError
 from absa_ray.inference.rows import CHUNK
 from absa_ray.syntax.passages import in_groups
+from absa_ray.writing import full_disk_as_user_error, open_locked
 
 log = logging.getLogger(__name__)
 
@@ -67,28 +65,19 @@ class Journal:
 
 
 @contextmanager
-def open_journal(out: Path, *, keep: bool = False) -> Iterator[Journal]:
-    """It is removed if no work was done and, without `keep`, once all is."""
+def open_journal(out: Path, *, keep: bool = False, wait: bool = False) -> Iterator[Journal]:
+    """It is removed if no work was done and, without `keep`, once all is.
+
+    While another command has it, this one is refused or, with `wait`, goes on from that one's answers afterwards.
+    """
     path = out.with_name(f".{out.name}.answers")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("a+b")
-    except OSError as error:
-        raise UserError(f"--out {out} cannot be written: {error.strerror} ({error.filename}).") from None
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            ours = os.path.samestat(os.fstat(file.fileno()), path.stat())  # not if its holder has just removed it
-        except (BlockingIOError, FileNotFoundError):
-            ours = False
-        if not ours:
-            raise UserError(f"Another command is writing {out}. Wait for it, or choose another --out.")
+    with full_disk_as_user_error(out), open_locked(path, out, wait=wait) as file:
         try:
             yield Journal(file)
         except BaseException:
-            file.seek(0)
-            if not (file.readline() and file.read(1)):
-                path.unlink()
+            with path.open("rb") as written:  # `file` may hold bytes that a full disk does not take
+                if not (written.readline() and written.readline().endswith(b"\n")):
+                    path.unlink()
             raise
         if not keep:
             path.unlink()

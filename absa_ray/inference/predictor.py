@@ -35,8 +35,10 @@ _FIELDS = set(RecordInput.model_fields)
 
 
 class Predictor:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, *, device: str = "cpu", precision: str = "float32") -> None:
+        """`device` and `precision` say what `bundle` is on. `load` and `of` put it there."""
         self.manifest, self.model = bundle.manifest, bundle.model
+        self.device, self.precision = device, precision
         self.labels = self.manifest.labels
         self.finds_aspects = isinstance(self.model, Extractor)
         self.answer_fields = self.model.answer_fields if isinstance(self.model, Extractor) else ()
@@ -56,7 +58,23 @@ class Predictor:
         check_precision(precision, place)
         bundle = stored.load()
         set_precision(bundle.model.to(place), precision)
-        return cls(bundle)
+        return cls(bundle, device=device, precision=precision)
+
+    def stored(self) -> StoredBundle:
+        """Its weights as they were saved, for another process, device or precision. They are read again."""
+        cause = "it was loaded from no folder"
+        if self.location is not None:
+            try:
+                bundle = read_bundle(find_bundle(self.location))
+                if bundle.manifest.id == self.manifest.id:
+                    return bundle
+                cause = f"{bundle.origin} now holds the model {bundle.manifest.id}"
+            except UserError as error:
+                cause = str(error).rstrip(".")
+        raise UserError(
+            f"The saved weights of the model {self.manifest.id} are needed, but {cause}. "
+            "Load a model that is still saved, and give that."
+        )
 
     def predict(
         self, text: str, aspects: Sequence[str | Mapping[str, Any]] | None = None, *, explain: bool = False

@@ -1,16 +1,19 @@
 """Write an analysis's folder."""
 
 import logging
+import re
 from itertools import count
 from pathlib import Path
 
+from absa_ray.errors import UserError
 from absa_ray.insights.findings import Findings
 from absa_ray.insights.grouping_file import grouping_table
 from absa_ray.insights.page import render
 from absa_ray.insights.sheets import mentions_table, workbook_tables
+from absa_ray.output_folder import OutputFolder
 from absa_ray.reporting.tables import Table
 from absa_ray.reporting.workbook import workbook_of
-from absa_ray.storage import open_folder
+from absa_ray.storage import Folder
 
 log = logging.getLogger(__name__)
 
@@ -18,26 +21,63 @@ PAGE, WORKBOOK, TOPICS, MENTIONS = "insights.html", "insights.xlsx", "topics.csv
 GROUPING = "grouping.csv"
 NAMES = (PAGE, WORKBOOK, TOPICS, MENTIONS, GROUPING)
 
+# How each file starts, for a folder without a receipt: an earlier release's, or a copy without the hidden files.
+_OPENINGS = {
+    PAGE: rb"\s*<!doctype html>.*<title>What customers say: ",
+    WORKBOOK: rb"PK",
+    TOPICS: rb"topic,mentions,reviews,",
+    MENTIONS: rb"row,(id,)?term,topic,start,end,",
+}
+
+
+def _recognise(folder: Folder) -> list[str]:
+    names = [
+        name
+        for name, opening in _OPENINGS.items()
+        if Path(folder.location, name).is_file() and re.match(opening, folder.read(name)[:1000], re.DOTALL)
+    ]
+    return names if PAGE in names else []
+
+
+def _output(out: Path) -> OutputFolder:
+    return OutputFolder(Folder(str(out)), "analyze", _recognise, editable=[GROUPING])
+
+
+def _same(one: Path | None, other: Path) -> bool:
+    return one is not None and one.exists() and other.exists() and one.samefile(other)
+
+
+def check_target(out: Path, reviews: Path, topics: Path | None) -> None:
+    """Refuse a folder in which the findings would replace an input, or a file that no analysis wrote."""
+    written = [name for name in NAMES if name != GROUPING or not _same(topics, out / GROUPING)]
+    for given, names in ((reviews, NAMES), (topics, written)):
+        if any(_same(given, out / name) for name in names):
+            raise UserError(f"--out {out} would overwrite {given}. Rename it, or choose another folder.")
+    _output(out).check(written)
+
 
 def _csv(table: Table) -> bytes:
     return table.csv().encode(errors="backslashreplace")
 
 
+def _keep_earlier_grouping(folder: Folder, new: bytes) -> None:
+    if folder.has(GROUPING) and (earlier := folder.read(GROUPING)) != new:
+        names = (f"grouping-{number}.csv" for number in count(1))
+        kept = next(name for name in names if not folder.has(name) or folder.read(name) == earlier)
+        log.info("The earlier %s is kept as %s.", GROUPING, kept)
+        folder.write(kept, earlier)
+
+
 def write_findings(found: Findings, out: Path, given: Path | None) -> None:
     """`given`: the user's own grouping. Neither it nor their edits to ours are overwritten."""
-    folder, tables, mentions = open_folder(out), workbook_tables(found), mentions_table(found)
-    contents = {
-        PAGE: render(found).encode(errors="replace"),
-        WORKBOOK: workbook_of([*tables, mentions]),
-        TOPICS: _csv(tables[0]),
-        MENTIONS: _csv(mentions),
-    }
-    if not (given and given.resolve() == (out / GROUPING).resolve()):
-        contents[GROUPING] = _csv(grouping_table(found.mentions, found.topics, found.grouping))
-        if folder.has(GROUPING) and (earlier := folder.read(GROUPING)) != contents[GROUPING]:
-            names = (f"grouping-{number}.csv" for number in count(1))
-            kept = next(name for name in names if not folder.has(name) or folder.read(name) == earlier)
-            log.info("The earlier %s is kept as %s.", GROUPING, kept)
-            folder.write(kept, earlier)
-    for name, content in contents.items():
-        folder.write(name, content)
+    output, tables, mentions = _output(out), workbook_tables(found), mentions_table(found)
+    with output.draft() as draft:
+        (draft / PAGE).write_bytes(render(found).encode(errors="replace"))
+        (draft / WORKBOOK).write_bytes(workbook_of([*tables, mentions]))
+        (draft / TOPICS).write_bytes(_csv(tables[0]))
+        (draft / MENTIONS).write_bytes(_csv(mentions))
+        if not _same(given, out / GROUPING):
+            (draft / GROUPING).write_bytes(
+                grouping := _csv(grouping_table(found.mentions, found.topics, found.grouping))
+            )
+            _keep_earlier_grouping(output.folder, grouping)

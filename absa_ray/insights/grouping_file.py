@@ -8,7 +8,7 @@ import pandas as pd
 
 from absa_ray.data.cleaning import clean
 from absa_ray.data.readers import faults_of
-from absa_ray.data.readers.tables import read_cells
+from absa_ray.data.readers.small_tables import read_cells
 from absa_ray.errors import UserError
 from absa_ray.insights.topics import OTHER, Grouping, spelling, squeezed
 from absa_ray.reporting.tables import Table

@@ -1,9 +1,9 @@
 """Fetch a Hugging Face encoder and its tokenizer as plain data."""
 
 import json
+import os
 import re
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from absa_ray.errors import UserError
@@ -13,7 +13,7 @@ _FEWEST_PIECES = 10
 
 def check_folder(name: str) -> None:
     """A name on Hugging Face is a word or two, with a slash between them. Anything else can only be a folder."""
-    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) and not Path(name).is_dir():
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) and not os.path.isdir(os.path.expanduser(name)):
         raise UserError(f"Could not load the encoder {name!r}: there is no such folder.")
 
 
@@ -21,6 +21,7 @@ def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
     """The encoder without its pooler, its tokenizer as JSON, and the most pieces that it takes at once."""
     import transformers
 
+    name = os.path.expanduser(name)
     if not transformers.is_torch_available():
         raise UserError(
             f"transformers {transformers.__version__} does not work with torch {version('torch')}. "

@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,9 +11,11 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from absa_ray.errors import UserError
+from absa_ray.reporting.earlier_output import is_predictions
 from absa_ray.reporting.tables import spreadsheet_cell
 from absa_ray.reporting.workbook import workbook
 from absa_ray.syntax.passages import in_groups
+from absa_ray.writing import whole_file
 
 Write = Callable[[Sequence[dict[str, Any]]], None]
 Types = Mapping[str, set[type]]
@@ -23,14 +24,20 @@ _GROUP_CHARACTERS = 10**7  # of Parquet's rows in memory: each aspect of a text 
 
 
 def check_target(path: Path, source: Path) -> None:
-    if re.match(r"\w+:/", str(path)):
-        raise UserError("--out must be a local file, not a URI.")
     if path.suffix.lower() not in _WRITERS:
         raise UserError(f"--out {path}: the name must end in {', '.join(_WRITERS)}.")
+    if path.exists() and source.exists() and path.samefile(source):
+        raise UserError("--out is the input file. Choose another name.")
+    _check_replaceable(path)
+
+
+def _check_replaceable(path: Path) -> None:
     if path.is_dir():
         raise UserError(f"--out {path} is a folder. Name a file.")
-    if path.resolve() == source.resolve():
-        raise UserError("--out is the input file. Choose another name.")
+    if path.exists() and path.stat().st_size and not is_predictions(path):
+        raise UserError(
+            f"{path} is not as `predict` writes it, and may hold somebody's work. Move it, or choose another --out."
+        )
 
 
 def output_types(passed_on: Types, labels: Sequence[str], further: Sequence[str], *, explain: bool) -> Types:
@@ -45,17 +52,15 @@ def output_types(passed_on: Types, labels: Sequence[str], further: Sequence[str]
 
 @contextmanager
 def writer(path: Path | None, types: Types) -> Iterator[Write]:
-    """A file takes its name only once it is whole. The caller holds its journal, so no other command writes it."""
+    """A file takes its name only once it is whole. It replaces nothing but earlier predictions, or an empty file."""
     if path is None:
         yield _lines_to(sys.stdout)
         return
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with _WRITERS[path.suffix.lower()](partial, types) as write:
-            yield write
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with (
+        whole_file(path, lambda: _check_replaceable(path)) as draft,
+        _WRITERS[path.suffix.lower()](draft, types) as write,
+    ):
+        yield write
 
 
 def finite(value: Any) -> Any:

@@ -7,7 +7,7 @@ import pytest
 
 import absa_ray
 from absa_ray.data.readers.rows import Row
-from absa_ray.data.readers.tables import _unescaped
+from absa_ray.data.readers.workbooks import _unescaped
 from absa_ray.inference.journal import open_journal
 from absa_ray.inference.predictor import Predictor
 from absa_ray.inference.rows import Rows

@@ -99,11 +99,24 @@ def test_the_best_arms_best_run_wins_and_only_runs_that_may_win_keep_their_weigh
 def test_more_seeds_can_change_the_winner_and_only_that_run_is_trained_again(cli, two_seeds, launched, tmp_path):
     out = shutil.copytree(two_seeds[1], tmp_path / "out")
     cli("report", out)
-    (out / "tables/mine.csv").write_text("mine")
+    mine = [out / "tables/mine.csv", out / "best/eval.test.json"]
+    for path in mine:
+        path.write_text("mine")
     results = api.ablate(two_seeds[0], seeds=3, out=out)
     assert launched[0] == ["full seed 2", "other seed 2", "full seed 0"] and not with_weights(out)
-    assert results.model.manifest.run == results.tables["Winner"]["run"][0] and (out / "tables/mine.csv").exists()
+    assert results.model.manifest.run == results.tables["Winner"]["run"][0] and all(map(Path.exists, mine))
     assert_all_name(cli, out, "full", 0)
+
+
+def test_clearing_a_losers_weights_or_a_run_without_a_spec_leaves_a_users_files(two_seeds, launched, tmp_path):
+    out = shutil.copytree(two_seeds[1], tmp_path / "out")
+    loser = next(run for run in out.glob("runs/*") if run.name != absa_ray.load(out).manifest.run)
+    (loser / "spec.json").unlink()
+    (loser / "bundle").mkdir()
+    for path in (mine := [loser / "bundle/eval.test.json", loser / "notes.partial"]):
+        path.write_text("mine")
+    api.ablate(two_seeds[0], out=out)
+    assert len(launched[0]) == 1 and list((loser / "bundle").iterdir()) == mine[:1] and mine[1].exists()
 
 
 def test_a_grid_with_a_run_to_try_again_keeps_what_may_win_and_repeats_nothing(two_seeds, launched, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 import absa_ray
 from absa_ray.data.benchmarks import BENCHMARKS
-from absa_ray.inference.bundle import DataInfo, read_bundle
+from absa_ray.inference.bundle import DataInfo, read_bundle, remove_bundle
 from absa_ray.inference.card import model_card
 from absa_ray.storage import Folder
 
@@ -36,6 +36,24 @@ def test_a_save_that_stops_at_any_file_leaves_the_previous_bundle_whole(gdd_run,
         assert absa_ray.load(tmp_path).manifest.config.model.name == "gdd"
     read_bundle(new).write(Folder(str(tmp_path)))
     assert target.names() == new.names()
+
+
+@pytest.mark.parametrize("damaged", ["nothing", "weights.*", "bundle.json"])
+def test_replacing_or_removing_a_bundle_deletes_only_what_a_save_wrote(gdd_run, dmmn_run, tmp_path, damaged):
+    folder, new = Folder(str(tmp_path)), Folder(str(dmmn_run / "best"))
+    read_bundle(Folder(str(gdd_run / "best"))).write(folder)
+    for path in tmp_path.glob(damaged):
+        path.write_text("{")
+    mine = ["eval.test.json", "eval.202601311200.json", "weights.old.safetensors", "notes.md.partial"]
+    for name in (*mine, f".{'0a' * 16}.partial"):
+        folder.write(name, b"{}")
+    (tmp_path / "scores.0123456789ab.json").mkdir()
+    mine.append("scores.0123456789ab.json")
+
+    read_bundle(new).write(folder)
+    assert folder.names() == sorted([*new.names(), *mine])
+    remove_bundle(folder)
+    assert folder.names() == sorted(mine)
 
 
 def test_a_bundle_replaced_before_any_of_a_readers_reads_is_read_whole(gdd_run, dmmn_run, tmp_path):

@@ -151,7 +151,7 @@ def test_users_text_is_no_formula(analyze, tmp_path):
 )
 def test_a_mistake_is_refused_before_the_model_runs(analyze, tmp_path, monkeypatch, flags, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delattr(Predictor, "load")
+    monkeypatch.delattr(Predictor, "of")
     (tmp_path / "mentions.csv").write_text("text,day,note\nThe soup was bad.,03/04/2025,soon\n")
     status, _, error = analyze("mentions.csv", *flags)
     assert status == 2 and message in error

@@ -1,0 +1,70 @@
+"""The model that was given is the one that runs, and stored answers are under the id of the weights that gave them."""
+
+import shutil
+
+import pytest
+
+import absa_ray
+from absa_ray import api
+from absa_ray.api import suggesting
+from absa_ray.errors import UserError
+from absa_ray.inference.bundle import find_bundle, read_bundle
+from absa_ray.inference.predictor import Predictor
+from absa_ray.storage import open_folder
+
+
+@pytest.fixture
+def model(extract_run, tmp_path):
+    return shutil.copytree(extract_run / "best", tmp_path / "model")
+
+
+@pytest.fixture
+def replace_model(model, graded_run):
+    return lambda: read_bundle(find_bundle(graded_run)).write(open_folder(model))
+
+
+@pytest.fixture
+def reviews(tmp_path, monkeypatch):
+    monkeypatch.setenv("ABSA_RAY_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "reviews.txt").write_text("The soup was bad today.\nThe staff was great today.\n")
+    return tmp_path / "reviews.txt"
+
+
+@pytest.fixture
+def analyze(reviews, parts, tmp_path):
+    return lambda model, **options: api.analyze(model, reviews, tmp_path / "out", embedder=parts.encoder, **options)
+
+
+@pytest.fixture
+def answering(monkeypatch):
+    """The predictors that have been asked anything."""
+    asked, parsed = set(), Predictor.parsed
+    monkeypatch.setattr(Predictor, "parsed", lambda self, *a, **k: asked.add(self) or parsed(self, *a, **k))
+    return asked
+
+
+@pytest.mark.parametrize("command", ["analyze", "suggest"])
+def test_a_model_that_is_replaced_as_a_command_starts_does_not_answer_for_the_old_one(
+    model, replace_model, analyze, reviews, answering, monkeypatch, command
+):
+    first = absa_ray.load(model).manifest.id
+    module, name = (api.analysis, "open_journal") if command == "analyze" else (suggesting, "texts_for")
+    step = getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments, **options: replace_model() or step(*arguments, **options))
+    analyze(model) if command == "analyze" else suggesting.suggest(model, reviews, reviews.with_name("a.xlsx"))
+    assert [one.manifest.id for one in answering] == [first] != [absa_ray.load(model).manifest.id]
+
+
+def test_analyze_runs_a_loaded_model_itself_and_keeps_each_precisions_answers_apart(
+    model, replace_model, analyze, answering
+):
+    loaded = absa_ray.load(model, precision="int8")
+    analyze(loaded, precision="float32")
+    assert [one.precision for one in answering] == ["float32"]
+    replace_model()
+    answering.clear()
+    analyze(loaded)
+    assert answering == {loaded}
+    for options in ({"precision": "float32"}, {"cluster": {}}):
+        with pytest.raises(UserError, match=f"weights of the model {loaded.manifest.id} are needed, but .* now holds"):
+            analyze(loaded, **options)
