@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +11,15 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, Metric
 from starlette.exceptions import HTTPException as RoutingError
 
-from absa_ray.data.resolve import BadRecord, resolve
 from absa_ray.errors import describe
-from absa_ray.inference.predictor import Predictor
-from absa_ray.inference.rows import ASPECT_SIZE, CANNOT_FIND
+from absa_ray.inference.rows import CANNOT_FIND
 from absa_ray.reporting.outputs import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
 from absa_ray.serving.door import Door
 from absa_ray.serving.guard import Guard, refusal
+from absa_ray.serving.limits import TooLarge, check_explanations, checked_size
 from absa_ray.serving.metrics import Measured, Metrics, exposition
-from absa_ray.serving.schemas import (
-    MAX_ANSWERS,
-    MAX_EXPLAINED,
-    ModelInfo,
-    ModelList,
-    PredictAnswer,
-    PredictRequest,
-    Refusal,
-)
+from absa_ray.serving.schemas import ModelInfo, ModelList, PredictAnswer, PredictRequest, Refusal
 from absa_ray.serving.shelf import Shelf
 
 _PAGE = Path(__file__).parent / "page"
@@ -37,30 +27,14 @@ _PAGE_FILES = {
     "/": ("index.html", "text/html"),
     "/page.js": ("page.js", "text/javascript"),
     "/answers.js": ("answers.js", "text/javascript"),
+    "/aspects.js": ("aspects.js", "text/javascript"),
     "/page.css": ("page.css", "text/css"),
 }
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
-_CHARACTERS_AN_ASPECT = 20  # what a text counts for against the limit, where its aspects are still to be found
 _SMALL = 1000  # bytes; below it, a hop to a thread costs more than the work
-
-
-def _size(request: PredictRequest, predictor: Predictor) -> int:
-    """A short term can occur thousands of times, so the body's size alone does not bound the work."""
-    limit, found = MAX_EXPLAINED if request.explain else MAX_ANSWERS, 0
-    records: list[Any] = request.inputs
-    for at, record in enumerate(records):
-        if record.get("aspects") is None:
-            if not predictor.finds_aspects:
-                raise HTTPException(422, f"inputs.{at}.aspects: none are given, and {CANNOT_FIND}")
-            found += len(record["text"]) // _CHARACTERS_AN_ASPECT if request.explain else 0
-        with suppress(BadRecord):
-            found += sum(len(match.spans) for match in resolve(record).matches)
-        if found > limit:
-            raise HTTPException(413, f"inputs: more than the limit of {limit:,} aspects in one request")
-    return sum(len(record["text"]) for record in records) + ASPECT_SIZE * max(found, len(records))
 
 
 def create_api(
@@ -103,14 +77,21 @@ def create_api(
             raise HTTPException(404, f"model: not one of {', '.join(models)}")
         predictor = models[name]
         records: list[Any] = request.inputs
+        for at, record in enumerate(records):
+            if record.get("aspects") is None and not predictor.finds_aspects:
+                raise HTTPException(422, f"inputs.{at}.aspects: none are given, and {CANNOT_FIND}")
         small = len(await sent.body()) < _SMALL and not request.explain
 
         async def off_the_loop(work: Callable[[], Any]) -> Any:
             return work() if small else await asyncio.to_thread(work)
 
         try:
-            size = await off_the_loop(lambda: _size(request, predictor))
+            size = await off_the_loop(lambda: checked_size(records, explain=request.explain))
             outputs = await batcher.submit(predictor, records, size, explain=request.explain)
+            if request.explain:
+                await off_the_loop(lambda: check_explanations(outputs))
+        except TooLarge as error:
+            raise HTTPException(413, f"inputs: {error}") from None
         except Overloaded:
             raise HTTPException(429, "the queue is full; try again shortly", {"Retry-After": "1"}) from None
 

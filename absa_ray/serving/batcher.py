@@ -15,6 +15,7 @@ from itertools import islice
 from typing import Any
 
 from absa_ray.inference.predictor import Predictor, flatten
+from absa_ray.serving.limits import AspectCounter
 
 Answers = list[dict[str, Any]]
 
@@ -89,8 +90,10 @@ class Batcher:
                 self._turn(first.size / 2)
 
         self.on_batch(len(records))
+        count = AspectCounter(explain=first.explain).add  # a batch past one request's limit is run again in parts
         try:
-            answers = map(flatten, first.predictor.predict_grouped(records, explain=first.explain, pause=pause))
+            grouped = first.predictor.predict_grouped(records, explain=first.explain, pause=pause, count=count)
+            answers = map(flatten, grouped)
         except _Abandoned:
             return
         except Exception as error:

@@ -14,7 +14,7 @@ from absa_ray.errors import UserError
 from absa_ray.serving.schemas import BODY_RATE, BODY_SECONDS, MAX_BODY
 
 TOKEN_VARIABLE = "ABSA_RAY_TOKEN"
-OPEN_PATHS = ("/", "/page.js", "/answers.js", "/page.css", "/healthz")
+OPEN_PATHS = ("/", "/page.js", "/answers.js", "/aspects.js", "/page.css", "/healthz")
 
 
 def _hashed(token: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Requests, answers and their limits."""
+"""Requests and answers, and the limits on what is sent."""
 
 from typing import Annotated, Any
 
@@ -9,8 +9,6 @@ from absa_ray.data.schema import Name, RecordInput
 MAX_BODY = 2**20  # bytes
 BODY_SECONDS, BODY_RATE = 10, 50_000  # a body has that long to arrive, and a second more for so many bytes
 MAX_INPUTS = 2048
-MAX_ANSWERS = 10_000  # aspects found in one request
-MAX_EXPLAINED = 500
 
 
 def _as_sent(record: Any, validate: ValidatorFunctionWrapHandler) -> Any:

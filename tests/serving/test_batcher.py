@@ -5,6 +5,7 @@ import pytest
 
 from absa_ray.inference.rows import record_size
 from absa_ray.serving.batcher import BATCH_SIZE, Batcher, Overloaded
+from absa_ray.serving.limits import MAX_ANSWERS, TooLarge
 
 
 class Echo:
@@ -13,11 +14,12 @@ class Echo:
     def __init__(self):
         self.started, self.go, self.done = threading.Event(), threading.Event(), []
 
-    def predict_grouped(self, records, explain, pause):
+    def predict_grouped(self, records, explain, pause, count):
         self.started.set()
         assert self.go.wait(30), "the event loop was blocked"
         for record in records:
             pause()
+            count(record.get("finds", 0))
             if record["id"] == "poison":
                 raise ValueError("poison")
             self.done.append(record["id"])
@@ -65,6 +67,12 @@ def test_a_batch_is_bounded_by_characters_too():
 def test_a_request_that_raises_fails_no_other(place):
     answers = submit(records("z"), *(records(["poison" if at == place else "a"]) for at in range(3)))[0][1:]
     assert answers.pop(place) is ValueError and answers == ["A", "A"]
+
+
+def test_requests_that_share_a_batch_each_have_the_whole_limit_on_aspects():
+    finds = {"a": MAX_ANSWERS, "b": MAX_ANSWERS + 1, "c": MAX_ANSWERS}
+    requests = [[{"id": id, "text": "x", "finds": aspects}] for id, aspects in finds.items()]
+    assert submit(records("z"), *requests)[0] == ["Z", "A", TooLarge, "C"]
 
 
 def test_a_large_request_takes_turns_with_smaller_ones():

@@ -53,6 +53,8 @@ def test_models_are_listed_with_config_data_and_scores(client):
         ({"inputs": [{"text": "a " * 4000, "aspects": ["a"]}] * 3}, 413, "10,000 aspects"),
         ({"inputs": [{"text": "a"}]}, 422, "extract-small"),
         ({"inputs": [{"text": "a " * 6000}], "model": "finder", "explain": True}, 413, "500 aspects"),
+        ({"inputs": [{"text": "The soup was bad."}] * 2048, "model": "finder", "explain": True}, 413, "20 characters"),
+        ({"inputs": [{"text": "a " * 501, "aspects": ["a"]}], "explain": True}, 413, "each occurrence"),
         ({"inputs": [], "explian": True}, 422, "explian"),
         ({"inputs": [], "model": "nonesuch"}, 404, "gdd, dmmn"),
     ],
@@ -61,6 +63,22 @@ def test_models_are_listed_with_config_data_and_scores(client):
 def test_a_malformed_request_gets_a_4xx_that_names_the_field(client, body, status, named):
     response = client.post("/v1/predict", content=body if isinstance(body, bytes) else json.dumps(body))
     assert response.status_code == status and named in response.json()["error"]
+
+
+def test_aspects_that_are_found_count_against_the_limit(client):
+    """The text is too short for the estimate to refuse it."""
+    body = {"inputs": [{"text": "The soup was bad."}] * 501, "model": "finder", "explain": True}
+    response = client.post("/v1/predict", json=body)
+    assert response.status_code == 413 and "500 aspects with explain: the model finds" in response.json()["error"]
+
+
+def test_a_tree_whose_paths_would_swell_the_answer_is_refused(client):
+    parser, words = client.get("/v1/models").json()["models"][0]["parser"]["name"], range(100)
+    chain = {"spans": [[2 * at, 2 * at + 1] for at in words], "heads": [at - 1 for at in words]}
+    tree = chain | {"parser": parser, "relations": ["r" * 1000 for _ in words]}
+    record = {"text": "a " * 100, "aspects": [{"start": 0, "end": 1}] * 5, "tree": tree}
+    response = client.post("/v1/predict", json={"inputs": [record], "explain": True})
+    assert response.status_code == 413 and "20,000,000 characters" in response.json()["error"]
 
 
 def test_a_records_content_fails_it_alone_and_other_fields_are_passed_on(client):

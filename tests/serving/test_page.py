@@ -1,7 +1,11 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 import absa_ray
+from absa_ray.data.schema import MAX_TEXT
+from absa_ray.serving.limits import MAX_TEXT_TO_EXPLAIN
 from tests.marked import GRADES
 
 TEXT = "😀👩‍🍳 The <b>soup</b> was cold, and soup matters."
@@ -62,6 +66,7 @@ def test_the_keyboard_alone_is_enough(page):
     expect(page.locator("article")).to_have_count(2)
     expect(page.locator("article .label")).to_have_count(1)
     expect(page.locator("article .error")).to_have_text("'<i>wine' is not in the text")
+    expect(page.get_by_role("status")).to_contain_text("'<i>wine' is not in the text: remove it, or select")
 
 
 def test_a_finder_marks_what_it_finds_in_the_review_and_a_click_opens_the_details(page):
@@ -101,7 +106,7 @@ def test_judge_takes_a_token_that_was_typed_and_not_confirmed(server, locked):
     expect(locked.locator(".review .mark")).to_have_text(["food", "service"])
 
 
-def test_no_answer_outlives_its_review_or_a_failure(page):
+def test_an_answer_and_a_failure_replace_each_other(page):
     page.click("#judge")
     expect(page.locator("article")).to_have_count(2)
     page.context.set_offline(True)
@@ -111,8 +116,121 @@ def test_no_answer_outlives_its_review_or_a_failure(page):
     page.context.set_offline(False)
     page.click("#judge")
     expect(page.locator("article")).to_have_count(2)
-    page.fill("#text", "Another review")
-    expect(page.locator("#results")).to_be_empty()
+    expect(page.get_by_role("status")).to_be_empty()
+
+
+def test_any_change_of_the_form_takes_the_answer_away(page):
+    for change in (
+        lambda: page.select_option("#other", "grades"),
+        lambda: page.select_option("#model", "finder"),
+        lambda: page.get_by_label("Remove food").click(),
+        lambda: select(page, "dreadful"),
+        lambda: page.fill("#text", "Another review"),
+    ):
+        page.click("#judge")
+        expect(page.locator("article").first).to_be_visible()
+        change()
+        expect(page.locator("#results")).to_be_empty()
+
+
+def test_a_late_answer_or_failure_is_not_shown(page):
+    held = []
+    page.route("**/v1/predict", lambda route: held.append(route), times=3)
+    for model in ("gdd", "finder", "dmmn"):
+        page.select_option("#model", model)
+        expect(page.get_by_role("status")).to_be_empty()
+        with page.expect_request("**/v1/predict"):
+            page.click("#judge")
+        expect(page.get_by_role("status")).to_have_text("Judging…")
+    page.click("#judge")
+    expect(page.locator("#results h2")).to_contain_text(["dmmn"])
+    answer, failure, same_question = held
+    answer.fulfill(response=answer.fetch())
+    failure.fulfill(status=401, json={})
+    same_question.abort()
+    page.evaluate("fetch('healthz').then((response) => response.json())")  # the page has had the three by then
+    expect(page.locator("#results h2")).to_contain_text(["dmmn"])
+    expect(page.get_by_role("status")).to_be_empty()
+    expect(page.locator("#sign-in")).to_be_hidden()
+
+
+def test_a_review_that_the_browser_restores_is_the_one_that_is_judged(server, page):
+    page.fill("#text", "The soup was bad.")
+    page.goto(f"{server.url}/healthz")
+    page.go_back()
+    expect(page.locator("#text")).to_have_value("The soup was bad.")
+    page.fill("#token", server.token)
+    page.keyboard.press("Enter")
+    page.select_option("#model", "finder")
+    page.click("#judge")
+    expect(page.locator(".review")).to_have_text("The soup was bad.")
+    page.evaluate("text.value = 'The staff was fine.'")  # as a browser may restore it, without an event
+    page.click("#judge")
+    expect(page.locator(".review")).to_have_text("The staff was fine.")
+
+
+def test_a_token_that_is_entered_again_leaves_the_chosen_models(server, page):
+    page.select_option("#model", "dmmn")
+    page.select_option("#other", "finder")
+    page.evaluate("token.value = 'expired'")
+    page.click("#judge")
+    expect(page.get_by_role("status")).to_have_text("That token was refused.")
+    page.fill("#token", server.token)
+    page.keyboard.press("Enter")
+    expect(page.locator("#sign-in")).to_be_hidden()
+    page.click("#judge")
+    expect(page.locator("#results h2")).to_contain_text(["dmmn", "finder"])
+
+
+def test_an_aspect_outlives_an_edit_only_as_the_same_whole_words(page):
+    page.fill("#text", "Good tea, soup and wine list")
+    for term in ("tea", "wine list"):
+        page.fill("#term", term)
+        page.click("#add")
+    select(page, "soup")
+    page.fill("#text", "Good tea, soups and WINE  list")
+    expect(page.locator("#aspects li")).to_have_text(["tea ×", "wine list ×"])
+    page.fill("#text", "Good steak, and swine listed")
+    expect(page.locator("#aspects li")).to_have_count(0)
+
+
+def test_what_cannot_be_judged_says_by_the_form_what_to_do(page):
+    status = page.locator("#ask").get_by_role("status")
+    page.click("#add")
+    expect(status).to_have_text("Type an aspect first.")
+    page.select_option("#model", "finder")
+    for text, term, advice in [
+        (" \n", "", "Type or paste a review first."),
+        ("\u200b", "", "Change the review or its aspects: the text is empty."),
+        ("a" * (MAX_TEXT_TO_EXPLAIN + 1), "", f"Shorten it to {MAX_TEXT_TO_EXPLAIN:,}, or choose its aspects"),
+        ("tea " * 501, "tea", "Shorten the review, or choose fewer aspects."),
+        ("tea " * (MAX_TEXT // 4 + 1), "", f"Shorten it to {MAX_TEXT:,}."),
+    ]:
+        page.fill("#text", text)
+        expect(status).to_be_empty()
+        page.fill("#term", term)
+        page.click("#judge")
+        expect(status).to_contain_text(advice)
+
+
+def test_a_probability_has_the_same_colour_whatever_the_other_words_have(page):
+    def unsure(route):
+        answer = route.fetch().json()
+        for word in answer["outputs"][0]["aspects"][0]["explanation"]["words"]:
+            word["weights"] = {"opinion": 0.02, "any_aspect": 1, "self_attention": 0.25}
+        route.fulfill(json=answer)
+
+    page.route("**/v1/predict", unsure)
+    page.click("#judge")
+    page.locator(".review .mark").first.click()
+    card, opacity = page.locator("details[open]"), {}
+    for series in ("opinion", "any_aspect", "self_attention"):
+        card.get_by_label("Heat map of").select_option(series)
+        colour = card.locator(".heat span").first.evaluate("word => word.style.backgroundColor")
+        opacity[series] = float(re.findall(r"[\d.]+", colour)[3])
+        expect(card).to_contain_text("0% 100%")
+    shares = [value / opacity["any_aspect"] for value in opacity.values()]
+    assert shares == pytest.approx([0.02, 1, 0.25], abs=0.005)
 
 
 def test_a_pasted_review_drops_the_examples_aspects_and_one_word_gets_one_card(page):

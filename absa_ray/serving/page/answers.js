@@ -32,9 +32,14 @@ export function make(tag, attributes = {}, ...children) {
   return node;
 }
 
-function heatMap(characters, aspect, series) {
+/** The weight that gets the full colour. It is 1 for probabilities and shares, so that a colour means one value. */
+function topOfScale(words, series) {
+  const peak = Math.max(...words.map((word) => word.weights[series] ?? 0));
+  return series === "mask" ? peak || 1 : Math.max(peak, 1); // the mask is a density, whose height depends on σ
+}
+
+function heatMap(characters, aspect, series, top) {
   const { words } = aspect.explanation;
-  const top = Math.max(...words.map((word) => word.weights[series] ?? 0), 1e-9);
   return words.flatMap((word, index) => {
     const weight = word.weights[series] ?? 0;
     const title = `${weight.toFixed(3)}; path: ${word.path ? word.path.join(" → ") || "the aspect" : "none"}`;
@@ -83,8 +88,10 @@ function weights(characters, aspect) {
   const heat = make("p", { class: "heat" }), key = note();
   choice.value = SHOWN_FIRST.find((name) => series.includes(name)) ?? series.at(-1);
   choice.onchange = () => {
-    heat.replaceChildren(...heatMap(characters, aspect, choice.value));
-    key.replaceChildren("less ", make("span", { class: "ramp" }), ` more: ${MEANINGS[choice.value] ?? "the model's attention"}`);
+    const top = topOfScale(aspect.explanation.words, choice.value);
+    const [low, high] = top === 1 ? ["0%", "100%"] : ["0", top.toPrecision(2)];
+    heat.replaceChildren(...heatMap(characters, aspect, choice.value, top));
+    key.replaceChildren(`${low} `, make("span", { class: "ramp" }), ` ${high}: ${MEANINGS[choice.value] ?? "the model's attention"}`);
   };
   choice.onchange();
   return series.length ? [make("label", { class: "note" }, "Heat map of ", choice), heat, key] : [heat];
@@ -162,10 +169,10 @@ export function answerRows(answers, models) {
     row.addEventListener("toggle", ({ target }) => setOpen(row, target.open), true);
     return [at, row];
   }));
-  const reviews = answers.map(({ model, version, outputs: [{ aspects, categories = [], error }] }) =>
+  const reviews = answers.map(({ model, version, outputs: [{ aspects, categories = [] }] }) =>
     make("section", {}, make("h2", {}, model, " ", make("small", {}, version)),
-      error ? make("p", { class: "error" }, error) : markedReview(characters, aspects, rows),
-      error || aspects.length ? "" : note("It found no aspect."),
+      markedReview(characters, aspects, rows),
+      aspects.length ? "" : note("It found no aspect."),
       ...categories.map(({ category, label }) => note(`Not named in the text: ${category}, ${label}.`))));
   const marks = [...colours].reverse().flatMap(([label, colour]) => [make("span", { class: `mark ${colour}` }, label), " "]);
   const hasOpinions = inOrder.some((aspect) => aspect.opinions?.length);

@@ -1,134 +1,163 @@
-// The form. A selection's offsets count UTF-16 units here, as JavaScript does, and code points once they are sent.
+// The form. Every event ends in `update`, which reads the form afresh and drops an outcome that is about another one.
 import { answerRows, make } from "./answers.js";
+import { afterEdit, asSent, wholeWords, withAspect } from "./aspects.js";
 
 const $ = (id) => document.getElementById(id);
-const SPACED = String.raw`(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}])`;
-const TOKEN = new RegExp(String.raw`(?:${SPACED}[\p{L}\p{N}\p{M}])+|\S`, "gu");
-const PUNCTUATION = /^[.,;:!?"“”()]$/;
 const EXAMPLE = ["food", "service"].map((term) => ({ term }));
+const MAX_TEXT = 200_000, MAX_TEXT_TO_EXPLAIN = 10_000; // the service's limits in characters, with and without aspects
 
-let models = [], aspects = [], latest = 0, review = $("text").value;
+/** What came of one action. Its work writes only here, so work that ends after the next action began shows nothing. */
+const newOutcome = () => ({ requests: new AbortController(), about: undefined, progress: "", problem: "", rows: [] });
 
-async function call(path, body) {
+let models = [], aspects = [], outcome = newOutcome();
+let review = $("text").defaultValue; // the text that `aspects` are in
+const drawn = {}; // to draw these again would lose the focus and close the details
+
+const chosenModels = () => [$("model").value, $("other").value].filter(Boolean);
+const cannotFind = () => models.filter((model) => chosenModels().includes(model.name) && !model.finds_aspects);
+const question = () => JSON.stringify([review, aspects, chosenModels()]);
+
+function dropOutcome() {
+  outcome.requests.abort();
+  outcome = newOutcome();
+}
+
+/** A browser that restores a form need not say so with an event, so the box is read before each use. */
+function readReview() {
+  const { value, selectionEnd } = $("text");
+  if (value === review) return;
+  aspects = afterEdit(aspects.filter((aspect) => !EXAMPLE.includes(aspect)), review, value, selectionEnd);
+  review = value;
+}
+
+/** A hint is shown until the next update, and leaves the answer in place. */
+function update(hint = "") {
+  readReview();
+  if (outcome.about !== undefined && outcome.about !== question()) dropOutcome();
+  if (drawn.aspects !== aspects) $("aspects").replaceChildren(...aspects.map(chip));
+  if (drawn.rows !== outcome.rows) $("results").replaceChildren(...outcome.rows);
+  Object.assign(drawn, { aspects, rows: outcome.rows });
+  $("finding").hidden = aspects.length > 0 || !models.length || cannotFind().length > 0;
+  $("status").textContent = hint || outcome.problem || outcome.progress;
+  $("status").classList.toggle("error", Boolean(hint || outcome.problem));
+}
+
+async function run(action) {
+  dropOutcome();
+  const own = outcome;
+  update();
+  try {
+    await action(own);
+  } catch (error) {
+    own.problem = error.message;
+  }
+  own.progress = "";
+  if (own === outcome) update();
+}
+
+function chip(aspect) {
+  const button = make("button", { type: "button", "aria-label": `Remove ${aspect.term}` }, aspect.term, " ×");
+  button.onclick = () => {
+    aspects = aspects.filter((other) => other !== aspect);
+    update();
+    $("term").focus();
+  };
+  return make("li", {}, button);
+}
+
+function add(aspect, hintIfNone) {
+  readReview();
+  if (aspect) aspects = withAspect(aspects, aspect);
+  update(aspect ? "" : hintIfNone);
+}
+
+function addTyped(hintIfNone) {
+  const term = $("term").value.trim();
+  $("term").value = "";
+  add(term && { term }, hintIfNone);
+}
+
+function addSelection(hintIfNone) {
+  const { value, selectionStart, selectionEnd } = $("text");
+  add(wholeWords(value, selectionStart, selectionEnd), hintIfNone);
+}
+
+function explainRefusal(status, error = `The service answered ${status}`) {
+  if (status === 404) return "The service no longer has that model. Reload the page.";
+  if (status === 413) return `That is too much to explain at once. Shorten the review, or choose fewer aspects. (${error})`;
+  return status === 429 || status >= 500 ? `The service is busy or stopping. Try again. (${error})` : error;
+}
+
+async function call({ requests: { signal } }, path, body) {
   const token = $("token").value.trim();
   if (/[^ -~]/.test(token)) throw new Error("That token has a character that no token has.");
+  const unreachable = () => {
+    throw new Error("The service cannot be reached. It may have stopped; start it, and judge again.");
+  };
   const response = await fetch(path, {
     method: body ? "POST" : "GET",
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     body: body && JSON.stringify(body),
-  }).catch(() => {
-    throw new Error("The service cannot be reached. It may have stopped; start it, and judge again.");
-  });
+    signal,
+  }).catch(unreachable);
+  const answer = await response.json().catch(response.ok ? unreachable : () => ({}));
+  signal.throwIfAborted();
   $("sign-in").hidden = response.status !== 401;
   if (response.status === 401) throw new Error(token ? "That token was refused." : "Type the service's token first.");
-  if (response.ok) return response.json();
-  const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.error ?? `The service answered ${response.status}. Try again.`);
+  if (!response.ok) throw new Error(explainRefusal(response.status, answer.error));
+  return answer;
 }
 
-const chosenModels = () => [$("model").value, $("other").value].filter(Boolean);
-const cannotFind = () => models.filter((model) => chosenModels().includes(model.name) && !model.finds_aspects);
-
-function showAspects() {
-  $("finding").hidden = aspects.length > 0 || !models.length || cannotFind().length > 0;
-  $("aspects").replaceChildren(...aspects.map((aspect) => {
-    const button = make("button", { type: "button", "aria-label": `Remove ${aspect.term}` }, aspect.term, " ×");
-    button.onclick = () => {
-      aspects = aspects.filter((other) => other !== aspect);
-      showAspects();
-      $("term").focus();
-    };
-    return make("li", {}, button);
-  }));
+async function listModels(own) {
+  const isFirst = !models.length;
+  ({ models } = await call(own, "v1/models"));
+  for (const [select, ...leading] of [[$("model")], [$("other"), make("option", { value: "" }, "no other")]]) {
+    const chosen = select.value;
+    select.replaceChildren(...leading, ...models.map(({ name }) => make("option", { value: name }, name)));
+    if (models.some(({ name }) => name === chosen)) select.value = chosen;
+  }
+  readReview();
+  if (isFirst && !aspects.length && cannotFind().length && review === $("text").defaultValue) aspects = [...EXAMPLE];
 }
 
-function add(aspect) {
-  if (!aspect.term) return;
-  const isSame = (other) => other.term.toLowerCase() === aspect.term.toLowerCase()
-    && (other.start === aspect.start || other.start === undefined || aspect.start === undefined);
-  aspects = [...aspects.filter((other) => !isSame(other)), aspect];
-  showAspects();
+function checkForm() {
+  const length = [...review].length, number = (count) => count.toLocaleString("en");
+  const tooLong = (limit) => `The review has ${number(length)} characters. Shorten it to ${number(limit)}`;
+  if (!review.trim()) throw new Error("Type or paste a review first.");
+  if (length > MAX_TEXT) throw new Error(`${tooLong(MAX_TEXT)}.`);
+  if (aspects.length) return;
+  if (cannotFind().length) throw new Error(`Choose an aspect: ${cannotFind()[0].name} cannot find them.`);
+  if (length > MAX_TEXT_TO_EXPLAIN) throw new Error(`${tooLong(MAX_TEXT_TO_EXPLAIN)}, or choose its aspects yourself.`);
 }
 
-function addTyped() {
-  add({ term: $("term").value.trim() });
-  $("term").value = "";
-}
-
-/** The words that are at least half inside a loose selection, or else those that it touches. */
-function wholeWords(start, end) {
-  const inside = (token) => Math.min(end, token.index + token[0].length) - Math.max(start, token.index);
-  const touched = [...review.matchAll(TOKEN)].filter((token) => inside(token) > 0 && !PUNCTUATION.test(token[0]));
-  const mostly = touched.filter((token) => 2 * inside(token) >= token[0].length);
-  const words = mostly.length ? mostly : touched;
-  if (start === end || !words.length) return {};
-  const from = words[0].index, to = words.at(-1).index + words.at(-1)[0].length;
-  return { term: review.slice(from, to), start: from, end: to };
-}
-
-function addSelection() {
-  add(wholeWords($("text").selectionStart, $("text").selectionEnd));
-}
-
-/** Selections move with an edit, unless it is inside them. A typed term stays while the text has it. */
-function followEdit() {
-  const before = review;
-  review = $("text").value;
-  const shorter = Math.min(before.length, review.length), shift = review.length - before.length;
-  let head = 0, tail = 0;
-  while (tail < Math.min(shorter, review.length - $("text").selectionEnd) && before.at(-1 - tail) === review.at(-1 - tail)) tail++;
-  while (head < shorter - tail && before[head] === review[head]) head++;
-  aspects = aspects.filter((aspect) => !EXAMPLE.includes(aspect)).flatMap(({ term, start, end }) => {
-    if (start === undefined) return review.toLowerCase().includes(term.toLowerCase()) ? [{ term }] : [];
-    if (end <= head) return [wholeWords(start, end)];
-    return start >= before.length - tail ? [wholeWords(start + shift, end + shift)] : [];
-  });
-  showAspects();
-  forgetAnswers();
-}
-
-function forgetAnswers() {
-  latest++;
-  $("results").replaceChildren();
-  $("status").textContent = "";
-}
-
-async function judge() {
-  addTyped();
-  forgetAnswers();
-  const turn = latest, points = (units) => [...review.slice(0, units)].length;
-  if (!models.length) await listModels();
-  if (!aspects.length && cannotFind().length) throw new Error(`Choose an aspect: ${cannotFind()[0].name} cannot find them.`);
-  const named = aspects.map(({ term, start, end }) => (start === undefined ? { term } : { term, start: points(start), end: points(end) }));
-  const inputs = [{ text: review, ...(named.length && { aspects: named }) }];
-  $("status").textContent = "Judging…";
-  const answers = await Promise.all(chosenModels().map((model) => call("v1/predict", { inputs, model, explain: true })));
+async function judge(own) {
+  if (!models.length) await listModels(own);
+  own.about = question();
+  checkForm();
+  own.progress = "Judging…";
+  const inputs = [{ text: review, ...(aspects.length && { aspects: asSent(aspects, review) }) }];
+  update();
+  const answers = await Promise.all(chosenModels().map((model) => call(own, "v1/predict", { inputs, model, explain: true })));
   const listed = answers.every(({ version }) => models.some((model) => model.version === version));
-  if (!listed) ({ models } = await call("v1/models")); // one was replaced, and may have other labels
-  if (turn !== latest) return;
-  $("results").replaceChildren(...answerRows(answers, models));
-  $("status").textContent = "";
+  if (!listed) await listModels(own); // one was replaced, and may have other labels
+  const outputs = answers.map((answer) => answer.outputs[0]), failed = outputs.find((output) => output.error);
+  if (failed) throw new Error(`Change the review or its aspects: ${failed.error}.`);
+  own.rows = answerRows(answers, models);
+  own.problem = outputs[0].aspects.filter((aspect) => aspect.error)
+    .map(({ error }) => `${error}: remove it, or select its words in the review.`).join(" ");
 }
 
-async function listModels() {
-  ({ models } = await call("v1/models"));
-  const options = () => models.map(({ name }) => make("option", { value: name }, name));
-  $("model").replaceChildren(...options());
-  $("other").replaceChildren(make("option", { value: "" }, "no other"), ...options());
-  $("status").textContent = "";
-  if (!aspects.length && cannotFind().length && review === $("text").defaultValue) aspects = [...EXAMPLE];
-  showAspects();
-}
-
-const reporting = (action) => (event) => {
-  event?.preventDefault();
-  action().catch((error) => { $("status").textContent = error.message; });
+$("ask").onsubmit = (event) => {
+  event.preventDefault();
+  addTyped();
+  run(judge);
 };
-
-$("ask").onsubmit = reporting(judge);
-$("sign-in").onsubmit = reporting(listModels);
-$("add").onclick = addTyped;
-$("add-selection").onclick = addSelection;
+$("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  run(listModels);
+};
+$("add").onclick = () => addTyped("Type an aspect first.");
+$("add-selection").onclick = () => addSelection("Select words in the review first.");
 $("term").onkeydown = (event) => {
   if (event.key === "Enter" && !event.isComposing && $("term").value.trim()) {
     event.preventDefault();
@@ -142,6 +171,5 @@ $("text").onpointerdown = ({ pointerType }) => {
     if (selectionEnd - selectionStart < value.trim().length) addSelection(); // selecting it all is for replacing it
   }), { once: true });
 };
-$("text").oninput = followEdit;
-$("model").onchange = $("other").onchange = showAspects;
-reporting(listModels)();
+$("ask").oninput = window.onpageshow = () => update();
+run(listModels);
