@@ -1,5 +1,5 @@
-# A CPU head and up to eight GPU workers on AWS. Set YOUR-BUCKET, then: ray up cluster.yaml
-# docs/cluster.md goes from here to fetched results, and says what has been tried.
+# A CPU head and up to eight GPU workers on AWS. Set YOUR-BUCKET and follow docs/cluster.md: `ray up` alone gives
+# a head that may start no worker. That page goes from here to fetched results, and says what has been tried.
 cluster_name: absa-ray
 max_workers: 8
 idle_timeout_minutes: 5
@@ -38,7 +38,7 @@ available_node_types:
       InstanceType: g5.2xlarge
       ImageId: *image
       BlockDeviceMappings: *disk
-      IamInstanceProfile: {Name: ray-autoscaler-v1}  # the head's, which Ray makes with access to S3
+      IamInstanceProfile: {Name: absa-ray-worker}  # docs/cluster.md makes it, with access to the bucket alone
 
 file_mounts:
   ~/absa-ray: .
