@@ -1,5 +1,6 @@
 """Read an export, ask the model what no earlier call has, and write the findings."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from functools import partial
@@ -30,7 +31,9 @@ from absa_ray.storage import local_path
 if TYPE_CHECKING:
     from absa_ray.insights.findings import Findings
 
-_VERSION = 3  # raise it when the chunks or their answers change
+log = logging.getLogger(__name__)
+
+_VERSION = 4  # raise it when the chunks or their answers change
 
 
 class Analysis(Shown):
@@ -59,6 +62,7 @@ def analyze(
     stars: str | None = None,
     topics: Location | None = None,
     embedder: str = EMBEDDER,
+    keep_other_languages: bool = False,
     columns: Pairs = None,
     device: str | None = None,
     precision: str | None = None,
@@ -75,7 +79,7 @@ def analyze(
     from absa_ray.insights.findings import analyse, sides_of
     from absa_ray.insights.grouping_file import read_grouping
     from absa_ray.insights.mentions import collect
-    from absa_ray.insights.reviews import Breakdown, read_export
+    from absa_ray.insights.reviews import Breakdown, in_languages, read_export
 
     log_progress()
     file, out = local_path(data_location(reviews), "FILE"), local_path(out, "--out")
@@ -88,6 +92,9 @@ def analyze(
     sides_of(manifest)
     grouping = read_grouping(own) if own else None
     export = read_export(file, as_flag(columns), Breakdown(by, date, date_order, stars))
+    for sentence in export.source:
+        log.info("%s", sentence)
+    export = in_languages(export, manifest.data.languages, keep_others=keep_other_languages)
     embed, texts = Embedder(embedder), export.texts
     identity = digest([_VERSION, answerer.identity, texts])
     with open_journal(out / "insights", keep=True) as journal:

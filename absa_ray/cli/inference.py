@@ -97,6 +97,9 @@ def analyze(
     embedder: Annotated[
         str, Option(help="The sentence encoder that groups terms: a name on Hugging Face, or a folder.")
     ] = EMBEDDER,
+    keep_other_languages: Annotated[
+        bool, Option("--keep-other-languages", help="Count reviews in a language that the model has not learnt.")
+    ] = False,
     distributed: Distributed = False,
     device: Device = "cpu",
     precision: Precision = "float32",

@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 DATA_HELP = "A benchmark's name, 'sample', a file, or a folder of train/dev/test files. A+B pools two."
 
 Model = Annotated[str, Argument(help="A bundle, or a run's folder or URI, which stands for its best bundle.")]
-Columns = Annotated[str | None, Option(help="Which column holds what, as in text=Body,term=Topic,label=Mood.")]
+Columns = Annotated[
+    str | None, Option(help="Which column holds what, as in text=Body,term=Topic,label=Mood. text=A+B joins two.")
+]
 Labels = Annotated[str | None, Option(help="What label values mean, as in 0=negative,1=positive.")]
 LabelNames = Annotated[
     str | None, Option(metavar="A,B,C", help="Your own labels, in place of negative, neutral and positive.")

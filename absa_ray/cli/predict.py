@@ -19,13 +19,13 @@ from absa_ray.data.readers.rows import Columns
 from absa_ray.errors import UserError
 from absa_ray.inference.journal import Answers, Journal, open_journal
 from absa_ray.inference.predictor import Predictor
-from absa_ray.inference.rows import Chunk, rows_for
+from absa_ray.inference.rows import Chunk, Rows, rows_for
 from absa_ray.reporting import outputs
 from absa_ray.reporting.term_summary import TermSummary
 
 log = logging.getLogger(__name__)
 
-_VERSION = 2  # raise it when a file's chunks or their answers change, so that no journal of before is taken up
+_VERSION = 3  # raise it when a file's chunks or their answers change, so that no journal of before is taken up
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,37 @@ class Job:
         with self.file.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
         return digest([_VERSION, answerer.identity, content, self.file.suffix, self.columns, self.explain, self.terms])
+
+
+@dataclass
+class _Failures:
+    """The rows that have an `error`, and whether any work succeeded beside them."""
+
+    rows: int = 0
+    first: str = ""
+    of_terms: bool = False
+    any_answer: bool = False
+
+    def add(self, records: Answers) -> None:
+        for record in records:
+            errors = [part["error"] for part in (record, *record["aspects"]) if "error" in part]
+            self.rows += bool(errors)
+            self.first = self.first or next(iter(errors), "")
+            self.of_terms |= bool(errors) and "error" not in record
+            self.any_answer |= any("scores" in aspect for aspect in record["aspects"])
+
+    def cause_of_all(self, rows: Rows) -> str | None:
+        """None unless every row that asked for something failed."""
+        if self.any_answer or not (self.of_terms or self.rows == rows.count):
+            return None
+        advice = "If the reviews are in another column, name it with --columns text=COLUMN"
+        if self.of_terms:
+            column = f"the column {rows.term_column!r}" if rows.term_column else "a column"
+            advice = (
+                f"The aspect terms are read from {column}. If it holds something else, leave it unread with "
+                "`--columns term=`, or name the right one with --columns term=COLUMN"
+            )
+        return " ".join([f"The first error is: {self.first.rstrip('.')}.", *rows.source[:1], advice])
 
 
 def _outputs(
@@ -74,7 +105,9 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Mapping[
         answer = partial(answerer.answer, partial(Predictor.predict_grouped, explain=job.explain))
         further = predictor.answer_fields
         rows = rows_for(lambda raw: read_rows(job.file, replace(columns, raw=raw)), str(job.file), further, job.terms)
-        terms, faulty = TermSummary(predictor.labels, predictor.manifest.label_set), 0
+        for sentence in rows.source:
+            log.info("%s", sentence)
+        terms, failures = TermSummary(predictor.labels, predictor.manifest.label_set), _Failures()
         bar = progress_bar(hidden=out is None and sys.stdout.isatty())
         types = outputs.output_types(rows.types, predictor.labels, further, explain=job.explain)
         answered = _outputs(
@@ -84,11 +117,15 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Mapping[
             task = bar.add_task("Rows", total=rows.count)
             for records in answered:
                 write(records)
-                faulty += sum(any("error" in part for part in (record, *record["aspects"])) for record in records)
+                failures.add(records)
                 if summary:
                     terms.add(records)
                 bar.advance(task, len(records))
-    if faulty:
-        log.warning("%d of %d rows have an `error`.", faulty, rows.count)
+            if cause := failures.cause_of_all(rows):
+                if journal:
+                    journal.discard()
+                raise UserError(f"No row of {job.file} could be answered. {cause}")
+    if failures.rows:
+        log.warning("%d of %d rows have an `error`.", failures.rows, rows.count)
     if summary:
         show_tables([terms.table()], stderr=out is None)

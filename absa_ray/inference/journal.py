@@ -56,6 +56,9 @@ class Journal:
             groups = in_groups(records[done:], lambda one: max(len(one["text"]), MAX_TEXT // CHUNK), MAX_TEXT)
             yield from self.keeping(answer(groups))
 
+    def discard(self) -> None:
+        self._file.truncate(0)
+
     def keeping(self, answered: Iterable[Answers]) -> Iterator[Answers]:
         for answers in answered:
             kept = [{key: answer[key] for key in _KEPT if key in answer} for answer in answers]

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from absa_ray.data.placeholders import is_placeholder
 from absa_ray.data.readers.tables import read_frame
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.resolve import BadRecord, Resolved, resolve
@@ -132,7 +133,9 @@ class Predictor:
             answer.update(aspects=_blank_answers(resolved, self.answer_fields), **others)
             located = [item for group in answer["aspects"] for item in group if "error" not in item]
             aspects = tuple(Aspect(item["term"], item["start"], item["end"]) for item in located)
-            if resolved.record.aspects is None:
+            if resolved.record.aspects is None and is_placeholder(resolved.record.text):
+                answer |= {"aspects": [[]]} | ({"categories": []} if "categories" in self.answer_fields else {})
+            elif resolved.record.aspects is None:
                 raw.append((Sentence(resolved.record.text, (), resolved.tree), answer))
             elif aspects:
                 named.append((Sentence(resolved.record.text, aspects, resolved.tree), located))

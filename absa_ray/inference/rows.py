@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from absa_ray.data.finder import Finder
 from absa_ray.data.readers.rows import Remark, Row
+from absa_ray.data.readers.text_column import what_is_read
 from absa_ray.data.schema import MAX_TEXT, AspectInput, passed_on
 from absa_ray.errors import UserError
 
@@ -116,6 +117,8 @@ class Rows:
     ) -> None:
         self._read, self._further, self._terms = read, further, terms
         self.count = self.faulty = 0
+        self.source: list[str] = []  # sentences that say which columns the text is from
+        self.term_column: str | None = None
         self.types: dict[str, set[type]] = {}  # of the columns that are passed on, `id` included
         self._aspects = sqlite3.connect("")  # on disk, and deleted on closing
         self._aspects.execute("CREATE TABLE aspects (text BLOB, aspect TEXT, UNIQUE (text, aspect))")
@@ -123,6 +126,7 @@ class Rows:
             if isinstance(row, Remark):
                 log.info("%s:%d: passed over %s", name, row.line, row.message)
                 continue
+            self.source, self.term_column = self.source or what_is_read(row), self.term_column or row.term_column
             row = self._to_answer(row)
             self.count, self.faulty = self.count + 1, self.faulty + bool(row.error)
             for values in ({"id": row.record.get("id")}, row.extra, *row.aspect_extras):

@@ -121,4 +121,5 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
         raise UserError(f"no aspects among the keys {', '.join(cells)}; name them with --columns term=KEY")
     extra = {name: value for name, value in cells.items() if name not in roles.values()}
     partial = "aspects" in record and "aspects" not in roles
-    return Row(line, record, extra, tuple(extras), partial=partial, text_columns=(roles["text"],))
+    texts, terms = (roles["text"],), roles.get("term")
+    return Row(line, record, extra, tuple(extras), partial=partial, text_columns=texts, term_column=terms)

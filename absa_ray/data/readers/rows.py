@@ -62,6 +62,7 @@ class Row:
     sheet_row: int | None = None  # as a spreadsheet numbers it, where a cell's line breaks do not count
     untouched: bool = False  # a labelling tool's task that nobody has worked on
     text_columns: tuple[str, ...] = ()  # where the text is from, in a file that has columns
+    term_column: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
