@@ -18,10 +18,10 @@ from absa_ray.experiments.identity import (
     space_identity,
 )
 from absa_ray.experiments.inputs import checked_splits
-from absa_ray.experiments.lease import lease
 from absa_ray.experiments.ranking import contenders, kept
 from absa_ray.experiments.tracking import MLflow, write_tensorboard
 from absa_ray.inference.bundle import MANIFEST
+from absa_ray.lease import lease
 from absa_ray.storage import default_storage, open_folder
 from absa_ray.training.cautions import by_subject, one_label
 from absa_ray.training.metrics import Metric, majority_of

@@ -12,8 +12,8 @@ import absa_ray
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.experiments.lease import lease
 from absa_ray.experiments.run import TrainingRun
+from absa_ray.lease import lease
 from absa_ray.storage import open_folder
 from tests.tiny import contents, prepared_grid, run_without_ray, sample, write_sentences
 

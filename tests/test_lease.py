@@ -6,7 +6,7 @@ import time
 import pytest
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.lease import LEASE, lease
+from absa_ray.lease import LEASE, lease
 from absa_ray.storage import open_folder
 
 
@@ -15,7 +15,7 @@ def hold(out):
 
 
 def test_a_jobs_retry_takes_over_from_the_attempt_that_died(tmp_path, monkeypatch):
-    monkeypatch.setattr("absa_ray.experiments.lease._EXPIRY_SECONDS", 1)
+    monkeypatch.setattr("absa_ray.lease._EXPIRY_SECONDS", 1)
     hold(out := open_folder(tmp_path))
     with lease(out):
         assert out.read_json(LEASE)["host"] != "another-pod"
