@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from absa_ray.data.cleaning import clean
+from absa_ray.data.cleaning import normalised
 from absa_ray.data.labels import spelling
 from absa_ray.data.readers.cells import blank
 from absa_ray.data.readers.lists import parsed
@@ -127,7 +127,7 @@ class Further:
         if isinstance(value, list | dict) or len(name) > _LONGEST_NAME or re.search("[\ud800-\udfff]", name):
             self._lose("category", f"the category {quote(name)} is not one short name")
             return None
-        return clean(name).text or None
+        return normalised(name).text or None
 
     def _opinions(self, cells: Mapping[str, Any], aspect: Aspect | None = None) -> list[Aspect]:
         """Words that occur twice are taken where they are nearest to their aspect."""

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from absa_ray.data.cleaning import clean
+from absa_ray.data.cleaning import normalised
 from absa_ray.data.records import CONFLICT, LABELS, USUAL_LABELS, LabelSet
 from absa_ray.errors import UserError
 
@@ -15,7 +15,7 @@ _LONGEST_NAME, _LONGEST_CELL = 60, 1000
 
 def spelling(label: object) -> str:
     """One spelling for Positive and ' positive', and for 1, '+1' and '1.0'."""
-    text = clean(str(label)[:_LONGEST_CELL]).text.casefold().replace("−", "-")
+    text = normalised(str(label)[:_LONGEST_CELL]).text.casefold().replace("−", "-")
     try:
         number = float(text.replace(",", "."))
     except ValueError:
@@ -33,7 +33,7 @@ def parse_set(option: str | Sequence[object] | None, ordered: bool) -> LabelSet 
         if ordered:
             raise UserError("--ordered goes with --label-set, as in --label-set bad,fair,good --ordered")
         return None
-    given = [clean(str(name)).text for name in (option.split(",") if isinstance(option, str) else option)]
+    given = [normalised(str(name)).text for name in (option.split(",") if isinstance(option, str) else option)]
     names = tuple(_WORDS.get(spelling(name), name) for name in given)
     if len(names) < 2 or not all(0 < len(name) <= _LONGEST_NAME and name.isprintable() for name in names):
         raise UserError("--label-set needs two short names or more, as in --label-set negative,positive,mixed")

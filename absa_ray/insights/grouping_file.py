@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from absa_ray.data.cleaning import clean
+from absa_ray.data.cleaning import normalised
 from absa_ray.data.readers import faults_of
 from absa_ray.data.readers.small_tables import read_cells
 from absa_ray.errors import UserError
@@ -46,7 +46,7 @@ def _pairs(path: Path) -> list[tuple[int, str, str]]:
 
 def _unguarded(cell: str) -> str:
     """Without the apostrophe that kept a spreadsheet from running it."""
-    return clean(re.sub(r"^'(?=[=+@-])", "", cell).replace("\t", "; ")).text
+    return normalised(re.sub(r"^'(?=[=+@-])", "", cell).replace("\t", "; ")).text
 
 
 def _grouping(pairs: list[tuple[int, str, str]]) -> Grouping:

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import openpyxl
 import pyarrow.parquet
@@ -164,3 +165,18 @@ def test_a_bad_out_is_refused_before_the_model_is_looked_for(cli, table, monkeyp
     table.with_name("folder.csv").mkdir()
     status, _, error = cli("predict", "no-model", table, "--out", out)
     assert status == 2 and "no-model" not in error and len(list(table.parent.iterdir())) == 2
+
+
+def test_a_run_in_which_every_row_fails_names_the_column_and_writes_nothing(cli, extract_run, tmp_path):
+    export, out = Path(__file__).parents[1] / "data/cases/exports/shopify-span.csv", tmp_path / "out.csv"
+    status, _, error = cli("predict", extract_run, export, "--out", out)
+    assert status == 2 and "the column 'Span'" in error and "--columns term=" in error
+    assert not list(tmp_path.iterdir())
+    status, _, error = cli("predict", extract_run, export, "--out", out, "--columns", "term=")
+    assert status == 0 and "The text is read from the column 'Review'" in error and out.exists()
+
+
+def test_nothing_is_found_in_a_placeholder(extract_run):
+    predictor = Predictor.load(extract_run)
+    predictor.model.forward = None  # it must not be asked
+    assert predictor.predict("No Negative") == {"text": "No Negative", "aspects": [], "categories": []}

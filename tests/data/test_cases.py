@@ -60,10 +60,10 @@ def test_categories_alone_train_no_model(cli, experiment, tmp_path):
     assert status == 2 and "only aspect categories" in error.splitlines()[-2] + error.splitlines()[-1]
 
 
-def test_zero_without_minus_one_warns_wherever_it_is_read_until_labels_says(cli):
+def test_zero_without_minus_one_is_refused_wherever_it_is_read_until_labels_says(cli):
     for command in ("check", "convert"):
         status, out, error = cli("data", command, CASES / "zero-and-one.txt")
-        assert status == 0 and "--labels 0=negative" in out + error
+        assert status == 2 and "--labels 0=negative" in out + error
     assert read(CASES / "zero-and-one.txt", labels="neg,pos") == ([*SOUP, ("tea", 4, "positive")], [])
 
 

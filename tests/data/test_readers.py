@@ -92,8 +92,8 @@ def test_zero_and_one_in_a_table_need_the_option(file, option):
     assert understood(path, labels=option) == EXPECTED
 
 
-def test_zero_is_neutral_where_the_format_says_so_and_the_first_mark_is_the_aspect(file):
-    assert understood(file("a.raw", "$T$ and $T$\ntea\n0\n")) == [("tea and tea", [("tea", 0, 3, "neutral")])]
+def test_one_is_positive_where_the_format_says_so_and_the_first_mark_is_the_aspect(file):
+    assert understood(file("a.raw", "$T$ and $T$\ntea\n1\n")) == [("tea and tea", [("tea", 0, 3, "positive")])]
 
 
 def test_unquoted_tsv_keeps_its_quotes(file):
@@ -144,7 +144,7 @@ EXTERNAL = '<!DOCTYPE a [<!ENTITY a SYSTEM "other.txt">]><sentences>&a;</sentenc
         ("a.json", "[" * 100_000, "nested deeper"),
         ("a.json", "[" * 40 + "]" * 40, "nested deeper"),
         ("a.json", '{"text": "a", "text": "b"}', "occurs twice"),
-        ("a.csv", CSV.replace("food", "café").encode("cp1252"), "UTF-8"),
+        ("a.csv", b"\x89PNG\r\n\x1a\n\x00\x81\x8d\x90\xd8", "UTF-8"),
         ("a.csv", CSV.replace("label", "review"), "could each be the text"),
         ("a.csv", CSV + "Nice tea, really,tea,positive\n", r"a.csv:4: 4 cells"),
         ("a.csv", CSV + '"Nice tea,tea,positive\n', r"a.csv:4: a quote"),

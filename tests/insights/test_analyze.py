@@ -63,7 +63,7 @@ def test_every_row_is_accounted_for_under_its_spreadsheet_number(analyze, tmp_pa
     status, terminal, _ = analyze(tmp_path / "in.csv")
     assert status == 0 and "has 8 rows. Left out: 1 blank, 1 repeated and 2 failed." in terminal
     assert "another language: 1 (es 1)" in terminal
-    noted = {(row, note) for row, note, _ in sheets(tmp_path / "out")["Rows to check"].to_numpy()} - {(6, "no aspect")}
+    noted = {(row, note) for row, note, _ in sheets(tmp_path / "out")["Rows to check"].to_numpy()}
     assert noted == {
         (3, "blank"),
         (4, "repeated"),
@@ -72,8 +72,11 @@ def test_every_row_is_accounted_for_under_its_spreadsheet_number(analyze, tmp_pa
         (7, "failed"),
         (8, "failed"),
     }
-    mentions = pd.read_csv(tmp_path / "out/mentions.csv").query("row != 6")
+    mentions = pd.read_csv(tmp_path / "out/mentions.csv")
     assert list(zip(mentions["row"], mentions["term"])) == [(2, "soup"), (2, "staff"), (9, "pizza")]
+    assert "Of the 3 reviews read" in terminal
+    status, terminal, _ = analyze(tmp_path / "in.csv", "--keep-other-languages")
+    assert status == 0 and "Of the 4 reviews read" in terminal and "counted, as asked" in terminal
 
 
 def test_regrouping_runs_no_model_and_loses_no_edit(analyze, export, names, tmp_path, monkeypatch):

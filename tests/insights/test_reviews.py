@@ -20,6 +20,12 @@ MARCH = [
     "March 2025",
     "Tue, 04 Mar 2025 10:11:12 GMT",
     "Reviewed in Canada on March 4, 2025",
+    "Mar-25",
+    "45720",
+    "45720.75",
+    "1741046400",
+    "1741046400000",
+    "1741046400000000000",
 ]
 
 
@@ -42,6 +48,16 @@ def test_a_year_of_two_digits_may_come_first():
     assert months(["25-03-04", "24-12-31"], "year-first") == ["2025-03", "2024-12"]
 
 
+def test_the_order_is_obeyed_around_a_months_name():
+    assert months(["26-Mar-04"], "year-first") == ["2026-03"]
+    assert months(["26-Mar-04"], "day-first") == ["2004-03"]
+
+
+def test_a_months_name_is_followed_by_a_day_where_the_column_shows_it():
+    assert months(["Jan-12", "Jan-26"], None) == ["2012-01", "2026-01"]
+    assert months(["Jan-12", "Jan-31"], None) == [None, None]
+
+
 def test_orders_that_contradict_each_other_are_refused():
     with pytest.raises(UserError, match="Write them alike"):
         months(["25/12/2025", "12/25/2025"], None)
@@ -50,7 +66,7 @@ def test_orders_that_contradict_each_other_are_refused():
 
 
 @pytest.mark.parametrize(
-    "cell", ["", "2025", "March 4", "3 weeks ago", "45720", "1741046400", "31/02/2025", "5", *MISREADABLE]
+    "cell", ["", "2025", "March 4", "3 weeks ago", "99999", "174104640", "Mar 26", "31/02/2025", "5", *MISREADABLE]
 )
 def test_no_year_or_month_is_made_up(cell):
     assert months([cell], "day-first") == [None]
