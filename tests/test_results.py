@@ -2,6 +2,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import absa_ray
@@ -10,7 +11,7 @@ from absa_ray.reporting.content import Study
 from absa_ray.storage import open_folder
 from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.training.metrics import Predictions
-from results import context, effects, keep, probe, tables
+from results import context, effects, every_epoch, keep, probe, tables
 from tests.tiny import run_without_ray
 
 
@@ -82,3 +83,13 @@ def test_an_excerpt_holds_the_sentences_that_its_choice_names(public_data):
 
     assert [around_staff(*choice)[0] for choice in ((0, 0), (1, 0))] == ["We,", "Judging"]
     assert [around_staff(*choice)[-1] for choice in ((0, 0), (0, 1))] == ["rude.", "table."]
+
+
+def test_each_epoch_is_scored_on_test_and_the_chosen_one_has_the_runs_score(parts, tmp_path, page):
+    experiment = parts.experiment("dmmn", train={"epochs": 3})
+    for _ in range(2):
+        every_epoch.main("epochs", str(experiment), str(tmp_path / "run"))
+    epochs = pd.read_csv(tmp_path / "epochs.csv", index_col="epoch")
+    [record] = ExperimentFolder(open_folder(tmp_path / "run")).records().values()
+    chosen = epochs.loc[epochs["dev_macro_f1"].idxmax()]
+    assert len(epochs) == 3 and chosen["test_macro_f1"] == pytest.approx(100 * record.result.test["macro_f1"], abs=1e-3)
