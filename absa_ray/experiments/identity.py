@@ -2,16 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from absa_ray.config import digest
+from absa_ray.data.dataset import Splits
+from absa_ray.data.markup import has_markup
+from absa_ray.data.pool import Data, Pool
 from absa_ray.data.records import Sentence
+from absa_ray.data.texts import read_texts
 from absa_ray.experiments.folder import RunRecord
 from absa_ray.models.registry import model_class
-from absa_ray.run_config import RunConfig
+from absa_ray.run_config import RunConfig, Teacher
 from absa_ray.syntax.context import WINDOW_WORDS
 from absa_ray.syntax.passages import LONGEST_RUN
 from absa_ray.training import loop
@@ -19,6 +23,7 @@ from absa_ray.training import loop
 _FIRST_VERSION = {"model": 1, "loop": 1}  # of every run that records none; it is left out of identities
 _FOLDS_VERSION = 2  # under 1, a fold chose its epoch on the sentences that it scored
 _CONTEXT_VERSION = 2  # under 1, an aspect of a long text had only its own sentence
+_READING_VERSION = 2  # under 1, markup was read as words, and only a pool left held-out texts out of training
 _CALIBRATION = ("temperature", "confidence")
 _WORD, _LONG_RUN = re.compile(r"\w{1,40}|[^\w\s]"), re.compile(rf"(?<!\S)\S{{{LONGEST_RUN + 1}}}")
 
@@ -33,6 +38,15 @@ def context_version(sentences: Iterable[Sentence], parser: str) -> dict[str, int
     long = any(len(_WORD.findall(one.text)) > WINDOW_WORDS or _LONG_RUN.search(one.text) for one in sentences)
     splits = parser.startswith("stanza:") and parser != "stanza:en"
     return {"context": _CONTEXT_VERSION} if long or splits else {}
+
+
+def reading_version(datasets: Sequence[Data], splits: Sequence[Splits], teacher: Teacher | None) -> dict[str, int]:
+    """Only data that the changes since version 1 touch. A teacher's texts count, as they train too."""
+    leaks = any(split.left_out and not isinstance(data, Pool) for data, split in zip(datasets, splits))
+    texts = [one for data in datasets for one in data.sentences]
+    if teacher and texts[0].taught is None:  # otherwise they are the data
+        texts += read_texts(Path(teacher.texts), teacher.columns, with_aspects=False, quiet=True)
+    return {"reading": _READING_VERSION} if leaks or any(has_markup(one.text) for one in texts) else {}
 
 
 def made_by_this_code(record: RunRecord) -> bool:

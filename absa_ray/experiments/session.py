@@ -14,6 +14,7 @@ from absa_ray.experiments.identity import (
     config_identity,
     context_version,
     made_by_this_code,
+    reading_version,
     same_settings,
     space_identity,
 )
@@ -67,11 +68,13 @@ class Session:
             raise UserError("Two data sets have the same name. Give each once, or rename a file.")
         context = context_version((one for dataset in datasets for one in dataset.sentences), config.parser)
         rest = space_identity(space), sorted(fingerprints.values())
-        self._under_former_context = digest([command, method, *rest])
+        reading = reading_version(datasets, self.splits, config.teacher)
+        self._under_former_context = digest([command, method, *rest]) if context else None
+        self._under_former_reading = digest([command, method | context, *rest]) if reading else None
         self.plan = Plan(
             command=command,
             name=experiment.name,
-            identity=digest([command, method | context, *rest]),
+            identity=digest([command, method | context | reading, *rest]),
             config=config.model_dump(mode="json"),
             data=fingerprints,
             space=space,
@@ -102,8 +105,10 @@ class Session:
             difference = f"made by `{earlier.command}`"
         elif sorted(earlier.data.values()) != sorted(self.plan.data.values()):
             difference = "on other data"
-        elif earlier.identity == self._under_former_context != self.plan.identity:
+        elif earlier.identity == self._under_former_context:
             difference = "from a release that read long texts or split tokens otherwise, whose results would differ"
+        elif earlier.identity == self._under_former_reading:
+            difference = "from a release that trained on held-out texts or on markup, whose results would differ"
         elif not all(made_by_this_code(record) for record in self.folder.records().values() if record.progress.history):
             difference = "from another version of the model or the training loop, whose results would differ"
         else:

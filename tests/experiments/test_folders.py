@@ -147,3 +147,25 @@ def test_a_folder_from_before_the_present_context_goes_on_only_with_short_texts(
     else:
         with pytest.raises(UserError, match="read long texts"):
             prepared_grid(experiment, tmp_path / "run")
+
+
+@pytest.mark.parametrize("case", ["plain", "leak in a pool", "leak", "markup", "markup for the teacher"])
+def test_a_folder_from_before_the_present_reading_goes_on_only_if_its_data_reads_the_same(
+    parts, dmmn_run, tmp_path, monkeypatch, case
+):
+    tea = Sentence("The tea was hot.<br>Good." if "markup" in case else "The tea.", (Aspect("tea", 4, 7, "neutral"),))
+    (folder := tmp_path / "data").mkdir()
+    texts = write_sentences(tmp_path / "texts.jsonl", [tea, *sample()[60:80]])
+    write_sentences(folder / "train.jsonl", [*sample()[:30], *[tea] * ("teacher" not in case)])
+    write_sentences(folder / "test.jsonl", sample()[25 if "leak" in case else 30 : 40])
+    changes = {"data": [str(folder), *[texts] * ("pool" in case)]}
+    changes |= {"teacher": {"model": str(dmmn_run), "texts": texts}} if "teacher" in case else {}
+    experiment = parts.experiment("dmmn")
+    with monkeypatch.context() as former:
+        former.setattr("absa_ray.experiments.session.reading_version", lambda *given: {})
+        earlier = prepared_grid(experiment, tmp_path / "run", changes)
+    if case in ("plain", "leak in a pool"):
+        assert prepared_grid(experiment, tmp_path / "run", changes).session.earlier == earlier.session.plan
+    else:
+        with pytest.raises(UserError, match="trained on held-out texts or on markup"):
+            prepared_grid(experiment, tmp_path / "run", changes)
