@@ -39,8 +39,11 @@ def as_flag(pairs: Pairs) -> str | None:
     return ",".join(f"{key}={value}" for key, value in pairs.items()) if isinstance(pairs, Mapping) else pairs
 
 
-def model_location(model: ModelArgument) -> str:
-    return str(model.location) if isinstance(model, Predictor) else os.fspath(model)
+def source_section(model: ModelArgument) -> dict[str, str]:
+    """A parent or teacher, as an experiment names it. A loaded model's folder must still hold its weights."""
+    if isinstance(model, Predictor):
+        return {"id": model.stored().manifest.id, "model": str(model.location)}
+    return {"model": os.fspath(model)}
 
 
 def _lines(frame: Any) -> str:

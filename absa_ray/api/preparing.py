@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from absa_ray.api.arguments import Location, ModelArgument, ReadArguments, as_flag, log_progress, model_location
+from absa_ray.api.arguments import Location, ModelArgument, ReadArguments, as_flag, log_progress, source_section
 from absa_ray.data.dataset import ReadOptions
 from absa_ray.data.labels import parse_set
 from absa_ray.data.pool import Data, read_data
@@ -37,7 +37,7 @@ def prepare(
     """Each item of `sources` is pooled. They replace the experiment's data, and its way of reading that."""
     log_progress()
     changes: dict[str, Any] = {"data": list(sources[0]) or None} if sources else {}
-    flags = {"resources.workers": given.workers, "init": given.init and model_location(given.init), **flags}
+    flags = {"resources.workers": given.workers, "init": given.init and source_section(given.init), **flags}
     changes |= {key: value for key, value in flags.items() if value is not None}
     reading = {"columns": as_flag(given.columns), "labels": as_flag(given.labels), "skip_invalid": given.skip_invalid}
     reading |= {"label_set": given.label_set, "ordered": given.ordered}  # type: ignore[dict-item]

@@ -1,5 +1,6 @@
 """Score a model, or each model that a run has kept, on labelled data."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,14 +11,15 @@ from absa_ray.api.arguments import (
     as_flag,
     data_locations,
     log_progress,
-    model_location,
 )
+from absa_ray.cluster.answering import Answerer, placement
 from absa_ray.data.dataset import ReadOptions
 from absa_ray.data.labels import parse_set
 from absa_ray.data.pool import Data, read_data
 from absa_ray.errors import UserError
+from absa_ray.experiments.folder import FULL
 from absa_ray.experiments.kept import kept_models
-from absa_ray.inference.bundle import Manifest, find_bundle, read_manifest
+from absa_ray.inference.bundle import Manifest, read_manifest
 from absa_ray.inference.devices import hardware, open_device
 from absa_ray.inference.predictor import Predictor
 from absa_ray.reporting.scores import flat_scores, model_facts, score_tables
@@ -56,30 +58,36 @@ def evaluate(
     *,
     split: str | None = None,
     each: bool = False,
-    device: str = "cpu",
-    precision: str = "float32",
+    device: str | None = None,
+    precision: str | None = None,
     **options: Any,
 ) -> Scores:
     """A list of data is scored together and one by one. With `each`, every kept model is scored on every item.
 
+    `device` and `precision` are by default a loaded model's own, or else cpu and float32.
     options: columns, labels, label_set, ordered and skip_invalid, as the flags.
     """
     log_progress()
-    given, location = ReadArguments(**options), model_location(model)
+    given, (device, precision) = ReadArguments(**options), placement(model, device, precision)
     if not (sources := data_locations(data)):
         raise UserError("evaluate needs data.")
     how = {"hardware": hardware(open_device(device)), "precision": precision}
     if not each:
-        dataset = _read(sources, read_manifest(find_bundle(location)), given)
-        result = evaluation.evaluate(Predictor.load(location, device=device, precision=precision), dataset, split) | how
+        answerer = Answerer(model, device, precision)
+        dataset = _read(sources, answerer.manifest, given)
+        result = evaluation.evaluate(answerer.predictor, dataset, split) | how
         return Scores(result, score_tables(result, f"{dataset.name}, {result['split']}", model_facts([result])))
 
-    models, results = kept_models(location), []
-    datasets = [_read([source], read_manifest(models[0].bundle), given) for source in sources]
+    models: list[tuple[ModelArgument, str, str]]  # each with the data that it was trained on, and its arm
+    if isinstance(model, Predictor):
+        models, manifest = [(model, model.manifest.data.name, FULL)], model.manifest
+    else:
+        kept = kept_models(os.fspath(model))
+        models, manifest = [(one.bundle.location, one.data, one.arm) for one in kept], read_manifest(kept[0].bundle)
+    datasets, results = [_read([source], manifest, given) for source in sources], []
     if len({dataset.name for dataset in datasets}) < len(datasets):
         raise UserError("Two data sets have the same name. Give each once, or rename a file.")
-    for kept in models:
-        predictor = Predictor.load(kept.bundle.location, device=device, precision=precision)
-        place = {"trained_on": kept.data, "arm": kept.arm}
+    for one, trained_on, arm in models:
+        predictor, place = Answerer(one, device, precision).predictor, {"trained_on": trained_on, "arm": arm}
         results += [evaluation.evaluate(predictor, dataset, split) | how | place for dataset in datasets]
     return Scores(results, transfer_tables(results))

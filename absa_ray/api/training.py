@@ -13,9 +13,10 @@ from absa_ray.api.arguments import (
     as_flag,
     data_location,
     data_locations,
-    model_location,
+    source_section,
 )
 from absa_ray.api.preparing import RunArguments, prepare
+from absa_ray.cluster.answering import placement
 from absa_ray.errors import UserError
 from absa_ray.experiments.folder import ExperimentFolder
 from absa_ray.inference.bundle import find_bundle, read_manifest
@@ -159,18 +160,20 @@ def distill(
     *,
     student: Location | None = None,
     text_columns: Pairs = None,
-    device: str = "cpu",
-    precision: str = "float32",
+    device: str | None = None,
+    precision: str | None = None,
     seed: int | None = None,
     **options: Any,
 ) -> Results:
-    """Train a student on the teacher's probabilities for `texts`, and on `data`. It takes `train`'s options."""
-    given, location, sources = RunArguments(**options), model_location(teacher), data_locations(data)
+    """Train a student on the teacher's probabilities for `texts`, and on `data`. It takes `train`'s options.
+
+    `device` and `precision` are the teacher's: by default a loaded model's own, or else cpu and float32.
+    """
+    given, source, sources = RunArguments(**options), source_section(teacher), data_locations(data)
     if student is None and given.init is None:
-        finds = finds_aspects(read_manifest(find_bundle(location)).config.model.name)
+        finds = finds_aspects(read_manifest(find_bundle(source["model"])).config.model.name)
         student = "extract-small" if finds else "gdd-small"
     columns = as_flag(text_columns or (None if sources else given.columns))
-    section = {"model": location, "texts": data_location(texts), "columns": columns}
-    return _train(
-        student, [sources], given, {"teacher": section | {"device": device, "precision": precision}, "seed": seed}
-    )
+    device, precision = placement(teacher, device, precision)
+    section = source | {"texts": data_location(texts), "columns": columns, "device": device, "precision": precision}
+    return _train(student, [sources], given, {"teacher": section, "seed": seed})

@@ -13,6 +13,12 @@ Work = Callable[[Predictor, Answers], Answers]
 Answer = Callable[[Iterator[Answers]], Iterator[Answers]]
 
 
+def placement(model: object, device: str | None = None, precision: str | None = None) -> tuple[str, str]:
+    """The device and precision that are given, or else a loaded model's own, or else cpu and float32."""
+    own = (model.device, model.precision) if isinstance(model, Predictor) else ("cpu", "float32")
+    return device or own[0], precision or own[1]
+
+
 class Answerer:
     """One version of a model. Its folder is read once, so `manifest` is of the weights that answer.
 
@@ -27,11 +33,12 @@ class Answerer:
         precision: str | None = None,
         cluster: Mapping[str, Any] | None = None,
     ) -> None:
-        own = (model.device, model.precision) if isinstance(model, Predictor) else ("cpu", "float32")
-        self.device, self.precision, self._cluster = device or own[0], precision or own[1], cluster
+        (self.device, self.precision), self._cluster = placement(model, device, precision), cluster
         if not isinstance(model, Predictor | StoredBundle):
             model = read_bundle(find_bundle(model))
-        elif isinstance(model, Predictor) and (cluster is not None or (self.device, self.precision) != own):
+        elif isinstance(model, Predictor) and (
+            cluster is not None or (self.device, self.precision) != placement(model)
+        ):
             model = model.stored()
         self._model, self.manifest = model, model.manifest
 

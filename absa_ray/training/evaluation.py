@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from absa_ray.data.dataset import WHOLE, Dataset
-from absa_ray.data.pool import Data, Pool, parts_of
+from absa_ray.data.pool import Data, parts_of
 from absa_ray.data.records import CATEGORIES, OPINIONS, Sentence, gold_labels
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest
@@ -68,7 +68,7 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict
     chosen = [choose_split(manifest, part, split, own=own) for part in parts_of(data)]
     split = "+".join(dict.fromkeys(name for name, _ in chosen))
     sentences = [sentence for _, found in chosen for sentence in found]
-    if own and isinstance(data, Pool) and split in ("train", "dev"):  # less the texts that its parts share
+    if own and split in ("train", "dev"):  # less the texts that were left out as held out
         splits = data.split(manifest.config.split)
         sentences = splits.folds[splits.saved_fold][split == "dev"] or sentences
     result, warnings = split_scores(sentences, predict_labelled(predictor, sentences)), []

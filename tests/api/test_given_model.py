@@ -6,11 +6,13 @@ import pytest
 
 import absa_ray
 from absa_ray import api
-from absa_ray.api import suggesting
+from absa_ray.api import suggesting, training
+from absa_ray.api.preparing import prepare
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import find_bundle, read_bundle
 from absa_ray.inference.predictor import Predictor
 from absa_ray.storage import open_folder
+from tests import marked
 
 
 @pytest.fixture
@@ -68,3 +70,36 @@ def test_analyze_runs_a_loaded_model_itself_and_keeps_each_precisions_answers_ap
     for options in ({"precision": "float32"}, {"cluster": {}}):
         with pytest.raises(UserError, match=f"weights of the model {loaded.manifest.id} are needed, but .* now holds"):
             analyze(loaded, **options)
+
+
+@pytest.mark.parametrize("each", [False, True])
+def test_evaluate_scores_a_loaded_model_itself(model, replace_model, answering, tmp_path, each):
+    loaded, data = (
+        absa_ray.load(model, precision="int8"),
+        marked.write_reviews(tmp_path / "a.jsonl", marked.reviews()[:9]),
+    )
+    replace_model()
+    scores = api.evaluate(loaded, data, each=each, split="all").scores
+    [scores] = scores if each else [scores]
+    assert answering == {loaded} and (scores["precision"], scores["version"]) == ("int8", loaded.manifest.id)
+
+
+def test_a_loaded_teacher_or_parent_is_the_one_that_was_loaded(model, replace_model, reviews, answering, monkeypatch):
+    monkeypatch.setattr(training, "_train", lambda *arguments: prepare(*arguments)[0].config())
+    loaded = absa_ray.load(model, precision="int8")
+    config = api.distill(loaded, reviews, init=loaded)
+    assert [(one.manifest.id, one.precision) for one in answering] == [(loaded.manifest.id, "int8")]
+    assert config.teacher.id == config.init.id == loaded.manifest.id
+    replace_model()
+    for call in (lambda: api.distill(loaded, reviews), lambda: api.train(init=loaded)):
+        with pytest.raises(UserError, match=f"weights of the model {loaded.manifest.id} are needed"):
+            call()
+
+
+def test_a_teacher_that_is_replaced_as_distill_starts_labels_nothing(
+    model, replace_model, reviews, answering, monkeypatch
+):
+    monkeypatch.setattr("absa_ray.api.preparing._label_set", lambda experiment: replace_model())
+    with pytest.raises(UserError, match="was replaced while this command ran"):
+        api.distill(model, reviews, init=model)
+    assert not answering
