@@ -19,6 +19,7 @@ from absa_ray.storage import Folder, RemoteFolder
 log = logging.getLogger(__name__)
 
 LEASE = "running.json"
+TURN = ".turn.json"  # apart from LEASE, so that a running experiment can be reported
 _RENEW_SECONDS, _EXPIRY_SECONDS = 10, 90
 
 
@@ -26,7 +27,7 @@ class Held(UserError):
     pass
 
 
-def _holder(out: Folder, name: str = LEASE) -> dict[str, Any] | None:
+def _holder(out: Folder, name: str) -> dict[str, Any] | None:
     """Writes are whole, so a damaged lease is no live command's."""
     with suppress(FileNotFoundError, UserError):
         if isinstance(holder := out.read_json(name), dict) and holder.keys() >= {"host", "pid", "started", "renewed"}:
@@ -34,9 +35,9 @@ def _holder(out: Folder, name: str = LEASE) -> dict[str, Any] | None:
     return None
 
 
-def _alive(out: Folder, holder: dict[str, Any]) -> bool:
+def _alive(out: Folder, name: str, holder: dict[str, Any]) -> bool:
     if holder["host"] != socket.gethostname():
-        return _gets_renewed(out, holder)
+        return _gets_renewed(out, name, holder)
     return _runs_here(holder)
 
 
@@ -48,14 +49,14 @@ def _runs_here(holder: dict[str, Any]) -> bool:
         return False
 
 
-def _gets_renewed(out: Folder, holder: dict[str, Any]) -> bool:
+def _gets_renewed(out: Folder, name: str, holder: dict[str, Any]) -> bool:
     """A job's retry comes from a new machine, while the lease of the attempt that died is still fresh."""
     expiry = min(holder["renewed"], time.time()) + _EXPIRY_SECONDS
     if time.time() < expiry:
         log.info("Waiting up to %.0f s to see if %s still works in %s", expiry - time.time(), holder["host"], out)
     while time.time() < expiry:
         time.sleep(1)
-        if (now := _holder(out)) != holder:
+        if (now := _holder(out, name)) != holder:
             return now is not None
     return False
 
@@ -101,20 +102,20 @@ def is_present(out: Folder, name: str) -> bool:
 
 
 @contextmanager
-def lease(out: Folder) -> Iterator[None]:
-    if (holder := _holder(out)) and _alive(out, holder):
+def lease(out: Folder, name: str = LEASE) -> Iterator[None]:
+    if (holder := _holder(out, name)) and _alive(out, name, holder):
         raise _refusal(out, holder)
-    _sign(out, LEASE)
+    _sign(out, name)
     time.sleep(0.3)  # of two commands that start together, the later write wins
-    if (holder := _holder(out)) and not _this_process().items() <= holder.items():
+    if (holder := _holder(out, name)) and not _this_process().items() <= holder.items():
         raise _refusal(out, holder)
-    thread = _renew(out, LEASE, released := threading.Event())
+    thread = _renew(out, name, released := threading.Event())
     try:
         yield
     finally:
         released.set()
         thread.join()
-        out.remove(LEASE)
+        out.remove(name)
 
 
 @contextmanager
@@ -124,7 +125,7 @@ def turn(out: Folder) -> Iterator[None]:
         if isinstance(out, RemoteFolder):
             while True:
                 with suppress(Held):
-                    stack.enter_context(lease(out))
+                    stack.enter_context(lease(out, TURN))
                     break
                 time.sleep(1 + random.random())
         else:

@@ -8,14 +8,14 @@ import fcntl
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from absa_ray.config import digest
 from absa_ray.errors import UserError
-from absa_ray.lease import LEASE, turn
+from absa_ray.lease import TURN, turn
 from absa_ray.storage import PARTIAL, Folder, RemoteFolder, cache_folder
 
 log = logging.getLogger(__name__)
@@ -98,31 +98,17 @@ def whole_file(target: Path, check: Callable[[], object]) -> Iterator[Path]:
         draft.replace(target)
 
 
-def files_in(draft: Path) -> list[str]:
-    """Their paths within it."""
-    return sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
-
-
-def require_folder(target: Folder) -> None:
-    if os.path.isfile(target.location):
-        raise UserError(f"{target} is a file. Name a folder as --out.")
-
-
 def names_in(folder: Folder) -> set[str]:
     """Without drafts and locks."""
-    require_folder(folder)
-    names = set(folder.names()) - {LEASE, _lock_of(Path(_INSIDE)).name}
+    names = set(folder.names()) - {TURN, _lock_of(Path(_INSIDE)).name}
     return {name for name in names if not (name.startswith(".") and name.endswith(PARTIAL))}
 
 
 @contextmanager
-def whole_folder(target: Folder, *, last: str) -> Iterator[Path]:
-    """Gives an empty folder to fill. No other command writes `target` meanwhile, so a check of it in the block holds.
-
-    A new local folder appears in one step. Into any other the files move one by one, and `last` after the rest.
-    """
+def draft_folder(target: Folder) -> Iterator[Path]:
+    """Gives an empty folder to fill and `publish`. No other command writes `target` meanwhile."""
     with full_disk_as_user_error(target), ExitStack() as stack:
-        if remote := isinstance(target, RemoteFolder):
+        if isinstance(target, RemoteFolder):
             stack.enter_context(turn(target))
             place = cache_folder() / "drafts" / digest(target.location)
             draft = stack.enter_context(_draft(place, place))
@@ -134,16 +120,19 @@ def whole_folder(target: Folder, *, last: str) -> Iterator[Path]:
                 draft = stack.enter_context(_draft(place / _INSIDE, place))
         draft.mkdir()
         yield draft
-        names = sorted(files_in(draft), key=lambda name: name == last)
-        if remote:
-            for name in names:
-                target.write(name, (draft / name).read_bytes())
-            return
+
+
+def publish(draft: Path, target: Folder, names: Sequence[str]) -> None:
+    """A new local folder appears in one step. Into any other, the draft's files `names` move in their order."""
+    if isinstance(target, RemoteFolder):
         for name in names:
-            _sync(draft / name)
-        if not place.exists():
-            draft.rename(place)
-            return
-        for name in names:
-            (place / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).replace(place / name)
+            target.write(name, (draft / name).read_bytes())
+        return
+    for name in names:
+        _sync(draft / name)
+    if not (place := Path(target.location).resolve()).exists():
+        draft.rename(place)
+        return
+    for name in names:
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(place / name)

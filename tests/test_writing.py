@@ -8,16 +8,17 @@ from pathlib import Path
 import pytest
 
 from absa_ray.errors import UserError
+from absa_ray.lease import lease
 from absa_ray.output_folder import OutputFolder
 from absa_ray.storage import cache_folder, local_path, open_folder
-from absa_ray.writing import whole_file, whole_folder
+from absa_ray.writing import whole_file
 from tests.processes import Command, wait_for
 
 HALF_WRITTEN = """
 import sys
+from absa_ray.output_folder import OutputFolder
 from absa_ray.storage import open_folder
-from absa_ray.writing import whole_folder
-with whole_folder(open_folder(sys.argv[1]), last="") as draft:
+with OutputFolder(open_folder(sys.argv[1]), "test").draft() as draft:
     (draft / "weights").write_text("half")
     print("writing", flush=True)
     input()
@@ -52,17 +53,13 @@ def test_a_second_writer_waits_for_the_first_and_clears_its_draft_once_it_is_kil
     if existing:
         out.mkdir()
 
-    def second():
-        with whole_folder(open_folder(out), last="") as draft:
-            (draft / "other").write_text("whole")
-
     with Command("-c", HALF_WRITTEN, out) as first:
         first.until("writing")
-        (thread := threading.Thread(target=second)).start()
+        (thread := threading.Thread(target=write, args=[out], kwargs={"other": "whole"})).start()
         wait_for(lambda: "Waiting for another command" in caplog.text or not thread.is_alive())
         assert "half" in tree(tmp_path).values() and out.exists() == existing and not list(out.glob("[!.]*"))
     thread.join()
-    assert tree(tmp_path) == {"out": None, "out/other": "whole"}
+    assert tree(tmp_path).keys() == {"out", "out/other", "out/.test-receipt.json"}
 
 
 @pytest.mark.parametrize(
@@ -118,3 +115,14 @@ def test_a_receipt_has_nothing_outside_its_folder_removed(tmp_path):
     receipt.write_text(json.dumps({"../mine": json.loads(receipt.read_text())["a"]}))
     write(out, b="2")
     assert (tmp_path / "mine").exists()
+
+
+def test_a_bucket_is_written_beside_a_running_experiment_and_keeps_a_users_file(bucket):
+    out = open_folder(uri := bucket("written"))
+    with lease(out):
+        write(uri, again="1", dropped="1")
+    out.write("notes", b"mine")
+    write(uri, again="2")
+    with pytest.raises(UserError, match="notes was not written"):
+        write(uri, notes="2")
+    assert out.names() == [".test-receipt.json", "again", "notes"] and out.read("again") == b"2"

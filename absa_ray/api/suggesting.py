@@ -18,7 +18,7 @@ from absa_ray.reporting.workbook import fits_a_cell
 from absa_ray.storage import local_path
 from absa_ray.suggestions import forms
 from absa_ray.suggestions.choice import choose
-from absa_ray.writing import whole_file
+from absa_ray.writing import full_disk_as_user_error, whole_file
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def suggest(
     if len(fitting) < count:
         log.warning("Only %d reviews are left to suggest, not %d.", len(fitting), count)
     chosen = choose(model_labelled(answerer, fitting), count)
-    with ExitStack() as drafts:
+    with full_disk_as_user_error(out), ExitStack() as drafts:
         for path, content in zip(files, forms.contents(out, chosen, manifest.id)):
             drafts.enter_context(whole_file(path, partial(_refuse_to_replace, path))).write_bytes(content)
         _refuse_to_replace(*files)  # tasks and their interface appear together, or neither does

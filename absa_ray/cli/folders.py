@@ -59,29 +59,33 @@ def ensemble(
     models: Annotated[
         list[str], Argument(metavar="MODEL...", help="Bundles, or runs' folders for all that they kept.")
     ],
-    out: Annotated[str, Option(help="A new folder or storage URI.")],
+    out: Annotated[str, Option(help="A new folder or storage URI, or an earlier ensemble's.")],
     arm: Annotated[str | None, Option(help="Of a grid, only this arm's models.")] = None,
 ) -> None:
     """Average models into one bundle, which predicts, serves and teaches like any other."""
     from absa_ray.experiments.kept import kept_models
     from absa_ray.inference.averaging import averaged
-    from absa_ray.inference.bundle import read_bundle
+    from absa_ray.inference.bundle import MANIFEST, read_bundle
+    from absa_ray.output_folder import OutputFolder
     from absa_ray.storage import open_folder
 
-    if (target := open_folder(out)).names():
-        raise UserError(f"{target} is not empty. Choose another --out.")
+    output = OutputFolder(target := open_folder(out), "ensemble", last=MANIFEST, starts_empty=True)
+    output.check()
     found = [one for model in models for one in kept_models(model)]
     if not (chosen := [one for one in found if arm in (None, one.arm)]):
         raise UserError(f"No kept model is of the arm {arm}, only of {', '.join(sorted({one.arm for one in found}))}.")
     bundle = averaged([read_bundle(one.bundle) for one in chosen])
-    bundle.write(target)
+    with output.draft() as draft:
+        bundle.write(open_folder(draft))
     origins = ", ".join(dict.fromkeys(f"{one.arm} on {one.data}" for one in chosen))
     print(printable(f"The mean of {len(bundle.manifest.members)} models ({origins}): {target}"))
 
 
-def export(model: Model, out: Annotated[Path, Option(help="A new folder.")]) -> None:
+def export(model: Model, out: Annotated[Path, Option(help="A new folder, or an earlier export's.")]) -> None:
     """Write a finder as ONNX, with an example that needs no torch, and its encoder as a Hugging Face folder."""
     from absa_ray.inference.bundle import find_bundle, read_bundle
     from absa_ray.inference.exporting import folder
+    from absa_ray.storage import local_path
 
+    out = local_path(out, "--out")
     print(*map(printable, folder.export(read_bundle(find_bundle(model)).load(), out)), sep="\n")

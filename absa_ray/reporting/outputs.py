@@ -10,6 +10,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
+from absa_ray.data.checking import CHECKED
 from absa_ray.errors import UserError
 from absa_ray.reporting.earlier_output import is_predictions
 from absa_ray.reporting.tables import spreadsheet_cell
@@ -28,13 +29,13 @@ def check_target(path: Path, source: Path) -> None:
         raise UserError(f"--out {path}: the name must end in {', '.join(_WRITERS)}.")
     if path.exists() and source.exists() and path.samefile(source):
         raise UserError("--out is the input file. Choose another name.")
-    _check_replaceable(path)
-
-
-def _check_replaceable(path: Path) -> None:
     if path.is_dir():
         raise UserError(f"--out {path} is a folder. Name a file.")
-    if path.exists() and path.stat().st_size and not is_predictions(path):
+
+
+def _check_replaceable(path: Path, types: Types) -> None:
+    may_be_checked = CHECKED in map(str.lower, types)
+    if path.exists() and path.stat().st_size and not is_predictions(path, may_be_checked=may_be_checked):
         raise UserError(
             f"{path} is not as `predict` writes it, and may hold somebody's work. Move it, or choose another --out."
         )
@@ -56,8 +57,9 @@ def writer(path: Path | None, types: Types) -> Iterator[Write]:
     if path is None:
         yield _lines_to(sys.stdout)
         return
+    _check_replaceable(path, types)
     with (
-        whole_file(path, lambda: _check_replaceable(path)) as draft,
+        whole_file(path, lambda: _check_replaceable(path, types)) as draft,
         _WRITERS[path.suffix.lower()](draft, types) as write,
     ):
         yield write

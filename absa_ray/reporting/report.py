@@ -9,6 +9,7 @@ import jinja2
 
 from absa_ray.data.dataset import SplitConfig
 from absa_ray.experiments.folder import FULL
+from absa_ray.output_folder import OutputFolder
 from absa_ray.reporting import latex
 from absa_ray.reporting.content import Study
 from absa_ray.reporting.sections import Groups, Section, compared
@@ -16,16 +17,17 @@ from absa_ray.reporting.tables import Table
 from absa_ray.storage import Folder
 from absa_ray.training.tasks import Task
 
-PAGE = "report.html"
+PAGE, _RESULTS = "report.html", "results.csv"
 
 
 def write_report(study: Study) -> list[Section]:
-    out, results = study.folder.out, study.results()
-    out.write("results.csv", Table("results", list(results), results.to_numpy(na_value=None).tolist()).csv().encode())
-    sections, before = study.sections(), _exported_files(out)
-    _write(out, f"absa-ray {study.plan.command}: {study.plan.name}", sections)
-    for name in (before - _exported_files(out)) & set((out / "tables").names()):  # such as a former winner's
-        (out / "tables").remove(name)
+    results, sections = study.results(), study.sections()
+    table = Table("results", list(results), results.to_numpy(na_value=None).tolist())
+    # It skips, since a table that a user has edited must not fail a finished experiment.
+    output = OutputFolder(study.folder.out, "report", lambda out: [PAGE, _RESULTS, *_offered(out)], skips=True)
+    with output.draft() as draft:
+        (draft / _RESULTS).write_bytes(table.csv().encode())
+        _write(draft, f"absa-ray {study.plan.command}: {study.plan.name}", sections)
     return sections
 
 
@@ -41,7 +43,8 @@ def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
             name = str(study.folder.out) if name + suffix in groups else name
             groups[name + suffix] = study.groups(data).get(study.winning_arm, [])
     sections = [compared(data, groups, {}, study.plan, single_runs=True) for data, study, groups in by_data.values()]
-    _write(out, "absa-ray: a comparison of runs", sections)
+    with OutputFolder(out, "report", _offered).draft() as draft:
+        _write(draft, "absa-ray: a comparison of runs", sections)
     return sections
 
 
@@ -55,23 +58,27 @@ def _forms(table: Table, name: str) -> list[tuple[str, str, str]]:
     ]
 
 
-def _exported_files(out: Folder) -> set[str]:
-    """Those that the page offers. Any other file in `tables/` is the user's."""
+def _offered(out: Folder) -> list[str]:
+    """The report's page and the tables that it offers, if the page is there. Any other file is the user's."""
     page = out.read(PAGE).decode(errors="replace") if out.has(PAGE) else ""
-    return set(re.findall(r'<a download="([^"]+)"', page))
+    tables = [f"tables/{name}" for name in re.findall(r'<a download="([\w-][\w.-]*)"', page)]
+    return [PAGE, *tables] if "<title>absa-ray" in page else []
 
 
-def _write(out: Folder, title: str, sections: Sequence[Section]) -> None:
+def _write(draft: Path, title: str, sections: Sequence[Section]) -> None:
     tables = [item for section in sections for item in (*section.summary, *section.details) if isinstance(item, Table)]
-    folder, names = out / "tables", dict[str, Table]()
+    names = dict[str, Table]()
+    (draft / "tables").mkdir()
     for table in tables:
         name = re.sub(r"\W+", "-", table.title.lower()).strip("-")[:100]
         names[name := f"{name}-{len(names)}" if name in names else name] = table
         for _, suffix, text in _forms(table, name):
-            folder.write(f"{name}.{suffix}", text.encode())
+            (draft / f"tables/{name}.{suffix}").write_bytes(text.encode())
 
     templates = jinja2.Environment(loader=jinja2.PackageLoader("absa_ray.reporting", "."), autoescape=True)
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     templates.filters["file_name"] = lambda table: next(name for name, own in names.items() if own is table)
     templates.filters["forms"] = lambda table: _forms(table, templates.filters["file_name"](table))
-    out.write(PAGE, templates.get_template("report.html.jinja").render(title=title, sections=sections).encode())
+    (draft / PAGE).write_bytes(
+        templates.get_template("report.html.jinja").render(title=title, sections=sections).encode()
+    )

@@ -9,6 +9,7 @@ from datetime import date, time
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from absa_ray.reporting.tables import Table
 
@@ -108,7 +109,13 @@ class _Book:
 
     def save(self, target: Path | BytesIO) -> None:
         """It also removes openpyxl's temporary files."""
-        self._book.save(target)
+        from openpyxl.writer.excel import ExcelWriter
+
+        # On a full disk, `Workbook.save` leaves the sheets and the archive open, and each prints a traceback at exit.
+        for sheet in self._book.worksheets:
+            sheet.close()
+        with ZipFile(target, "w", ZIP_DEFLATED) as archive:
+            ExcelWriter(self._book, archive).write_data()
         if self._cut:
             log.warning(
                 "%d rows have a cell that is cut to Excel's limit. The other formats keep them whole.", self._cut

@@ -1,7 +1,6 @@
 """A model's labels for a person to check: a workbook, or tasks for Label Studio."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -31,8 +30,8 @@ _HOW = (
 
 def files_of(out: Path) -> list[Path]:
     """Checks that they can be written, and lose nobody's labels."""
-    if out.suffix.lower() not in (".xlsx", ".json") or re.match(r"\w+:/", str(out)):
-        raise UserError(f"--out {out} must be a local file that ends in .xlsx or, for Label Studio, in .json.")
+    if out.suffix.lower() not in (".xlsx", ".json"):
+        raise UserError(f"--out {out} must end in .xlsx or, for Label Studio, in .json.")
     files = [out, out.with_suffix(".xml")] if out.suffix.lower() == ".json" else [out]
     if taken := [file for file in files if file.exists()]:
         raise UserError(f"{taken[0]} exists, and may hold somebody's work. Choose another --out.")

@@ -44,7 +44,7 @@ def finder_in(folder):
 
 
 def files_in(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.name != ".export-receipt.json")
 
 
 @pytest.fixture(scope="module")
@@ -196,7 +196,7 @@ def test_what_has_no_one_encoder_is_refused_and_nothing_is_written_over(cli, dmm
     with pytest.raises(UserError, match="An ensemble"):
         export(Bundle(manifest.model_copy(update={"members": (manifest,)}), None), tmp_path / "out")
     (tmp_path / "mine").write_text("kept")
-    for out in (tmp_path, tmp_path / "mine"):
+    for out, cause in ((tmp_path, "is not empty"), (tmp_path / "mine", "is a file")):
         status, _, error = cli("export", extract_run, "--out", out)
-        assert status == 2 and "is not empty" in error
+        assert status == 2 and cause in error
     assert files_in(tmp_path) == ["mine"] and (tmp_path / "mine").read_text() == "kept"

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from pathlib import Path
 
 import onnx
@@ -16,6 +15,7 @@ from absa_ray.inference.exporting.graph import finder_graph
 from absa_ray.models.encoder import WordEncoder
 from absa_ray.models.extract.model import Extractor
 from absa_ray.models.packed_bert import PackedBert
+from absa_ray.output_folder import OutputFolder
 from absa_ray.storage import Folder
 from absa_ray.syntax.parsers import NO_PARSER
 
@@ -53,19 +53,14 @@ def _write_finder(model: Extractor, bundle: Bundle, out: Path) -> None:
 
 
 def export(bundle: Bundle, out: Path) -> list[str]:
-    """The folder appears whole or not at all. Gives a remark on each part."""
+    """Gives a remark on each part."""
     model, encoder = bundle.model, getattr(bundle.model, "encoder", None)
     if bundle.manifest.members:
         raise UserError("An ensemble has no one encoder. Export a member, or a student that `distill` trains from it.")
     if not isinstance(encoder, WordEncoder):
         raise UserError(f"{bundle.manifest.config.model.name} has no Hugging Face encoder, so nothing can be exported.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} is not empty. Choose another --out.")
     remarks = [f"The fine-tuned encoder, for transformers: {out / 'encoder'}"]
-    place = out.resolve()
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent) as scratch:
-        draft = Path(scratch, "draft")
+    with OutputFolder(Folder(str(out)), "export", starts_empty=True).draft() as draft:
         write_encoder(encoder, model.assets, draft / "encoder")
         write_card(Folder(str(draft)), bundle.manifest)
         if reason := _why_no_graph(bundle):
@@ -78,5 +73,4 @@ def export(bundle: Bundle, out: Path) -> list[str]:
                 remarks.append(f"It gives aspects and their sentiment, without the model's {' and '.join(lacking)}.")
         for file in filter(Path.is_file, draft.rglob("*")):  # onnx and safetensors leave weights to their owner alone
             shutil.copymode(draft / CARD, file)
-        draft.replace(place)
     return remarks
