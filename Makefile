@@ -38,7 +38,7 @@ benchmark: .venv/installed-dev .venv/pyabsa/installed
 # The pins of what torch and transformers themselves bound are left out.
 .venv/lowest/installed: pyproject.toml constraints.txt lowest.txt
 	$(PYTHON) -m venv .venv/lowest
-	grep -vE '^(torch|transformers|tokenizers|huggingface_hub|hf-xet|sympy)==' constraints.txt >.venv/lowest/others.txt
+	grep -vE '^(charset-normalizer|filelock|torch|transformers|tokenizers|huggingface_hub|hf-xet|sympy)==' constraints.txt >.venv/lowest/others.txt
 	.venv/lowest/bin/pip install --quiet -r lowest.txt --constraint .venv/lowest/others.txt --editable '.[dev]'
 	.venv/lowest/bin/absa-ray parser install spacy
 	touch $@

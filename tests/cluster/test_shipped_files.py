@@ -129,7 +129,7 @@ def test_a_launchers_limits_are_read_as_ray_reads_them(worker, expected):
 def test_cluster_yaml_installs_the_lowest_versions_which_are_those_declared():
     lowest = [line for line in (ROOT / "lowest.txt").read_text().splitlines() if not line.startswith("#")]
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert len(lowest) == 2 and {pin.replace("==", ">=") for pin in lowest} <= {line.split(",")[0] for line in declared}
+    assert len(lowest) == 4 and {pin.replace("==", ">=") for pin in lowest} <= {line.split(",")[0] for line in declared}
     installs = [command for command in LAUNCHER["setup_commands"] if command.startswith("pip install")]
     assert installs and all("-r ~/absa-ray/lowest.txt" in command for command in installs)
 
