@@ -62,11 +62,12 @@ def test_the_keyboard_alone_is_enough(page):
     page.keyboard.press("Control+a")
     page.keyboard.type("Lovely tea")
     page.keyboard.press("Tab")
-    page.keyboard.type("tea\n<i>wine\n\n")
+    page.keyboard.type("tea\n<wine>\n\n")
     expect(page.locator("article")).to_have_count(2)
     expect(page.locator("article .label")).to_have_count(1)
-    expect(page.locator("article .error")).to_have_text("'<i>wine' is not in the text")
-    expect(page.get_by_role("status")).to_contain_text("'<i>wine' is not in the text: remove it, or select")
+    expect(page.locator("#aspects li")).to_have_text(["tea ×", "<wine> ×"])
+    expect(page.locator("article .error")).to_have_text("'<wine>' is not in the text")
+    expect(page.get_by_role("status")).to_contain_text("'<wine>' is not in the text: remove it, or select")
 
 
 def test_a_finder_marks_what_it_finds_in_the_review_and_a_click_opens_the_details(page):
@@ -135,7 +136,7 @@ def test_any_change_of_the_form_takes_the_answer_away(page):
 
 def test_a_late_answer_or_failure_is_not_shown(page):
     held = []
-    page.route("**/v1/predict", lambda route: held.append(route), times=3)
+    page.route("**/v1/predict", lambda route: held.append(route) if len(held) < 3 else route.continue_())
     for model in ("gdd", "finder", "dmmn"):
         page.select_option("#model", model)
         expect(page.get_by_role("status")).to_be_empty()
@@ -159,6 +160,7 @@ def test_a_review_that_the_browser_restores_is_the_one_that_is_judged(server, pa
     page.goto(f"{server.url}/healthz")
     page.go_back()
     expect(page.locator("#text")).to_have_value("The soup was bad.")
+    expect(page.get_by_role("status")).to_have_text("Type the service's token first.")  # no cached list of models
     page.fill("#token", server.token)
     page.keyboard.press("Enter")
     page.select_option("#model", "finder")

@@ -98,6 +98,7 @@ async function call({ requests: { signal } }, path, body) {
     method: body ? "POST" : "GET",
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     body: body && JSON.stringify(body),
+    cache: "no-store", // after Back, a browser would list the models that it saw before
     signal,
   }).catch(unreachable);
   const answer = await response.json().catch(response.ok ? unreachable : () => ({}));
