@@ -86,6 +86,7 @@ def test_an_excerpt_holds_the_sentences_that_its_choice_names(public_data):
 
 
 def test_each_epoch_is_scored_on_test_and_the_chosen_one_has_the_runs_score(parts, tmp_path, page):
+    page.write_text("")
     experiment = parts.experiment("dmmn", train={"epochs": 3})
     for _ in range(2):
         every_epoch.main("epochs", str(experiment), str(tmp_path / "run"))

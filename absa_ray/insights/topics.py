@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from absa_ray.data.cleaning import clean
+from absa_ray.data.cleaning import normalised
 
 OTHER = "other"
 SYNONYM = 0.63  # the cosine from which two terms are one topic
@@ -33,7 +33,7 @@ class Grouping:
 
 
 def spelling(term: str) -> str:
-    return _ARTICLE.sub("", clean(term).text.casefold())
+    return _ARTICLE.sub("", normalised(term).text.casefold())
 
 
 def squeezed(term: str) -> str:

@@ -203,7 +203,7 @@ def test_a_file_wholly_in_another_language_is_refused_unless_it_is_kept(tmp_path
 
 @pytest.mark.parametrize("name", ["in.csv", "in.jsonl"])
 def test_a_huge_cell_is_refused_before_any_work_on_it(tmp_path, name):
-    texts = ["The  café was bad. " * 100_000, FOUR[0]]
+    texts = ["The  café was bad. " * 20_000, FOUR[0]]
     write_csv(tmp_path / "in.csv", ["review", "shop"], *([text, text] for text in texts))
     (tmp_path / "in.jsonl").write_text("\n".join(json.dumps({"review": text, "shop": text}) for text in texts))
     read("cp1252.csv")  # so that no import is counted

@@ -1,3 +1,5 @@
+import html
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,7 +68,8 @@ def made_up(run, terms, groups, filler):
 
 
 def test_users_text_stays_text(extract_run, opened, tmp_path):
-    (tmp_path / "page.html").write_text(made_up(extract_run, [HOSTILE] * 4, [HOSTILE] * 4, HOSTILE))
+    escaped = html.escape(HOSTILE)  # a review's tags are dropped, but its entities become such characters
+    (tmp_path / "page.html").write_text(made_up(extract_run, [escaped] * 4, [HOSTILE] * 4, escaped))
     page = opened(tmp_path / "page.html")
     expect(page.locator("h4").first).to_have_text(HOSTILE)
     page.locator(".word").first.click()

@@ -92,7 +92,7 @@ def test_names_alone_with_or_without_a_header(tmp_path):
         (b"topic,term\nSound,bass\nFish,Bass", "under 'Sound' in row 2 and under 'Fish' in row 3"),
         (b"Sound\tbass", "several names"),
         (b"topic,word\nSound,bass", "the column 'word' would not be read"),
-        (b"caf\xe9", "not UTF-8"),
+        (b"\x89PNG\x00\x81\x8d\x90\xd8", "not text in UTF-8"),
     ],
 )
 def test_an_unclear_grouping_is_refused(tmp_path, content, message):

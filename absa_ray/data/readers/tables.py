@@ -13,7 +13,7 @@ from absa_ray.data.readers.text_column import SAMPLE_ROWS, Sample, sample_of, te
 from absa_ray.errors import UserError
 
 Cells = tuple[int, Sequence[Any] | str]  # a line number, with its cells or what is wrong with it
-_LONGEST_NAME = 300
+_LONGEST_NAME, _SEARCHED = 300, 2000  # characters
 
 
 def as_names(cells: Sequence[Any] | str) -> list[str]:
@@ -21,7 +21,8 @@ def as_names(cells: Sequence[Any] | str) -> list[str]:
 
 
 def filled_rows(rows: Iterable[Cells]) -> list[Names]:
-    return [names for _, cells in rows if any(names := as_names(cells))]
+    """To look for a header in. Long cells are cut, so that a huge one costs nothing."""
+    return [[name[:_SEARCHED] for name in names] for _, cells in rows if any(names := as_names(cells))]
 
 
 def no_header(rows: Sequence[Names], columns: Columns) -> UserError:
