@@ -7,7 +7,8 @@ import pandas as pd
 
 from absa_ray.errors import UserError
 
-_RATING = re.compile(r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of) ?(\d+))?(?: ?(?:stars?|★))?|([★⭐]+)☆*")
+_NUMBER = r"\d{1,3}(?:[.,]\d+)?(?:e\+?0?\d)?"
+_RATING = re.compile(rf"(?:rated )?({_NUMBER})(?: ?(?:/|out of|of) ?(\d+))?(?: ?(?:stars?|★))?|([★⭐]+)☆*")
 _YES_OR_NO = dict.fromkeys(("true", "yes", "y", "recommended", "thumbs up", "👍"), 1.0)
 _YES_OR_NO |= dict.fromkeys(("false", "no", "n", "not recommended", "thumbs down", "👎"), 0.0)
 _RARE = 0.02  # so few ratings above 5 are slips on a scale to 5

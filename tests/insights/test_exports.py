@@ -72,6 +72,12 @@ def test_an_export_is_read_without_options_and_its_column_is_named(name, column,
     assert counted(export) == texts and repr(column) in export.source[0]
 
 
+@pytest.mark.parametrize(("name", "old", "new"), [("wide-header.csv", "_", " "), ("surveymonkey.csv", "d R", "d\xa0R")])
+def test_the_spacing_of_a_header_does_not_matter(tmp_path, name, old, new):
+    (tmp_path / name).write_text((EXPORTS / name).read_text().replace(old, new), "utf-8")
+    assert counted(read(tmp_path / name)) == counted(read(name))
+
+
 def test_a_name_with_a_comma_and_a_dotted_path_can_be_given():
     assert counted(read("forms-comma.csv", "text=Overall, what did you think?")) == FOUR
     assert counted(read("itunes-rss.json", "text=content.label")) == FOUR

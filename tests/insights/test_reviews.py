@@ -73,7 +73,7 @@ def test_no_year_or_month_is_made_up(cell):
 
 
 def test_ratings_and_groups_as_people_write_them(tmp_path):
-    cells = ["4", "4.0", "4,0", "4 stars", "4.0 out of 5 stars", "4/5", "★★★★☆", "n/a"]
+    cells = ["4", "4.00E+00", "4,0", "4 stars", "4.0 out of 5 stars", "4/5", "★★★★☆", "n/a"]
     shops = ["Paris", "paris ", "Paris", "", "Rome", "Rome", "Rome", "Rome"]
     lines = [f"Review {at};{cell};{shop}" for at, (cell, shop) in enumerate(zip(cells, shops))]
     (tmp_path / "in.csv").write_text("\n".join(["text;Star Rating;shop", *lines]))

@@ -80,7 +80,8 @@ def _unnamed(names: Names, below: Sequence[Names]) -> Evidence | None:
     if any(cells and all(map(is_figure, cells)) for cells in sample.values()):
         return Evidence.WORDS_ABOVE_FIGURES
     asks = _width(names) > 1 and any(name.endswith("?") for name in texts)
-    short = all(len(name.split()) <= 2 and not name.endswith((".", "!", "?")) for name in names)
+    most_words = 2 if _width(names) < 3 else 6
+    short = all(len(name.split()) <= most_words and not name.endswith((".", "!", "?")) for name in names)
     called_so = len(texts) > 1 or TEXT_WORDS.search(texts[0])
     return Evidence.WORDS_ABOVE_REVIEWS if asks or (short and called_so) else None
 
@@ -91,6 +92,6 @@ def _sub_headers(names: Names, below: Sequence[Names]) -> int:
         if any(cell.startswith('{"ImportId"') for cell in row):
             return count
     return any(
-        cell == "Open-Ended Response" or plain_name(name) == plain_name(cell) in _QUALTRICS_COLUMNS
+        plain_name(cell) == "openendedresponse" or plain_name(name) == plain_name(cell) in _QUALTRICS_COLUMNS
         for name, cell in zip(names, below[0] if below else ())
     )
