@@ -35,7 +35,8 @@ def render(found: Findings) -> str:
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     templates.filters |= {"percent": wording.percent, "counted": wording.counted, "month": wording.month_name}
     templates.filters |= {"number": "{:,}".format, "short": _short}
-    templates.filters["rating"] = partial(wording.mean_rating, scale=found.export.scale)
+    if scale := found.export.scale:
+        templates.filters["rating"] = partial(wording.mean_rating, scale=scale)
     return templates.get_template("page.html.jinja").render(
         found=found,
         topics=topics,

@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 READ, BLANK, REPEATED, FAILED, NO_ASPECT = "read", "blank", "repeated", "failed", "no aspect"
 OTHER_LANGUAGE = "another language"
 NO_GROUP = "(blank)"
-_STAR_NAMES = ("stars", "star", "rating", "starrating", "reviewrating", "reviews.rating", "im:rating", "overall")
-_STAR_NAMES += ("votedup", "recommended")
+_STAR_NAMES = ["stars", "star", "rating", "starrating", "reviewrating", "reviews.rating", "im:rating", "overall"]
+_STAR_NAMES += ["votedup", "recommended"]
 _MAYBE_STARS = ("review", "score")  # these count only if nearly every cell is from 1 to 5
 _LONGEST_CELL = 1000  # characters of a group, date or rating
 
@@ -75,7 +75,7 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
         source = source or what_is_read(row)
     rows, extras = pd.DataFrame(records, dtype=object), pd.DataFrame(cells, index=range(len(cells))).fillna("")
     if not (rows["status"] == READ).any():
-        why = ": ".join(filter(None, (records[0]["status"], records[0]["detail"])))
+        why = f"{records[0]['status']}: {records[0]['detail']}".removesuffix(": ")
         raise UserError(" ".join([f"{path} has no review to read. Row {rows['row'][0]} is {why}.", *source]))
 
     flags = {"group": "--by", "month": "--date", "stars": "--stars"}

@@ -98,5 +98,5 @@ def _path_to_records(value: dict[str, Any], columns: Columns) -> tuple[str, ...]
         with_text = with_text or [path for path, sample in samples.items() if text_columns(sample, by_content=True)]
     if len(with_text) > 1:
         raise UserError(f"{' and '.join('.'.join(path) for path in with_text)} each list records. Keep one a file.")
-    outermost = [path for path in lists if len(path) == 1] or list(lists)
+    outermost: list[tuple[str, ...]] = [path for path in lists if len(path) == 1] or list(lists)
     return with_text[0] if with_text else outermost[0] if len(outermost) == 1 else ()

@@ -125,7 +125,7 @@ class Columns:
 
     def text_parts(self, keys: Iterable[str], *, all_of_them: bool = True) -> list[str]:
         """The keys that `text=` names, several with + between them. A name may have a + of its own."""
-        keys, pieces, parts = list(keys), self.given.get("text", "").split("+"), []
+        keys, pieces, parts = list(keys), self.given.get("text", "").split("+"), list[str]()
         while pieces and pieces != [""]:
             tried = ((size, keys_named("+".join(pieces[:size]), keys)) for size in range(len(pieces), 0, -1))
             size, found = next((one for one in tried if one[1]), (1, []))
