@@ -196,7 +196,7 @@ def _listed_files(folder: Folder) -> set[str]:
 
 
 def is_leftover(folder: Folder, name: str) -> bool:
-    """Whether an interrupted save left it. The checksum decides: a user's `eval.202601311200.json` has the same form."""
+    """Whether an interrupted save left it. The checksum decides: a user's `eval.202601311200.json` looks the same."""
     if match := _ADDRESSED.fullmatch(name):
         with suppress(OSError):
             return hashlib.sha256(folder.read(name)).hexdigest().startswith(match[1])
