@@ -1,5 +1,5 @@
-# A CPU head and up to eight GPU workers on AWS. Set YOUR-BUCKET and follow docs/cluster.md: `ray up` alone gives
-# a head that may start no worker. That page goes from here to fetched results, and says what has been tried.
+# A CPU head and up to eight GPU workers on AWS. Set YOUR-BUCKET and follow docs/cluster.md, which has every step
+# and says what has been tried. Workers cannot start until you have run its IAM commands.
 cluster_name: absa-ray
 max_workers: 8
 idle_timeout_minutes: 5

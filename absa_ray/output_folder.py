@@ -93,6 +93,6 @@ class OutputFolder:
 
 
 def _is_entry(name: str, checksums: object) -> bool:
-    """A receipt has files deleted, so it may name none outside its folder."""
+    """The files in a receipt may get deleted, so a path outside the folder is not accepted."""
     inside = not Path(name).is_absolute() and ".." not in Path(name).parts
     return inside and isinstance(checksums, list) and all(checksums)

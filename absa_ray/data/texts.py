@@ -17,10 +17,22 @@ from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)
 
+_Read = tuple[list[Sentence], list[str], list[str]]  # the texts, the faults, and what to tell the user of the columns
 
-def read_texts(path: Path, columns: str | None, *, with_aspects: bool, quiet: bool = False) -> list[Sentence]:
-    """Faulty rows are left out, and counted. `with_aspects`: the file names them, and texts without any go too."""
-    sentences, faults = _with_aspects(path, columns) if with_aspects else _bare(path, only_texts(columns), quiet)
+
+def read_texts(
+    path: Path, columns: str | None, *, with_aspects: bool, quiet: bool = False, option: str = "--columns"
+) -> list[Sentence]:
+    """Faulty rows are left out, and counted. `with_aspects`: the file names them, and texts without any go too.
+
+    `option` is what messages call `columns`.
+    """
+    try:
+        sentences, faults, source = _with_aspects(path, columns) if with_aspects else _bare(path, only_texts(columns))
+    except UserError as error:
+        raise UserError(str(error).replace("--columns", option)) from None
+    if source and not quiet:
+        log.info("%s: %s", path.name, " ".join(source).replace("--columns", option))
     if faults:
         log.warning("%d faulty rows or aspects are left out, such as %s", len(faults), faults[0])
     distinct: dict[str, Sentence] = {}
@@ -33,7 +45,7 @@ def read_texts(path: Path, columns: str | None, *, with_aspects: bool, quiet: bo
     return list(distinct.values())
 
 
-def _bare(path: Path, columns: Columns, quiet: bool) -> tuple[list[Sentence], list[str]]:
+def _bare(path: Path, columns: Columns) -> _Read:
     sentences, faults, source, placeholders = [], [], list[str](), 0
     for row in read_rows(path, columns):
         try:
@@ -51,14 +63,12 @@ def _bare(path: Path, columns: Columns, quiet: bool) -> tuple[list[Sentence], li
             faults.append(f"{path}:{row.line}: {error}")
     if placeholders:
         source.append(f'{placeholders} texts such as "N/A" are left out as blank.')
-    if source and not quiet:
-        log.info("%s: %s", path.name, " ".join(source))
-    return sentences, faults
+    return sentences, faults, source
 
 
-def _with_aspects(path: Path, columns: str | None) -> tuple[list[Sentence], list[str]]:
+def _with_aspects(path: Path, columns: str | None) -> _Read:
     dataset = read_dataset(
         str(path.absolute()), ReadOptions(f"{columns},label=" if columns else "label="), need_labels=False
     )
     sentences = [replace(one, variant_of=None) for one in dataset.sentences if one.aspects]
-    return sentences, [str(problem) for problem in dataset.problems if problem.severity == "error"]
+    return sentences, [str(problem) for problem in dataset.problems if problem.severity == "error"], []

@@ -44,7 +44,7 @@ class Winner:
         arm, name, metric = self.arm, quote(self.arm.name), f"dev {self.record.task.objective.title}"
         sentences = [f"The winner is arm {name}, seed {self.seed}, on {quote(self.record.spec.data['name'])}."]
         if arm.mean is None:
-            return f"{sentences[0]} With no dev split no score chooses, so it is the first arm's first finished seed."
+            return f"{sentences[0]} There is no dev split to rank by, so it is the first arm's first finished seed."
         if rivals := [other for other in self.arms[1:] if other.mean is not None]:
             second = f"{quote(rivals[0].name)}, with {_mean_over_seeds(rivals[0])}"
             order = f"It ties with {second}, and is listed first" if rivals[0].mean == arm.mean else f"Next is {second}"

@@ -30,11 +30,11 @@ _VERSION = 2  # raise it when the chunks or their answers change
 _NEWS_SECONDS = 30
 
 
-def texts_for(manifest: Manifest, file: Path, columns: str | None) -> list[Sentence]:
+def texts_for(manifest: Manifest, file: Path, columns: str | None, option: str = "--columns") -> list[Sentence]:
     if finds_aspects(manifest.config.model.name):
-        return read_texts(file, columns, with_aspects=False)
+        return read_texts(file, columns, with_aspects=False, option=option)
     try:
-        return read_texts(file, columns, with_aspects=True)
+        return read_texts(file, columns, with_aspects=True, option=option)
     except UserError as error:
         raise UserError(f"{error} (The file must name its aspects, since {CANNOT_FIND}.)") from None
 
@@ -61,6 +61,6 @@ def taught(teacher: Teacher, resources: ClusterSettings) -> Dataset:
     cluster = resources.model_dump(include=set(ClusterSettings.model_fields)) if joined else None
     answerer = Answerer(bundle_of_source(teacher), teacher.device, teacher.precision, cluster)
     file = Path(teacher.texts)
-    sentences = model_labelled(answerer, texts_for(answerer.manifest, file, teacher.columns))
+    sentences = model_labelled(answerer, texts_for(answerer.manifest, file, teacher.columns, "--text-columns"))
     labelled = LabelledFile(file, sentences, list(range(1, len(sentences) + 1)))
     return Dataset(f"{file.name} (model-labelled)", {WHOLE: labelled})

@@ -34,9 +34,7 @@ def render(found: Findings) -> str:
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     templates.filters |= {"percent": wording.percent, "counted": wording.counted, "month": wording.month_name}
-    templates.filters |= {"number": "{:,}".format, "short": _short}
-    if scale := found.export.scale:
-        templates.filters["rating"] = partial(wording.mean_rating, scale=scale)
+    templates.filters |= {"number": "{:,}".format, "short": _short, "rating": wording.mean_rating}
     return templates.get_template("page.html.jinja").render(
         found=found,
         topics=topics,

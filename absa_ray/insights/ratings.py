@@ -11,7 +11,7 @@ _NUMBER = r"\d{1,3}(?:[.,]\d+)?(?:e\+?0?\d)?"
 _RATING = re.compile(rf"(?:rated )?({_NUMBER})(?: ?(?:/|out of|of) ?(\d+))?(?: ?(?:stars?|★))?|([★⭐]+)☆*")
 _YES_OR_NO = dict.fromkeys(("true", "yes", "y", "recommended", "thumbs up", "👍"), 1.0)
 _YES_OR_NO |= dict.fromkeys(("false", "no", "n", "not recommended", "thumbs down", "👎"), 0.0)
-_RARE = 0.02  # so few ratings above 5 are slips on a scale to 5
+_RARE = 0.02  # if at most this share of the ratings is from 6 to 10, those are typos on a scale to 5
 
 
 class Scale(NamedTuple):

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 REVIEW_IDS = ("reviewid", "idreview", "recommendationid", "commentid", "feedbackid", "responseid", "respondentid")
 _CHANCE_CHARACTERS = 50  # two customers may well write the same text, if it is no longer
-_EDITED, _FEW = 0.2, 3  # more ids than this share, and this number, with several texts are no ids of rows
+_EDITED, _FEW = 0.2, 3  # if more than this share of the ids, and this number, have several texts, ids are ignored
 
 
 def repeats(rows: pd.DataFrame) -> dict[Any, str]:
@@ -23,7 +23,7 @@ def repeats(rows: pd.DataFrame) -> dict[Any, str]:
     """
     rows = rows.assign(text=[clean(text).text.casefold() for text in rows["text"]])
     if not _has_an_id_each(rows):
-        log.info("Many rows share a review's id and differ in their text, so that id marks no repeats.")
+        log.info("Many different texts share a review id, so it is not used to find repeats.")
         rows = rows.assign(review_id="")
     first_rows, found = dict[tuple[Any, ...], int](), {}
     for one in rows.itertuples():

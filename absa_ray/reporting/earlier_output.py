@@ -1,27 +1,52 @@
-"""Tell a file that `predict` wrote from any other, by its content. One whose labels a person has changed is theirs."""
+"""Tell a file that `predict` wrote, and that nobody has edited, from any other.
+
+The cache keeps the checksums of what was written to each path. A file from elsewhere is judged by its content alone.
+"""
 
 import csv
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from absa_ray.config import digest
 from absa_ray.data.checking import CHECKED
+from absa_ray.storage import cache_folder
 
 _HEADER = re.compile(r"(id\t)?text\tterm\tstart\tend\tlabel\t(score_[^\t]+\t){2,}([^\t]+\t)*warning\terror(\t|$)")
 
 
-def is_predictions(path: Path, *, may_be_checked: bool) -> bool:
-    """`may_be_checked`: whether a column of checkers' marks may be the input's own, which `predict` passes on."""
+def _receipt(path: Path) -> Path:
+    return cache_folder() / "predictions" / digest(str(path.resolve()))
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def note_written(path: Path, draft: Path) -> None:
+    """Call it before `draft` becomes `path`, so that a command that is killed in between owns both."""
+    with suppress(OSError):  # `predict` needs no cache, and a server's may be read-only
+        _receipt(path).parent.mkdir(parents=True, exist_ok=True)
+        with _receipt(path).open("a") as receipt:
+            print(_checksum(draft), file=receipt)
+
+
+def is_predictions(path: Path, *, input_has_checked: bool) -> bool:
+    """`input_has_checked`: whether the input has a column `checked`, which `predict` then passes on."""
+    with suppress(OSError):
+        return _checksum(path) in _receipt(path).read_text().split()
     suffix = path.suffix.lower()
     try:
         if suffix in (".jsonl", ".ndjson"):
             with path.open("rb") as file:
                 records = (json.loads(line) for line in file if line.strip())
                 return all("error" in one or all(map(_is_answer, one["aspects"])) for one in records)
-        return all(_holds_answers(rows, may_be_checked) for rows in _tables(path, suffix))
+        return all(_holds_answers(rows, input_has_checked) for rows in _tables(path, suffix))
     except Exception:  # each format has errors of its own, and `predict` writes no file that cannot be read
         return False
 
@@ -31,9 +56,9 @@ def _is_answer(aspect: Mapping[str, Any]) -> bool:
     return "error" in aspect or aspect["scores"][aspect["label"]] == max(aspect["scores"].values())
 
 
-def _holds_answers(rows: Iterator[Sequence[Any]], may_be_checked: bool) -> bool:
+def _holds_answers(rows: Iterator[Sequence[Any]], input_has_checked: bool) -> bool:
     header = list(map(str, next(rows)))
-    if not _HEADER.match("\t".join(header)) or (CHECKED in map(str.lower, header) and not may_be_checked):
+    if not _HEADER.match("\t".join(header)) or (CHECKED in map(str.lower, header) and not input_has_checked):
         return False
     for cells in rows:
         row = dict(zip(header, cells))

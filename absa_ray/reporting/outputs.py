@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from absa_ray.data.checking import CHECKED
 from absa_ray.errors import UserError
-from absa_ray.reporting.earlier_output import is_predictions
+from absa_ray.reporting.earlier_output import is_predictions, note_written
 from absa_ray.reporting.tables import spreadsheet_cell
 from absa_ray.reporting.workbook import workbook
 from absa_ray.syntax.passages import in_groups
@@ -34,8 +34,8 @@ def check_target(path: Path, source: Path) -> None:
 
 
 def _check_replaceable(path: Path, types: Types) -> None:
-    may_be_checked = CHECKED in map(str.lower, types)
-    if path.exists() and path.stat().st_size and not is_predictions(path, may_be_checked=may_be_checked):
+    input_has_checked = CHECKED in map(str.lower, types)
+    if path.exists() and path.stat().st_size and not is_predictions(path, input_has_checked=input_has_checked):
         raise UserError(
             f"{path} is not as `predict` writes it, and may hold somebody's work. Move it, or choose another --out."
         )
@@ -58,11 +58,10 @@ def writer(path: Path | None, types: Types) -> Iterator[Write]:
         yield _lines_to(sys.stdout)
         return
     _check_replaceable(path, types)
-    with (
-        whole_file(path, lambda: _check_replaceable(path, types)) as draft,
-        _WRITERS[path.suffix.lower()](draft, types) as write,
-    ):
-        yield write
+    with whole_file(path, lambda: _check_replaceable(path, types)) as draft:
+        with _WRITERS[path.suffix.lower()](draft, types) as write:
+            yield write
+        note_written(path, draft)
 
 
 def finite(value: Any) -> Any:

@@ -43,7 +43,7 @@ def checked_size(records: Sequence[Any], *, explain: bool) -> int:
             counter.add(occurrences, "each occurrence of a term counts as one")
     if explain:
         characters = sum(len(record["text"]) for record in records if record.get("aspects") is None)
-        cause = f"{_CHARACTERS_AN_ASPECT} characters of texts without aspects count as one"
+        cause = f"{_CHARACTERS_AN_ASPECT} characters of a text whose aspects are to be found count as one"
         counter.add(characters // _CHARACTERS_AN_ASPECT, cause)
     return sum(len(record["text"]) for record in records) + ASPECT_SIZE * max(counter.total, len(records))
 

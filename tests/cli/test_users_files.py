@@ -130,11 +130,14 @@ def test_predict_replaces_no_other_file_nor_its_input_under_another_name(cli, ex
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".xlsx"])
-def test_predictions_in_which_a_person_has_changed_a_label_are_kept(cli, dmmn_run, home, suffix):
+def test_predictions_from_elsewhere_are_kept_once_a_label_is_changed(cli, dmmn_run, home, suffix, monkeypatch):
     predict, out = ("predict", dmmn_run, "~/reviews.csv", "--aspects=soup", f"--out=~/a{suffix}"), home / f"a{suffix}"
     label = absa_ray.load(dmmn_run).predict("The soup was bad today.", ["soup"])["aspects"][0]["label"]
     other = "neutral" if label != "neutral" else "negative"
-    assert cli(*predict)[0] == 0
+    for cache in ("one", "another"):
+        monkeypatch.setenv("ABSA_RAY_CACHE", str(home / cache))
+        assert cli(*predict)[0] == 0
+    monkeypatch.setenv("ABSA_RAY_CACHE", str(home / "a third"))
     if suffix == ".xlsx":
         (book := openpyxl.load_workbook(out)).active["E2"] = other
         book.save(out)
@@ -144,9 +147,17 @@ def test_predictions_in_which_a_person_has_changed_a_label_are_kept(cli, dmmn_ru
     assert "somebody's work" in cli(*predict)[2] and out.read_bytes() == before
 
 
-def test_predictions_are_kept_if_they_have_gained_a_column_of_checkers_marks(cli, extract_run, home):
+def test_predictions_are_kept_after_any_edit(cli, extract_run, home):
+    predict, out = ("predict", extract_run, "~/reviews.csv", "--out=~/a.csv"), home / "a.csv"
+    assert cli(*predict)[0] == 0
+    out.write_text(edited := out.read_text().replace(",soup,", ",The soup,"))
+    assert "somebody's work" in cli(*predict)[2] and out.read_text() == edited
+
+
+def test_predictions_from_elsewhere_are_kept_once_they_gain_a_checked_column(cli, extract_run, home, monkeypatch):
     (home / "marked.csv").write_text("text,checked\nGood tea,x\n")
-    for name, status in (("marked", 0), ("marked", 0), ("reviews", 2)):
+    for cache, (name, status) in enumerate([("marked", 0), ("marked", 0), ("reviews", 2)]):
+        monkeypatch.setenv("ABSA_RAY_CACHE", str(home / str(cache)))
         assert cli("predict", extract_run, f"~/{name}.csv", "--out=~/a.csv")[0] == status
 
 

@@ -101,3 +101,9 @@ def test_a_teacher_that_only_judges_needs_aspects_and_no_gold_rows(cli, parts, d
     assert np.allclose(one.aspects[0].scores, list(answer["aspects"][0]["scores"].values()), atol=1e-3)
     manifest = absa_ray.load(run_without_ray(parts.experiment("dmmn"), tmp_path / "out", changes)).manifest
     assert manifest.data.name == "named.jsonl (model-labelled)"
+
+
+def test_advice_about_the_teachers_texts_names_their_own_option(cli, extract_run, tmp_path):
+    (tmp_path / "texts.csv").write_text("pros,cons\nGreat soup,Bad staff\n")
+    status, _, error = cli("distill", extract_run, "--texts", tmp_path / "texts.csv", "--out", tmp_path / "out")
+    assert status == 2 and "Choose with --text-columns text=pros" in error

@@ -56,7 +56,7 @@ def grid(arms, further_cells=()):
         ({"full": [0.5, 0.6], "x": [FAILED, 0.7]}, "x1", "unequal numbers of seeds"),
         ({"full": [0.5, 0.9], "x": [0.6, NOT_RUN]}, "full1", "60.00 over 1 seed."),
         ({"full": [FAILED], "x": [0.0]}, "x0", "No other arm"),
-        ({"full": [FAILED, NO_DEV, NO_DEV], "x": [NO_DEV] * 3}, "full1", "no score chooses"),
+        ({"full": [FAILED, NO_DEV, NO_DEV], "x": [NO_DEV] * 3}, "full1", "no dev split to rank by"),
     ],
 )
 def test_the_winner_is_the_best_run_of_the_arm_with_the_best_mean_on_dev(arms, run, reason):

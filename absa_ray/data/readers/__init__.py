@@ -55,7 +55,7 @@ def _reader(path: Path, columns: Columns) -> Reader:
         return jsons.read_json
     if _XML.match(head) if plain else head.startswith("<"):
         return semeval.read_xml
-    if plain and not delimited.delimited_header(path, columns, doubted=True):
+    if plain and not delimited.delimited_header(path, columns, maybe_no_table=True):
         return marked.read_reviews
     return delimited.read_delimited
 

@@ -15,12 +15,12 @@ DELIMITERS = ",\t;|"
 NO_DELIMITER = "\uffff"  # with one column there is none, and programs need not quote a comma
 
 
-def delimited_header(path: Path, columns: Columns, *, doubted: bool = False) -> tuple[Header, str] | None:
+def delimited_header(path: Path, columns: Columns, *, maybe_no_table: bool = False) -> tuple[Header, str] | None:
     """The file's likeliest header, and the delimiter that gives it."""
     found = []
     for order, delimiter in enumerate(DELIMITERS + NO_DELIMITER * columns.raw):
         rows = filled_rows(islice(csv_cells(path, delimiter, quoted=True), HEADER_WITHIN))
-        header = find_header(rows, columns, doubted=doubted)
+        header = find_header(rows, columns, maybe_no_table=maybe_no_table)
         if header and (len(rows[header.at]) > 1 or delimiter == NO_DELIMITER):
             found.append((header.evidence, header.at, -len(rows[header.at]), order, header, delimiter))
     return min(found)[-2:] if found else None

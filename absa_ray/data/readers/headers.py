@@ -19,13 +19,13 @@ class Evidence(IntEnum):
 
     TEXT_AND_ASPECTS = 0
     TEXT_AMONG_OTHERS = 1
-    WORDS_ABOVE_FIGURES = 2  # it names no text column, but stands above reviews and above numbers or dates
+    NAMES_ABOVE_FIGURES = 2  # it names no text column, but stands above reviews and above numbers or dates
     TEXT_ALONE = 3  # a title such as "Review" looks the same
-    WORDS_ABOVE_REVIEWS = 4
+    NAMES_ABOVE_REVIEWS = 4
 
     @property
     def names_the_text(self) -> bool:
-        return self not in (self.WORDS_ABOVE_FIGURES, self.WORDS_ABOVE_REVIEWS)
+        return self not in (self.NAMES_ABOVE_FIGURES, self.NAMES_ABOVE_REVIEWS)
 
 
 class Header(NamedTuple):
@@ -34,8 +34,8 @@ class Header(NamedTuple):
     sub_headers: int  # rows below it that hold no answers
 
 
-def find_header(rows: Sequence[Names], columns: Columns, *, doubted: bool = False) -> Header | None:
-    """`rows` are not empty. A file that is `doubted` to be a table at all must open with a header that names its text.
+def find_header(rows: Sequence[Names], columns: Columns, *, maybe_no_table: bool = False) -> Header | None:
+    """`rows` are not empty. A file that is `maybe_no_table` must open with a header that names its text.
 
     "I can call, text, and browse" has a cell `text` too. So a header without an aspect column must be as wide as most
     rows below it, unless it is the first row.
@@ -47,15 +47,17 @@ def find_header(rows: Sequence[Names], columns: Columns, *, doubted: bool = Fals
         alike = 2 * sum(len(row) == len(names) for row in below) > len(below)
         if labelled.is_header(names):
             return Header(Evidence.TEXT_AND_ASPECTS, at, skipped)
-        if not columns.raw or (doubted and at) or not (alike or not (at or doubted)):
+        if not columns.raw or (maybe_no_table and at) or not (alike or not (at or maybe_no_table)):
             continue
-        after_its_like = any(_width(row) >= _width(names) > 1 for row in rows[:at])
+        follows_row_as_wide = any(_width(row) >= _width(names) > 1 for row in rows[:at])
         if columns.is_header(names):
-            if not (after_its_like and _is_data(names, below)):
+            if not (follows_row_as_wide and _is_data(names, below)):
                 found.append(
                     Header(Evidence.TEXT_AMONG_OTHERS if _width(names) > 1 else Evidence.TEXT_ALONE, at, skipped)
                 )
-        elif not (doubted or after_its_like or "text" in columns.given) and (evidence := _unnamed(names, below)):
+        elif not (maybe_no_table or follows_row_as_wide or "text" in columns.given) and (
+            evidence := _unnamed(names, below)
+        ):
             found.append(Header(evidence, at, skipped))
     return min(found, default=None)
 
@@ -78,12 +80,12 @@ def _unnamed(names: Names, below: Sequence[Names]) -> Evidence | None:
     if not (texts := text_columns(sample, by_content=True)):
         return None
     if any(cells and all(map(is_figure, cells)) for cells in sample.values()):
-        return Evidence.WORDS_ABOVE_FIGURES
+        return Evidence.NAMES_ABOVE_FIGURES
     asks = _width(names) > 1 and any(name.endswith("?") for name in texts)
     most_words = 2 if _width(names) < 3 else 6
     short = all(len(name.split()) <= most_words and not name.endswith((".", "!", "?")) for name in names)
     called_so = len(texts) > 1 or TEXT_WORDS.search(texts[0])
-    return Evidence.WORDS_ABOVE_REVIEWS if asks or (short and called_so) else None
+    return Evidence.NAMES_ABOVE_REVIEWS if asks or (short and called_so) else None
 
 
 def _sub_headers(names: Names, below: Sequence[Names]) -> int:

@@ -48,7 +48,7 @@ def _sample(path: Path) -> bytes:
 def _encoding(path: Path, version: tuple[int, int]) -> str:
     from charset_normalizer import from_bytes
 
-    # Its measure of how odd a text looks is kept out of it: by that, it takes some reviews in valid UTF-8 for others.
+    # Chunks of one character turn off the library's score of oddness, which rejects some reviews in valid UTF-8.
     best = from_bytes(_sample(path), steps=1, chunk_size=1, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False)
     if not (found := best.best()):
         raise UserError(NOT_TEXT)

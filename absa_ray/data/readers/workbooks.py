@@ -67,6 +67,6 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         [(table, header)] = found
         for sheet in sheets:
             if sheet is not table:
-                yield Remark(1, "passed_over", f"sheet {sheet.title!r} has no text and aspect columns")
+                yield Remark(1, "passed_over", f"sheet {sheet.title!r}; the records are read from {table.title!r}")
         last = last_row(table)
         yield from read_table(lambda: sheet_cells(table, last), header, columns)
