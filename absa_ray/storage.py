@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import json
 import os
@@ -20,6 +21,11 @@ from absa_ray.errors import UserError
 PARTIAL = ".partial"
 _OBJECT_STORES = ("s3", "gcs")  # an upload appears whole when it ends; a move is a copy, which S3 limits to 5 GiB
 _READS = 20
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def local_path(given: str | os.PathLike[str], what: str) -> Path:

@@ -1,6 +1,5 @@
 """What `predict` does with its arguments: read, answer what no earlier command has, and write."""
 
-import hashlib
 import logging
 import sys
 from collections import deque
@@ -22,6 +21,7 @@ from absa_ray.inference.predictor import Predictor
 from absa_ray.inference.rows import Chunk, Rows, rows_for
 from absa_ray.reporting import outputs
 from absa_ray.reporting.term_summary import TermSummary
+from absa_ray.storage import file_checksum
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,7 @@ class Job:
     terms: tuple[str, ...] = ()
 
     def identity(self, answerer: Answerer) -> str:
-        with self.file.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
+        content = file_checksum(self.file)
         return digest([_VERSION, answerer.identity, content, self.file.suffix, self.columns, self.explain, self.terms])
 
 

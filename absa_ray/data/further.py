@@ -50,22 +50,13 @@ class Further:
         return replace(aspect, opinions=tuple(self._opinions(cells, aspect)), category=self._category(cells))
 
     def unnamed(self, at: int, match: Match) -> tuple[list[Category], list[Aspect]] | None:
-        """For an aspect that stands for no words: its term is NULL, it has a category in place of one, or it has
-        only a label. That last is an opinion, whose evidence is the whole text unless its words are given."""
+        """For an aspect that stands for no words: its term is NULL, or it has only a category or a label."""
         cells = self._cells(at)
         no_term = match.asked.term is None and match.asked.start is None
         name = self._category(cells) if match.no_target or no_term else None
         if not (match.no_target or name):
-            if (
-                not no_term
-                or (label := self.meanings.get(spelling("" if match.asked.label is None else match.asked.label)))
-                is None
-            ):
-                return None
-            if not (words := self._opinions(cells)):
-                words = [_whole(self.row.record["text"])]
-                self.lost.add(OPINIONS)
-            return [], [replace(opinion, label=label) for opinion in words]
+            opinions = self._of_a_label_alone(cells, match.asked.label) if no_term else []
+            return ([], opinions) if opinions else None
         label = self._label(match.asked.label)
         opinions = [replace(opinion, label=label) for opinion in self._opinions(cells)]
         return [Category(name, label)] if name or not opinions else [], opinions
@@ -113,6 +104,15 @@ class Further:
             self._lose(role, str(error))
             return []
         return [item for item in (value if isinstance(value, list) else [value]) if not blank(item)]
+
+    def _of_a_label_alone(self, cells: Mapping[str, Any], given: Any) -> list[Aspect]:
+        """Opinions, whose evidence is the whole text unless their words are given. Empty if `given` is no label."""
+        if given is None or (label := self.meanings.get(spelling(given))) is None:
+            return []
+        if not (words := self._opinions(cells)):
+            words = [_whole(self.row.record["text"])]
+            self.lost.add(OPINIONS)
+        return [replace(opinion, label=label) for opinion in words]
 
     def _label(self, given: Any) -> str | None:
         if not blank(given) and spelling(given) not in self.meanings:

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from absa_ray.config import digest
-from absa_ray.data.cleaning import clean, normalised
+from absa_ray.data.cleaning import normalised
+from absa_ray.data.markup import rendered
 from absa_ray.data.records import Sentence
 
 
@@ -25,7 +26,7 @@ def without(sentences: Sequence[Sentence], held: Sequence[Sentence]) -> list[Sen
     """Less the texts of `held`. Punctuation and markup are ignored too: data sets differ in how they write them."""
 
     def letters(sentence: Sentence) -> str:
-        key = text_key(clean(sentence.text).text)
+        key = text_key(rendered(sentence.text).text)
         return "".join(character for character in key if unicodedata.category(character)[0] != "P") or key
 
     taken = set(map(letters, held))

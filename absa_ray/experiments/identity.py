@@ -1,6 +1,5 @@
 """What makes two runs the same run: their settings, the content of their files, and the version of the code."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -16,6 +15,7 @@ from absa_ray.data.texts import read_texts
 from absa_ray.experiments.folder import RunRecord
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig, Teacher
+from absa_ray.storage import file_checksum
 from absa_ray.syntax.context import WINDOW_WORDS
 from absa_ray.syntax.passages import LONGEST_RUN
 from absa_ray.training import loop
@@ -104,5 +104,4 @@ def _content_hash(path: Path) -> str:
 @cache
 def _file_hash(path: Path, changed: int) -> str:
     """A notebook's process outlives changes to a file."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_checksum(path)

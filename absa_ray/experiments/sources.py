@@ -1,13 +1,12 @@
 """The other models that an experiment names: the parent that its runs start from, and the teacher of its raw texts."""
 
-import hashlib
 from typing import Any
 
 from absa_ray.config import lookup
 from absa_ray.errors import UserError
 from absa_ray.inference.bundle import Manifest, StoredBundle, find_bundle, read_bundle, read_manifest
 from absa_ray.run_config import Source
-from absa_ray.storage import local_path, open_folder
+from absa_ray.storage import file_checksum, local_path, open_folder
 from absa_ray.syntax.parsers import NO_PARSER
 
 _OWN_TO_A_RUN = {"temperature", "confidence", "parent_rate", "parent_share", "teacher_passes"}
@@ -32,9 +31,7 @@ def with_sources(values: dict[str, Any]) -> dict[str, Any]:
         teacher, _ = _pinned("teacher", values["teacher"])
         if not (texts := local_path(str(teacher.get("texts", "")), "--texts")).is_file():
             raise UserError(f"The teacher needs a file of texts to label, and {texts} is none.")
-        with texts.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
-        values = values | {"teacher": teacher | {"texts": str(texts), "content": content}}
+        values = values | {"teacher": teacher | {"texts": str(texts), "content": file_checksum(texts)}}
     if values.get("init") is None:
         return values
     init, parent = _pinned("init", values["init"])

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -107,8 +108,8 @@ def in_languages(export: Export, learnt: Collection[str], *, keep_others: bool) 
     if not learnt:
         return export
     rows = export.rows.copy()
-    of_text = {text: language_of(clean(text[:_LONGEST_CELL]).text) for text in export.texts}
-    languages = rows["text"][rows["status"] == READ].map(of_text).dropna()
+    texts = rows["text"][rows["status"] == READ]
+    languages = texts.map(lambda text: language_of(clean(text[:_LONGEST_CELL]).text)).dropna()
     others = languages[~languages.isin(learnt)]
     if not keep_others:
         rows.loc[others.index, "status"], rows.loc[others.index, "detail"] = OTHER_LANGUAGE, others
@@ -142,8 +143,9 @@ def _status(row: Row) -> tuple[str, str]:
     return (BLANK, shown) if is_placeholder(shown) else (READ, "")
 
 
-def _spellings(path: str) -> set[str]:
-    return {plain_name(path), plain_name(short_path(path))}
+@lru_cache(maxsize=4096)  # every row asks for the same columns
+def _spellings(path: str) -> frozenset[str]:
+    return frozenset([plain_name(path), plain_name(short_path(path))])
 
 
 def _shown(cell: Any) -> str:

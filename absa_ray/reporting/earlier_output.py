@@ -4,7 +4,6 @@ The cache keeps the checksums of what was written to each path. A file from else
 """
 
 import csv
-import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from typing import Any
 
 from absa_ray.config import digest
 from absa_ray.data.checking import CHECKED
-from absa_ray.storage import cache_folder
+from absa_ray.storage import cache_folder, file_checksum
 
 _HEADER = re.compile(r"(id\t)?text\tterm\tstart\tend\tlabel\t(score_[^\t]+\t){2,}([^\t]+\t)*warning\terror(\t|$)")
 
@@ -23,23 +22,18 @@ def _receipt(path: Path) -> Path:
     return cache_folder() / "predictions" / digest(str(path.resolve()))
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def note_written(path: Path, draft: Path) -> None:
     """Call it before `draft` becomes `path`, so that a command that is killed in between owns both."""
     with suppress(OSError):  # `predict` needs no cache, and a server's may be read-only
         _receipt(path).parent.mkdir(parents=True, exist_ok=True)
         with _receipt(path).open("a") as receipt:
-            print(_checksum(draft), file=receipt)
+            print(file_checksum(draft), file=receipt)
 
 
 def is_predictions(path: Path, *, input_has_checked: bool) -> bool:
     """`input_has_checked`: whether the input has a column `checked`, which `predict` then passes on."""
     with suppress(OSError):
-        return _checksum(path) in _receipt(path).read_text().split()
+        return file_checksum(path) in _receipt(path).read_text().split()
     suffix = path.suffix.lower()
     try:
         if suffix in (".jsonl", ".ndjson"):

@@ -2,13 +2,13 @@
 
 import csv
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from absa_ray.data.readers.headers import HEADER_WITHIN, Header, find_header
+from absa_ray.data.readers.headers import Header, find_header
 from absa_ray.data.readers.rows import Columns, Remark, Row
-from absa_ray.data.readers.tables import Cells, filled_rows, no_header, read_table
+from absa_ray.data.readers.tables import Cells, no_header, read_table, top_rows
 from absa_ray.data.readers.text_files import format_suffix, open_text
 
 DELIMITERS = ",\t;|"
@@ -19,7 +19,7 @@ def delimited_header(path: Path, columns: Columns, *, maybe_no_table: bool = Fal
     """The file's likeliest header, and the delimiter that gives it."""
     found = []
     for order, delimiter in enumerate(DELIMITERS + NO_DELIMITER * columns.raw):
-        rows = filled_rows(islice(csv_cells(path, delimiter, quoted=True), HEADER_WITHIN))
+        rows = top_rows(csv_cells(path, delimiter, quoted=True))
         header = find_header(rows, columns, maybe_no_table=maybe_no_table)
         if header and (len(rows[header.at]) > 1 or delimiter == NO_DELIMITER):
             found.append((header.evidence, header.at, -len(rows[header.at]), order, header, delimiter))
@@ -28,7 +28,7 @@ def delimited_header(path: Path, columns: Columns, *, maybe_no_table: bool = Fal
 
 def read_delimited(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     if not (found := delimited_header(path, columns)):
-        readings = (filled_rows(islice(csv_cells(path, one, quoted=True), HEADER_WITHIN)) for one in DELIMITERS)
+        readings = (top_rows(csv_cells(path, one, quoted=True)) for one in DELIMITERS)
         raise no_header(max(readings, key=lambda rows: sorted(map(len, rows))[len(rows) // 2 :][:1]), columns)
     header, delimiter = found
     quoted = _is_quoted(path, delimiter)

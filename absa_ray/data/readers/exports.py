@@ -14,14 +14,8 @@ Cells = Mapping[str, Any]
 
 _ANSWERS = {"reject": "rejected", "ignore": "ignored"}  # Prodigy's
 _ONLY_MARKS = re.compile(r"asp(ect)?([ _-]?term)?|term|target|span", re.IGNORECASE)
-_SPAN_KEYS = (
-    "spans",
-    "entities",
-    "label",
-    "labels",
-    "annotation",
-    "annotations",
-)  # an empty list under these is no aspects
+# An empty list under one of these means no aspects.
+_SPAN_KEYS = ("spans", "entities", "label", "labels", "annotation", "annotations")
 _TOOL_KEYS = {"annotation_id", "_task_hash"}  # Label Studio and Prodigy leave the key out where nothing is marked
 _A_MODELS = re.compile(r"suggest|predict", re.IGNORECASE)  # in the key of spans that are nobody's answer
 

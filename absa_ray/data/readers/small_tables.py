@@ -1,13 +1,11 @@
 """A small table that holds no records, such as a list of topics."""
 
 from collections.abc import Collection
-from itertools import islice
 from pathlib import Path
 
 from absa_ray.data.readers import workbooks
 from absa_ray.data.readers.delimited import DELIMITERS, NO_DELIMITER, csv_cells
-from absa_ray.data.readers.headers import HEADER_WITHIN
-from absa_ray.data.readers.tables import as_names, filled_rows
+from absa_ray.data.readers.tables import as_names, top_rows
 from absa_ray.data.schema import MAX_TEXT
 from absa_ray.errors import UserError
 
@@ -19,7 +17,7 @@ def read_cells(path: Path, known: Collection[str]) -> list[tuple[int, list[str]]
     """
 
     def sets_apart(delimiter: str) -> bool:
-        header, *_ = filled_rows(islice(csv_cells(path, delimiter, quoted=True), HEADER_WITHIN)) or [[]]
+        header, *_ = top_rows(csv_cells(path, delimiter, quoted=True)) or [[]]
         return len(header) > 1 and any(name.casefold() in known for name in header)
 
     if path.suffix.lower() in workbooks.SUFFIXES:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.data.readers.cells import row_from_cells
-from absa_ray.data.readers.headers import Header, Names
+from absa_ray.data.readers.headers import HEADER_WITHIN, Header, Names
 from absa_ray.data.readers.rows import ASPECT_COLUMNS, FURTHER, Columns, Remark, Row
 from absa_ray.data.readers.text_column import SAMPLE_ROWS, Sample, sample_of, text_columns, with_text_column
 from absa_ray.errors import UserError
@@ -20,9 +20,10 @@ def as_names(cells: Sequence[Any] | str) -> list[str]:
     return [] if isinstance(cells, str) else ["" if cell is None else str(cell).strip() for cell in cells]
 
 
-def filled_rows(rows: Iterable[Cells]) -> list[Names]:
-    """To look for a header in. Long cells are cut, so that a huge one costs nothing."""
-    return [[name[:_SEARCHED] for name in names] for _, cells in rows if any(names := as_names(cells))]
+def top_rows(rows: Iterable[Cells]) -> list[Names]:
+    """The filled rows among which a header may be. Long cells are cut, so that a huge one costs nothing."""
+    top = (as_names(cells) for _, cells in islice(rows, HEADER_WITHIN))
+    return [[name[:_SEARCHED] for name in names] for names in top if any(names)]
 
 
 def no_header(rows: Sequence[Names], columns: Columns) -> UserError:
@@ -75,7 +76,8 @@ def read_table(rows: Callable[[], Iterable[Cells]], header: Header, columns: Col
         elif isinstance(cells, str):
             yield Row(line, error=cells, sheet_row=number)
         elif shown == names:
-            yield from [Remark(line, "passed_over", "the header again")] * (position > header.at)
+            if position > header.at:
+                yield Remark(line, "passed_over", "the header again")
         elif position <= header.at + header.sub_headers:
             yield Remark(line, "passed_over", "a row that describes the survey's questions")
         else:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from absa_ray.data.readers.headers import HEADER_WITHIN, Evidence, Header, find_header
+from absa_ray.data.readers.headers import Evidence, Header, find_header
 from absa_ray.data.readers.rows import Columns, Remark, Row
-from absa_ray.data.readers.tables import Cells, filled_rows, no_header, read_table
+from absa_ray.data.readers.tables import Cells, no_header, read_table, top_rows
 from absa_ray.errors import UserError
 
 GUIDE_SHEET = "How to check"  # in what `suggest` writes
@@ -56,7 +55,7 @@ def _precedence(header: Header) -> tuple[bool, bool]:
 def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     with path.open("rb") as file:
         sheets = [sheet for sheet in open_workbook(file).worksheets if sheet.title != GUIDE_SHEET]
-        tops = [filled_rows(islice(sheet_cells(sheet, None), HEADER_WITHIN)) for sheet in sheets]
+        tops = [top_rows(sheet_cells(sheet, None)) for sheet in sheets]
         found = [(sheet, header) for sheet, rows in zip(sheets, tops) if (header := find_header(rows, columns))]
         if not found:
             raise no_header(max(tops, key=len, default=[]), columns)
