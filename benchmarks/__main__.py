@@ -16,7 +16,7 @@ from benchmarks.workload import Workload, random_bert
 PARTS = (
     "training",
     "inference",
-    "finding",
+    "extraction",
     "formats",
     "startup",
     "analysis",

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import absa_ray
 from absa_ray.data.dataset import read_dataset
+from absa_ray.evaluation.metrics import split_scores
 from absa_ray.inference.precision import PRECISIONS
 from absa_ray.inference.predictor import Predictor
-from absa_ray.training.evaluation import predict_labelled
-from absa_ray.training.metrics import split_scores
+from absa_ray.training.scoring import predict_labelled
 from benchmarks.timing import Row
 from benchmarks.workload import Workload
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import torch
 
+from absa_ray.bundle.files import DataInfo, Manifest, ParserInfo, save_bundle
 from absa_ray.data.dataset import Dataset, SplitConfig
 from absa_ray.data.records import LABELS, Sentence
-from absa_ray.experiments.definition import load_experiment
-from absa_ray.inference.bundle import DataInfo, Manifest, ParserInfo, save_bundle
+from absa_ray.experiments.config.definition import load_experiment
+from absa_ray.io.storage import Folder
 from absa_ray.models.registry import model_class
-from absa_ray.storage import Folder
-from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
-from absa_ray.syntax.windows import windows
+from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
+from absa_ray.text.windows import windows
 from absa_ray.training.loop import Trainer
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 
 from absa_ray.api.preparing import RunArguments, prepare
-from absa_ray.experiments.folder import RunFolder
 from absa_ray.experiments.grid import Grid
-from absa_ray.experiments.inputs import Inputs
-from absa_ray.experiments.run import TrainingRun
+from absa_ray.experiments.run.inputs import Inputs
+from absa_ray.experiments.run.training_run import TrainingRun
+from absa_ray.experiments.store.folder import RunFolder
 
 
 def train_alone(experiment: str | None, data: Path, out: Path, **options: Any) -> RunFolder:

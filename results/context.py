@@ -12,11 +12,11 @@ from defusedxml import ElementTree
 
 import absa_ray
 from absa_ray.data.records import ROOT, Aspect, Sentence, Span, Tree
+from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1, SplitResults
+from absa_ray.evaluation.significance import difference
 from absa_ray.inference.predictor import Predictor
-from absa_ray.reporting.statistics import difference
-from absa_ray.syntax.context import WINDOW_WORDS, sentence_breaks
-from absa_ray.syntax.parsers import with_trees
-from absa_ray.training.metrics import ACCURACY, MACRO_F1, Predictions
+from absa_ray.text.context import WINDOW_WORDS, sentence_breaks
+from absa_ray.text.parsers import with_trees
 from results import tables
 
 #: How many sentences before and after the aspect's own, while 100 words hold them.
@@ -62,11 +62,11 @@ def excerpts(review: Sentence, before: int, after: int) -> Iterator[Sentence]:
         yield replace(review, aspects=tuple(aspects), tree=part)
 
 
-def _predictions(model: Predictor, some: Sequence[Sentence], choice: tuple[int, int] | None) -> Predictions:
+def _predictions(model: Predictor, some: Sequence[Sentence], choice: tuple[int, int] | None) -> SplitResults:
     parts = [(at, part) for at, one in enumerate(some) for part in (excerpts(one, *choice) if choice else [one])]
     places = [(at, aspect.start) for at, part in parts for aspect in part.aspects]
     order = sorted(range(len(places)), key=places.__getitem__)
-    return Predictions.of(some, model.calibrated_logits([part for _, part in parts])[order], model.labels)
+    return SplitResults.of(some, model.calibrated_logits([part for _, part in parts])[order], model.labels)
 
 
 def compare(path: str, models: Sequence[Predictor]) -> Iterator[dict[str, str]]:

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from absa_ray.experiments.folder import FULL, ExperimentFolder
-from absa_ray.reporting.comparison import compare
-from absa_ray.reporting.content import Study
-from absa_ray.reporting.statistics import difference
-from absa_ray.storage import open_folder
-from absa_ray.training.metrics import ACCURACY, MACRO_F1, Predictions
+from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1, SplitResults
+from absa_ray.evaluation.significance import difference
+from absa_ray.experiments.store.folder import FULL, ExperimentFolder
+from absa_ray.io.storage import open_folder
+from absa_ray.reports.comparison import compare
+from absa_ray.reports.content import Study
 from results import tables
 
 
-def effects(arms: Mapping[str, list[Predictions]]) -> Iterator[dict[str, str]]:
+def effects(arms: Mapping[str, list[SplitResults]]) -> Iterator[dict[str, str]]:
     """The intervals take the other choices' effects for noise, so they err on the wide side."""
     choices = dict.fromkeys(choice for arm in arms if arm != FULL for choice in arm.split("-"))
     for choice in choices:

@@ -4,8 +4,8 @@ import sys
 
 import pandas as pd
 
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.storage import open_folder
+from absa_ray.experiments.store.folder import ExperimentFolder
+from absa_ray.io.storage import open_folder
 from results import tables
 
 _SCORES = {"dev_accuracy": "Accuracy", "dev_macro_f1": "Macro-F1"}

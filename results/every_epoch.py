@@ -12,15 +12,15 @@ import pandas as pd
 import torch
 
 from absa_ray.api.preparing import RunArguments, prepare
-from absa_ray.experiments.definition import parse_settings
-from absa_ray.experiments.folder import RunRecord
+from absa_ray.evaluation.metrics import split_scores
+from absa_ray.experiments.config.definition import parse_settings
 from absa_ray.experiments.grid import Grid
-from absa_ray.experiments.inputs import Inputs
-from absa_ray.experiments.run import Report, TrainingRun
+from absa_ray.experiments.run.inputs import Inputs
+from absa_ray.experiments.run.training_run import Report, TrainingRun
+from absa_ray.experiments.store.folder import RunRecord
 from absa_ray.inference.devices import keep_freed_memory
-from absa_ray.reporting.facts import facts_of
+from absa_ray.reports.facts import facts_of
 from absa_ray.training.loop import Trainer
-from absa_ray.training.metrics import split_scores
 from results import tables
 
 _METRICS = ("accuracy", "macro_f1")

@@ -15,17 +15,17 @@ import numpy as np
 import pandas as pd
 import torch
 
-from absa_ray.cluster.answering import Answerer
+from absa_ray.cluster.backend import PredictionBackend
 from absa_ray.data.dataset import read_dataset
 from absa_ray.data.records import LABELS, Aspect, Sentence, gold_labels
 from absa_ray.data.splits import text_key
-from absa_ray.experiments.teaching import model_labelled
+from absa_ray.evaluation.metrics import LABELLED_F1, SplitResults, split_scores
+from absa_ray.evaluation.significance import difference, holm, verdict
 from absa_ray.inference.devices import hardware, has_bfloat16, keep_freed_memory
 from absa_ray.inference.predictor import Predictor
-from absa_ray.reporting.statistics import difference, holm, verdict
-from absa_ray.suggestions.choice import choose
-from absa_ray.training.evaluation import predict_labelled
-from absa_ray.training.metrics import LABELLED_F1, Predictions, split_scores
+from absa_ray.labelling.selection import choose
+from absa_ray.labelling.teacher import model_labelled
+from absa_ray.training.scoring import predict_labelled
 from absa_ray.training.tasks import FINDING, Answers
 from results import keep, tables
 from results.alone import train_alone
@@ -53,7 +53,7 @@ def _folder(path: Path, **splits: Sequence[Sentence]) -> Path:
 
 def _setfit(
     python: str, folder: Path, task: dict[str, Any], train: list[Sentence], test: list[Sentence]
-) -> Predictions:
+) -> SplitResults:
     if not (folder / "answers.json").exists():
         splits = {name: [one.judged().to_record() for one in some] for name, some in (("train", train), ("test", test))}
         folder.mkdir(exist_ok=True)
@@ -74,12 +74,12 @@ def _setfit(
 
 def _arms(
     parent: str, domain: str, out: Path, setfit: str | None
-) -> dict[str, list[tuple[Predictions, list[Sentence]]]]:
+) -> dict[str, list[tuple[SplitResults, list[Sentence]]]]:
     """Each draw's test predictions and training texts. A draw is a random half of the training split."""
     files, model = read_dataset(domain).files, Predictor.load(parent)
     pool, test = list({text_key(one.text): one for one in files["train"].sentences}.values()), files["test"].sentences
     bare = [Sentence(one.text, (), id=at) for at, one in enumerate(pool)]
-    labelled = model_labelled(Answerer(model), bare)
+    labelled = model_labelled(PredictionBackend(model), bare)
     arms: dict[str, list[tuple[Any, list[Sentence]]]] = {"parent": [(predict_labelled(model, test), [])]}
     for draw in range(DRAWS):
         half = random.Random(draw).sample(labelled, len(pool) // 2)
@@ -108,7 +108,7 @@ def _arms(
 
 
 def _rows(
-    domain: str, arms: dict[str, list[tuple[Predictions, list[Sentence]]]], facts: dict[str, Any]
+    domain: str, arms: dict[str, list[tuple[SplitResults, list[Sentence]]]], facts: dict[str, Any]
 ) -> Iterator[dict[str, Any]]:
     """The first arm is the reference."""
     test, sides = read_dataset(domain).files["test"].sentences, [[one for one, _ in runs] for runs in arms.values()]

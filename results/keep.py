@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from absa_ray.experiments.folder import FULL, ExperimentFolder
-from absa_ray.reporting.comparison import Arm, compare
-from absa_ray.reporting.content import Study
-from absa_ray.reporting.facts import facts_of
-from absa_ray.reporting.statistics import Difference
-from absa_ray.storage import open_folder
-from absa_ray.training.metrics import OF_FINDING, majority_of
+from absa_ray.evaluation.metrics import EXTRACTION_METRICS, majority_of
+from absa_ray.evaluation.significance import Difference
+from absa_ray.experiments.store.folder import FULL, ExperimentFolder
+from absa_ray.io.storage import open_folder
+from absa_ray.reports.comparison import Arm, compare
+from absa_ray.reports.content import Study
+from absa_ray.reports.facts import facts_of
 from results import tables
 
 _FACTS = ("epochs", "best_epoch", "seconds", "model", "encoder", "parser", "hardware", "precision")
@@ -26,7 +26,7 @@ def _percent(value: float | None) -> float | None:
 def score_cells(scores: dict[str, Any]) -> dict[str, float | None]:
     return (
         {name: _percent(scores.get(name)) for name in ("accuracy", "macro_f1", "robustness")}
-        | {metric.key: _percent(metric.read(scores)) for metric in OF_FINDING if "extraction" in scores}
+        | {metric.key: _percent(metric.read(scores)) for metric in EXTRACTION_METRICS if "extraction" in scores}
         | {f"majority_{name}": _percent(majority_of(scores)[name]) for name in ("accuracy", "macro_f1")}
     )
 

@@ -27,7 +27,7 @@ def main(file: str, column: str, folder: str) -> None:
     rng = np.random.default_rng(0)
     shuffled = (reviews.assign(group=rng.permutation(reviews["group"].to_numpy())) for _ in range(SHUFFLES))
     false = sum(bool(surviving(one, topics)[0]) for one in shuffled)
-    row = {"Comparisons": compared, "Findings": len(real), "Shuffles": SHUFFLES}
+    row = {"Comparisons": compared, "SpanMatches": len(real), "Shuffles": SHUFFLES}
     tables.store("shuffles", pd.DataFrame([row | {"… with a finding": f"{false} ({false / SHUFFLES:.1%})"}]))
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from absa_ray.reporting.tables import Table
-from absa_ray.training.metrics import OF_FINDING
+from absa_ray.evaluation.metrics import EXTRACTION_METRICS
+from absa_ray.io.tables import Table
 
 FOLDER = Path(__file__).parent
 PAGES = (FOLDER.parent / "README.md", FOLDER.parent / "docs/results.md")
@@ -39,7 +39,7 @@ def _pair(run: pd.Series, whose: str) -> str:
 def _row(runs: pd.DataFrame) -> dict[str, str]:
     first = runs.iloc[0]
     gap = [float(first[f"gap_{name}"]) for name in GAP] if first["verdict"] else None
-    found = [metric for metric in OF_FINDING if metric.key in runs]
+    found = [metric for metric in EXTRACTION_METRICS if metric.key in runs]
     return {
         "Model": first["model"],
         "On": first["encoder"],

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 import absa_ray
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.reporting.content import Study
-from absa_ray.storage import open_folder
-from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
-from absa_ray.training.metrics import Predictions
+from absa_ray.evaluation.metrics import SplitResults
+from absa_ray.experiments.store.folder import ExperimentFolder
+from absa_ray.io.storage import open_folder
+from absa_ray.reports.content import Study
+from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
 from results import context, effects, every_epoch, keep, probe, tables
 from tests.tiny import run_without_ray
 
@@ -62,7 +62,7 @@ def test_seeds_from_two_folders_add_up_only_where_the_experiment_is_the_same(par
 
 def test_a_choices_effect_is_the_gap_between_the_runs_with_and_without_it():
     def runs(right):
-        return [Predictions(np.arange(20), np.zeros(20, int), np.eye(3)[(np.arange(20) >= right).astype(int)])]
+        return [SplitResults(np.arange(20), np.zeros(20, int), np.eye(3)[(np.arange(20) >= right).astype(int)])]
 
     found = effects.effects({"full": runs(10), "a": runs(14), "b": runs(9), "a-b": runs(13)})
     assert [(row["Choice"], row["Δ accuracy"].split()[0]) for row in found] == [("a", "+20.00"), ("b", "-5.00")]

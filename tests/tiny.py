@@ -14,8 +14,8 @@ from absa_ray.data.dataset import read_dataset
 from absa_ray.data.records import LABELS, OPINIONS, WITH_OPINION
 from absa_ray.models.base import IGNORED, to_device
 from absa_ray.models.registry import model_class
-from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
-from absa_ray.syntax.windows import windows
+from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
+from absa_ray.text.windows import windows
 from absa_ray.training.tasks import FINDING
 from tests import marked
 
@@ -113,7 +113,7 @@ def prepared_grid(experiment, out, changes=None, command="train"):
     """A grid's folder with its specs and inputs, as its workers would find it."""
     from absa_ray.api.preparing import RunArguments, prepare
     from absa_ray.experiments.grid import Grid
-    from absa_ray.experiments.inputs import Inputs
+    from absa_ray.experiments.run.inputs import Inputs
 
     grid = Grid(command, *prepare(experiment, [], RunArguments(settings=changes), {}), str(out))
     grid.session.folder.save_plan(grid.session.plan)
@@ -126,7 +126,7 @@ def prepared_grid(experiment, out, changes=None, command="train"):
 
 def run_without_ray(experiment, out, changes=None, command="train"):
     from absa_ray.experiments.best import publish
-    from absa_ray.experiments.run import TrainingRun
+    from absa_ray.experiments.run.training_run import TrainingRun
 
     grid = prepared_grid(experiment, out, changes, command)
     for id in grid.work:

@@ -17,16 +17,16 @@ from absa_ray.api.arguments import (
     data_location,
     log_progress,
 )
-from absa_ray.cluster.answering import Answerer
+from absa_ray.cluster.backend import PredictionBackend
 from absa_ray.config import digest
 from absa_ray.errors import UserError
 from absa_ray.inference.journal import open_journal
 from absa_ray.inference.predictor import Predictor
 from absa_ray.inference.rows import CANNOT_FIND
 from absa_ray.insights import EMBEDDER
+from absa_ray.io.storage import local_path
+from absa_ray.io.tables import Shown
 from absa_ray.models.registry import finds_aspects
-from absa_ray.reporting.tables import Shown
-from absa_ray.storage import local_path
 
 if TYPE_CHECKING:
     from absa_ray.insights.findings import Findings
@@ -85,8 +85,8 @@ def analyze(
     file, out = local_path(data_location(reviews), "FILE"), local_path(out, "--out")
     own = None if topics is None else local_path(topics, "--topics")
     files.check_target(out, file, own)
-    answerer = Answerer(model, device, precision, cluster)
-    manifest = answerer.manifest
+    backend = PredictionBackend(model, device, precision, cluster)
+    manifest = backend.manifest
     if not finds_aspects(manifest.config.model.name):
         raise UserError(f"analyze needs aspects to be found, and {CANNOT_FIND}.")
     sides_of(manifest)
@@ -96,10 +96,10 @@ def analyze(
         log.info("%s", sentence)
     export = in_languages(export, manifest.data.languages, keep_others=keep_other_languages)
     embed, texts = Embedder(embedder), export.texts
-    identity = digest([_VERSION, answerer.identity, texts])
+    identity = digest([_VERSION, backend.identity, texts])
     with open_journal(out / "insights", keep=True) as journal:
         records = [{"text": text} for text in texts]
-        answered = journal.over_texts(identity, records, partial(answerer.answer, Predictor.predict_grouped))
+        answered = journal.over_texts(identity, records, partial(backend.answer, Predictor.predict_grouped))
         with closing(answered):
             export, mentions = collect(export, progress(chain.from_iterable(answered), len(texts)))
         found = analyse(export, mentions, manifest, embed, grouping)

@@ -9,7 +9,7 @@ from typing import Any
 from absa_ray.config import digest
 from absa_ray.errors import UserError
 from absa_ray.inference.predictor import Predictor
-from absa_ray.storage import cache_folder, open_folder
+from absa_ray.io.storage import cache_folder, open_folder
 
 Location = str | os.PathLike[str]
 ModelArgument = Location | Predictor

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from absa_ray.api.arguments import Location, ModelArgument, ReadArguments, as_flag, log_progress, source_section
+from absa_ray.bundle.files import find_bundle, read_manifest
 from absa_ray.data.dataset import ReadOptions
 from absa_ray.data.labels import parse_set
 from absa_ray.data.pool import Data, read_data
 from absa_ray.data.records import USUAL_LABELS, LabelSet
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import Experiment, last_of_each, load_experiment
-from absa_ray.experiments.teaching import taught
-from absa_ray.inference.bundle import find_bundle, read_manifest
+from absa_ray.experiments.config.definition import Experiment, last_of_each, load_experiment
+from absa_ray.labelling.teacher import taught
 
 log = logging.getLogger(__name__)
 

@@ -12,20 +12,20 @@ from absa_ray.api.arguments import (
     data_locations,
     log_progress,
 )
-from absa_ray.cluster.answering import Answerer, placement
+from absa_ray.bundle.files import Manifest, read_manifest
+from absa_ray.cluster.backend import PredictionBackend, placement
 from absa_ray.data.dataset import ReadOptions
 from absa_ray.data.labels import parse_set
 from absa_ray.data.pool import Data, read_data
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import FULL
-from absa_ray.experiments.kept import kept_models
-from absa_ray.inference.bundle import Manifest, read_manifest
+from absa_ray.experiments.store.folder import FULL
+from absa_ray.experiments.store.retained import retained_models
 from absa_ray.inference.devices import hardware, open_device
 from absa_ray.inference.predictor import Predictor
-from absa_ray.reporting.scores import flat_scores, model_facts, score_tables
-from absa_ray.reporting.tables import Shown, Table
-from absa_ray.reporting.transfer import transfer_tables
-from absa_ray.training import evaluation
+from absa_ray.io.tables import Shown, Table
+from absa_ray.reports.scores import flat_scores, model_facts, score_tables
+from absa_ray.reports.transfer import transfer_tables
+from absa_ray.training import scoring
 from absa_ray.training.tasks import task_of
 
 
@@ -73,21 +73,21 @@ def evaluate(
         raise UserError("evaluate needs data.")
     how = {"hardware": hardware(open_device(device)), "precision": precision}
     if not each:
-        answerer = Answerer(model, device, precision)
-        dataset = _read(sources, answerer.manifest, given)
-        result = evaluation.evaluate(answerer.predictor, dataset, split) | how
+        backend = PredictionBackend(model, device, precision)
+        dataset = _read(sources, backend.manifest, given)
+        result = scoring.evaluate(backend.predictor, dataset, split) | how
         return Scores(result, score_tables(result, f"{dataset.name}, {result['split']}", model_facts([result])))
 
     models: list[tuple[ModelArgument, str, str]]  # each with the data that it was trained on, and its arm
     if isinstance(model, Predictor):
         models, manifest = [(model, model.manifest.data.name, FULL)], model.manifest
     else:
-        kept = kept_models(os.fspath(model))
+        kept = retained_models(os.fspath(model))
         models, manifest = [(one.bundle.location, one.data, one.arm) for one in kept], read_manifest(kept[0].bundle)
     datasets, results = [_read([source], manifest, given) for source in sources], []
     if len({dataset.name for dataset in datasets}) < len(datasets):
         raise UserError("Two data sets have the same name. Give each once, or rename a file.")
     for one, trained_on, arm in models:
-        predictor, place = Answerer(one, device, precision).predictor, {"trained_on": trained_on, "arm": arm}
-        results += [evaluation.evaluate(predictor, dataset, split) | how | place for dataset in datasets]
+        predictor, place = PredictionBackend(one, device, precision).predictor, {"trained_on": trained_on, "arm": arm}
+        results += [scoring.evaluate(predictor, dataset, split) | how | place for dataset in datasets]
     return Scores(results, transfer_tables(results))

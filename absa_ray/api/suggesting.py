@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.api.arguments import Location, ModelArgument
-from absa_ray.cluster.answering import Answerer
+from absa_ray.cluster.backend import PredictionBackend
 from absa_ray.data.records import Sentence
 from absa_ray.data.splits import without
 from absa_ray.data.texts import read_texts
 from absa_ray.errors import UserError
-from absa_ray.experiments.teaching import model_labelled, texts_for
-from absa_ray.reporting.workbook import fits_a_cell
-from absa_ray.storage import local_path
-from absa_ray.suggestions import forms
-from absa_ray.suggestions.choice import choose
-from absa_ray.writing import full_disk_as_user_error, whole_file
+from absa_ray.io.storage import local_path
+from absa_ray.io.workbook import fits_a_cell
+from absa_ray.io.writing import full_disk_as_user_error, whole_file
+from absa_ray.labelling import sheets as forms
+from absa_ray.labelling.selection import choose
+from absa_ray.labelling.teacher import model_labelled, texts_for
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,8 @@ def suggest(
 ) -> list[Path]:
     """Gives the files that it wrote. It replaces none."""
     file, out = local_path(file, "FILE"), local_path(out, "--out")
-    files, answerer = forms.files_of(out), Answerer(model, device, precision, cluster)
-    manifest = answerer.manifest
+    files, backend = forms.files_of(out), PredictionBackend(model, device, precision, cluster)
+    manifest = backend.manifest
     labelled = [one for path in skip for one in _skipped(local_path(path, "--skip"), columns)]
     every = texts_for(manifest, file, columns)
     new = without([one for one, seen in zip(every, manifest.seen(every)) if not seen], labelled)
@@ -64,7 +64,7 @@ def suggest(
         raise UserError(f"{file} has no review left to suggest.")
     if len(fitting) < count:
         log.warning("Only %d reviews are left to suggest, not %d.", len(fitting), count)
-    chosen = choose(model_labelled(answerer, fitting), count)
+    chosen = choose(model_labelled(backend, fitting), count)
     with full_disk_as_user_error(out), ExitStack() as drafts:
         for path, content in zip(files, forms.contents(out, chosen, manifest.id)):
             drafts.enter_context(whole_file(path, partial(_refuse_to_replace, path))).write_bytes(content)

@@ -16,13 +16,13 @@ from absa_ray.api.arguments import (
     source_section,
 )
 from absa_ray.api.preparing import RunArguments, prepare
-from absa_ray.cluster.answering import placement
+from absa_ray.bundle.files import find_bundle, read_manifest
+from absa_ray.cluster.backend import placement
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.inference.bundle import find_bundle, read_manifest
+from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.inference.predictor import Predictor
+from absa_ray.io.tables import Shown
 from absa_ray.models.registry import finds_aspects
-from absa_ray.reporting.tables import Shown
 
 if TYPE_CHECKING:
     from absa_ray.experiments.grid import Grid
@@ -34,8 +34,8 @@ class Results(Shown):
     """`runs` has a row for each run, as results.csv does. It stands for its folder wherever a path is taken."""
 
     def __init__(self, folder: ExperimentFolder) -> None:
-        from absa_ray.reporting.content import Study
-        from absa_ray.reporting.report import PAGE, write_report
+        from absa_ray.reports.content import Study
+        from absa_ray.reports.report import PAGE, write_report
 
         self._study = Study(folder)
         sections = write_report(self._study)

@@ -37,12 +37,12 @@ def check(
     ordered: Ordered = False,
 ) -> None:
     """Count what the data holds and list its problems. Exits with 2 if any is an error."""
-    from absa_ray.data.check import summarise
     from absa_ray.data.dataset import ReadOptions
     from absa_ray.data.labels import parse_set
     from absa_ray.data.pool import read_data
     from absa_ray.data.records import USUAL_LABELS
-    from absa_ray.reporting.tables import Table
+    from absa_ray.data.summary import summarise
+    from absa_ray.io.tables import Table
 
     dataset = read_data(source, ReadOptions(columns, labels, parse_set(label_set, ordered) or USUAL_LABELS))
     summary = summarise(dataset)
@@ -112,7 +112,7 @@ def install(
     name: Annotated[str, Argument(help="spacy, stanza, spacy:MODEL or stanza:LANGUAGE.")] = "spacy",
 ) -> None:
     """Install a parser's model, or a spaCy model for its word vectors."""
-    from absa_ray.syntax.parsers import full_name, install_parser
+    from absa_ray.text.parsers import full_name, install_parser
 
     install_parser(name)
     print(f"{full_name(name)} is installed.")

@@ -27,7 +27,7 @@ Seed = Annotated[int | None, Option(min=0, help="The training seed. It does not 
 
 def _arguments(context: Context) -> dict[str, Any]:
     """A command's parameters have the names of its function's."""
-    from absa_ray.experiments.definition import parse_settings
+    from absa_ray.experiments.config.definition import parse_settings
 
     return context.params | {"settings": parse_settings(context.params["settings"] or [])}
 
@@ -112,7 +112,7 @@ def ablate(
     from absa_ray import api
     from absa_ray.api.preparing import RunArguments
     from absa_ray.api.training import planned_grid
-    from absa_ray.reporting.tables import Table
+    from absa_ray.io.tables import Table
 
     arguments = _arguments(context)
     if not arguments.pop("dry_run"):

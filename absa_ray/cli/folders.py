@@ -16,10 +16,10 @@ def report(
     out: Annotated[str, Option(help="Where a comparison of several goes.")] = "comparison",
 ) -> None:
     """Rebuild each run's report and, given several, compare them with the first."""
-    from absa_ray.experiments.folder import PLAN, ExperimentFolder
-    from absa_ray.reporting.content import Study
-    from absa_ray.reporting.report import PAGE, write_comparison, write_report
-    from absa_ray.storage import open_folder
+    from absa_ray.experiments.store.folder import PLAN, ExperimentFolder
+    from absa_ray.io.storage import open_folder
+    from absa_ray.reports.content import Study
+    from absa_ray.reports.report import PAGE, write_comparison, write_report
 
     studies, target = [Study(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
     if len(studies) > 1 and target.has(PLAN):
@@ -39,9 +39,9 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List experiments, with the scores of their best models."""
-    from absa_ray.reporting.listing import experiments_in, shown
-    from absa_ray.reporting.tables import Table
-    from absa_ray.storage import default_storage, open_folder
+    from absa_ray.io.storage import default_storage, open_folder
+    from absa_ray.io.tables import Table
+    from absa_ray.reports.listing import experiments_in, shown
 
     places = list(map(open_folder, folders or ["runs"] * Path("runs").is_dir())) + [default_storage()] * (not folders)
     if absent := [place for place in places if folders and not place.has("")]:
@@ -63,15 +63,15 @@ def ensemble(
     arm: Annotated[str | None, Option(help="Of a grid, only this arm's models.")] = None,
 ) -> None:
     """Average models into one bundle, which predicts, serves and teaches like any other."""
-    from absa_ray.experiments.kept import kept_models
-    from absa_ray.inference.averaging import averaged
-    from absa_ray.inference.bundle import MANIFEST, read_bundle
-    from absa_ray.output_folder import OutputFolder
-    from absa_ray.storage import open_folder
+    from absa_ray.bundle.ensembles import averaged
+    from absa_ray.bundle.files import MANIFEST, read_bundle
+    from absa_ray.experiments.store.retained import retained_models
+    from absa_ray.io.output_folder import OutputFolder
+    from absa_ray.io.storage import open_folder
 
     output = OutputFolder(target := open_folder(out), "ensemble", last=MANIFEST, starts_empty=True)
     output.check()
-    found = [one for model in models for one in kept_models(model)]
+    found = [one for model in models for one in retained_models(model)]
     if not (chosen := [one for one in found if arm in (None, one.arm)]):
         raise UserError(f"No kept model is of the arm {arm}, only of {', '.join(sorted({one.arm for one in found}))}.")
     bundle = averaged([read_bundle(one.bundle) for one in chosen])
@@ -83,9 +83,9 @@ def ensemble(
 
 def export(model: Model, out: Annotated[Path, Option(help="A new folder, or an earlier export's.")]) -> None:
     """Write a finder as ONNX, with an example that needs no torch, and its encoder as a Hugging Face folder."""
-    from absa_ray.inference.bundle import find_bundle, read_bundle
-    from absa_ray.inference.exporting import folder
-    from absa_ray.storage import local_path
+    from absa_ray.bundle.export import folder
+    from absa_ray.bundle.files import find_bundle, read_bundle
+    from absa_ray.io.storage import local_path
 
     out = local_path(out, "--out")
     print(*map(printable, folder.export(read_bundle(find_bundle(model)).load(), out)), sep="\n")

@@ -27,7 +27,7 @@ from absa_ray.cli.options import (
 from absa_ray.cli.terminal import printable, progress_bar, resumable, show_tables
 from absa_ray.errors import UserError
 from absa_ray.insights import EMBEDDER
-from absa_ray.storage import local_path
+from absa_ray.io.storage import local_path
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def predict(
 ) -> None:
     """Judge a file's aspects, or find them, row by row and in order. A bad row gets an `error`; the rest go on."""
     from absa_ray.cli.predict import Job, predict_file
-    from absa_ray.data.cleaning import clean
+    from absa_ray.data.spans.cleaning import clean
 
     cluster = cluster_settings(distributed, settings)
     terms = tuple(term for given in aspects or () for part in given.split(",") if (term := clean(part).text))

@@ -37,7 +37,7 @@ def cluster_settings(distributed: bool, settings: list[str] | None) -> dict[str,
         raise UserError("--set describes a cluster. Add --distributed, or leave it out.")
     if not distributed:
         return None
-    from absa_ray.experiments.definition import parse_settings
+    from absa_ray.experiments.config.definition import parse_settings
 
     return parse_settings(settings or [])
 

@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.cli.terminal import progress_bar, show_tables
-from absa_ray.cluster.answering import Answer, Answerer
+from absa_ray.cluster.backend import Answer, PredictionBackend
 from absa_ray.config import digest
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns
 from absa_ray.errors import UserError
+from absa_ray.inference import writers as outputs
 from absa_ray.inference.journal import Answers, Journal, open_journal
 from absa_ray.inference.predictor import Predictor
 from absa_ray.inference.rows import Chunk, Rows, rows_for
-from absa_ray.reporting import outputs
-from absa_ray.reporting.term_summary import TermSummary
-from absa_ray.storage import file_checksum
+from absa_ray.io.storage import file_checksum
+from absa_ray.reports.term_summary import TermSummary
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +38,9 @@ class Job:
     precision: str
     terms: tuple[str, ...] = ()
 
-    def identity(self, answerer: Answerer) -> str:
+    def identity(self, backend: PredictionBackend) -> str:
         content = file_checksum(self.file)
-        return digest([_VERSION, answerer.identity, content, self.file.suffix, self.columns, self.explain, self.terms])
+        return digest([_VERSION, backend.identity, content, self.file.suffix, self.columns, self.explain, self.terms])
 
 
 @dataclass
@@ -99,9 +99,9 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Mapping[
         columns = Columns.parse(job.columns)
         if not job.file.is_file():  # before the model's long load
             raise UserError(f"{job.file} is not a file.")
-        answerer = Answerer(job.model, job.device, job.precision, cluster)
-        predictor = answerer.predictor
-        answer = partial(answerer.answer, partial(Predictor.predict_grouped, explain=job.explain))
+        backend = PredictionBackend(job.model, job.device, job.precision, cluster)
+        predictor = backend.predictor
+        answer = partial(backend.answer, partial(Predictor.predict_grouped, explain=job.explain))
         further = predictor.answer_fields
         rows = rows_for(lambda raw: read_rows(job.file, replace(columns, raw=raw)), str(job.file), further, job.terms)
         for sentence in rows.source:
@@ -109,9 +109,7 @@ def predict_file(job: Job, out: Path | None, *, summary: bool, cluster: Mapping[
         terms, failures = TermSummary(predictor.labels, predictor.manifest.label_set), _Failures()
         bar = progress_bar(hidden=out is None and sys.stdout.isatty())
         types = outputs.output_types(rows.types, predictor.labels, further, explain=job.explain)
-        answered = _outputs(
-            rows.chunks(explain=job.explain), answer, journal, job.identity(answerer) if journal else ""
-        )
+        answered = _outputs(rows.chunks(explain=job.explain), answer, journal, job.identity(backend) if journal else "")
         with outputs.writer(out, types) as write, bar, closing(answered):
             task = bar.add_task("Rows", total=rows.count)
             for records in answered:

@@ -36,7 +36,7 @@ def serve(
     ] = None,
 ) -> None:
     """Serve models over HTTP, with a page at / to try them."""
-    from absa_ray.experiments.definition import parse_settings
+    from absa_ray.experiments.config.definition import parse_settings
     from absa_ray.serving.app import ServeSettings
     from absa_ray.serving.command import run
     from absa_ray.serving.store import named

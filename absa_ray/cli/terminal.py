@@ -15,7 +15,7 @@ from typer import Exit
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from absa_ray.reporting.tables import Table
+    from absa_ray.io.tables import Table
 
 _CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
 

@@ -12,13 +12,13 @@ import ray
 import ray.data
 import torch
 
-from absa_ray.cluster.answering import Work
+from absa_ray.bundle.files import StoredBundle
+from absa_ray.cluster.backend import Work
 from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect
 from absa_ray.cluster.resources import ClusterSettings, Resources, allocate
 from absa_ray.cluster.waiting import Watch, in_background
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import StoredBundle
 from absa_ray.inference.predictor import Predictor
 
 _CHUNKS_EACH = 8  # for each worker in one wave; waves keep the driver's memory flat

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from absa_ray.data.records import WITH_OPINION
 from absa_ray.errors import UserError
-from absa_ray.storage import cache_folder
+from absa_ray.io.storage import cache_folder
 
 log = logging.getLogger(__name__)
 

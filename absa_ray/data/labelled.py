@@ -7,14 +7,14 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
-from absa_ray.data.checking import only_checked, unread_marks
-from absa_ray.data.cleaning import clean
-from absa_ray.data.further import Further, with_what_is_marked
+from absa_ray.data.annotations import Further, with_what_is_marked
 from absa_ray.data.labels import spelling
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.records import MARKS, Aspect, Category, Sentence, Span, gold_labels
-from absa_ray.data.resolve import BadRecord, Match, quote, resolve
+from absa_ray.data.review_status import only_checked, unread_marks
 from absa_ray.data.schema import MAX_TEXT
+from absa_ray.data.spans.cleaning import clean
+from absa_ray.data.spans.resolve import BadRecord, Match, quote, resolve
 
 Severity = Literal["error", "warning", "note"]
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from absa_ray.data.cleaning import normalised
 from absa_ray.data.records import CONFLICT, LABELS, USUAL_LABELS, LabelSet
+from absa_ray.data.spans.cleaning import normalised
 from absa_ray.errors import UserError
 
 _WORDS = {name: label for label in LABELS for name in (label, label[:3])} | {CONFLICT: CONFLICT}

@@ -2,7 +2,7 @@
 
 import re
 
-from absa_ray.data.cleaning import clean
+from absa_ray.data.spans.cleaning import clean
 
 _LONGEST = 80
 _PLACEHOLDER = re.compile(

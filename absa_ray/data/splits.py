@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 
 from absa_ray.config import digest
-from absa_ray.data.cleaning import normalised
-from absa_ray.data.markup import rendered
 from absa_ray.data.records import Sentence
+from absa_ray.data.spans.cleaning import normalised
+from absa_ray.data.spans.markup import rendered
 
 
 def text_key(text: str) -> str:

@@ -11,7 +11,7 @@ from absa_ray.data.readers.cells import blank
 from absa_ray.data.readers.rows import Columns, Remark, only_texts
 from absa_ray.data.readers.text_column import what_is_read
 from absa_ray.data.records import Sentence
-from absa_ray.data.resolve import BadRecord, resolve
+from absa_ray.data.spans.resolve import BadRecord, resolve
 from absa_ray.data.splits import text_key
 from absa_ray.errors import UserError
 

@@ -4,21 +4,21 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
+from absa_ray.bundle.card import literal, write_card
+from absa_ray.bundle.files import MANIFEST, StoredBundle, read_bundle, read_manifest
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import RunRecord
-from absa_ray.experiments.identity import made_by_this_code
+from absa_ray.evaluation.metrics import split_scores
+from absa_ray.experiments.config.identity import made_by_this_code
 from absa_ray.experiments.launch import PlannedRun, launch_in_order
-from absa_ray.experiments.ranking import Winner, contenders, find_winner, kept
+from absa_ray.experiments.reference_scores import score_sources
 from absa_ray.experiments.session import Session
-from absa_ray.experiments.source_scores import score_sources
-from absa_ray.experiments.winner import write_winner
-from absa_ray.inference.bundle import MANIFEST, StoredBundle, read_bundle, read_manifest
-from absa_ray.inference.card import literal, write_card
+from absa_ray.experiments.store.folder import RunRecord
+from absa_ray.experiments.store.ranking import Winner, contenders, find_winner, kept
+from absa_ray.experiments.store.winner import write_winner
 from absa_ray.inference.predictor import Predictor
+from absa_ray.io.storage import Folder
 from absa_ray.run_config import RunConfig
-from absa_ray.storage import Folder
-from absa_ray.training.evaluation import predict_labelled
-from absa_ray.training.metrics import split_scores
+from absa_ray.training.scoring import predict_labelled
 
 log = logging.getLogger(__name__)
 

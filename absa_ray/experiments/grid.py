@@ -10,11 +10,11 @@ from absa_ray.config import digest
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
-from absa_ray.experiments.definition import Experiment
-from absa_ray.experiments.folder import FULL, Cell, ExperimentFolder
-from absa_ray.experiments.identity import config_identity, same_settings
+from absa_ray.experiments.config.definition import Experiment
+from absa_ray.experiments.config.identity import config_identity, same_settings
 from absa_ray.experiments.launch import PlannedRun, launch_in_order, plan_resources
 from absa_ray.experiments.session import Session
+from absa_ray.experiments.store.folder import FULL, Cell, ExperimentFolder
 
 log = logging.getLogger(__name__)
 

@@ -22,13 +22,13 @@ from absa_ray.cluster.gpu_memory import least_free
 from absa_ray.cluster.resources import Allocation, allocate_sharing
 from absa_ray.cluster.waiting import Watch
 from absa_ray.data.pool import Data
-from absa_ray.experiments.folder import Result
-from absa_ray.experiments.follower import Follower, Unsaved
-from absa_ray.experiments.inputs import Inputs
 from absa_ray.experiments.memory import run_memory
+from absa_ray.experiments.progress import ProgressCallback, Unsaved
+from absa_ray.experiments.run.inputs import Inputs
+from absa_ray.experiments.run.worker import Assignment
 from absa_ray.experiments.session import Session
+from absa_ray.experiments.store.folder import Result
 from absa_ray.experiments.trial import Trial
-from absa_ray.experiments.worker import Assignment
 from absa_ray.run_config import RunConfig
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def launch(
     watch = Watch(allocation, session.experiment.sections.resources.wait_minutes, prefix=_SECTION)
     assignment = Assignment(session.folder.out.location, allocation, deadline)
     for _ in range(1 + _RESTARTS):
-        _fit(assignment, searcher, runs, scheduler, follower := Follower(session, watch))
+        _fit(assignment, searcher, runs, scheduler, follower := ProgressCallback(session, watch))
         if not follower.dropped:
             return
         searcher, runs = _InOrder(list(follower.dropped)), len(follower.dropped)
@@ -98,7 +98,7 @@ def launch(
 
 
 def _fit(
-    assignment: Assignment, searcher: Searcher, runs: int, scheduler: TrialScheduler | None, follower: Follower
+    assignment: Assignment, searcher: Searcher, runs: int, scheduler: TrialScheduler | None, follower: ProgressCallback
 ) -> None:
     trial, allocation = tune.with_parameters(Trial, assignment=assignment), assignment.allocation
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from functools import cache
 
-from absa_ray.experiments.definition import Experiment
-from absa_ray.experiments.sources import bundle_of_source
-from absa_ray.models.encoder import EncoderConfig
-from absa_ray.models.pretrained import load_pretrained
+from absa_ray.bundle.files import bundle_of_source
+from absa_ray.experiments.config.definition import Experiment
+from absa_ray.models.encoders.pretrained import load_pretrained
+from absa_ray.models.encoders.word_encoder import EncoderConfig
 from absa_ray.models.registry import MODELS
 from absa_ray.run_config import RunConfig, Source
 

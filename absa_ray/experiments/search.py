@@ -16,15 +16,15 @@ from absa_ray.config import digest, lookup
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
-from absa_ray.experiments.definition import Experiment
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.experiments.follower import Unsaved
-from absa_ray.experiments.inputs import Inputs
+from absa_ray.experiments.config.definition import Experiment
 from absa_ray.experiments.launch import launch, plan_resources
 from absa_ray.experiments.memory import extremes
-from absa_ray.experiments.run import OBJECTIVE
+from absa_ray.experiments.progress import Unsaved
+from absa_ray.experiments.run.inputs import Inputs
+from absa_ray.experiments.run.training_run import OBJECTIVE
 from absa_ray.experiments.session import Session
-from absa_ray.experiments.study import distribution, rebuild_study
+from absa_ray.experiments.store.folder import ExperimentFolder
+from absa_ray.experiments.store.study import distribution, rebuild_study
 
 log = logging.getLogger(__name__)
 

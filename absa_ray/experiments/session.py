@@ -5,12 +5,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from absa_ray.bundle.files import MANIFEST
 from absa_ray.config import digest
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import Experiment
-from absa_ray.experiments.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec
-from absa_ray.experiments.identity import (
+from absa_ray.evaluation.cautions import by_subject, one_label
+from absa_ray.evaluation.metrics import Metric, majority_of
+from absa_ray.experiments.config.definition import Experiment
+from absa_ray.experiments.config.identity import (
     config_identity,
     context_version,
     made_by_this_code,
@@ -18,14 +20,12 @@ from absa_ray.experiments.identity import (
     same_settings,
     space_identity,
 )
-from absa_ray.experiments.inputs import checked_splits
-from absa_ray.experiments.ranking import contenders, kept
-from absa_ray.experiments.tracking import MLflow, write_tensorboard
-from absa_ray.inference.bundle import MANIFEST
-from absa_ray.lease import lease
-from absa_ray.storage import default_storage, open_folder
-from absa_ray.training.cautions import by_subject, one_label
-from absa_ray.training.metrics import Metric, majority_of
+from absa_ray.experiments.run.inputs import checked_splits
+from absa_ray.experiments.store.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec
+from absa_ray.experiments.store.ranking import contenders, kept
+from absa_ray.experiments.store.tracking import MLflow, write_tensorboard
+from absa_ray.io.lease import lease
+from absa_ray.io.storage import default_storage, open_folder
 
 log = logging.getLogger(__name__)
 

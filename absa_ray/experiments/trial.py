@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from ray import tune
 
-from absa_ray.experiments.worker import Assignment, work
+from absa_ray.experiments.run.worker import Assignment, work
 
 
 class Trial(tune.Trainable):

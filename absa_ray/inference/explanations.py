@@ -7,8 +7,8 @@ from torch import Tensor
 
 from absa_ray.data.records import ROOT, Aspect
 from absa_ray.models.base import Explanation
-from absa_ray.syntax.distances import neighbours, paths
-from absa_ray.syntax.windows import Window
+from absa_ray.text.distances import neighbours, paths
+from absa_ray.text.windows import Window
 
 
 def explain_aspect(window: Window, own: int, found: Explanation, row: int, peers: Sequence[Aspect]) -> dict[str, Any]:

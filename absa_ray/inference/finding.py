@@ -8,16 +8,16 @@ import numpy as np
 import torch
 
 from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, Aspect, Category, Sentence, SoftTag
-from absa_ray.inference.ahead import made_ahead
 from absa_ray.inference.explanations import explain_aspect
 from absa_ray.inference.forward import prediction_batches, with_details
+from absa_ray.inference.prefetch import prefetch
 from absa_ray.models.base import to_device
-from absa_ray.models.encoder import PieceBatch, Pieces
-from absa_ray.models.extract.decoding import details, found_aspects, found_categories, soft_tags
-from absa_ray.models.extract.model import Extractor, Reading, own_mask
-from absa_ray.models.extract.spans import Candidate, best_apart
-from absa_ray.syntax.covering import covering_windows
-from absa_ray.syntax.windows import Window, with_targets
+from absa_ray.models.encoders.word_encoder import PieceBatch, Pieces
+from absa_ray.models.extractor.decoding import details, found_aspects, found_categories, soft_tags
+from absa_ray.models.extractor.model import Extractor, Reading, own_mask
+from absa_ray.models.extractor.spans import Candidate, non_overlapping
+from absa_ray.text.covering import covering_windows
+from absa_ray.text.windows import Window, with_targets
 
 
 class Judged(NamedTuple):
@@ -37,7 +37,7 @@ class Found:
     def apart(self) -> list[Judged]:
         """Where a sentence runs on, spans of two windows can overlap."""
         spans = {Candidate(*one.aspect.span, one.aspect.confidence or 0): one for one in self.aspects}
-        return [spans[span] for span in best_apart(list(spans), 0)]
+        return [spans[span] for span in non_overlapping(list(spans), 0)]
 
     def unnamed(self) -> tuple[Category, ...]:
         """The categories that no aspect has, each with the label of the window that is surest of it."""
@@ -61,7 +61,7 @@ def find(
     covered = [
         (at, window)
         for at, sentence in enumerate(sentences)
-        for window in covering_windows(sentence, model.reads_alone)
+        for window in covering_windows(sentence, model.per_sentence)
     ]
 
     def collated(members: list[int]) -> tuple[Sequence[int], Sequence[Window], list[Pieces], PieceBatch]:
@@ -70,7 +70,7 @@ def find(
         return owners, windows, pieces, model.encoder.collate(pieces)
 
     result, batches = [Found() for _ in sentences], prediction_batches([window for _, window in covered], model.device)
-    for owners, windows, pieces, batch in made_ahead(collated, batches, model.device):
+    for owners, windows, pieces, batch in prefetch(collated, batches, model.device):
         pause()
         own = own_mask([window.own_words for window in windows], batch.word_mask.shape[1])
         reading = model.read(to_device(batch, model.device), to_device(own, model.device))

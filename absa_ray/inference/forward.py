@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from absa_ray.data.records import Aspect, Sentence
-from absa_ray.inference.ahead import made_ahead
 from absa_ray.inference.explanations import explain_aspect
+from absa_ray.inference.prefetch import prefetch
 from absa_ray.models.base import Model, to_device
-from absa_ray.models.extract.decoding import Details, details
-from absa_ray.models.extract.model import Extractor, ExtractOutput
-from absa_ray.syntax.windows import Window, breadth, windows
+from absa_ray.models.extractor.decoding import Details, details
+from absa_ray.models.extractor.model import Extractor, ExtractOutput
+from absa_ray.text.windows import Window, breadth, windows
 
 # In a batch, padding included. A CPU gains nothing from more; a GPU would wait for the host between small ones.
 _WORDS_ON_A_CPU, _WORDS_ON_A_GPU = 1024, 8192
@@ -65,7 +65,7 @@ class FeaturizedSentences:
                 span = Aspect(aspect.term, aspect.start, aspect.end)
                 self.span_of_aspect.append(first + distinct.setdefault(span, len(distinct)))
             self.spans += distinct
-            for window in windows(replace(sentence, aspects=tuple(distinct)), model.reads_alone):
+            for window in windows(replace(sentence, aspects=tuple(distinct)), model.per_sentence):
                 self.windows.append(replace(window, aspects=tuple(first + at for at in window.aspects)))
         self.features: dict[int, Any] = {}  # made when first needed, so that their time too is cut by pauses
         self.batches = prediction_batches(self.windows, model.device)
@@ -83,7 +83,7 @@ class FeaturizedSentences:
         logits = np.zeros((len(self.spans), len(model.labels)), np.float32)
         explanations: dict[int, dict[str, Any]] = {}
         further: dict[int, Details] = {}
-        for members, batch in made_ahead(self._collated, self.batches[rank::workers], model.device):
+        for members, batch in prefetch(self._collated, self.batches[rank::workers], model.device):
             pause()
             output = model(to_device(batch, model.device), explain)
             asked = [(self.windows[at], own) for at in members for own in range(len(self.windows[at].targets))]

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 from absa_ray.data.schema import MAX_TEXT
 from absa_ray.inference.rows import CHUNK
-from absa_ray.syntax.passages import in_groups
-from absa_ray.writing import full_disk_as_user_error, open_locked
+from absa_ray.io.writing import full_disk_as_user_error, open_locked
+from absa_ray.text.passages import in_groups
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from absa_ray.bundle.calibration import softmax
 from absa_ray.data.records import ASPECTS, WITH_OPINION, Aspect, Sentence
-from absa_ray.inference.calibration import softmax
 from absa_ray.inference.finding import as_labelled, find
 from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.inference.predictor import Predictor
-from absa_ray.models.extract.model import Extractor
+from absa_ray.models.extractor.model import Extractor
 
 
 def label_records(predictor: Predictor, records: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

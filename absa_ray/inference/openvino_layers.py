@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from absa_ray.models.encoders.packed_bert import Packing
 from absa_ray.models.kernels import quantized
-from absa_ray.models.packed_bert import Packing
 
 _FEATURES_A_SCALE = 128  # of a piece; BERT has a few very large features, which then coarsen only their own group
 _HIDDEN = -1e9  # added to the attention scores of padding

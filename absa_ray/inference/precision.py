@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from absa_ray.errors import UserError
 from absa_ray.inference.devices import choose_precision
-from absa_ray.models.encoder import WordEncoder
+from absa_ray.models.encoders.packed_bert import PackedBert
+from absa_ray.models.encoders.word_encoder import WordEncoder
 from absa_ray.models.kernels import prepack, quantized, replace_layers
-from absa_ray.models.packed_bert import PackedBert
 from absa_ray.models.private_ops import cpu_has, int8_product
 
 PRECISIONS = ("float32", "bfloat16", "int8")

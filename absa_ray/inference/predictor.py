@@ -9,22 +9,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from absa_ray.bundle.calibration import scaled, softmax
+from absa_ray.bundle.files import Bundle, StoredBundle, find_bundle, read_bundle
 from absa_ray.data.placeholders import is_placeholder
 from absa_ray.data.readers.tables import read_frame
 from absa_ray.data.records import Aspect, Sentence
-from absa_ray.data.resolve import BadRecord, Resolved, resolve
 from absa_ray.data.schema import RecordInput, nesting_exceeded, passed_on
+from absa_ray.data.spans.resolve import BadRecord, Resolved, resolve
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import Bundle, StoredBundle, find_bundle, read_bundle
-from absa_ray.inference.calibration import scaled, softmax
 from absa_ray.inference.devices import keep_few_kernels, open_device
 from absa_ray.inference.finding import find
 from absa_ray.inference.forward import FeaturizedSentences, with_details
 from absa_ray.inference.precision import check_precision, set_precision
 from absa_ray.inference.rows import CANNOT_FIND, record_size, rows_for
-from absa_ray.models.extract.model import Extractor
-from absa_ray.syntax.parsers import load_parser, with_trees
-from absa_ray.syntax.passages import in_groups
+from absa_ray.models.extractor.model import Extractor
+from absa_ray.text.parsers import load_parser, with_trees
+from absa_ray.text.passages import in_groups
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from absa_ray.data.finder import Finder
 from absa_ray.data.readers.rows import Remark, Row
 from absa_ray.data.readers.text_column import what_is_read
 from absa_ray.data.schema import MAX_TEXT, AspectInput, passed_on
+from absa_ray.data.spans.matcher import TermMatcher
 from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def _with_terms(row: Row, terms: Sequence[str]) -> Row:
     """Wherever they are whole words, in any case. The row's own aspects are passed on."""
     text, aspects = row.record.get("text"), []
     if not row.error and isinstance(text, str) and len(text) <= MAX_TEXT:
-        finder = Finder(text)
+        finder = TermMatcher(text)
         places = {span for term in terms for span in finder.search(term, any_case=True).whole}
         aspects = [{"term": text[start:end], "start": start, "end": end} for start, end in sorted(places)]
     extras = chain(row.aspect_extras, repeat({}))

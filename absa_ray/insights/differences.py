@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from absa_ray.reporting.statistics import ALPHA, holm
+from absa_ray.evaluation.significance import ALPHA, holm
 
 LEAST_REVIEWS = 20  # that mention a topic, or are in a group, for it to be compared
 

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 import torch
 
-from absa_ray.models.pretrained import load_pretrained, read_tokenizer
+from absa_ray.models.encoders.pretrained import load_pretrained, read_tokenizer
 
 _LONGEST, _AT_ONCE = 32, 256
 

@@ -10,10 +10,10 @@ from absa_ray.insights.findings import Findings
 from absa_ray.insights.grouping_file import grouping_table
 from absa_ray.insights.page import render
 from absa_ray.insights.sheets import mentions_table, workbook_tables
-from absa_ray.output_folder import OutputFolder
-from absa_ray.reporting.tables import Table
-from absa_ray.reporting.workbook import workbook_of
-from absa_ray.storage import Folder
+from absa_ray.io.output_folder import OutputFolder
+from absa_ray.io.storage import Folder
+from absa_ray.io.tables import Table
+from absa_ray.io.workbook import workbook_of
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from absa_ray.bundle.files import Manifest
 from absa_ray.data.records import LABELS
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import Manifest
 from absa_ray.insights import quotes
 from absa_ray.insights.differences import Contrast, surviving
 from absa_ray.insights.reviews import NO_ASPECT, READ, Export

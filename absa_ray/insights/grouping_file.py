@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from absa_ray.data.cleaning import normalised
 from absa_ray.data.readers import faults_of
 from absa_ray.data.readers.small_tables import read_cells
+from absa_ray.data.spans.cleaning import normalised
 from absa_ray.errors import UserError
 from absa_ray.insights.topics import OTHER, Grouping, spelling, squeezed
-from absa_ray.reporting.tables import Table
+from absa_ray.io.tables import Table
 
 _TOPIC, _TERM = ("topic", "topics"), ("term", "terms", "aspect", "aspects")
 

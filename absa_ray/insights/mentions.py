@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from absa_ray.data.markup import rendered
+from absa_ray.data.spans.markup import rendered
 from absa_ray.insights.reviews import FAILED, NO_ASPECT, READ, Export
 
 _COLUMNS = ["review", "term", "start", "end", "label", "score", "confidence", "opinions"]

@@ -8,9 +8,9 @@ from functools import lru_cache
 
 import pandas as pd
 
-from absa_ray.data.markup import rendered
 from absa_ray.data.records import Span
-from absa_ray.reporting.tables import MarkedText, marked_text
+from absa_ray.data.spans.markup import rendered
+from absa_ray.io.tables import MarkedText, marked_text
 
 _REACH = 110  # characters on either side of the aspect and its opinions, at most
 _END = re.compile(r"[.!?]+[\"')]?\s+|[。！？\n]+")

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from absa_ray.data.cleaning import clean
+from absa_ray.data.spans.cleaning import clean
 
 log = logging.getLogger(__name__)
 

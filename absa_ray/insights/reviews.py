@@ -10,7 +10,6 @@ from typing import Any
 
 import pandas as pd
 
-from absa_ray.data.cleaning import clean, normalised
 from absa_ray.data.languages import language_of
 from absa_ray.data.placeholders import is_placeholder
 from absa_ray.data.readers import read_rows
@@ -19,6 +18,7 @@ from absa_ray.data.readers.nested import flattened, short_path
 from absa_ray.data.readers.rows import Remark, Row, keys_named, only_texts, plain_name
 from absa_ray.data.readers.text_column import what_is_read
 from absa_ray.data.schema import MAX_TEXT
+from absa_ray.data.spans.cleaning import clean, normalised
 from absa_ray.errors import UserError
 from absa_ray.insights.dates import ORDERS, months
 from absa_ray.insights.ratings import Scale, read_ratings

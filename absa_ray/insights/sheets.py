@@ -7,7 +7,7 @@ from absa_ray.insights.findings import NEGATIVE, POSITIVE, Findings
 from absa_ray.insights.reviews import OTHER_LANGUAGE, READ
 from absa_ray.insights.shares import Tally
 from absa_ray.insights.wording import cautions, coverage, percent, sentence
-from absa_ray.reporting.tables import Table
+from absa_ray.io.tables import Table
 
 _QUOTES = 5  # of each topic and label
 _IN_OVERVIEW = 10

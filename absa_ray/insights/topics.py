@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from absa_ray.data.cleaning import normalised
+from absa_ray.data.spans.cleaning import normalised
 
 OTHER = "other"
 SYNONYM = 0.63  # the cosine from which two terms are one topic

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absa_ray.config import Settings
-from absa_ray.syntax.windows import Window
+from absa_ray.text.windows import Window
 
 IGNORED = -100  # in place of a gold value that is not known
 
@@ -85,7 +85,7 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
         self.assets = replace(assets, pretrained={})
         self.pretrained_names: frozenset[str] = frozenset()
         self.inherited: dict[str, Tensor] = {}  # a parent's weights in its own shapes, with NaN in new rows
-        self.reads_alone = False  # whether its windows are single sentences
+        self.per_sentence = False  # whether its windows are single sentences
 
     @classmethod
     @abstractmethod

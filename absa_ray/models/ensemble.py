@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from absa_ray.errors import UserError
 from absa_ray.models.base import Assets, Explanation, Model, Output
-from absa_ray.models.encoder import PieceBatch
-from absa_ray.models.extract.model import Extractor, ExtractOutput, Reading
-from absa_ray.syntax.windows import Window
+from absa_ray.models.encoders.word_encoder import PieceBatch
+from absa_ray.models.extractor.model import Extractor, ExtractOutput, Reading
+from absa_ray.text.windows import Window
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Ensemble(Model[Any, Any, Any]):
     def __init__(self, members: Sequence[Model[Any, Any, Any]], temperatures: Sequence[float]) -> None:
         Model.__init__(self, members[0].config, members[0].labels, members[0].assets)
         self.members: Any = nn.ModuleList(members)
-        self.temperatures, self.reads_alone = temperatures, members[0].reads_alone
+        self.temperatures, self.per_sentence = temperatures, members[0].per_sentence
 
     @classmethod
     def gather(cls, config: Any, train: Sequence[Window]) -> Assets:
@@ -123,7 +123,7 @@ def _traits(model: Model[Any, Any, Any]) -> dict[str, object]:
         )
         marks = model.answer_fields, model.categories, bool(model.aspect_category)
         traits |= {"their tokenizer": pieces, "their opinions or categories": marks}
-        traits |= {"model.reads": model.reads_alone, "model.threshold": model.config.threshold}
+        traits |= {"model.reads": model.per_sentence, "model.threshold": model.config.threshold}
     return dict(traits)
 
 

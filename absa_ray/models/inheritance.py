@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from absa_ray.models.base import Assets, Model, ModelConfig
-from absa_ray.models.encoder import WordEncoder
+from absa_ray.models.encoders.word_encoder import WordEncoder
 from absa_ray.models.registry import model_class
 
 

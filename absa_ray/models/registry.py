@@ -15,7 +15,7 @@ from absa_ray.models.baselines.memnet import MemNet
 from absa_ray.models.baselines.ram import RAM
 from absa_ray.models.baselines.td_lstm import TDLSTM
 from absa_ray.models.dmmn.model import DMMN
-from absa_ray.models.extract.model import Extractor
+from absa_ray.models.extractor.model import Extractor
 from absa_ray.models.gdd.model import GDD
 
 MODELS: dict[str, type[Model[Any, Any, Any]]] = {

@@ -13,14 +13,14 @@ from starlette.exceptions import HTTPException as RoutingError
 
 from absa_ray.errors import describe
 from absa_ray.inference.rows import CANNOT_FIND
-from absa_ray.reporting.outputs import finite
+from absa_ray.inference.writers import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
-from absa_ray.serving.door import Door
+from absa_ray.serving.drain import DrainMiddleware
 from absa_ray.serving.guard import Guard, refusal
 from absa_ray.serving.limits import TooLarge, check_explanations, checked_size
 from absa_ray.serving.metrics import Measured, Metrics, exposition
+from absa_ray.serving.model_cache import ModelCache
 from absa_ray.serving.schemas import ModelInfo, ModelList, PredictAnswer, PredictRequest, Refusal
-from absa_ray.serving.shelf import Shelf
 
 _PAGE = Path(__file__).parent / "page"
 _PAGE_FILES = {
@@ -38,11 +38,11 @@ _SMALL = 1000  # bytes; below it, a hop to a thread costs more than the work
 
 
 def create_api(
-    shelf: Shelf,
+    shelf: ModelCache,
     *,
     metrics: Metrics,
     all_metrics: Callable[[], Awaitable[list[list[Metric]]]],
-    door: Door,
+    door: DrainMiddleware,
     max_batch: int,
     max_queue: int,
     token_hash: str | None,

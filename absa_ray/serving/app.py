@@ -18,13 +18,13 @@ from absa_ray.cluster.loopback import keep_replica_on_loopback
 from absa_ray.cluster.resources import Allocation, ClusterSettings, Resources, allocate
 from absa_ray.cluster.waiting import Watch
 from absa_ray.errors import UserError
+from absa_ray.io.storage import open_folder
 from absa_ray.serving.api import create_api
-from absa_ray.serving.door import Door
+from absa_ray.serving.drain import DrainMiddleware
 from absa_ray.serving.guard import check_exposure, token_hash
 from absa_ray.serving.metrics import Metrics
-from absa_ray.serving.shelf import Shelf
+from absa_ray.serving.model_cache import ModelCache
 from absa_ray.serving.store import Store
-from absa_ray.storage import open_folder
 
 APPLICATION = "absa-ray"
 DRAIN_SECONDS = 120  # for the requests in flight when a replica stops
@@ -61,10 +61,10 @@ class Service:
         check_exposure(_http_options().host, protected=bool(token), allow_anonymous=self.settings.allow_anonymous)
         keep_replica_on_loopback()
         torch.set_num_threads(cpus)
-        self.shelf = Shelf(Store(open_folder(store)), self.settings.device, self.settings.precision)
+        self.shelf = ModelCache(Store(open_folder(store)), self.settings.device, self.settings.precision)
         self.replica = serve.get_replica_context()
         self.shelf.follow(self.replica.replica_id.unique_id)
-        self.metrics, self.door = Metrics(self.replica.replica_id.unique_id), Door()
+        self.metrics, self.door = Metrics(self.replica.replica_id.unique_id), DrainMiddleware()
 
     async def own_metrics(self) -> tuple[str, list[Metric]]:
         return self.metrics.replica, list(self.metrics.registry.collect())

@@ -15,10 +15,10 @@ import ray
 from ray import serve
 from ray.exceptions import RayError
 
+from absa_ray.bundle.files import find_bundle
 from absa_ray.cluster.connection import connect, environment
 from absa_ray.cluster.waiting import Watch, in_background
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import find_bundle
 from absa_ray.serving.app import APPLICATION, DRAIN_SECONDS, ServeSettings, Service, application, replicas
 from absa_ray.serving.guard import check_exposure, token_hash
 from absa_ray.serving.store import Store

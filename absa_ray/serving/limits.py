@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from absa_ray.data.resolve import BadRecord, resolve
+from absa_ray.data.spans.resolve import BadRecord, resolve
 from absa_ray.inference.rows import ASPECT_SIZE
 
 MAX_ANSWERS = 10_000  # aspects in one request, named or found

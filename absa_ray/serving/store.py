@@ -9,11 +9,11 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from absa_ray.bundle.files import StoredBundle, find_bundle, read_bundle
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import StoredBundle, find_bundle, read_bundle
 from absa_ray.inference.predictor import Predictor
-from absa_ray.lease import is_present, show_presence, turn
-from absa_ray.storage import Folder, cache_folder, open_folder
+from absa_ray.io.lease import is_present, show_presence, turn
+from absa_ray.io.storage import Folder, cache_folder, open_folder
 
 log = logging.getLogger(__name__)
 

@@ -12,15 +12,15 @@ from torch import Tensor, nn
 
 from absa_ray.config import digest
 from absa_ray.data.records import Sentence
-from absa_ray.inference.ahead import made_ahead
+from absa_ray.evaluation.metrics import split_scores
 from absa_ray.inference.devices import autocast, choose_precision
+from absa_ray.inference.prefetch import prefetch
 from absa_ray.models.base import IGNORED, LossTerm, Model, to_device
 from absa_ray.models.private_ops import lerp_each
 from absa_ray.models.registry import MODELS
 from absa_ray.run_config import TrainConfig
-from absa_ray.syntax.windows import Window
+from absa_ray.text.windows import Window
 from absa_ray.training.batching import training_batches, turn_of
-from absa_ray.training.metrics import split_scores
 from absa_ray.training.optimizer import make_optimizer, share_of_peak
 from absa_ray.training.ranks import all_sum, rank_and_workers
 from absa_ray.training.tasks import task_of
@@ -89,7 +89,7 @@ class Trainer:
                 model, broadcast_buffers=False, gradient_as_bucket_view=True
             )
 
-        self.windows = self.task.windows(train, model.reads_alone)
+        self.windows = self.task.windows(train, model.per_sentence)
         self.features = [model.featurize(window) for window in self.windows]
         self.gold = [[model.labels.index(one) if one else IGNORED for one in window.labels] for window in self.windows]
         self.sizes = list(map(self.task.weight, self.windows))
@@ -163,7 +163,7 @@ class Trainer:
         batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
         total = torch.zeros((), device=self.device)
         copies = self._working_copies()
-        parts = made_ahead(self.own_part, ([members[at] for at in batch] for batch in batches), self.device)
+        parts = prefetch(self.own_part, ([members[at] for at in batch] for batch in batches), self.device)
         for step, part in enumerate(parts, (number - 1) * self.steps_per_epoch):
             for group in self.optimizer.param_groups:
                 group["lr"] = group["peak"] * share_of_peak(self.config, step, self.steps_per_epoch)

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from absa_ray.bundle.calibration import Calibration, fit_scale, fit_temperature, scaled
 from absa_ray.data.labelled import ONLY_CATEGORIES
 from absa_ray.data.pool import Data
 from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.errors import UserError
-from absa_ray.inference.calibration import Calibration, fit_scale, fit_temperature, scaled
+from absa_ray.evaluation import metrics
+from absa_ray.evaluation.metrics import Metric, SplitResults
+from absa_ray.evaluation.span_matching import SpanMatches, categories_by_source, confidences, marks_spans
 from absa_ray.inference.finding import as_labelled, find
 from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.models.base import Model
-from absa_ray.models.extract.model import Extractor
+from absa_ray.models.extractor.model import Extractor
 from absa_ray.models.registry import finds_aspects
-from absa_ray.syntax.covering import marked_windows
-from absa_ray.syntax.windows import Window, windows
-from absa_ray.training import metrics
-from absa_ray.training.extraction import Findings, categories_by_source, confidences, marks_spans
-from absa_ray.training.metrics import Metric, Predictions
+from absa_ray.text.covering import marked_windows
+from absa_ray.text.windows import Window, windows
 from absa_ray.training.ranks import all_gather, all_sum, rank_and_workers
 
 
@@ -77,8 +77,8 @@ class Task:
         gold = np.array([labels.index(label) for label in gold_labels(sentences)])
         return Calibration(fit_temperature(answers.logits, gold) if len(gold) else 1.0)
 
-    def predictions(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> Predictions:
-        return Predictions.of([sentence.judged() for sentence in sentences], answers.logits, labels)
+    def predictions(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> SplitResults:
+        return SplitResults.of([sentence.judged() for sentence in sentences], answers.logits, labels)
 
 
 class Finding(Task):
@@ -86,7 +86,7 @@ class Finding(Task):
 
     name = "finds aspects"
     objective = metrics.LABELLED_F1
-    metrics = (*metrics.OF_FINDING, *Task.metrics)
+    metrics = (*metrics.EXTRACTION_METRICS, *Task.metrics)
 
     def select(self, data: Data) -> Data:
         return data
@@ -127,8 +127,10 @@ class Finding(Task):
         scale = fit_scale(*confidences(sentences, answers.found))
         return super().calibrate(sentences, answers, labels)._replace(confidence=scale)
 
-    def predictions(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> Predictions:
-        return replace(super().predictions(sentences, answers, labels), findings=Findings.of(sentences, answers.found))
+    def predictions(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> SplitResults:
+        return replace(
+            super().predictions(sentences, answers, labels), findings=SpanMatches.of(sentences, answers.found)
+        )
 
 
 JUDGING, FINDING = Task(), Finding()

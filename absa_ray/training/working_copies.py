@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from absa_ray.models.packed_bert import PackedBert
+from absa_ray.models.encoders.packed_bert import PackedBert
 
 
 def _matrices(model: nn.Module) -> dict[str, Tensor]:

@@ -8,10 +8,10 @@ import absa_ray
 from absa_ray import api
 from absa_ray.api import suggesting, training
 from absa_ray.api.preparing import prepare
+from absa_ray.bundle.files import find_bundle, read_bundle
 from absa_ray.errors import UserError
-from absa_ray.inference.bundle import find_bundle, read_bundle
 from absa_ray.inference.predictor import Predictor
-from absa_ray.storage import open_folder
+from absa_ray.io.storage import open_folder
 from tests import marked
 
 

@@ -73,7 +73,7 @@ def test_no_column_overwrites_another(cli, dmmn_run, tmp_path):
 
 
 def test_a_workbook_keeps_text_as_text_and_says_what_it_cannot_hold(cli, dmmn_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("absa_ray.reporting.workbook._SHEET_ROWS", 2)
+    monkeypatch.setattr("absa_ray.io.workbook._SHEET_ROWS", 2)
     rows = [
         {"text": "=1+1 tea", "code": 10**17},
         {"text": "tea \x07\r\n _x0007_", "code": "#N/A"},

@@ -9,7 +9,7 @@ import absa_ray
 from absa_ray.data.dataset import ReadOptions, read_dataset
 from absa_ray.data.records import ASPECTS, LABELS, Sentence, SoftTag
 from absa_ray.errors import UserError
-from absa_ray.suggestions.choice import choose, doubts
+from absa_ray.labelling.selection import choose, doubts
 from tests import marked
 
 NEW = [

@@ -14,10 +14,10 @@ import pytest
 
 import absa_ray
 from absa_ray.api import suggesting
+from absa_ray.bundle.files import StoredBundle
 from absa_ray.cli import folders
-from absa_ray.experiments import teaching
-from absa_ray.inference.bundle import StoredBundle
 from absa_ray.inference.predictor import Predictor
+from absa_ray.labelling import teacher as teaching
 from tests.processes import wait_for
 from tests.tiny import contents, prepared_grid, sample, write_sentences
 

@@ -18,7 +18,7 @@ import yaml
 
 from absa_ray.cluster.capacity import launcher_limits
 from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, allocate
-from absa_ray.experiments.definition import load_experiment, parse_settings
+from absa_ray.experiments.config.definition import load_experiment, parse_settings
 from absa_ray.serving.app import ServeSettings
 from tests.processes import ROOT
 

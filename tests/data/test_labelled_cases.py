@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from absa_ray.data.dataset import SplitConfig, read_dataset
-from absa_ray.data.resolve import BadRecord, resolve
+from absa_ray.data.spans.resolve import BadRecord, resolve
 
 CASES = Path(__file__).parent / "cases" / "labelled"
 TEXT = "The soup was cold."

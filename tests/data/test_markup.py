@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from absa_ray.data.cleaning import clean
-from absa_ray.data.markup import rendered
-from absa_ray.data.resolve import resolve
+from absa_ray.data.spans.cleaning import clean
+from absa_ray.data.spans.markup import rendered
+from absa_ray.data.spans.resolve import resolve
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from absa_ray.data.cleaning import clean
-from absa_ray.data.resolve import BadRecord, resolve
 from absa_ray.data.schema import MAX_ASPECTS, MAX_TEXT
+from absa_ray.data.spans.cleaning import clean
+from absa_ray.data.spans.resolve import BadRecord, resolve
 
 
 def match(text, aspect):

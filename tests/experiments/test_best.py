@@ -11,13 +11,13 @@ import absa_ray
 from absa_ray import api
 from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
-from absa_ray.experiments.definition import load_experiment
-from absa_ray.experiments.folder import ExperimentFolder, Result
-from absa_ray.experiments.inputs import Inputs
-from absa_ray.experiments.kept import kept_models
-from absa_ray.experiments.run import TrainingRun
-from absa_ray.reporting.content import Study
-from absa_ray.storage import open_folder
+from absa_ray.experiments.config.definition import load_experiment
+from absa_ray.experiments.run.inputs import Inputs
+from absa_ray.experiments.run.training_run import TrainingRun
+from absa_ray.experiments.store.folder import ExperimentFolder, Result
+from absa_ray.experiments.store.retained import retained_models
+from absa_ray.io.storage import open_folder
+from absa_ray.reports.content import Study
 from tests.tiny import contents, prepared_grid, run_without_ray, sample, write_sentences
 
 # `full` has the best single run, and leads after one seed and after three. `other` leads after two.
@@ -124,7 +124,7 @@ def test_a_grid_with_a_run_to_try_again_keeps_what_may_win_and_repeats_nothing(t
     failing.add("full seed 1")
     first = api.ablate(two_seeds[0], out=tmp_path)
     assert first.model.manifest.config.model.hops == HOPS["full"] and with_weights(tmp_path) == {("other", 1)}
-    assert [one.arm for one in kept_models(str(tmp_path))] == ["full"]
+    assert [one.arm for one in retained_models(str(tmp_path))] == ["full"]
 
     failing.clear()
     failing.add("full seed 2")
@@ -135,7 +135,7 @@ def test_a_grid_with_a_run_to_try_again_keeps_what_may_win_and_repeats_nothing(t
 def test_a_former_winner_that_is_to_be_kept_moves_out_of_best(two_seeds, launched, tmp_path):
     out = shutil.copytree(two_seeds[1], tmp_path / "out")
     api.ablate(two_seeds[0], seeds=3, out=out, settings={"keep_models": 3})
-    assert with_weights(out) == {("full", 2), ("other", 1)} and len(kept_models(str(out))) == 3
+    assert with_weights(out) == {("full", 2), ("other", 1)} and len(retained_models(str(out))) == 3
 
 
 def test_a_winner_that_cannot_be_trained_again_costs_no_model(two_seeds, launched, tmp_path):

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import absa_ray
-from absa_ray.experiments.folder import Result, Spec
-from absa_ray.experiments.run import TrainingRun
+from absa_ray.experiments.run.training_run import TrainingRun
+from absa_ray.experiments.store.folder import Result, Spec
 from tests.processes import absa
 from tests.tiny import contents, prepared_grid, run_without_ray
 

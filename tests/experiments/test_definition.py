@@ -1,7 +1,7 @@
 import pytest
 
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import load_experiment
+from absa_ray.experiments.config.definition import load_experiment
 from absa_ray.models.registry import MODELS
 from absa_ray.shipped import shipped_experiments
 

@@ -11,12 +11,12 @@ from torch.nn import functional
 import absa_ray
 from absa_ray import api
 from absa_ray.data.records import Sentence
-from absa_ray.experiments import teaching
-from absa_ray.experiments.inputs import load_splits
+from absa_ray.experiments.run.inputs import load_splits
 from absa_ray.inference.labelling import label_records
-from absa_ray.models.extract.model import own_mask
+from absa_ray.labelling import teacher as teaching
+from absa_ray.models.extractor.model import own_mask
 from absa_ray.run_config import TrainConfig
-from absa_ray.syntax.parsers import with_trees
+from absa_ray.text.parsers import with_trees
 from absa_ray.training.loop import Trainer
 from tests import marked, tiny
 from tests.tiny import prepared_grid, run_without_ray
@@ -38,7 +38,7 @@ def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, ex
     taught = taught_by(teacher, [one for one in tiny.sample()[:40] if len(one.text) < 60])
     taught = [replace(one, complete=frozenset(["aspects"])) for one in taught]
     student = parts.model("extract", dropout=0, opinions=False, categories=False)
-    student.reads_alone = teacher.model.reads_alone
+    student.per_sentence = teacher.model.per_sentence
     trainer = Trainer(student, taught, [], TrainConfig(), 0)
     assert any(0.1 < tag.begin < 0.9 for one in taught for tag in one.taught), "the teacher has no doubts to pass on"
 

@@ -11,10 +11,10 @@ import torch
 import absa_ray
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.errors import UserError
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.experiments.run import TrainingRun
-from absa_ray.lease import lease
-from absa_ray.storage import open_folder
+from absa_ray.experiments.run.training_run import TrainingRun
+from absa_ray.experiments.store.folder import ExperimentFolder
+from absa_ray.io.lease import lease
+from absa_ray.io.storage import open_folder
 from tests.tiny import contents, prepared_grid, run_without_ray, sample, write_sentences
 
 CPU = torch.device("cpu")
@@ -80,7 +80,7 @@ def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tm
 def test_a_full_disk_leaves_the_checkpoint_whole_and_the_run_ends_as_if_unbroken(
     parts, small, tmp_path, monkeypatch, changes
 ):
-    monkeypatch.setattr("absa_ray.experiments.run._CHECKPOINT_SHARE", 1e9)
+    monkeypatch.setattr("absa_ray.experiments.run.training_run._CHECKPOINT_SHARE", 1e9)
     experiment = parts.experiment("dmmn", data=str(small), train={"epochs": 5, "patience": 5})
     unbroken = run_without_ray(experiment, tmp_path / "unbroken", changes)
     grid = prepared_grid(experiment, tmp_path / "broken", changes)

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import absa_ray
+from absa_ray.bundle.files import find_bundle, read_bundle
 from absa_ray.data.records import LABELS, Category
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import load_experiment
-from absa_ray.experiments.run import TrainingRun
-from absa_ray.inference.bundle import find_bundle, read_bundle
+from absa_ray.experiments.config.definition import load_experiment
+from absa_ray.experiments.run.training_run import TrainingRun
 from absa_ray.models.inheritance import fresh_parts, start_from
 from absa_ray.training.loop import Trainer
 from absa_ray.training.tasks import FINDING

@@ -4,8 +4,8 @@ import csv
 import json
 
 import absa_ray
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.storage import open_folder
+from absa_ray.experiments.store.folder import ExperimentFolder
+from absa_ray.io.storage import open_folder
 from tests.marked import reviews, write_reviews
 from tests.processes import Command, absa
 from tests.tiny import roughly, sample
@@ -14,9 +14,9 @@ WORKER = "ray::RayTrainWorker"
 _KILL_AFTER_EACH_RUN = """
 import os
 from absa_ray.cli.app import main
-from absa_ray.experiments.follower import Follower
-complete = Follower.on_trial_complete
-Follower.on_trial_complete = lambda self, **it: (os.kill(it["trial"].last_result["pid"], 9), complete(self, **it))
+from absa_ray.experiments.progress import ProgressCallback as Callback
+complete = Callback.on_trial_complete
+Callback.on_trial_complete = lambda self, **it: (os.kill(it["trial"].last_result["pid"], 9), complete(self, **it))
 main()
 """
 

@@ -7,10 +7,10 @@ import shutil
 import sys
 
 import absa_ray
-from absa_ray.experiments.definition import load_experiment
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.experiments.study import rebuild_study
-from absa_ray.storage import open_folder
+from absa_ray.experiments.config.definition import load_experiment
+from absa_ray.experiments.store.folder import ExperimentFolder
+from absa_ray.experiments.store.study import rebuild_study
+from absa_ray.io.storage import open_folder
 from tests.processes import ROOT, STRACE, Command, absa, addresses_outside, needed_program, running, wait_for
 
 SPACE = {"model.hops": {"integer": [1, 3]}, "train.learning_rate": {"loguniform": [1e-5, 3e-2]}}

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import absa_ray
-from absa_ray.experiments.folder import ExperimentFolder
-from absa_ray.experiments.run import TrainingRun
-from absa_ray.storage import open_folder
+from absa_ray.experiments.run.training_run import TrainingRun
+from absa_ray.experiments.store.folder import ExperimentFolder
+from absa_ray.io.storage import open_folder
 from tests.tiny import prepared_grid, run_without_ray, sample, write_sentences
 
 CPU = torch.device("cpu")

@@ -4,9 +4,9 @@ from itertools import permutations
 
 import pytest
 
-from absa_ray.experiments.folder import Cell, ExperimentFolder, Plan, Progress, Result, RunRecord, Spec
-from absa_ray.experiments.ranking import contenders, find_winner
-from absa_ray.storage import Folder
+from absa_ray.experiments.store.folder import Cell, ExperimentFolder, Plan, Progress, Result, RunRecord, Spec
+from absa_ray.experiments.store.ranking import contenders, find_winner
+from absa_ray.io.storage import Folder
 
 MODEL = {"model": {"name": "dmmn"}}
 NO_DEV, FAILED, NOT_RUN = "no dev", "failed", "not run"

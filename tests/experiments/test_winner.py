@@ -9,7 +9,7 @@ import pytest
 
 import absa_ray
 from absa_ray.errors import UserError
-from absa_ray.experiments.definition import Reading, load_experiment
+from absa_ray.experiments.config.definition import Reading, load_experiment
 from tests.tiny import prepared_grid, run_without_ray, sample
 
 FORMAT_1 = Path(__file__).parents[1] / "formats/1"

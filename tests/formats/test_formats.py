@@ -8,9 +8,9 @@ from statistics import fmean
 import pytest
 
 import absa_ray
-from absa_ray.experiments.definition import load_experiment
-from absa_ray.experiments.kept import kept_models
-from absa_ray.inference.bundle import read_manifest
+from absa_ray.bundle.files import read_manifest
+from absa_ray.experiments.config.definition import load_experiment
+from absa_ray.experiments.store.retained import retained_models
 from tests.tiny import roughly
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/experiment.json"))
@@ -34,9 +34,9 @@ def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path, monkeypa
     )
 
 
-def test_stored_kept_models_and_their_ensemble_open():
+def test_stored_retained_models_and_their_ensemble_open():
     folder = Path(__file__).parent / "4"
     case, model = json.loads((folder / "answers.json").read_text())["mean"], absa_ray.load(folder / "mean")
     assert model.predict_batch([case["input"]]) == roughly([case["output"]])
-    kept = {read_manifest(one.bundle).id for one in kept_models(str(folder / "grades"))}
+    kept = {read_manifest(one.bundle).id for one in retained_models(str(folder / "grades"))}
     assert kept == {member.id for member in model.manifest.members} and len(kept) == 2

@@ -6,10 +6,10 @@ import torch
 import transformers
 
 import absa_ray
-from absa_ray.inference.bundle import find_bundle, read_bundle
+from absa_ray.bundle.files import find_bundle, read_bundle
 from absa_ray.inference.precision import check_precision, set_precision
 from absa_ray.inference.predictor import Predictor
-from absa_ray.models.packed_bert import PackedBert
+from absa_ray.models.encoders.packed_bert import PackedBert
 from absa_ray.models.private_ops import cpu_has
 from tests.processes import Command
 from tests.tiny import SIZES, questions, sample, windows_of

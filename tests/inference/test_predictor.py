@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import absa_ray
-from absa_ray.data.cleaning import clean
+from absa_ray.data.spans.cleaning import clean
 from tests.processes import Command
 from tests.tiny import roughly, run_without_ray, sample
 

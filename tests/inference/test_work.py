@@ -9,10 +9,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import absa_ray
-from absa_ray.data.cleaning import clean
+from absa_ray.data.spans.cleaning import clean
 from absa_ray.models.private_ops import use_onednn
-from absa_ray.syntax.parsers import DEFAULT_PARSER, load_parser
-from absa_ray.syntax.passages import CHARACTERS_AT_ONCE, LONGEST_PASSAGE, LONGEST_RUN, passages
+from absa_ray.text.parsers import DEFAULT_PARSER, load_parser
+from absa_ray.text.passages import CHARACTERS_AT_ONCE, LONGEST_PASSAGE, LONGEST_RUN, passages
 from tests.processes import Command
 
 UNITS = st.text(st.sampled_from('!("😀a .-寿。\u0301\u0316\u200b'), min_size=1, max_size=4)

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 import torch
 
+from absa_ray.bundle.files import Manifest, read_bundle, save_bundle
 from absa_ray.data.records import Aspect, Sentence
-from absa_ray.inference.bundle import Manifest, read_bundle, save_bundle
+from absa_ray.io.storage import Folder
 from absa_ray.models.registry import MODELS
 from absa_ray.run_config import RunConfig, TrainConfig
-from absa_ray.storage import Folder
-from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
+from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.training.loop import Trainer
 from absa_ray.training.tasks import FINDING
 from tests.tiny import forward, loss, parsed_reviews, sample, windows_of

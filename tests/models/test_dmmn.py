@@ -9,7 +9,7 @@ from torch import nn
 
 from absa_ray.models.dmmn.merged import UNREACHABLE, merge
 from absa_ray.models.dmmn.modules import gold_moments
-from absa_ray.syntax.windows import Window
+from absa_ray.text.windows import Window
 from tests.tiny import forward, loss, sample, windows_of
 
 # the wine list beats tea | cake

@@ -5,10 +5,11 @@ import transformers
 
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.errors import UserError
-from absa_ray.models import kernels, vectors
-from absa_ray.models.encoder import EncoderConfig, WordEncoder
-from absa_ray.models.vectors import VectorsConfig, WordVectors
-from absa_ray.syntax.parsers import DEFAULT_PARSER, with_trees
+from absa_ray.models import kernels
+from absa_ray.models.encoders import vectors
+from absa_ray.models.encoders.vectors import VectorsConfig, WordVectors
+from absa_ray.models.encoders.word_encoder import EncoderConfig, WordEncoder
+from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
 from tests.tiny import SIZES, sample, windows_of
 
 

@@ -9,7 +9,7 @@ import torch
 
 from absa_ray.errors import UserError
 from absa_ray.models.graphs import choose_backend
-from absa_ray.syntax.distances import neighbours, paths
+from absa_ray.text.distances import neighbours, paths
 from tests.tiny import forward, loss, sample, windows_of
 
 needs_dgl = pytest.mark.skipif(find_spec("dgl") is None, reason="DGL has no wheel for this platform")

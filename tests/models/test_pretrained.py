@@ -8,7 +8,7 @@ import transformers
 
 import absa_ray
 from absa_ray.errors import UserError
-from absa_ray.models.pretrained import load_pretrained
+from absa_ray.models.encoders.pretrained import load_pretrained
 from absa_ray.run_config import TrainConfig
 from absa_ray.training.loop import Trainer
 from tests.tiny import SIZES, run_without_ray, sample, windows_of

@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 
 import absa_ray
+from absa_ray.io.storage import open_folder
 from absa_ray.serving.store import Store
-from absa_ray.storage import open_folder
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import absa_ray
-from absa_ray.experiments.definition import load_experiment
+from absa_ray.experiments.config.definition import load_experiment
 from tests.processes import Command
 from tests.tiny import run_without_ray
 

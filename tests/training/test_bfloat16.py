@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from absa_ray.models import packed_bert
+from absa_ray.models.encoders import packed_bert
 from absa_ray.run_config import TrainConfig
 from absa_ray.training.loop import Trainer
 from tests.tiny import parsed_reviews, sample, windows_of

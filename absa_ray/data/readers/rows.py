@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from absa_ray.data.cleaning import normalised
 from absa_ray.data.readers.nested import short_path
 from absa_ray.data.records import USUAL_LABELS, LabelSet
+from absa_ray.data.spans.cleaning import normalised
 from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from torch import nn
 
 from absa_ray.models.base import Assets, Model, Output
 from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs
-from absa_ray.models.encoder import Pieces, WordEncoder
-from absa_ray.syntax.windows import Window
+from absa_ray.models.encoders.word_encoder import Pieces, WordEncoder
+from absa_ray.text.windows import Window
 
 
 class BertPair(Model[PairConfig, list[Pieces], Pairs]):

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
 from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs
-from absa_ray.models.encoder import Pieces, WordEncoder
+from absa_ray.models.encoders.word_encoder import Pieces, WordEncoder
 from absa_ray.models.layers import masked_softmax, pad, weighted_sum
-from absa_ray.syntax.distances import neighbours, paths
-from absa_ray.syntax.windows import Window
+from absa_ray.text.distances import neighbours, paths
+from absa_ray.text.windows import Window
 
 _FARTHEST = 4  # arcs; words farther away, or in another tree, share one tag
 

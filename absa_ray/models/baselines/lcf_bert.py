@@ -16,10 +16,10 @@ from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
 from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs
-from absa_ray.models.encoder import PieceBatch, Pieces, WordEncoder
+from absa_ray.models.encoders.word_encoder import PieceBatch, Pieces, WordEncoder
 from absa_ray.models.layers import dot_each, masked_softmax, owners, pad, span_distance, weighted_sum
-from absa_ray.syntax.distances import neighbours, paths
-from absa_ray.syntax.windows import Window
+from absa_ray.text.distances import neighbours, paths
+from absa_ray.text.windows import Window
 
 
 class LCFConfig(PairConfig):

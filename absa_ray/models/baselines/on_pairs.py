@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from absa_ray.models.encoder import EncoderConfig, PieceBatch, Pieces, WordEncoder
+from absa_ray.models.encoders.word_encoder import EncoderConfig, PieceBatch, Pieces, WordEncoder
 
 
 class PairConfig(EncoderConfig):

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from absa_ray.data.records import ROOT
 from absa_ray.models.base import Assets, Model
+from absa_ray.models.encoders.vectors import VectorsConfig, WordVectors
 from absa_ray.models.kernels import Dropout
 from absa_ray.models.layers import length_mask, owners, pad, span_distance
-from absa_ray.models.vectors import VectorsConfig, WordVectors
-from absa_ray.syntax.windows import Window
+from absa_ray.text.windows import Window
 
 
 class VectorConfig(VectorsConfig):

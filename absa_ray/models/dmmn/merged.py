@@ -6,8 +6,8 @@ from itertools import accumulate
 import numpy as np
 
 from absa_ray.data.records import ROOT
-from absa_ray.syntax.distances import neighbours, paths
-from absa_ray.syntax.windows import Window
+from absa_ray.text.distances import neighbours, paths
+from absa_ray.text.windows import Window
 
 UNREACHABLE = 10_000
 

@@ -14,10 +14,10 @@ from absa_ray.config import Settings
 from absa_ray.models.base import Assets, Explanation, LossTerm, Model, Output, to_device
 from absa_ray.models.dmmn.merged import UNREACHABLE, Merged, merge
 from absa_ray.models.dmmn.modules import Hop, InterAspect, Moment, gold_moments
+from absa_ray.models.encoders.vectors import VectorsConfig, WordVectors
 from absa_ray.models.kernels import Dropout
 from absa_ray.models.layers import AttentionPool, BiLSTM, length_mask, owners, pad, sum_groups
-from absa_ray.models.vectors import VectorsConfig, WordVectors
-from absa_ray.syntax.windows import Window
+from absa_ray.text.windows import Window
 
 
 class Moments(Settings):

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from absa_ray.models.gdd.dgat import Edges
 from absa_ray.models.layers import owners
-from absa_ray.syntax.distances import aspect_word_graph, neighbours
-from absa_ray.syntax.windows import Window
+from absa_ray.text.distances import aspect_word_graph, neighbours
+from absa_ray.text.windows import Window
 
 _PADDING, _UNKNOWN = 0, 1
 

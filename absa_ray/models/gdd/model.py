@@ -10,13 +10,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
-from absa_ray.models.encoder import EncoderConfig, PieceBatch, Pieces, WordEncoder
+from absa_ray.models.encoders.word_encoder import EncoderConfig, PieceBatch, Pieces, WordEncoder
 from absa_ray.models.gdd.awig import Star, StarBatch, Tags
 from absa_ray.models.gdd.dgat import GraphLayer
 from absa_ray.models.gdd.local import SelfAttention, Sigma, gaussian_mask
 from absa_ray.models.graphs import Backend, choose_backend
 from absa_ray.models.layers import masked_mean, owners, span_distance, sum_groups
-from absa_ray.syntax.windows import Window
+from absa_ray.text.windows import Window
 
 _FOCUSED_SIGMA = 0.4  # the density's peak is then 1, so the mask leaves the aspect's own words as they are
 

@@ -1,0 +1,49 @@
+"""Several bundles as the one bundle of their ensemble."""
+
+from collections.abc import Sequence
+
+from absa_ray.bundle.calibration import Calibration, mean_calibration
+from absa_ray.bundle.files import FORMAT, DataInfo, Member, StoredBundle, member_prefix, sealed
+from absa_ray.config import digest
+from absa_ray.errors import UserError
+
+
+def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:
+    """It has no scores of its own yet."""
+    bundles = list({bundle.manifest.id: bundle for bundle in bundles}.values())
+    manifests = [bundle.manifest for bundle in bundles]
+    if nested := [bundle.origin for bundle in bundles if bundle.manifest.members]:
+        raise UserError(f"{nested[0]} is an ensemble already. Give its members.")
+    if len(bundles) < 2:
+        raise UserError("An ensemble needs two different models. A run keeps several with --set keep_models=all.")
+    for trait, values in (
+        ("labels", {(one.labels, one.label_set) for one in manifests}),
+        ("parser", {one.parser.name for one in manifests}),
+    ):
+        if len(values) > 1:
+            raise UserError(f"These models cannot be averaged: they differ in their {trait}.")
+    fingerprints = sorted({one.data.fingerprint for one in manifests})
+    data = DataInfo(
+        name="+".join(dict.fromkeys(name for one in manifests for name in one.data.name.split("+"))),
+        fingerprint=fingerprints[0] if len(fingerprints) == 1 else digest(fingerprints),
+        languages=tuple(dict.fromkeys(language for one in manifests for language in one.data.languages)),
+    )
+    changes = {
+        "format": FORMAT,
+        "members": tuple(Member(id=one.id, config=one.config, temperature=one.temperature) for one in manifests),
+        "temperature": 1.0,  # each member has its own
+        "confidence": mean_calibration([Calibration(1, one.confidence) for one in manifests]).confidence,
+        "data": data,
+        "scores": {},
+        "run": "",
+        "trained_on": " ".join(sorted({text for one in manifests for text in one.trained_on.split()})),
+        "taught_on": " ".join(sorted({text for one in manifests for text in one.taught_on.split()})),
+    }
+    contents = {
+        member_prefix(at) + name: content
+        for at, bundle in enumerate(bundles)
+        for name, content in bundle.contents.items()
+    }
+    ensemble = sealed(manifests[0].model_copy(update=changes), contents, "the ensemble")
+    ensemble.load()  # which refuses members that do not go together
+    return ensemble

@@ -1,0 +1,1 @@
+"""Locate aspect terms in their texts, and repair offsets."""

@@ -1,0 +1,1 @@
+"""Metrics, span matching and significance tests."""

@@ -1,0 +1,1 @@
+"""Experiment files, search spaces, and the identity of a run."""

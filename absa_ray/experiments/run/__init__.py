@@ -1,0 +1,1 @@
+"""One run, as a worker carries it out. Nothing here imports Ray."""

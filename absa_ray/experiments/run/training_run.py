@@ -1,0 +1,248 @@
+"""One run as each of its workers carries it out: resume, train each fold, calibrate, save. It needs no Ray."""
+
+import io
+import time
+import zipfile
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import Any
+
+import torch
+
+from absa_ray.bundle.calibration import Calibration, mean_calibration
+from absa_ray.bundle.files import DataInfo, Manifest, ParserInfo, save_bundle
+from absa_ray.data.languages import main_languages
+from absa_ray.data.records import Sentence
+from absa_ray.data.splits import hold_out, text_hash, without
+from absa_ray.errors import UserError
+from absa_ray.evaluation.metrics import SplitResults, split_scores
+from absa_ray.experiments.config.identity import code_version
+from absa_ray.experiments.run.inputs import load_assets, load_parent, load_splits
+from absa_ray.experiments.run.provenance import package_versions
+from absa_ray.experiments.store.folder import CHECKPOINT, ExperimentFolder, Progress, Result
+from absa_ray.inference.devices import hardware, return_freed_memory
+from absa_ray.models.inheritance import fresh_parts, start_from
+from absa_ray.models.registry import model_class
+from absa_ray.run_config import RunConfig
+from absa_ray.training.loop import Trainer
+from absa_ray.training.ranks import all_gather, rank_and_workers
+from absa_ray.training.tasks import Answers, task_of
+
+_CHECKPOINT_SHARE = 0.1  # of the time, at most: on a GPU an epoch can be shorter than a save
+OBJECTIVE = "objective"
+
+#: An epoch's figures, or a `warning`. ASHA decides on those that have an `objective` and a `step`.
+Report = dict[str, Any]
+
+
+class TrainingRun:
+    def __init__(
+        self, folder: ExperimentFolder, run: str, device: torch.device, *, deadline: float | None = None, node: str = ""
+    ) -> None:
+        self.folder, self.run, self.device, self.deadline = folder, folder.run(run), device, deadline
+        self.spec = self.run.spec()
+        self.config = RunConfig.parse(self.spec.config, f"run {run}")
+        self.splits = load_splits(folder.inputs, self.spec.sentences)
+        self.parent = load_parent(folder.inputs) if self.config.init else None
+        learnt = {*self.splits.labels, *(self.parent.labels if self.parent else ())}
+        self.labels = tuple(label for label in self.splits.label_set.names if label in learnt)
+        self.task, self.rank = task_of(self.config.model.name), rank_and_workers()[0]
+        self.nodes = all_gather(node)
+        self.next_save = 0.0
+        self.prunable = not self.run.has_finished_before()  # ASHA has let it through once
+        self.state: dict[str, Any] = {"history": [], "objective": [], "dev_logits": [], "trainer": None}
+        self.resumed_at: list[int] = []
+
+    def reports(self) -> Iterator[Report]:
+        """Trains as far as it is iterated. The last report follows the saved result: a whole run is never pruned."""
+        if not self._resume():
+            yield {"warning": f"{CHECKPOINT} is damaged, so the run starts again."}
+        folds, last = len(self.splits.folds), None
+        for fold in range(len(self.state["dev_logits"]), folds):
+            if last:
+                yield last
+            trainer, last = self._start(fold), None
+            ended = bool(trainer.history) and (trainer.done or self._out_of_time())
+            while not ended:
+                self.state["history"].append({"fold": fold + 1, **trainer.run_epoch()})
+                if folds == 1 and trainer.dev:
+                    self.state["objective"].append(trainer.objective(trainer.best))
+                ended = trainer.done or self._out_of_time()
+                last = self._record(trainer, checkpoint=not ended and time.monotonic() >= self.next_save)
+                if folds > 1 or not ended:
+                    yield last
+            self._finish_fold(fold, trainer)
+            if folds > 1 and self.splits.folds[fold][1]:
+                self.state["objective"].append(self.task.objective(self._dev_predictions()))
+                last = self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
+            del trainer  # before the next fold's is built
+        if self.rank == 0:
+            self._save_result()
+        if last:
+            yield last
+
+    def _resume(self) -> bool:
+        """False if there is a checkpoint that cannot be used."""
+        if not self.run.folder.has(CHECKPOINT):
+            return True
+        content = self.run.folder.read(CHECKPOINT)
+        try:
+            if zipfile.ZipFile(io.BytesIO(content)).testzip():  # torch writes checksums, but does not check them
+                return False
+            self.state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        except Exception:  # damage to an archive or a pickle can raise nearly anything
+            return False
+        self.resumed_at = [*self.run.progress().resumed_at, len(self.state["history"])]
+        return True
+
+    def _start(self, fold: int) -> Trainer:
+        torch.manual_seed(self.config.seed)
+        assets = load_assets(self.folder.inputs, self.spec.assets)
+        if self.parent:
+            model = start_from(self.config.model, self.labels, assets, self.parent.labels)
+        else:
+            model = model_class(self.config.model.name).start(self.config.model, self.labels, assets)
+        train, dev = self.splits.folds[fold]
+        if dev and self.config.split.folds > 1 and self.config.train.keep == "best":
+            # The fold that is scored must not choose the epoch too, so its training sentences give a dev split.
+            train, dev = hold_out(train, self.config.split.dev_fraction, f"{self.config.split.seed} epoch")
+            if not (train := without(train, dev)):
+                raise UserError("A fold has too few texts to choose an epoch on. Set train.keep=last.")
+        trainer = Trainer(
+            model.to(self.device), [*train, *self.splits.taught], dev, self.config.train, self.config.seed
+        )
+        if saved := self.state.pop("trainer", None):
+            trainer.resume(saved)
+        self.environment = {
+            "hardware": hardware(self.device),
+            "device": self.device.type,
+            "precision": trainer.precision,
+            "workers": trainer.workers,
+            "nodes": len(set(self.nodes)),
+            "threads": torch.get_num_threads(),
+            **model.describe(),
+            **({"started afresh": " and ".join(fresh)} if self.parent and (fresh := fresh_parts(model)) else {}),
+            "code": code_version(self.config.model.name, self.config.split.folds),
+            "packages": package_versions(),
+        }
+        return trainer
+
+    def _out_of_time(self) -> bool:
+        """Cross-validation is not cut short: scores over different folds would not compare."""
+        if self.deadline is None or len(self.splits.folds) > 1:
+            return False
+        return any(all_gather(time.time() > self.deadline))
+
+    def _record(self, trainer: Trainer, *, checkpoint: bool, fold_done: bool = False) -> Report:
+        history, objective = self.state["history"], self.state["objective"]
+        if self.rank == 0:
+            if checkpoint:
+                started = time.monotonic()
+                self._save_checkpoint(None if fold_done else trainer.state())
+                self.next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
+            self.run.save(
+                Progress(
+                    history=history,
+                    objective=objective,
+                    environment=self.environment,
+                    resumed_at=self.resumed_at,
+                )
+            )
+        report = dict(history[-1])
+        if objective and (fold_done or len(self.splits.folds) == 1):
+            report |= {OBJECTIVE: objective[-1]} | ({"step": len(objective)} if self.prunable else {})
+        return report
+
+    def _save_checkpoint(self, trainer: dict[str, Any] | None) -> None:
+        try:
+            with self.run.folder.writing(CHECKPOINT) as file:
+                torch.save(self.state | {"trainer": trainer}, file)
+        except RuntimeError as error:  # torch covers a full disk's error with one of its own
+            raise error.__context__ or error from None
+
+    def _finish_fold(self, fold: int, trainer: Trainer) -> None:
+        trainer.restore_best()
+        held, answers = self.splits.folds[fold][1], trainer.answer_dev()
+        calibration = self._calibration(trainer.dev, answers)
+        if held is not trainer.dev:
+            answers = self.task.asker(trainer.model, held, shared=False)()
+        logits, found = answers.calibrated(calibration)
+        self.state["dev_logits"].append(torch.from_numpy(logits))
+        self.state.setdefault("dev_found", []).extend(sentence.to_record() for sentence in found)
+        self.state.setdefault("temperatures", []).append(calibration.temperature)
+        self.state.setdefault("scales", []).append(calibration.confidence)
+        if fold == self.splits.saved_fold and self.rank == 0:
+            self._save_model(trainer, calibration)
+
+    def _calibration(self, dev: Sequence[Sentence], answers: Answers) -> Calibration:
+        """Fitted on dev. Without dev it is the folds' mean, or else the settings'."""
+        if dev:
+            return self.task.calibrate(dev, answers, self.labels)
+        if of_folds := self.state.get("temperatures"):  # a checkpoint of an earlier release has no scales
+            return mean_calibration([Calibration(*one) for one in zip_longest(of_folds, self.state.get("scales", ()))])
+        train = self.config.train
+        return Calibration(train.temperature or 1.0, train.confidence)
+
+    def _save_model(self, trainer: Trainer, calibration: Calibration) -> None:
+        """Only here, with its epoch chosen, does a model meet the test split."""
+        labels, test = self.labels, self.splits.test
+        found = {"dev": self._dev_scores()} if self.splits.dev else {}
+        if test:
+            answers = self.task.asker(trainer.model, test, shared=False)()
+            predictions = self.task.predictions(test, answers.calibrated(calibration), labels)
+            self.run.save_predictions("test", predictions)
+            found["test"] = split_scores(test, predictions)
+        gold, taught = ({*getattr(self.parent, name, "").split()} for name in ("trained_on", "taught_on"))
+        for one in trainer.train:
+            (gold if one.taught is None else taught).add(text_hash(one))
+        languages = main_languages([one.text for one in trainer.train])
+        manifest = Manifest(
+            config=self.config,
+            labels=labels,
+            declared_labels=self.splits.label_set.names,
+            ordered=self.splits.label_set.ordered,
+            temperature=calibration.temperature,
+            confidence=calibration.confidence,
+            parser=ParserInfo.model_validate(self.spec.parser),
+            data=DataInfo(
+                **self.spec.data,
+                languages=tuple(dict.fromkeys([*languages, *(self.parent.data.languages if self.parent else ())])),
+            ),
+            scores=found,
+            run=self.run.id,
+            trained_on=" ".join(sorted(gold)),
+            taught_on=" ".join(sorted(taught - gold)),
+        )
+        return_freed_memory()  # saving makes two copies of the weights, too large for the heap's holes
+        save_bundle(self.run.bundle, trainer.model, manifest)
+        self.state.update(best_epoch=trainer.best["epoch"], test=found.get("test"), **calibration._asdict())
+        if not trainer.done:
+            self.state["cause"] = f"the time budget ended it after epoch {len(trainer.history)}"
+
+    def _dev_so_far(self) -> list[Sentence]:
+        """Of the folds that are done."""
+        return [sentence for _, dev in self.splits.folds[: len(self.state["dev_logits"])] for sentence in dev]
+
+    def _dev_predictions(self) -> SplitResults:
+        found = list(map(Sentence.from_record, self.state.get("dev_found", ())))
+        answers = Answers(torch.cat(self.state["dev_logits"]).numpy(), found)
+        return self.task.predictions(self._dev_so_far(), answers, self.labels)
+
+    def _dev_scores(self) -> dict[str, Any]:
+        return split_scores(self._dev_so_far(), self._dev_predictions())
+
+    def _save_result(self) -> None:
+        if self.splits.dev:
+            self.run.save_predictions("dev", self._dev_predictions())
+        self.run.save(
+            Result(
+                status="finished",
+                cause=self.state.get("cause"),
+                best_epoch=self.state["best_epoch"],
+                temperature=self.state.get("temperature"),
+                confidence=self.state.get("confidence"),
+                dev=self._dev_scores() if self.splits.dev else None,
+                test=self.state["test"],
+            )
+        )
+        self.run.discard_checkpoint()

@@ -1,0 +1,252 @@
+"""An experiment's folder: the record from which searches resume and reports are built. It needs no Ray."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import PositiveInt, model_validator
+
+from absa_ray.bundle.files import is_leftover, remove_bundle
+from absa_ray.config import Settings
+from absa_ray.data.records import Sentence
+from absa_ray.errors import UserError
+from absa_ray.evaluation.metrics import SplitResults
+from absa_ray.io.storage import Folder
+from absa_ray.training.tasks import Task, task_of
+
+log = logging.getLogger(__name__)
+
+FORMAT = 4
+FULL = "full"  # the arm that changes nothing
+PLAN = "experiment.json"
+SPEC = "spec.json"
+CHECKPOINT = "checkpoint.pt"
+_RESULTS = ("pruned.json", "result.json")  # the first is only read: earlier releases wrote a pruned run's there
+
+Command = Literal["train", "tune", "ablate"]
+KeptModels = PositiveInt | Literal["all"] | None
+
+
+class Cell(Settings):
+    data: str
+    arm: str
+    seed: int
+    run: str  # cells with the same config and data share a run
+
+
+class Plan(Settings):
+    format: int = FORMAT
+    command: Command
+    name: str
+    identity: str
+    config: dict[str, Any]
+    data: dict[str, str]  # name to fingerprint
+    space: dict[str, Any] = {}
+    arms: dict[str, dict[str, Any]] = {}
+    cells: list[Cell] = []
+    paper: dict[str, dict[str, tuple[float, float | None]]] = {}
+    definition: dict[str, Any] = {}  # the experiment as it was last given, with all that it extends
+    keep_models: KeptModels = None
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.config["model"]["name"])
+
+
+class Spec(Settings):
+    """All that a worker needs to know."""
+
+    title: str
+    config: dict[str, Any]
+    sample: dict[str, Any] = {}  # what the search chose
+    data: dict[str, str]  # name and fingerprint
+    parser: dict[str, str | None]  # name and version
+    sentences: str  # files under inputs/
+    assets: str
+    commit: str | None
+
+
+class Progress(Settings):
+    history: list[dict[str, Any]] = []  # a record for each epoch
+    objective: list[float] = []  # what the search saw at each step: dev only
+    environment: dict[str, Any] = {}
+    resumed_at: list[int] = []  # the epochs of checkpoints that it went on from
+
+
+class Result(Settings):
+    status: Literal["finished", "pruned", "failed"]
+    cause: str | None = None
+    final: bool = True  # otherwise the next command tries the run again
+    best_epoch: int | None = None
+    temperature: float | None = None
+    confidence: tuple[float, float] | None = None
+    dev: dict[str, Any] | None = None  # a run that trains on dev has none
+    test: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _finished_with_scores(self) -> Self:
+        if self.status == "finished" and self.dev is None and self.temperature is None:
+            raise ValueError("a finished run has dev scores or a temperature")
+        for scores in (self.dev, self.test):
+            if scores is not None and not {"accuracy", "macro_f1", "confusion"} <= set(scores):
+                raise ValueError("its scores are incomplete")
+        return self
+
+
+class RunFolder:
+    """Its readers raise a UserError that names a damaged file."""
+
+    def __init__(self, out: Folder, id: str) -> None:
+        self.id, self.folder = id, out / "runs" / id
+        self.bundle = self.folder / "bundle"
+
+    def spec(self) -> Spec:
+        return Spec.parse(self.folder.read_json(SPEC), f"{SPEC} in {self.folder} is damaged")
+
+    def progress(self) -> Progress:
+        with suppress(FileNotFoundError):
+            return Progress.parse(self.folder.read_json("progress.json"), f"progress.json in {self.folder} is damaged")
+        return Progress()
+
+    def result(self) -> Result | None:
+        for name in _RESULTS:
+            with suppress(FileNotFoundError):
+                return Result.parse(self.folder.read_json(name), f"{name} in {self.folder} is damaged")
+        return None
+
+    def has_result(self) -> bool:
+        return any(map(self.folder.has, _RESULTS))
+
+    def has_finished_before(self) -> bool:
+        return self.folder.has("predictions-dev.json")
+
+    def save(self, record: Spec | Progress | Result) -> None:
+        self.folder.write_json(f"{type(record).__name__.lower()}.json", record.model_dump(mode="json"))
+
+    def reopen(self) -> None:
+        """Make way for another attempt, which may go on from the checkpoint."""
+        for name in (*_RESULTS, "error.txt"):
+            self.folder.remove(name)
+        try:
+            self.progress()
+        except UserError:
+            self.folder.remove("progress.json")
+
+    def save_predictions(self, split: str, predictions: SplitResults) -> None:
+        self.folder.write_json(f"predictions-{split}.json", predictions.to_record(), indent=None)
+
+    def predictions(self, split: str) -> SplitResults | None:
+        name = f"predictions-{split}.json"
+        try:
+            return SplitResults.from_record(self.folder.read_json(name))
+        except FileNotFoundError:
+            return None
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{name} in {self.folder} is damaged: {error}") from None
+
+    def discard_checkpoint(self) -> None:
+        for name in self.folder.names():
+            if name == CHECKPOINT or is_leftover(self.folder, name):
+                self.folder.remove(name)
+
+    def discard_bundle(self) -> None:
+        """Its folder stays if a user has put files there."""
+        remove_bundle(self.bundle)
+        if not self.bundle.names():
+            self.folder.remove("bundle")
+
+    def clear(self) -> None:
+        """Delete all that a run writes, and none of a user's files."""
+        self.discard_bundle()
+        self.discard_checkpoint()
+        for name in (*_RESULTS, "error.txt", "progress.json", "predictions-dev.json", "predictions-test.json"):
+            self.folder.remove(name)
+
+
+class RunRecord(NamedTuple):
+    run: RunFolder
+    spec: Spec
+    progress: Progress
+    result: Result | None
+
+    @property
+    def settled(self) -> bool:
+        return self.result is not None and self.result.final
+
+    @property
+    def finished(self) -> bool:
+        return self.result is not None and self.result.status == "finished"
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.spec.config["model"]["name"])
+
+    @property
+    def dev_score(self) -> float | None:
+        """The figure that chooses."""
+        if self.result and self.result.dev:
+            return self.task.objective.read(self.result.dev)
+        return self.progress.objective[-1] if self.progress.objective else None
+
+
+class ExperimentFolder:
+    def __init__(self, out: Folder) -> None:
+        self.out, self.inputs, self.best = out, out / "inputs", out / "best"
+        self._warned: set[str] = set()
+
+    def plan(self) -> Plan:
+        if not self.out.has(PLAN):
+            raise UserError(f"{self.out} is not the folder of a run: it has no {PLAN}.")
+        values = self.out.read_json(PLAN)
+        if isinstance(values, dict) and values.get("format", FORMAT) not in range(1, FORMAT + 1):
+            raise UserError(f"{self.out} has format {values['format']}; this absa-ray reads 1-{FORMAT}. Upgrade it.")
+        return Plan.parse(values, f"{PLAN} in {self.out}")
+
+    def save_plan(self, plan: Plan) -> None:
+        self.out.write_json(PLAN, plan.model_dump(mode="json"))
+
+    def run(self, id: str) -> RunFolder:
+        return RunFolder(self.out, id)
+
+    def record(self, id: str) -> RunRecord:
+        """A run with a damaged file counts as failed, so it is reported, and the next command repeats it."""
+        run = self.run(id)
+        spec, progress = run.spec(), Progress()
+        try:
+            progress, result = run.progress(), run.result()
+            for split in ("dev", "test"):
+                if getattr(result, split, None):
+                    run.predictions(split)
+        except UserError as error:
+            result = Result(status="failed", cause=str(error), final=False)
+        return RunRecord(run, spec, progress, result)
+
+    def records(self) -> dict[str, RunRecord]:
+        def read(id: str) -> RunRecord | None:
+            try:
+                return self.record(id)
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+            except UserError as error:
+                if id not in self._warned:
+                    self._warned.add(id)
+                    log.warning("%s. That run counts as not done.", error)
+                return None
+
+        with ThreadPoolExecutor(16) as threads:  # an object store takes a while over each file
+            return {record.run.id: record for record in threads.map(read, (self.out / "runs").names()) if record}
+
+    def save_cases(self, fingerprint: str, split: str, sentences: Sequence[Sentence]) -> None:
+        """The sentences that the predictions of `split` are about, in their order."""
+        records = [replace(item, tree=None, variant_of=None).to_record() for item in sentences]
+        (self.out / "cases").write_json(f"{fingerprint}-{split}.json", records, indent=None)
+
+    def cases(self, fingerprint: str, split: str) -> list[Sentence]:
+        folder, name = self.out / "cases", f"{fingerprint}-{split}.json"
+        try:
+            return list(map(Sentence.from_record, folder.read_json(name)))
+        except (FileNotFoundError, KeyError, TypeError):
+            raise UserError(f"{name} in {folder} is missing or damaged") from None

@@ -1,0 +1,35 @@
+"""The Optuna study of a search, rebuilt from its folder."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import optuna
+from optuna import distributions
+
+from absa_ray.experiments.store.folder import Plan, RunRecord
+
+
+def distribution(dimension: dict[str, Any]) -> distributions.BaseDistribution:
+    [(kind, values)] = dimension.items()
+    if kind == "choice":
+        return distributions.CategoricalDistribution(values)
+    if kind == "integer":
+        return distributions.IntDistribution(*values)
+    return distributions.FloatDistribution(values[0], values[1], log=kind == "loguniform")
+
+
+def rebuild_study(
+    plan: Plan, records: Iterable[RunRecord], storage: optuna.storages.BaseStorage | None = None
+) -> optuna.Study:
+    """A pruned trial counts with its best score so far, as it does while the search runs."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(storage=storage, study_name=plan.identity, direction="maximize")
+    space = {key: distribution(dimension) for key, dimension in plan.space.items()}
+    for record in records:
+        if record.result and record.settled:
+            value = None if record.result.status == "failed" else record.dev_score
+            state = optuna.trial.TrialState.FAIL if value is None else optuna.trial.TrialState.COMPLETE
+            study.add_trial(
+                optuna.trial.create_trial(state=state, value=value, params=record.spec.sample, distributions=space)
+            )
+    return study

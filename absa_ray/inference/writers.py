@@ -1,0 +1,149 @@
+"""Write predictions as they come: JSON Lines a record a line, CSV, xlsx and Parquet a row an aspect."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any, TextIO
+
+from absa_ray.data.review_status import CHECKED
+from absa_ray.errors import UserError
+from absa_ray.inference.receipts import is_predictions, note_written
+from absa_ray.io.tables import spreadsheet_cell
+from absa_ray.io.workbook import workbook
+from absa_ray.io.writing import whole_file
+from absa_ray.text.passages import in_groups
+
+Write = Callable[[Sequence[dict[str, Any]]], None]
+Types = Mapping[str, set[type]]
+
+_GROUP_CHARACTERS = 10**7  # of Parquet's rows in memory: each aspect of a text repeats it
+
+
+def check_target(path: Path, source: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise UserError(f"--out {path}: the name must end in {', '.join(_WRITERS)}.")
+    if path.exists() and source.exists() and path.samefile(source):
+        raise UserError("--out is the input file. Choose another name.")
+    if path.is_dir():
+        raise UserError(f"--out {path} is a folder. Name a file.")
+
+
+def _check_replaceable(path: Path, types: Types) -> None:
+    input_has_checked = CHECKED in map(str.lower, types)
+    if path.exists() and path.stat().st_size and not is_predictions(path, input_has_checked=input_has_checked):
+        raise UserError(
+            f"{path} is not as `predict` writes it, and may hold somebody's work. Move it, or choose another --out."
+        )
+
+
+def output_types(passed_on: Types, labels: Sequence[str], further: Sequence[str], *, explain: bool) -> Types:
+    ours: dict[str, type] = {"text": str, "term": str, "start": int, "end": int, "label": str}
+    ours |= {f"score_{label}": float for label in labels}
+    ours |= {name: float if name == "confidence" else str for name in further if name != "categories"}
+    ours |= {"warning": str, "error": str}
+    ours |= {"explanation": str} if explain else {}
+    leading = {"id": passed_on["id"]} if "id" in passed_on else {}
+    return leading | {name: {kind} for name, kind in ours.items()} | dict(passed_on)
+
+
+@contextmanager
+def writer(path: Path | None, types: Types) -> Iterator[Write]:
+    """A file takes its name only once it is whole. It replaces nothing but earlier predictions, or an empty file."""
+    if path is None:
+        yield _lines_to(sys.stdout)
+        return
+    _check_replaceable(path, types)
+    with whole_file(path, lambda: _check_replaceable(path, types)) as draft:
+        with _WRITERS[path.suffix.lower()](draft, types) as write:
+            yield write
+        note_written(path, draft)
+
+
+def finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _json(value: Any) -> str:
+    return json.dumps(finite(value), ensure_ascii=False, default=str)
+
+
+def _lines_to(file: TextIO) -> Write:
+    return lambda records: print(*map(_json, records), sep="\n", file=file, flush=True)
+
+
+def _flat(records: Sequence[dict[str, Any]], types: Types) -> Iterator[dict[str, Any]]:
+    """A category that the text does not name gets a row without a term. A column of that name is the user's own."""
+    for record in records:
+        unnamed = record["categories"] if "categories" in record and "categories" not in types else []
+        for aspect in [*record["aspects"], *unnamed] or [{}]:
+            yield (record | aspect | {f"score_{label}": value for label, value in aspect.get("scores", {}).items()})
+
+
+@contextmanager
+def _json_lines(path: Path, types: Types) -> Iterator[Write]:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        yield _lines_to(file)
+
+
+@contextmanager
+def _csv(path: Path, types: Types) -> Iterator[Write]:
+    def cell(value: Any) -> Any:
+        return spreadsheet_cell(_json(value) if isinstance(value, dict | list) else value)
+
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(map(cell, types))
+        yield lambda records: table.writerows([cell(row.get(name)) for name in types] for row in _flat(records, types))
+
+
+@contextmanager
+def _parquet(path: Path, types: Types) -> Iterator[Write]:
+    """A column of one plain type keeps it. Any other becomes text, with JSON for nested values."""
+    import pyarrow
+    import pyarrow.parquet
+
+    plain = {int: pyarrow.int64(), float: pyarrow.float64(), bool: pyarrow.bool_(), bytes: pyarrow.binary()}
+    plain |= {datetime: pyarrow.timestamp("us"), date: pyarrow.date32()}
+    kinds = {
+        name: float if found == {int, float} else next(iter(found)) if len(found) == 1 else str
+        for name, found in types.items()
+    }
+    schema = pyarrow.schema([(name, plain.get(kind, pyarrow.string())) for name, kind in kinds.items()])
+
+    def cell(value: Any, kind: type) -> Any:
+        if kind is int:  # the offsets of a faulty row may be anything; its error says what
+            return value if isinstance(value, int) and abs(value) < 2**63 else None
+        if value is None or kind in plain:
+            return value
+        text = _json(value) if isinstance(value, dict | list) else str(value)
+        return text.encode(errors="backslashreplace").decode()
+
+    def write(records: Sequence[dict[str, Any]]) -> None:
+        rows = ({name: cell(row.get(name), kind) for name, kind in kinds.items()} for row in _flat(records, types))
+        for group in in_groups(rows, lambda row: len(row["text"] or ""), _GROUP_CHARACTERS):
+            file.write_table(pyarrow.Table.from_pylist(group, schema))
+
+    with pyarrow.parquet.ParquetWriter(path, schema) as file:
+        yield write
+
+
+@contextmanager
+def _xlsx(path: Path, types: Types) -> Iterator[Write]:
+    def write(records: Sequence[dict[str, Any]]) -> None:
+        for row in _flat(records, types):
+            append({name: _json(cell) if isinstance(cell := row.get(name), dict | list) else cell for name in types})
+
+    with workbook(path, list(types)) as append:
+        yield write
+
+
+_WRITERS = {".jsonl": _json_lines, ".ndjson": _json_lines, ".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}

@@ -1,0 +1,98 @@
+"""A folder that a command may share with the user's files. A receipt in it says which files the command wrote."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from absa_ray.errors import UserError
+from absa_ray.io.storage import Folder
+from absa_ray.io.writing import draft_folder, names_in, publish
+
+log = logging.getLogger(__name__)
+
+#: By a file's path in the folder, the checksums that it may have: two while it is being replaced.
+Receipt = dict[str, list[str]]
+
+
+def _checksum(folder: Folder, name: str) -> str:
+    """Empty for a folder of that name."""
+    try:
+        return hashlib.sha256(folder.read(name)).hexdigest()
+    except IsADirectoryError:
+        return ""
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    folder: Folder
+    command: str
+    recognise: Callable[[Folder], Iterable[str]] = lambda folder: ()  # the command's files, where it left no receipt
+    editable: Collection[str] = ()  # files that the user is meant to change. The command itself keeps those changes
+    last: str = ""  # the file by which a reader finds the others
+    starts_empty: bool = False  # whether the command's first output needs a new or empty folder
+    skips: bool = False  # whether a user's file is passed over with a warning, in place of a refusal
+
+    @property
+    def _receipt_name(self) -> str:
+        return f".{self.command}-receipt.json"
+
+    def _receipt(self) -> Receipt:
+        """Empty if the command has written nothing here."""
+        with suppress(FileNotFoundError, UserError):
+            stored = self.folder.read_json(self._receipt_name)
+            if isinstance(stored, dict) and all(map(_is_entry, stored, stored.values())):
+                return stored
+        found = filter(self.folder.has, self.recognise(self.folder))
+        return {name: [checksum] for name in found if (checksum := _checksum(self.folder, name))}
+
+    def check(self, names: Iterable[str] = ()) -> tuple[Receipt, set[str]]:
+        """Refuse if writing `names` would replace what the command did not write. Gives the receipt and the skipped."""
+        if os.path.isfile(self.folder.location):
+            raise UserError(f"{self.folder} is a file. Name a folder as --out.")
+        receipt, skipped = self._receipt(), set()
+        if self.starts_empty and not receipt and names_in(self.folder):
+            raise UserError(f"{self.folder} is not empty. Choose another --out.")
+        for name in filter(self.folder.has, names):
+            if (receipt and name in self.editable) or _checksum(self.folder, name) in receipt.get(name, ()):
+                continue
+            cause = "has changed since `{}` wrote it" if name in receipt else "was not written by `{}`"
+            fault = f"{self.folder / name} {cause.format(self.command)}"
+            if not self.skips:
+                raise UserError(f"{fault}, and would be replaced. Move it, or choose another --out.")
+            log.warning("%s, so it is not brought up to date. Move it, and run `%s`.", fault, self.command)
+            skipped.add(name)
+        return receipt, skipped
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """Gives an empty folder, whose files take the place of the command's earlier ones."""
+        self.check()
+        with draft_folder(self.folder) as path:
+            yield path
+            drafted = sorted(file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
+            old, skipped = self.check(drafted)
+            names = sorted((name for name in drafted if name not in skipped), key=lambda name: name == self.last)
+            new = {name: [_checksum(Folder(str(path)), name)] for name in names if name not in self.editable}
+            # The receipt goes first, with both versions, so that a command that is killed midway owns what it leaves.
+            both = {name: sorted({*old.get(name, ()), *new.get(name, ())}) for name in old | new}
+            self._publish(path, both, names)
+            for name in filter(self.folder.has, old.keys() - {*drafted, *self.editable}):
+                if _checksum(self.folder, name) in old[name]:
+                    self.folder.remove(name)
+            if both != new:
+                self._publish(path, new, ())
+
+    def _publish(self, draft: Path, receipt: Receipt, names: Iterable[str]) -> None:
+        (draft / self._receipt_name).write_text(json.dumps(receipt, indent=1, sort_keys=True))
+        publish(draft, self.folder, [self._receipt_name, *names])
+
+
+def _is_entry(name: str, checksums: object) -> bool:
+    """The files in a receipt may get deleted, so a path outside the folder is not accepted."""
+    inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+    return inside and isinstance(checksums, list) and all(checksums)

@@ -1,0 +1,83 @@
+"""A model's labels for a person to check: a workbook, or tasks for Label Studio."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from absa_ray.data.readers.workbooks import GUIDE_SHEET
+from absa_ray.data.records import Aspect, Sentence
+from absa_ray.data.review_status import CHECKED, SUGGESTED_BY
+from absa_ray.data.spans.resolve import resolve
+from absa_ray.errors import UserError
+from absa_ray.io.tables import Table
+from absa_ray.io.workbook import form_of
+
+_HOW = (
+    "A model filled in the first sheet, a row for each aspect. It makes mistakes.",
+    f"Read a review, mend its rows, and put an x under '{CHECKED}' in each. Rows without one are not learnt from.",
+    "A wrong label: choose another. A wrong term: type the right words, as the review spells them.",
+    "A term that is no aspect: clear both the term and the label, and still put the x.",
+    "Praise or a complaint that names nothing, such as 'it stopped working': leave the term empty, and give the label.",
+    "A missed aspect: copy a row of that review, and change its term and label.",
+    "'start' and 'end' count characters from 0. Only a term that occurs twice needs them; or add a column 'ordinal', "
+    "with 0 for its first occurrence and 1 for the second.",
+    "Leave the reviews and the columns' names as they are.",
+)
+
+
+def files_of(out: Path) -> list[Path]:
+    """Checks that they can be written, and lose nobody's labels."""
+    if out.suffix.lower() not in (".xlsx", ".json"):
+        raise UserError(f"--out {out} must end in .xlsx or, for Label Studio, in .json.")
+    files = [out, out.with_suffix(".xml")] if out.suffix.lower() == ".json" else [out]
+    if taken := [file for file in files if file.exists()]:
+        raise UserError(f"{taken[0]} exists, and may hold somebody's work. Choose another --out.")
+    return files
+
+
+def contents(out: Path, chosen: Sequence[Sentence], model: str) -> list[bytes]:
+    """Of `files_of(out)`. `model` is its id."""
+    labels = chosen[0].label_set.names
+    if out.suffix.lower() == ".json":
+        return [json.dumps([_task(one, model) for one in chosen], indent=1).encode(), _interface(labels)]
+    with_ids = any(one.id is not None for one in chosen)
+    header = [*["id"] * with_ids, "text", "term", "label", CHECKED, "start", "end", SUGGESTED_BY]
+    rows = [[*[one.id] * with_ids, one.text, *cells, model] for one in chosen for cells in _cells(one)]
+    guide = Table(GUIDE_SHEET, ["choices", "what to do"], list(zip_longest(labels, _HOW)))
+    return [form_of(Table("Reviews", header, rows), guide, "label")]
+
+
+def _cells(sentence: Sentence) -> Iterator[list[Any]]:
+    """Offsets only where the term needs them, since they would go stale when it is edited."""
+    for aspect in sentence.aspects:
+        yield [aspect.term, aspect.label, None, *((None, None) if _plain(sentence.text, aspect) else aspect.span)]
+    if not sentence.aspects:
+        yield [None] * 5
+
+
+def _plain(text: str, aspect: Aspect) -> bool:
+    [match] = resolve({"text": text, "aspects": [aspect.term]}).matches
+    return list(match.spans) == [aspect.span] and not match.repair
+
+
+def _task(sentence: Sentence, model: str) -> dict[str, Any]:
+    control = {"from_name": "label", "to_name": "text", "type": "labels"}
+    result = [
+        control
+        | {"id": f"aspect-{at}", "value": {"start": one.start, "end": one.end, "text": one.term, "labels": [one.label]}}
+        for at, one in enumerate(sentence.aspects)
+    ]
+    data = {"text": sentence.text} | ({} if sentence.id is None else {"id": sentence.id})
+    return {"data": data, "annotations": [], "predictions": [{"model_version": model, "result": result}]}
+
+
+def _interface(labels: Sequence[str]) -> bytes:
+    view = ElementTree.Element("View")
+    control = ElementTree.SubElement(view, "Labels", name="label", toName="text")
+    control.extend(ElementTree.Element("Label", value=label) for label in labels)
+    ElementTree.SubElement(view, "Text", name="text", value="$text")
+    ElementTree.indent(view)
+    return ElementTree.tostring(view, encoding="unicode").encode() + b"\n"

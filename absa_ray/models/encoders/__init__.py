@@ -1,0 +1,1 @@
+"""From words to vectors: Hugging Face encoders and frozen word vectors."""

@@ -1,0 +1,119 @@
+"""Frozen word vectors from a GloVe or word2vec text file, a spaCy model, or an encoder's input embeddings."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from absa_ray.errors import UserError
+from absa_ray.models.base import Assets, ModelConfig
+from absa_ray.models.encoders.pretrained import check_folder, load_pretrained, read_tokenizer
+from absa_ray.text.windows import Window
+
+COMMONEST = 100_000
+_GLOVE_SCALE = 0.35  # about the deviation of GloVe's components, for which the models' settings are made
+
+Entries = Iterator[tuple[str, Callable[[], np.ndarray]]]
+
+
+class VectorsConfig(ModelConfig):
+    vectors: str = "hf:sentence-transformers/all-MiniLM-L6-v2"  # or spacy:MODEL, or a text file's path
+
+    asset_fields = ("vectors",)
+
+    def check_sources(self) -> None:
+        kind, _, name = self.vectors.partition(":")
+        if kind == "hf":
+            check_folder(name)
+        elif kind == "spacy":
+            from absa_ray.text.spacy_parser import require
+
+            require(name)
+        elif not (path := Path(self.vectors).expanduser()).is_file():
+            raise UserError(f"model.vectors: {path} is not a file. Give a text file, spacy:MODEL or hf:ENCODER.")
+
+
+class WordVectors:
+    """Not a module: the table stays on the CPU and out of checkpoints."""
+
+    def __init__(self, assets: Assets) -> None:
+        self._table = assets.tables["vectors"].numpy()
+        self.size: int = self._table.shape[1]
+        tokenizer = assets.documents.get("tokenizer")
+        self._tokenizer = read_tokenizer(tokenizer) if tokenizer else None
+        self._rows = {word: row for row, word in enumerate(assets.documents.get("words", ()))}
+        self.vector = lru_cache(maxsize=50_000)(self._vector)
+
+    @staticmethod
+    def gather(config: VectorsConfig, train: Sequence[Window]) -> Assets:
+        config.check_sources()
+        kind, _, name = config.vectors.partition(":")
+        if kind == "hf":
+            encoder, tokenizer, _ = load_pretrained(name)
+            table = encoder.get_input_embeddings().weight.detach()
+            table = table - table.mean(0)
+            return Assets({"tokenizer": tokenizer}, {"vectors": table * (_GLOVE_SCALE / table.std())})
+
+        wanted = {form for window in train for word in window.words for form in (word, word.lower())}
+        entries = _spacy_entries(name) if kind == "spacy" else _file_entries(Path(config.vectors).expanduser())
+        kept = {}
+        for rank, (word, read) in enumerate(entries):
+            if (rank < COMMONEST or word in wanted) and word not in kept:
+                kept[word] = read()
+        if not wanted & kept.keys():
+            raise UserError(f"{config.vectors} has a vector for no word of the training data.")
+        return Assets({"words": list(kept)}, {"vectors": torch.from_numpy(np.stack(list(kept.values())))})
+
+    def _vector(self, word: str) -> np.ndarray:
+        if self._tokenizer:
+            pieces = self._tokenizer.encode(f" {word}", add_special_tokens=False).ids
+            if pieces:
+                return np.asarray(self._table[pieces].mean(0))
+        elif (row := self._rows.get(word, self._rows.get(word.lower()))) is not None:
+            return np.asarray(self._table[row])
+        return self.seeded(word.lower())
+
+    def seeded(self, word: str) -> np.ndarray:
+        """U(-0.25, 0.25), drawn from the word's hash so that it is the same on every machine and version."""
+        draws = np.frombuffer(hashlib.shake_256(word.encode()).digest(2 * self.size), "<u2")
+        return ((draws / 65535 - 0.5) / 2).astype(np.float32)
+
+
+def _spacy_entries(model: str) -> Entries:
+    from absa_ray.text.spacy_parser import word_vectors
+
+    return ((word, vector.copy) for word, vector in word_vectors(model))
+
+
+def _file_entries(path: Path) -> Entries:
+    """Numbers are read only for the words that are kept: a full GloVe file has two million lines."""
+    size = 0
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for line, text in enumerate(file, 1):
+                text = text.rstrip().replace("\t", " ")
+                if not size:
+                    fields = text.split()
+                    if len(fields) == 2 and all(map(str.isdigit, fields)):  # word2vec's header
+                        size = int(fields[1])
+                        continue
+                    size = max(len(fields) - 1, 0)
+                if text:
+                    spaced = text.count(" ") > size  # some of GloVe's words hold spaces
+                    word = text.rsplit(" ", size)[0] if spaced else text.partition(" ")[0]
+                    yield word.strip(), partial(_numbers, text[len(word) :], size, f"{path}:{line}")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Binary word2vec files must be saved as text.") from None
+
+
+def _numbers(text: str, size: int, place: str) -> np.ndarray:
+    try:
+        vector = np.array(text.split(), np.float32)
+        if len(vector) == size > 0 and np.isfinite(vector).all():
+            return vector
+    except ValueError:
+        pass
+    raise UserError(f"{place}: expected a word and {size or 'its'} numbers.")

@@ -1,0 +1,158 @@
+"""A Hugging Face encoder that gives one vector a word."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from absa_ray.models.base import Assets, ModelConfig
+from absa_ray.models.encoders import packed_bert
+from absa_ray.models.encoders.packed_bert import PackedBert, Packing
+from absa_ray.models.encoders.pretrained import check_folder, drop_pooler, load_pretrained, read_tokenizer
+from absa_ray.models.layers import length_mask, sum_groups
+from absa_ray.text.windows import Window
+
+
+class EncoderConfig(ModelConfig):
+    encoder: str = "google-bert/bert-base-uncased"
+    piece_pooling: Literal["mean", "first"] = "mean"
+    train_embeddings: bool = True  # the table of pieces: a fifth of BERT-base's weights, half of MiniLM's
+
+    asset_fields = ("encoder",)
+
+    def check_sources(self) -> None:
+        check_folder(self.encoder)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A link joins a piece to a word that it overlaps. Neither side is unique: "cannot" is two words."""
+
+    ids: np.ndarray  # the rows, end to end
+    types: np.ndarray
+    lengths: list[int]  # of the rows; there are several only past the encoder's limit
+    link_pieces: np.ndarray
+    link_words: np.ndarray
+    link_weights: np.ndarray
+    words: int
+
+
+@dataclass(frozen=True)
+class PieceBatch:
+    ids: Tensor  # [pieces]
+    types: Tensor  # [pieces]
+    packing: Packing
+    link_pieces: Tensor  # [links]
+    link_words: Tensor  # [links], into the flattened [windows, words]
+    link_weights: Tensor  # [links]
+    word_mask: Tensor  # [windows, words]
+
+
+def padded_transformer(config: Mapping[str, Any]) -> Any:
+    from transformers import AutoConfig, AutoModel
+
+    transformer = AutoModel.from_config(AutoConfig.for_model(**config)).float()
+    drop_pooler(transformer)
+    return transformer
+
+
+class WordEncoder(nn.Module):
+    """A model keeps it as its attribute `encoder`, which is where `gather` addresses the weights."""
+
+    def __init__(self, config: EncoderConfig, assets: Assets) -> None:
+        super().__init__()
+        document = assets.documents["encoder"]
+        settings = document["config"]
+        self.transformer = PackedBert(settings) if packed_bert.supports(settings) else padded_transformer(settings)
+        table: Any = self.transformer.get_input_embeddings()
+        table.requires_grad_(config.train_embeddings)
+        self.size: int = document["size"]
+        self.limit: int = document["pieces"]
+        self.has_types = settings.get("type_vocab_size", 1) > 1
+        self.pooling = config.piece_pooling
+        self.tokenizer = read_tokenizer(assets.documents["tokenizer"])
+
+    @staticmethod
+    def gather(config: EncoderConfig, **documents: Any) -> Assets:
+        encoder, tokenizer, limit = load_pretrained(config.encoder)
+        settings = {key: value for key, value in encoder.config.to_dict().items() if not key.startswith("_")}
+        described = {"config": settings, "size": encoder.config.hidden_size, "pieces": limit}
+        return Assets(
+            {"encoder": described, "tokenizer": tokenizer, **documents},
+            pretrained={f"encoder.transformer.{name}": value for name, value in encoder.state_dict().items()},
+        )
+
+    def featurize(self, window: Window, second: str | None = None) -> Pieces:
+        """`second` follows the window as the second text of a pair."""
+        text, spans = window.text_and_spans()
+        encoding = self.tokenizer.encode(text, second)
+        ids, offsets = encoding.ids, encoding.offsets
+        real = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence == 0]
+        first, last = (real[0], real[-1] + 1) if real else (1, 1)
+        opening, closing = list(range(first)), list(range(last, len(ids)))
+        if len(closing) > self.limit // 2:  # the window holds these words too, so nothing is lost
+            closing = closing[: self.limit // 2] + closing[-1:]
+        room = self.limit - len(opening) - len(closing)
+        rows = [
+            [*opening, *range(start, min(start + room, last)), *closing]
+            for start in range(first, max(last, first + 1), room)
+        ]
+        order = np.concatenate(rows)
+
+        ends = [end for _, end in spans]
+        links: list[tuple[int, int]] = []
+        for piece in range(first, last):
+            start, end = offsets[piece]
+            position = piece + (piece - first) // room * (self.limit - room)
+            word = bisect_right(ends, start)
+            while word < len(spans) and spans[word][0] < end:
+                if self.pooling == "mean" or not links or links[-1][1] < word:
+                    links.append((position, word))
+                word += 1
+        pieces, words = np.array(links, np.int64).reshape(-1, 2).T
+        weights = (1 / np.bincount(words)[words]).astype(np.float32)
+        types = np.array(encoding.type_ids)[order] * self.has_types
+        return Pieces(np.array(ids)[order], types, list(map(len, rows)), pieces, words, weights, len(spans))
+
+    def featurize_pairs(self, window: Window) -> list[Pieces]:
+        """The window once for each of its aspects, which follows it as the second text."""
+        text, spans = window.text_and_spans()
+        return [self.featurize(window, text[spans[first][0] : spans[last - 1][1]]) for first, last in window.targets]
+
+    def collate(self, features: Sequence[Pieces]) -> PieceBatch:
+        def joined(arrays: list[np.ndarray]) -> Tensor:
+            return torch.from_numpy(np.concatenate(arrays))
+
+        mask = length_mask([length for item in features for length in item.lengths])
+        word_mask = length_mask([item.words for item in features])
+        starts = np.cumsum([0, *(len(item.ids) for item in features)])
+        return PieceBatch(
+            joined([item.ids for item in features]),
+            joined([item.types for item in features]),
+            Packing(mask, mask.flatten().nonzero().squeeze(1), mask.flatten().cumsum(0) - 1),
+            joined([item.link_pieces + start for item, start in zip(features, starts)]),
+            joined([item.link_words + index * word_mask.shape[1] for index, item in enumerate(features)]),
+            joined([item.link_weights for item in features]),
+            word_mask,
+        )
+
+    def piece_states(self, batch: PieceBatch) -> Tensor:
+        packing = batch.packing
+        if isinstance(self.transformer, PackedBert):
+            return self.transformer(batch.ids, batch.types, packing)
+        types = {"token_type_ids": packing.unpack(batch.types)} if self.has_types else {}
+        output = self.transformer(input_ids=packing.unpack(batch.ids), attention_mask=packing.mask, **types)
+        return packing.pack(output.last_hidden_state)  # [pieces, size]
+
+    def forward(self, batch: PieceBatch) -> Tensor:
+        return self.word_states(self.piece_states(batch), batch)
+
+    @staticmethod
+    def word_states(states: Tensor, batch: PieceBatch) -> Tensor:
+        linked = states.index_select(0, batch.link_pieces).float() * batch.link_weights[:, None]
+        words = sum_groups(linked, batch.link_words, batch.word_mask.numel())
+        return words.unflatten(0, batch.word_mask.shape)  # [windows, words, size], zero at padding

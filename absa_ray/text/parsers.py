@@ -1,0 +1,165 @@
+"""Parsers by name, and trees for texts. A parser is `spacy:MODEL`, `stanza:LANGUAGE` or `none`."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Protocol
+
+from absa_ray.data.records import ROOT, Sentence, Tree, Word
+from absa_ray.data.spans.cleaning import clean
+from absa_ray.errors import UserError
+from absa_ray.text.cache import ParseCache
+from absa_ray.text.passages import CHARACTERS_AT_ONCE, in_groups, passages
+from absa_ray.text.tokens import RuleTokenizer, line_starts
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PARSER = "spacy:en_core_web_sm"
+NO_PARSER = "none"  # words and sentences by rule
+_SHORT_NAMES = {"spacy": DEFAULT_PARSER, "stanza": "stanza:en"}
+_PARSING = threading.Lock()  # models share a parser, and a server warms one while another answers
+_LONGEST_WORD = 40  # characters; longer tokens, such as addresses and unspaced scripts, are cut into parts
+
+
+class Parser(Protocol):
+    version: str
+
+    def parse(self, texts: Sequence[str]) -> Iterator[list[Word]]: ...
+
+
+def full_name(name: str) -> str:
+    return _SHORT_NAMES.get(name, name)
+
+
+def _split_name(name: str) -> tuple[str, str]:
+    library, _, model = full_name(name).partition(":")
+    if library not in _SHORT_NAMES or not model.replace("-", "_").isidentifier():
+        raise UserError(f"{name!r} is not a parser. Use spacy, stanza, spacy:MODEL or stanza:LANGUAGE.")
+    return library, model
+
+
+def load_parser(name: str, device: str = "cpu") -> Parser:
+    """spaCy runs on the CPU whatever the device."""
+    if name == NO_PARSER:
+        return RuleTokenizer()
+    library, model = _split_name(name)
+    return _load(library, model, device if library == "stanza" else "cpu")
+
+
+@cache
+def _load(library: str, model: str, device: str) -> Parser:
+    if library == "spacy":
+        from absa_ray.text.spacy_parser import SpacyParser
+
+        return SpacyParser(model)
+    from absa_ray.text.stanza_parser import StanzaParser
+
+    return StanzaParser(model, device)
+
+
+def install_parser(name: str) -> None:
+    library, model = _split_name(name)
+    if library == "spacy":
+        from absa_ray.text.spacy_parser import install
+    else:
+        from absa_ray.text.stanza_parser import install
+    install(model)
+
+
+def choose_parser(setting: str, sentences: Iterable[Sentence], *, needed: bool = True) -> str:
+    """`auto` is none if no tree is needed; else the parser whose trees come with the data, or the default."""
+    if setting == NO_PARSER and needed:
+        raise UserError(f"parser={NO_PARSER} gives no trees, and this model reads them. Choose spacy or stanza.")
+    if setting in ("auto", NO_PARSER) and not needed:
+        return NO_PARSER
+    if setting != "auto":
+        return ":".join(_split_name(setting))
+    supplied = sorted({full_name(sentence.tree.parser) for sentence in sentences if sentence.tree})
+    if len(supplied) > 1:
+        raise UserError(f"The data has trees from {' and '.join(supplied)}. Choose with --set parser=NAME.")
+    return supplied[0] if supplied else DEFAULT_PARSER
+
+
+def with_trees(
+    sentences: Sequence[Sentence],
+    parser: str,
+    *,
+    cached: bool = False,
+    device: str = "cpu",
+    pause: Callable[[], None] = lambda: None,
+) -> list[Sentence]:
+    """Give each sentence a tree from `parser`, which is loaded only if one lacks it. Each passage is parsed once.
+
+    `pause` is called between two short stretches of work.
+    """
+    lacking = {
+        index: clean(sentence.text)
+        for index, sentence in enumerate(sentences)
+        if sentence.tree is None or full_name(sentence.tree.parser) != parser
+    }
+    result = list(sentences)
+    if not lacking:
+        return result
+    if parser != NO_PARSER and any(sentences[index].tree for index in lacking):
+        _note_reparsing(parser)
+
+    loaded = load_parser(parser, device)
+    cuts = {text: list(passages(text)) for text in dict.fromkeys(cleaned.text for cleaned in lacking.values())}
+    texts = list(dict.fromkeys(text[start:end] for text, spans in cuts.items() for start, end in spans))
+    store = ParseCache(f"{parser} {loaded.version}") if cached and parser != NO_PARSER else None
+    parsed = {text: [Word(*word) for word in words] for text, words in store.get(texts)} if store else {}
+    new = [text for text in texts if text not in parsed]
+    for group in in_groups(new, len, CHARACTERS_AT_ONCE):
+        pause()
+        with _PARSING:
+            parsed.update(zip(group, loaded.parse(group)))
+    if store:
+        store.put((text, parsed[text]) for text in new)
+
+    for index, cleaned in lacking.items():
+        words = _cut_long_words(_joined((start, parsed[cleaned.text[start:end]]) for start, end in cuts[cleaned.text]))
+        spans = tuple(cleaned.original(word.start, word.end) for word in words)
+        opening = line_starts(sentences[index].text, spans) if parser == NO_PARSER else ()  # the clean text has none
+        heads = tuple(ROOT if at in opening else word.head for at, word in enumerate(words))
+        relations = tuple(word.relation for word in words)
+        result[index] = replace(sentences[index], tree=Tree(parser, spans, heads, relations, loaded.version))
+    return result
+
+
+def _joined(parts: Iterable[tuple[int, list[Word]]]) -> list[Word]:
+    """Each part is a passage's offset and its words."""
+    words: list[Word] = []
+    for offset, part in parts:
+        first = len(words)
+        words += (
+            [
+                Word(offset + start, offset + end, ROOT if head == ROOT else first + head, relation)
+                for start, end, head, relation in part
+            ]
+            if offset
+            else part
+        )
+    return words
+
+
+@cache
+def _note_reparsing(parser: str) -> None:
+    log.warning("Trees that come with the data are from another parser; parsing afresh with %s.", parser)
+
+
+def _cut_long_words(words: list[Word]) -> list[Word]:
+    """Each later part of a cut word hangs from the part before it."""
+    if all(0 < word.end - word.start <= _LONGEST_WORD for word in words):
+        return words
+    parts = [range(word.start, word.end, _LONGEST_WORD) for word in words]
+    firsts, result = [0], []
+    for starts in parts:
+        firsts.append(firsts[-1] + len(starts))
+    for word, starts in zip(words, parts):
+        head, relation = ROOT if word.head == ROOT else firsts[word.head], word.relation
+        for start in starts:
+            result.append(Word(start, min(start + _LONGEST_WORD, word.end), head, relation))
+            head, relation = len(result) - 1, "dep"
+    return result

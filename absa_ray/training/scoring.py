@@ -1,0 +1,86 @@
+"""Score a bundle on a data set."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from absa_ray.bundle.calibration import Calibration
+from absa_ray.bundle.files import Manifest
+from absa_ray.data.dataset import WHOLE, Dataset
+from absa_ray.data.pool import Data, parts_of
+from absa_ray.data.records import CATEGORIES, OPINIONS, Sentence, gold_labels
+from absa_ray.errors import UserError
+from absa_ray.evaluation.cautions import cautions
+from absa_ray.evaluation.metrics import SplitResults, split_scores
+from absa_ray.evaluation.span_matching import marks_spans
+from absa_ray.inference.predictor import Predictor
+from absa_ray.training.tasks import task_of
+
+log = logging.getLogger(__name__)
+
+
+def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own: bool) -> tuple[str, list[Sentence]]:
+    """Test by default. A single file is all test, unless the model was trained on it or on a version of it."""
+    split = split or "test"
+    if split == "test" and WHOLE in dataset.files and not own:
+        split = split if 2 * sum(manifest.seen(dataset.sentences)) > len(dataset.sentences) else WHOLE
+    if split not in ("train", "dev", "test", WHOLE):
+        raise UserError(f"--split {split}: choose train, dev, test or {WHOLE}.")
+    if split == WHOLE:
+        sentences = dataset.sentences
+    elif split != "train" and split in dataset.files and manifest.config.split.folds == 1:
+        sentences = dataset.files[split].sentences
+    elif split == "test" and WHOLE not in dataset.files:
+        sentences = dataset.files["test"].sentences if "test" in dataset.files else []
+    else:
+        splits = dataset.split(manifest.config.split)
+        sentences = splits.test if split == "test" else splits.folds[splits.saved_fold][split == "dev"]
+    if not sentences:
+        raise UserError(f"{dataset.name} has no labelled aspects in a {split} split. Choose another with --split.")
+    return split, sentences
+
+
+def predict_labelled(predictor: Predictor, sentences: Sequence[Sentence]) -> SplitResults:
+    manifest = predictor.manifest
+    task = task_of(manifest.config.model.name)
+    answers = task.asker(predictor.model, predictor.parsed(sentences, cached=True), shared=False)()
+    calibrated = answers.calibrated(Calibration(manifest.temperature, manifest.confidence))
+    return task.predictions(sentences, calibrated, predictor.labels)
+
+
+def _unscored(predictor: Predictor, sentences: Sequence[Sentence]) -> list[str]:
+    if not predictor.finds_aspects:
+        return []
+    marked = {kind for sentence in sentences for kind in sentence.complete}
+    unlearnt = sorted(marked & {OPINIONS, CATEGORIES} - set(predictor.answer_fields))
+    warnings = [f"The data marks {kind}, which the model has not learnt; they are not scored." for kind in unlearnt]
+    if partly := sum(not marks_spans(sentence) for sentence in sentences):
+        warnings.append(
+            f"{partly} of these texts may have unmarked aspects, so the spans found in them are not scored."
+        )
+    return warnings
+
+
+def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict[str, Any]:
+    """`data` is what the model's task has selected."""
+    manifest = predictor.manifest
+    own = data.fingerprint == manifest.data.fingerprint
+    chosen = [choose_split(manifest, part, split, own=own) for part in parts_of(data)]
+    split = "+".join(dict.fromkeys(name for name, _ in chosen))
+    sentences = [sentence for _, found in chosen for sentence in found]
+    if own and split in ("train", "dev"):  # less the texts that were left out as held out
+        splits = data.split(manifest.config.split)
+        sentences = splits.folds[splits.saved_fold][split == "dev"] or sentences
+    result, warnings = split_scores(sentences, predict_labelled(predictor, sentences)), []
+    if not (result["n"] or result.get("extraction")):
+        raise UserError(f"{data.name} has nothing in a {split} split that this model can be scored on.")
+    if unknown := sorted(set(gold_labels(sentences)) - set(manifest.labels)):
+        warnings.append(f"The model knows no {unknown[0]} label; those aspects count as wrong.")
+    if seen := sum(manifest.seen(sentences)):
+        warnings.append(f"The model was trained on {seen} of these {len(sentences)} texts.")
+    if seen := sum(manifest.seen(sentences, taught=True)):
+        warnings.append(f"The model learnt {seen} of these {len(sentences)} texts with its teacher's labels.")
+    warnings += _unscored(predictor, sentences) + cautions("The scored split", result)
+    for warning in warnings:
+        log.warning("%s", warning)
+    return result | {"data": data.name, "split": split, "warnings": warnings} | manifest.provenance()

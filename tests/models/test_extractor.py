@@ -1,0 +1,131 @@
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations, pairwise, product
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, WITH_OPINION, Aspect, Sentence
+from absa_ray.inference.finding import find
+from absa_ray.models.extractor.heads import with_an_opinion
+from absa_ray.models.extractor.model import Extractor
+from absa_ray.models.extractor.spans import (
+    BEGIN,
+    INSIDE,
+    OUTSIDE,
+    Candidate,
+    non_overlapping,
+    span_probabilities,
+    tags_of,
+)
+from absa_ray.text.parsers import NO_PARSER, with_trees
+from absa_ray.training.tasks import FINDING
+from tests import marked
+from tests.tiny import loss
+
+
+def plain_spans(tags, starts):
+    spans = []
+    for at, tag in enumerate(tags):
+        if tag == INSIDE and not starts[at] and tags[at - 1] != OUTSIDE:
+            spans[-1] = spans[-1][0], at + 1
+        elif tag != OUTSIDE:
+            spans.append((at, at + 1))
+    return spans
+
+
+@given(st.lists(st.sampled_from(["starts", "plain", "tied"]), max_size=4), st.integers(0, 1000))
+def test_a_spans_probability_is_the_sum_over_every_tagging_that_has_it(later, seed):
+    starts, tied = (np.array(["starts", *later]) == kind for kind in ("starts", "tied"))
+    tags, expected = np.random.default_rng(seed).dirichlet(np.ones(3), len(starts)), Counter()
+    for tagging in product(range(3), repeat=len(starts)):
+        taken = []
+        for tag, follows in zip(tagging, tied):
+            taken.append((OUTSIDE if taken[-1] == OUTSIDE else INSIDE) if follows else tag)
+        for span in plain_spans(taken, starts):
+            expected[span] += tags[range(len(starts)), tagging].prod()
+    [found] = span_probabilities(tags[None], starts[None], tied[None])
+    assert {(first, first + extra + 1): found[first, extra] for first, extra in zip(*found.nonzero())} == pytest.approx(
+        dict(expected)
+    )
+
+
+@given(st.lists(st.tuples(st.integers(0, 8), st.integers(1, 4), st.floats(0, 1)), max_size=8), st.floats(0, 0.9))
+def test_the_chosen_spans_are_the_best_set_that_does_not_overlap(drawn, threshold):
+    spans = [Candidate(first, first + length, probability) for first, length, probability in drawn]
+
+    def apart(some):
+        return all(one.last <= other.first for one, other in pairwise(some))
+
+    def gain(some):
+        return sum(span.probability - threshold for span in some)
+
+    sets = (some for size in range(len(spans) + 1) for some in combinations(sorted(spans), size) if apart(some))
+    chosen = non_overlapping(spans, threshold)
+    assert apart(chosen) and gain(chosen) == pytest.approx(max(map(gain, sets)))
+
+
+def test_of_nested_gold_spans_the_longest_is_tagged():
+    assert tags_of([(1, 2), (1, 3), (3, 4)], 5).tolist() == [OUTSIDE, BEGIN, INSIDE, BEGIN, OUTSIDE]
+
+
+def test_a_source_that_marks_only_opinionated_aspects_sees_the_rest_as_outside():
+    tags = torch.tensor([[[0.2, 0.5, 0.3]]]).log()
+    found = with_an_opinion(tags, torch.tensor([[[0.25]]]).logit()).exp()
+    torch.testing.assert_close(found, torch.tensor([[[0.2 + 0.8 * 0.75, 0.5 * 0.25, 0.3 * 0.25]]]))
+
+
+@pytest.mark.parametrize(
+    ("complete", "heads"),
+    [
+        ([], set()),
+        ([ASPECTS], {"aspect_tagger"}),
+        ([WITH_OPINION, OPINIONS], {"aspect_tagger", "has_opinion", "opinion_tagger", "links"}),
+        ([CATEGORIES], {"text_categories"}),
+    ],
+)
+def test_a_head_learns_only_where_the_source_marks_completely(parts, complete, heads):
+    model = parts.model("extract")
+    some = [replace(one, complete=frozenset(complete)) for one in marked.reviews()[:8]]
+    loss(model, FINDING.windows(with_trees(some, NO_PARSER))).backward()
+    learning = {name.split(".")[0] for name, weight in model.named_parameters() if weight.grad.any()}
+    assert learning == heads | {"encoder", "classifier", "aspect_category"}
+
+
+def test_a_batch_without_aspects_reaches_every_weight_as_ddp_needs(parts):
+    model = parts.model("extract", sentiment="gdd")
+    loss(model, FINDING.windows(with_trees([Sentence("We came.", ())], NO_PARSER))).backward()
+    assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
+
+
+def test_a_conflict_aspect_teaches_its_span_and_no_label(parts):
+    model, sentence = parts.model("extract"), Sentence("Good bad soup", (Aspect("soup", 9, 13, "conflict"),))
+    loss(model, FINDING.windows(with_trees([sentence], NO_PARSER))).backward()
+    assert model.aspect_tagger.linear.bias.grad[BEGIN] < 0 and not model.classifier.weight.grad.any()
+
+
+def test_a_model_that_learnt_from_single_sentences_reads_a_review_a_sentence_at_a_time(parts):
+    config, texts = parts.model("extract", threshold=0.05).config, ["The soup was bad.", "The staff was great."]
+
+    def found(train, *asked):
+        assets = Extractor.gather(config, FINDING.windows(with_trees(train, NO_PARSER)))
+        model = Extractor.start(config, LABELS, assets)
+        together, *apart = find(
+            model, with_trees([Sentence(text, ()) for text in (" ".join(asked), *asked)], NO_PARSER)
+        )
+        return [[one.aspect.confidence for part in side for one in part.aspects] for side in ([together], apart)]
+
+    together, apart = found([one for one in marked.reviews() if one.text.count(".") == 1], *texts)
+    assert together and together == pytest.approx(apart, abs=1e-5)
+    together, apart = found(marked.reviews(), *texts)
+    assert together != pytest.approx(apart, abs=1e-5)
+
+
+def test_finding_and_judging_encode_each_window_once(parts):
+    model, rows = parts.model("extract", threshold=0.05), []
+    model.encoder.register_forward_hook(lambda _, given, states: rows.append(len(states)))
+    found = find(model, with_trees(marked.reviews()[:100], NO_PARSER))
+    assert sum(rows) == 100 and sum(len(one.aspects) for one in found) > 100

@@ -1,0 +1,98 @@
+import csv
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from absa_ray.io import latex
+from absa_ray.io.tables import Table
+from absa_ray.reports.sections import about_the_paper
+from tests.tiny import run_without_ray, sample
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def grid(parts, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("grid")
+    records = [
+        sentence.to_record() | {"text": f"{sentence.text} {MARKUP}", "tree": None} for sentence in sample()[:300]
+    ]
+    (folder / "mine.jsonl").write_text("\n".join(map(json.dumps, records)))
+    arms = {"untrained": {"train.learning_rate": 1e-9}, "same": {"model.hops": 2}, f"$x_{MARKUP}": {"model.hops": 1}}
+    experiment = parts.experiment(
+        "dmmn",
+        data=str(folder / "mine.jsonl"),
+        ablation={"seeds": 3, "arms": arms},
+        paper={"mine.jsonl": {"full": [77.59, 73.61], "untrained": [70, 60]}},
+    )
+    return run_without_ray(experiment, folder / "out", command="ablate")
+
+
+def test_the_page_opens_offline_with_its_plots_and_users_text_as_text(cli, grid, browser):
+    status, terminal, _ = cli("report", grid)
+    assert status == 0 and "same config as full" in terminal and "77.59 / 73.61" in terminal
+    page, requests = browser.new_context(offline=True).new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((grid / "report.html").as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [(grid / "report.html").as_uri()]
+    plots = page.eval_on_selector_all("img", "all => all.map(one => [one.alt, one.naturalWidth > 0])")
+    assert plots == [["mine.jsonl, test: differences", True], ["mine.jsonl: learning curves", True]]
+    assert page.get_by_text(MARKUP).count() > 5
+    with page.expect_download() as saved:
+        page.get_by_text("CSV").first.click()
+    assert saved.value.path().read_bytes() == (grid / "tables/mine-jsonl-test.csv").read_bytes()
+    names = page.eval_on_selector_all("a[download]", "all => all.map(one => one.download)")
+    assert sorted(names) == sorted(path.name for path in (grid / "tables").iterdir())
+    errors = page.locator("h3:has-text('worst errors') + div tbody tr")
+    assert errors.locator("mark").all_inner_texts() == errors.locator("td:nth-child(2)").all_inner_texts() != []
+
+
+def test_the_report_says_what_an_arm_changes_and_what_a_verdict_does_not_mean(cli, grid):
+    assert "does not mean equal" in " ".join(cli("report", grid)[1].split())
+    assert list(csv.reader((grid / "tables/mine-jsonl-what-each-arm-changes.csv").open())) == [
+        ["arm", "setting", "value", "in full"],
+        ["untrained", "train.learning_rate", "1e-09", "0.01"],
+        [f"$x_{MARKUP}", "model.hops", "1", "2"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "model, caution",
+    [
+        ({"encoder": "google-bert/bert-base-uncased"}, None),
+        ({"vectors": "vectors/glove.840B.300d.txt"}, None),
+        ({"encoder": "FacebookAI/roberta-base"}, "used BERT-base, not roberta-base"),
+        ({"vectors": "spacy:en_core_web_lg"}, "used GloVe, not spacy:en_core_web_lg"),
+    ],
+)
+def test_a_papers_figure_says_if_it_had_another_encoder(model, caution):
+    note = about_the_paper([SimpleNamespace(spec=SimpleNamespace(config={"model": model}))])
+    assert caution in note if caution else "used" not in note
+
+
+def test_the_tables_mean_is_that_of_the_runs(cli, grid):
+    cli("report", grid)
+    runs = [
+        float(row["test_accuracy"]) for row in csv.DictReader((grid / "results.csv").open()) if row["arm"] == "full"
+    ]
+    full = next(csv.DictReader((grid / "tables/mine-jsonl-test.csv").open()))
+    assert full["accuracy"].startswith(f"{100 * sum(runs) / 3:.2f} ± ") and len(set(runs)) > 1
+
+
+def test_an_unfinished_grid_is_reported_and_compared(cli, grid, tmp_path):
+    shutil.copytree(grid, tmp_path / "copy")
+    cell = json.loads((grid / "experiment.json").read_text())["cells"][0]
+    (tmp_path / "copy/runs" / cell["run"] / "result.json").unlink()
+    status, terminal, _ = cli("report", grid, tmp_path / "copy", "--out", tmp_path / "both")
+    assert status == 0 and "2 of 3" in terminal and "mine.jsonl full seed 0" in terminal
+    rows = list(csv.DictReader((tmp_path / "both/tables/mine-jsonl-test.csv").open()))
+    assert [(row["arm"], row["verdict"]) for row in rows] == [("out", "reference"), ("copy", "not distinguishable")]
+
+
+def test_exports_keep_text_as_text():
+    table = Table("t", ["a_b"], [["=1+1"], ["x | <b> & \\input{y}"], [-1.5]])
+    assert table.csv().split()[1] == "'=1+1" and table.csv().split()[-1] == "-1.5"
+    assert r"| x \| \<b\> \& \\input{y} |" in table.markdown()
+    assert r"\& \textbackslash{}input\{y\}" in latex.tabular(table) and r"a\_b" in latex.tabular(table)
