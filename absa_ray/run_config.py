@@ -34,14 +34,14 @@ class TrainConfig(Settings):
     teacher_passes: PositiveFloat = 3  # under `teacher`: over its texts, spread over the epochs; at most one in each
 
 
-class Source(Settings):
+class PinnedModel(Settings):
     """Another model that a run learns from. Its id stands for it: where it lies is in no record or identity."""
 
     model: str = Field("", exclude=True)
     id: str
 
 
-class Teacher(Source):
+class Teacher(PinnedModel):
     texts: str = Field("", exclude=True)
     content: str  # of `texts`
     columns: str | None = None
@@ -55,11 +55,11 @@ class RunConfig(Settings):
     split: SplitConfig = SplitConfig()
     parser: str = "auto"
     seed: int = Field(0, ge=0, lt=2**31)
-    init: Source | None = None
+    init: PinnedModel | None = None
     teacher: Teacher | None = None
 
     @property
-    def sources(self) -> dict[str, Source]:
+    def reference_models(self) -> dict[str, PinnedModel]:
         """By the name of their role."""
         return {role: one for role, one in (("parent", self.init), ("teacher", self.teacher)) if one}
 

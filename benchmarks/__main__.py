@@ -49,7 +49,7 @@ def main() -> None:
     keep_few_kernels(training=options.parts == ["training"])
     with tempfile.TemporaryDirectory() as scratch:
         dataset, device, parts = (
-            read_dataset(options.data).judged(),
+            read_dataset(options.data).for_classification(),
             open_device(options.device),
             options.parts or PARTS,
         )

@@ -8,7 +8,7 @@ from absa_ray.data.dataset import read_dataset
 from absa_ray.evaluation.metrics import split_scores
 from absa_ray.inference.precision import PRECISIONS
 from absa_ray.inference.predictor import Predictor
-from absa_ray.training.scoring import predict_labelled
+from absa_ray.inference.scoring import predict_labelled
 from benchmarks.timing import Row
 from benchmarks.workload import Workload
 
@@ -33,7 +33,7 @@ def measure(work: Workload) -> Iterator[Row]:
     if not (models := [*filter(None, [work.model]), *work.finders]):
         yield Row("The formats' scores", "not measured: give --model or --finder")
         return
-    offered = read_dataset(work.unseen).judged().files["train"].sentences
+    offered = read_dataset(work.unseen).for_classification().files["train"].sentences
     for model in models:
         predictors = in_each_format(work, model)
         known, sentences, count = predictors["float32"].manifest.seen(offered), [], 0

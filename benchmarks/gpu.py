@@ -24,8 +24,8 @@ from absa_ray.inference.devices import open_device
 from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.models.registry import MODELS
 from absa_ray.run_config import TrainConfig
+from absa_ray.tasks import task_of
 from absa_ray.training.loop import Trainer
-from absa_ray.training.tasks import task_of
 from benchmarks.formats import in_each_format
 from benchmarks.pair_classifier import pair_epoch, pair_prediction
 from benchmarks.timing import Row, heading, in_turn, profiled, spread
@@ -107,7 +107,7 @@ def main() -> None:
         sample, failed = read_dataset("sample"), False
         tiny = random_bert(sample, Path(scratch, "tiny"), **_TINY)
         encoder = options.encoder or random_bert(sample, Path(scratch, "bert"))
-        work = Workload(sample.judged(), encoder, device, options.sentences, Path(scratch))
+        work = Workload(sample.for_classification(), encoder, device, options.sentences, Path(scratch))
         print(heading(device, f"{options.encoder or 'a random BERT-base'} on the sample"))
         for name in MODELS:
             found = list(faults(work, name, tiny))

@@ -58,7 +58,7 @@ def pyabsa(work: Workload, job: str, sentences: Sequence[Sentence], model: str |
 
 
 @contextmanager
-def judges(work: Workload, job: str) -> Iterator[dict[str, Peer]]:
+def is_scored(work: Workload, job: str) -> Iterator[dict[str, Peer]]:
     """Its two fastest models for named aspects; none without --pyabsa."""
     with ExitStack() as stack:
         yield {name: stack.enter_context(pyabsa(work, job, work.train, name)) for name in JUDGES if work.pyabsa}

@@ -30,7 +30,7 @@ class _ScoredOnTest(TrainingRun):
     def _record(self, trainer: Trainer, **how: Any) -> Report:
         test = self.splits.test
         with trainer._as_kept():
-            answers = self.task.asker(trainer.model, test, shared=False)()
+            answers = self.task.evaluator(trainer.model, test)()
         scores = split_scores(test, self.task.predictions(test, answers, self.labels))
         self.state["history"][-1] |= {f"test_{name}": scores[name] for name in _METRICS}
         return super()._record(trainer, **how)

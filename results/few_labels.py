@@ -23,10 +23,10 @@ from absa_ray.evaluation.metrics import LABELLED_F1, SplitResults, split_scores
 from absa_ray.evaluation.significance import difference, holm, verdict
 from absa_ray.inference.devices import hardware, has_bfloat16, keep_freed_memory
 from absa_ray.inference.predictor import Predictor
+from absa_ray.inference.scoring import predict_labelled
 from absa_ray.labelling.selection import choose
 from absa_ray.labelling.teacher import model_labelled
-from absa_ray.training.scoring import predict_labelled
-from absa_ray.training.tasks import FINDING, Answers
+from absa_ray.tasks import EXTRACTION, SplitOutput
 from results import keep, tables
 from results.alone import train_alone
 
@@ -55,7 +55,10 @@ def _setfit(
     python: str, folder: Path, task: dict[str, Any], train: list[Sentence], test: list[Sentence]
 ) -> SplitResults:
     if not (folder / "answers.json").exists():
-        splits = {name: [one.judged().to_record() for one in some] for name, some in (("train", train), ("test", test))}
+        splits = {
+            name: [one.for_classification().to_record() for one in some]
+            for name, some in (("train", train), ("test", test))
+        }
         folder.mkdir(exist_ok=True)
         (folder / "task.json").write_text(
             json.dumps(task | splits | {"steps": SETFIT_STEPS, "bfloat16": has_bfloat16(CPU)})
@@ -69,7 +72,7 @@ def _setfit(
         for one, own in zip(test, answers["found"])
     ]
     logits = np.eye(len(LABELS))[[LABELS.index(label) for label in answers["gold"]]]
-    return FINDING.predictions(test, Answers(logits, found), LABELS)
+    return EXTRACTION.predictions(test, SplitOutput(logits, found), LABELS)
 
 
 def _arms(

@@ -21,7 +21,7 @@ _CASES = {
 
 
 def cases(predictor: Predictor) -> Iterator[dict[str, Any]]:
-    sentences = read_dataset("rest14").judged().files["test"].sentences
+    sentences = read_dataset("rest14").for_classification().files["test"].sentences
     for number, (words, term) in enumerate(_CASES.items(), 1):
         [sentence] = [sentence for sentence in sentences if words in sentence.text]
         [aspect] = [aspect for aspect in sentence.aspects if aspect.term == term]

@@ -14,9 +14,9 @@ from absa_ray.data.dataset import read_dataset
 from absa_ray.data.records import LABELS, OPINIONS, WITH_OPINION
 from absa_ray.models.base import IGNORED, to_device
 from absa_ray.models.registry import model_class
+from absa_ray.tasks import EXTRACTION
 from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.text.windows import windows
-from absa_ray.training.tasks import FINDING
 from tests import marked
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
@@ -91,7 +91,7 @@ class Parts:
         config = kind.config_class(**self.model_settings(name) | changes)
         key = name, *(getattr(config, field) for field in config.asset_fields)
         if key not in self._assets:
-            train = FINDING.windows(parsed_reviews()) if name == "extract" else windows_of(sample())
+            train = EXTRACTION.windows(parsed_reviews()) if name == "extract" else windows_of(sample())
             self._assets[key] = kind.gather(config, train)
         torch.manual_seed(0)
         return kind.start(config, LABELS, self._assets[key]).eval()

@@ -14,7 +14,7 @@ from absa_ray.data.pool import Data, read_data
 from absa_ray.data.records import USUAL_LABELS, LabelSet
 from absa_ray.errors import UserError
 from absa_ray.experiments.config.definition import Experiment, last_of_each, load_experiment
-from absa_ray.labelling.teacher import taught
+from absa_ray.labelling.teacher import teacher_dataset
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def prepare(
     options = ReadOptions(sections.reading.columns, sections.reading.labels, _label_set(experiment))
     if teacher and sections.data is None:
         log.warning("With no labelled data, dev and test hold the teacher's labels: scores say how well the two agree.")
-        read: list[Data] = [taught(teacher, sections.resources)]
+        read: list[Data] = [teacher_dataset(teacher, sections.resources)]
     else:
         read = [read_data(pool or [], options) for pool in sources or [sections.data]]  # type: ignore[list-item]
     datasets = list(map(experiment.task.select, read))
@@ -61,7 +61,7 @@ def prepare(
 
 def _label_set(experiment: Experiment) -> LabelSet:
     """The one that is declared, or else the teacher's or the parent's."""
-    how, sources = experiment.sections.reading, experiment.config().sources
+    how, sources = experiment.sections.reading, experiment.config().reference_models
     theirs = {role: read_manifest(find_bundle(source.model)).label_set for role, source in sources.items()}
     label_set = parse_set(how.label_set, how.ordered) or theirs.get("teacher") or theirs.get("parent") or USUAL_LABELS
     if theirs.get("teacher", label_set) != label_set:

@@ -20,13 +20,13 @@ from absa_ray.data.pool import Data, read_data
 from absa_ray.errors import UserError
 from absa_ray.experiments.store.folder import FULL
 from absa_ray.experiments.store.retained import retained_models
+from absa_ray.inference import scoring
 from absa_ray.inference.devices import hardware, open_device
 from absa_ray.inference.predictor import Predictor
 from absa_ray.io.tables import Shown, Table
 from absa_ray.reports.scores import flat_scores, model_facts, score_tables
 from absa_ray.reports.transfer import transfer_tables
-from absa_ray.training import scoring
-from absa_ray.training.tasks import task_of
+from absa_ray.tasks import task_of
 
 
 class Scores(Shown):

@@ -44,7 +44,7 @@ def _scores(split: str, scores: dict[str, Any]) -> Iterator[str]:
 def _origins(manifest: "Manifest") -> Iterator[str]:
     if members := manifest.members:
         yield f"- It is the mean of {len(members)} models: {', '.join(literal(one.id) for one in members)}."
-    for role, source in manifest.config.sources.items():
+    for role, source in manifest.config.reference_models.items():
         yield f"- Its {role} is the model {literal(source.id)}. The terms of that one's data hold here too."
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from absa_ray.bundle.calibration import Calibration, mean_calibration
 from absa_ray.bundle.files import FORMAT, DataInfo, Member, StoredBundle, member_prefix, sealed
 from absa_ray.config import digest
 from absa_ray.errors import UserError
+from absa_ray.evaluation.calibration import Calibration, mean_calibration
 
 
 def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:

@@ -27,7 +27,7 @@ from absa_ray.io.storage import Folder, open_folder
 from absa_ray.models.base import Assets, Model, ModelConfig
 from absa_ray.models.ensemble import ensemble_of
 from absa_ray.models.registry import model_class
-from absa_ray.run_config import RunConfig, Source
+from absa_ray.run_config import PinnedModel, RunConfig
 from absa_ray.text.parsers import NO_PARSER
 
 FORMAT = 4
@@ -91,9 +91,9 @@ class Manifest(Settings):
     def label_set(self) -> LabelSet:
         return LabelSet(self.declared_labels, self.ordered)
 
-    def seen(self, sentences: Iterable[Sentence], *, taught: bool = False) -> list[bool]:
+    def seen(self, sentences: Iterable[Sentence], *, pseudo_labelled: bool = False) -> list[bool]:
         """Whether it was trained on each with gold labels, or else with a teacher's."""
-        known = set((self.taught_on if taught else self.trained_on).split())
+        known = set((self.taught_on if pseudo_labelled else self.trained_on).split())
         return [text_hash(sentence) in known for sentence in sentences]
 
     def provenance(self) -> dict[str, Any]:
@@ -261,7 +261,7 @@ def read_bundle(folder: Folder) -> StoredBundle:
                 raise
 
 
-def bundle_of_source(source: Source) -> StoredBundle:
+def read_pinned(source: PinnedModel) -> StoredBundle:
     bundle = read_bundle(find_bundle(source.model))
     if bundle.manifest.id != source.id:
         raise UserError(f"The model in {source.model} was replaced while this command ran.")

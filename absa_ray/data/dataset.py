@@ -56,7 +56,7 @@ class Splits:
     folds: list[tuple[list[Sentence], list[Sentence]]]
     test: list[Sentence]
     left_out: int = 0  # texts that do not train or choose, since a dev or test split holds too
-    taught: Sequence[Sentence] = ()  # a teacher's labels for further texts, which train in every fold
+    pseudo_labelled: Sequence[Sentence] = ()  # a teacher's labels for further texts, which train in every fold
 
     @property
     def dev(self) -> list[Sentence]:
@@ -74,7 +74,7 @@ class Splits:
     @property
     def labels(self) -> tuple[str, ...]:
         train, dev = self.folds[0]
-        found = set(gold_labels([*train, *dev, *self.taught]))
+        found = set(gold_labels([*train, *dev, *self.pseudo_labelled]))
         return tuple(label for label in self.label_set.names if label in found)
 
     def without_leaks(self, name: str) -> "Splits":
@@ -113,8 +113,8 @@ class Dataset:
             }
         )
 
-    def judged(self) -> "Dataset":
-        return replace(self, files={split: file.judged() for split, file in self.files.items()})
+    def for_classification(self) -> "Dataset":
+        return replace(self, files={split: file.for_classification() for split, file in self.files.items()})
 
     def require_valid(self, *, skip_invalid: bool) -> None:
         errors = [problem for problem in self.problems if problem.severity == "error"]

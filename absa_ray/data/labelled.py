@@ -50,9 +50,13 @@ class LabelledFile:
     def report(self, line: int, severity: Severity, kind: str, message: str) -> None:
         self.problems.append(Problem(str(self.path), line, severity, kind, message))
 
-    def judged(self) -> "LabelledFile":
+    def for_classification(self) -> "LabelledFile":
         """The texts that have an aspect to judge, with those aspects alone."""
-        kept = [(one, line) for one, line in zip(map(Sentence.judged, self.sentences), self.lines) if one.aspects]
+        kept = [
+            (one, line)
+            for one, line in zip(map(Sentence.for_classification, self.sentences), self.lines)
+            if one.aspects
+        ]
         problems = [problem for problem in self.problems if problem.kind != PARTLY_LABELLED]
         file = LabelledFile(self.path, [one for one, _ in kept], [line for _, line in kept], problems)
         if not kept and any(sentence.category_names for sentence in self.sentences):
@@ -122,7 +126,7 @@ def collect(
             else:
                 aspects.append((aspect, line))
         text.lost |= _AN_ASPECT if key in spoilt else set()
-        _report_repeats(file, [item for item in aspects if columns.label_set.judges(item[0].label)])
+        _report_repeats(file, [item for item in aspects if columns.label_set.is_scored(item[0].label)])
         marks: dict[str, Any] = {"categories": tuple(text.categories), "opinions": tuple(text.opinions)}
         file.sentences.append(replace(text.sentence, aspects=tuple(aspect for aspect, _ in aspects), **marks))
         file.lines.append(text.line)
@@ -182,7 +186,7 @@ def _aspect(
 ) -> Aspect | None:
     given, term, label_set = match.asked.label, quote(match.asked.term or ""), further.columns.label_set
     label = None if given is None else further.meanings.get(spelling(given))
-    if not label_set.judges(label):
+    if not label_set.is_scored(label):
         file.report(line, "note", "conflict_label", f"{term} is labelled conflict: it can be found, but is not judged")
         if len(match.spans) == 1 and not match.rivals:
             return Aspect(text[slice(*match.spans[0])], *match.spans[0], label)

@@ -38,8 +38,8 @@ class Pool:
         """The names count, since stored scores are filed under them."""
         return digest([[part.name, part.fingerprint] for part in self.parts])
 
-    def judged(self) -> "Pool":
-        return Pool(tuple(part.judged() for part in self.parts))
+    def for_classification(self) -> "Pool":
+        return Pool(tuple(part.for_classification() for part in self.parts))
 
     def require_valid(self, *, skip_invalid: bool) -> None:
         for part in self.parts:

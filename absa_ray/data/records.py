@@ -27,7 +27,7 @@ class LabelSet(NamedTuple):
         signs = {"negative": -1.0, "positive": 1.0}
         return {name: signs.get(name, 0) for name in self.names} if signs.keys() <= set(self.names) else {}
 
-    def judges(self, label: str | None) -> bool:
+    def is_scored(self, label: str | None) -> bool:
         return label != CONFLICT or CONFLICT in self.names
 
 
@@ -138,11 +138,11 @@ class Sentence:
     opinions: tuple[Aspect, ...] = ()  # about no aspect that it names
     complete: frozenset[str] = USUAL_MARKS
     label_set: LabelSet = USUAL_LABELS
-    taught: tuple[SoftTag, ...] | None = None  # if a model labelled it. Words that surely are no aspect are left out
+    soft_tags: tuple[SoftTag, ...] | None = None  # if a model labelled it. Words that surely are no aspect are left out
 
-    def judged(self) -> "Sentence":
+    def for_classification(self) -> "Sentence":
         """With its labelled aspects, and nothing that only finding them needs."""
-        kept = (one for one in self.aspects if self.label_set.judges(one.label))
+        kept = (one for one in self.aspects if self.label_set.is_scored(one.label))
         aspects = tuple(Aspect(one.term, *one.span, one.label, scores=one.scores) for one in kept)
         return replace(self, aspects=aspects, categories=(), opinions=(), complete=USUAL_MARKS)
 
@@ -160,7 +160,7 @@ class Sentence:
             "opinions": _records(self.opinions),
             "marks_all": None if self.complete == USUAL_MARKS else sorted(self.complete),
             "label_set": None if self.label_set == USUAL_LABELS else self.label_set._asdict(),
-            "taught": self.taught,
+            "taught": self.soft_tags,
             "variant_of": self.variant_of,
             "source": self.source,
             "tree": self.tree and self.tree.to_record(),
@@ -187,4 +187,4 @@ class Sentence:
 
 
 def gold_labels(sentences: Iterable[Sentence]) -> list[str]:
-    return [a.label for one in sentences for a in one.aspects if a.label and one.label_set.judges(a.label)]
+    return [a.label for one in sentences for a in one.aspects if a.label and one.label_set.is_scored(a.label)]

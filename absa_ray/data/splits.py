@@ -39,7 +39,7 @@ def _shuffled_keys(sentences: Sequence[Sentence], seed: int | str) -> tuple[list
     The two are split apart, so that a model that finds aspects is scored on the same ones as a model that does not.
     """
     keys = [sentence.variant_of or text_key(sentence.text) for sentence in sentences]
-    judged = {key for key, one in zip(keys, sentences) if any(one.label_set.judges(a.label) for a in one.aspects)}
+    judged = {key for key, one in zip(keys, sentences) if any(one.label_set.is_scored(a.label) for a in one.aspects)}
     order = sorted(set(keys), key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest())
     return keys, [key for key in order if key in judged], [key for key in order if key not in judged]
 

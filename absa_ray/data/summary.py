@@ -20,12 +20,12 @@ def _counts(every: Sequence[Sentence]) -> dict[str, Any]:
     aspects = [aspect for sentence in every for aspect in sentence.aspects]
     further = {
         "texts_without_aspects": sum(not sentence.aspects for sentence in every),
-        "conflict": sum(not one.label_set.judges(aspect.label) for one in every for aspect in one.aspects),
+        "conflict": sum(not one.label_set.is_scored(aspect.label) for one in every for aspect in one.aspects),
         "opinions": sum(len(item.opinions) for item in aspects) + sum(len(item.opinions) for item in every),
         "categories": dict(Counter(name for sentence in every for name in sentence.category_names).most_common()),
         "marks_all": dict(Counter(kind for sentence in every for kind in sorted(sentence.complete))),
     }
-    sentences = [sentence for sentence in map(Sentence.judged, every) if sentence.aspects]
+    sentences = [sentence for sentence in map(Sentence.for_classification, every) if sentence.aspects]
     labels = Counter(gold_labels(sentences))
     return {
         "sentences": len(sentences),
@@ -41,7 +41,7 @@ def summarise(dataset: Data) -> dict[str, Any]:
     problems = dataset.problems
     return {
         "data": dataset.name,
-        "fingerprint": dataset.judged().fingerprint,
+        "fingerprint": dataset.for_classification().fingerprint,
         **_counts(dataset.sentences),
         "splits": {split: {"file": str(file.path), **_counts(file.sentences)} for split, file in dataset.files.items()},
         "errors": sum(problem.severity == "error" for problem in problems),

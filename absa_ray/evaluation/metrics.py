@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from absa_ray.bundle.calibration import softmax
 from absa_ray.data.records import LABELS, Sentence
+from absa_ray.evaluation.calibration import softmax
 from absa_ray.evaluation.span_matching import MEASURES, SpanMatches, confidences, f1
 
 _CALIBRATION_BINS = 10
@@ -21,7 +21,7 @@ class SplitResults:
     gold: np.ndarray
     probabilities: np.ndarray  # [aspects, labels]
     source: np.ndarray | None = None  # in a pool, the name of the aspect's data set
-    findings: SpanMatches | None = None  # of a model that finds aspects
+    span_matches: SpanMatches | None = None  # of a model that finds aspects
     labels: tuple[str, ...] = LABELS
 
     @classmethod
@@ -38,7 +38,7 @@ class SplitResults:
         """Empty unless the data is a pool. Each part numbers its sentences from 0."""
         if self.source is None:
             return {}
-        parts, findings = {}, self.findings
+        parts, findings = {}, self.span_matches
         for name in dict.fromkeys([str(one.source) for one in findings.found] if findings else self.source.tolist()):
             own = self.source == name
             sentence = np.unique(self.sentence[own], return_inverse=True)[1]
@@ -52,7 +52,7 @@ class SplitResults:
             name: array.tolist() for name, array in (arrays | {"source": self.source}).items() if array is not None
         }
         values["labels"] = list(self.labels)
-        return values | ({"findings": self.findings.to_record()} if self.findings else {})
+        return values | ({"findings": self.span_matches.to_record()} if self.span_matches else {})
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "SplitResults":
@@ -114,8 +114,8 @@ def _confusions(predictions: SplitResults) -> np.ndarray:
 
 def _of_finding(measure: str) -> Metric:
     def counts(predictions: SplitResults) -> np.ndarray:
-        assert predictions.findings
-        return predictions.findings.counts[:, MEASURES.index(measure)]
+        assert predictions.span_matches
+        return predictions.span_matches.counts[:, MEASURES.index(measure)]
 
     return Metric(f"{measure}_f1", f"{measure} F1", counts, f1)
 
@@ -206,7 +206,7 @@ def split_scores(sentences: Sequence[Sentence], predictions: SplitResults) -> di
     result, label_set = scores(predictions), sentences[0].label_set
     if label_set.ordered and result["n"] and predictions.labels == label_set.names:
         result["grade_error"] = float(np.abs(predictions.predicted - predictions.gold).mean())
-    if findings := predictions.findings:
+    if findings := predictions.span_matches:
         result["extraction"] = found = findings.scores()
         if SPAN_F1.key in found:
             found["calibration_error"] = _confidence_gap(*confidences(sentences, findings.found))

@@ -25,7 +25,7 @@ def categories_by_source(sentences: Sequence[Sentence]) -> dict[str | None, set[
 
 def _items(sentence: Sentence) -> dict[str, set[Any]]:
     aspects = sentence.aspects
-    judged = [one for one in aspects if sentence.label_set.judges(one.label)]
+    judged = [one for one in aspects if sentence.label_set.is_scored(one.label)]
     return {
         "span": {(one.span,) for one in aspects},
         "labelled": {(one.span, one.label) for one in judged},

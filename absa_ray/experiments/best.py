@@ -16,9 +16,9 @@ from absa_ray.experiments.store.folder import RunRecord
 from absa_ray.experiments.store.ranking import Winner, contenders, find_winner, kept
 from absa_ray.experiments.store.winner import write_winner
 from absa_ray.inference.predictor import Predictor
+from absa_ray.inference.scoring import predict_labelled
 from absa_ray.io.storage import Folder
 from absa_ray.run_config import RunConfig
-from absa_ray.training.scoring import predict_labelled
 
 log = logging.getLogger(__name__)
 

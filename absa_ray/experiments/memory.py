@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable
 from functools import cache
 
-from absa_ray.bundle.files import bundle_of_source
+from absa_ray.bundle.files import read_pinned
 from absa_ray.experiments.config.definition import Experiment
 from absa_ray.models.encoders.pretrained import load_pretrained
 from absa_ray.models.encoders.word_encoder import EncoderConfig
 from absa_ray.models.registry import MODELS
-from absa_ray.run_config import RunConfig, Source
+from absa_ray.run_config import PinnedModel, RunConfig
 
 _FIXED = 2.5  # GiB: CUDA's context, our own layers or word vectors, and a batch of dev
 _COPIES = 5  # of the weights: themselves, their gradients, Adam's two moments, and an average
@@ -17,10 +17,10 @@ _COPIES_A_WINDOW = 0.5  # the activations of a very long window, in sizes of the
 
 
 @cache
-def _weights(source: str | Source) -> float:
+def _weights(source: str | PinnedModel) -> float:
     """GiB, of an encoder or a parent."""
-    if isinstance(source, Source):
-        return sum(map(len, bundle_of_source(source).contents.values())) / 2**30
+    if isinstance(source, PinnedModel):
+        return sum(map(len, read_pinned(source).contents.values())) / 2**30
     return float(sum(weight.nbytes for weight in load_pretrained(source)[0].parameters()) / 2**30)
 
 

@@ -4,13 +4,13 @@ import logging
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from absa_ray.bundle.files import bundle_of_source
+from absa_ray.bundle.files import read_pinned
 from absa_ray.errors import UserError
 from absa_ray.evaluation.metrics import SplitResults, split_scores
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.inference.predictor import Predictor
+from absa_ray.inference.scoring import predict_labelled
 from absa_ray.run_config import Teacher
-from absa_ray.training.scoring import predict_labelled
 
 if TYPE_CHECKING:
     from absa_ray.experiments.session import Session
@@ -41,19 +41,19 @@ def read_source_scores(folder: ExperimentFolder, role: str, fingerprint: str, sp
 
 
 def score_sources(session: "Session") -> None:
-    sources = session.experiment.config().sources
+    sources = session.experiment.config().reference_models
 
     @cache
     def predictor(role: str) -> Predictor:
         log.info("Scoring the %s on the same texts.", role)
         source = sources[role]
         how = source.model_dump(include={"device", "precision"}) if isinstance(source, Teacher) else {}
-        return Predictor.of(bundle_of_source(source), **how)
+        return Predictor.of(read_pinned(source), **how)
 
     for dataset, splits in zip(session.datasets, session.splits):
         for role, source in sources.items():
             for split, sentences in (("dev", splits.dev), ("test", splits.test)):
-                its_own_labels = role == "teacher" and sentences and sentences[0].taught is not None
+                its_own_labels = role == "teacher" and sentences and sentences[0].soft_tags is not None
                 if (
                     not sentences
                     or its_own_labels

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from absa_ray.bundle.calibration import softmax
 from absa_ray.data.records import ASPECTS, WITH_OPINION, Aspect, Sentence
+from absa_ray.evaluation.calibration import softmax
 from absa_ray.inference.finding import as_labelled, find
 from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.inference.predictor import Predictor
@@ -31,10 +31,10 @@ def label_records(predictor: Predictor, records: Sequence[dict[str, Any]]) -> li
             own = as_labelled(model, sentence, found)
             marks = own.complete - {ASPECTS} | {WITH_OPINION} if partly else own.complete
             aspects = tuple(judged(one.aspect, one.logits) for one in found.aspects)
-            labelled.append(replace(own, aspects=aspects, complete=marks, taught=tuple(sorted(found.tags))))
+            labelled.append(replace(own, aspects=aspects, complete=marks, soft_tags=tuple(sorted(found.tags))))
     else:
         logits = iter(FeaturizedSentences(model, sentences).predict().logits)
         for sentence in sentences:
             aspects = tuple(judged(Aspect(one.term, *one.span), next(logits)) for one in sentence.aspects)
-            labelled.append(Sentence(sentence.text, aspects, complete=frozenset(), taught=()))
+            labelled.append(Sentence(sentence.text, aspects, complete=frozenset(), soft_tags=()))
     return [sentence.to_record() for sentence in labelled]

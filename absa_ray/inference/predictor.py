@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from absa_ray.bundle.calibration import scaled, softmax
 from absa_ray.bundle.files import Bundle, StoredBundle, find_bundle, read_bundle
 from absa_ray.data.placeholders import is_placeholder
 from absa_ray.data.readers.tables import read_frame
@@ -17,6 +16,7 @@ from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.schema import RecordInput, nesting_exceeded, passed_on
 from absa_ray.data.spans.resolve import BadRecord, Resolved, resolve
 from absa_ray.errors import UserError
+from absa_ray.evaluation.calibration import scaled, softmax
 from absa_ray.inference.devices import keep_few_kernels, open_device
 from absa_ray.inference.finding import find
 from absa_ray.inference.forward import FeaturizedSentences, with_details

@@ -16,7 +16,7 @@ def doubts(sentence: Sentence) -> dict[Doubt, float]:
     """By the model's own probabilities, the chance that it has each wrong."""
     every = [
         (("span", sentence.text[start:end].casefold()), 1 - max(begin, inside, 1 - begin - inside))
-        for start, end, begin, inside in sentence.taught or ()
+        for start, end, begin, inside in sentence.soft_tags or ()
     ]
     every += [(("label", aspect.term.casefold()), 1 - max(aspect.scores)) for aspect in sentence.aspects]
     return dict(sorted(every))  # the greatest of each

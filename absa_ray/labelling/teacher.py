@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from absa_ray.bundle.files import Manifest, bundle_of_source
+from absa_ray.bundle.files import Manifest, read_pinned
 from absa_ray.cluster.backend import PredictionBackend
 from absa_ray.cluster.resources import ClusterSettings
 from absa_ray.config import digest
@@ -54,11 +54,11 @@ def model_labelled(backend: PredictionBackend, texts: list[Sentence]) -> list[Se
     ]
 
 
-def taught(teacher: Teacher, resources: ClusterSettings) -> Dataset:
+def teacher_dataset(teacher: Teacher, resources: ClusterSettings) -> Dataset:
     """The teacher's labels for its texts. They are made across the cluster at RAY_ADDRESS, if there is one."""
     joined = os.environ.get("RAY_ADDRESS", "local") != "local"
     cluster = resources.model_dump(include=set(ClusterSettings.model_fields)) if joined else None
-    backend = PredictionBackend(bundle_of_source(teacher), teacher.device, teacher.precision, cluster)
+    backend = PredictionBackend(read_pinned(teacher), teacher.device, teacher.precision, cluster)
     file = Path(teacher.texts)
     sentences = model_labelled(backend, texts_for(backend.manifest, file, teacher.columns, "--text-columns"))
     labelled = LabelledFile(file, sentences, list(range(1, len(sentences) + 1)))

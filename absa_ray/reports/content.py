@@ -173,9 +173,9 @@ class Study:
             return tables
         try:
             cases = self.folder.cases(self.plan.data[data], "dev")
-            if dev.findings:
-                tables += span_errors(f"{data}, {name}, seed {seed}, dev", cases, dev.findings.found)
-            errors = worst_errors(f"{data}, {name}, dev", [sentence.judged() for sentence in cases], dev)
+            if dev.span_matches:
+                tables += span_errors(f"{data}, {name}, seed {seed}, dev", cases, dev.span_matches.found)
+            errors = worst_errors(f"{data}, {name}, dev", [sentence.for_classification() for sentence in cases], dev)
             tables.append(replace(errors, note=f"The most confident mistakes of seed {seed}."))
         except UserError as error:
             log.warning("%s. The report leaves out the worst errors.", error)

@@ -6,7 +6,7 @@ from typing import Any
 from absa_ray.bundle.files import ParserInfo
 from absa_ray.evaluation.metrics import majority_of
 from absa_ray.experiments.store.folder import RunRecord
-from absa_ray.training.tasks import Task
+from absa_ray.tasks import Task
 
 
 def _further_scores(split: str, result: dict[str, Any], task: Task) -> dict[str, float | None]:

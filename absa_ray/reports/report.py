@@ -15,7 +15,7 @@ from absa_ray.io.storage import Folder
 from absa_ray.io.tables import Table
 from absa_ray.reports.content import Study
 from absa_ray.reports.sections import Groups, Section, compared
-from absa_ray.training.tasks import Task
+from absa_ray.tasks import Task
 
 PAGE, _RESULTS = "report.html", "results.csv"
 

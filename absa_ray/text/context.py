@@ -22,12 +22,12 @@ def sentence_breaks(heads: tuple[int, ...]) -> list[int]:
 class Contexts:
     """Overlapping runs of whole sentences. Each sentence has one that holds its neighbours too, where they fit.
 
-    They follow from the text alone, not from the aspects that are asked about. With `alone`, each is one sentence.
+    They follow from the text alone, not from the aspects that are asked about. `per_sentence`: one sentence each.
     """
 
-    def __init__(self, heads: tuple[int, ...], alone: bool = False) -> None:
-        self._breaks = sentence_breaks(heads) if alone or len(heads) > WINDOW_WORDS else [0, len(heads)]
-        self._of_sentence: list[Span] = list(pairwise(self._breaks)) if alone else []
+    def __init__(self, heads: tuple[int, ...], per_sentence: bool = False) -> None:
+        self._breaks = sentence_breaks(heads) if per_sentence or len(heads) > WINDOW_WORDS else [0, len(heads)]
+        self._of_sentence: list[Span] = list(pairwise(self._breaks)) if per_sentence else []
         count = len(self._breaks) - 1
         while (own := len(self._of_sentence)) < count:
             low, high = self._around(own)

@@ -10,9 +10,9 @@ from absa_ray.data.records import CATEGORIES, Aspect, Category, Sentence, Span
 from absa_ray.text.windows import Marks, ParsedText, Window
 
 
-def covering_windows(sentence: Sentence, alone: bool = False) -> list[Window]:
+def covering_windows(sentence: Sentence, per_sentence: bool = False) -> list[Window]:
     """Without targets. Each word is in the `own` part of exactly one, the one that would judge it as an aspect."""
-    text = ParsedText(sentence, alone)
+    text = ParsedText(sentence, per_sentence)
     return [replace(text.window(low, high), own=(first - low, last - low)) for low, high, first, last in _parts(text)]
 
 
@@ -24,9 +24,9 @@ def _parts(text: ParsedText) -> Iterator[tuple[int, int, int, int]]:
         first = last
 
 
-def marked_windows(sentence: Sentence, categories: Collection[str], alone: bool = False) -> list[Window]:
+def marked_windows(sentence: Sentence, categories: Collection[str], per_sentence: bool = False) -> list[Window]:
     """The same windows, with the aspects that start in their own parts. `categories`: the keys that its source uses."""
-    text = ParsedText(sentence, alone)
+    text = ParsedText(sentence, per_sentence)
     aspects = sorted((text.words_of(aspect), index) for index, aspect in enumerate(sentence.aspects))
     places = [span for span, _ in aspects]
     links: dict[Span, list[Aspect]] = {}
@@ -37,7 +37,7 @@ def marked_windows(sentence: Sentence, categories: Collection[str], alone: bool 
     named = set(map(category_key, sentence.category_names))
     absent = frozenset(categories) - named if CATEGORIES in sentence.complete else frozenset()
 
-    soft = [(text.words_of(Aspect("", tag.start, tag.end)), tag) for tag in sentence.taught or ()]
+    soft = [(text.words_of(Aspect("", tag.start, tag.end)), tag) for tag in sentence.soft_tags or ()]
     soft_tags = [
         (word, tag.begin, tag.inside) if word == first else (word, 0.0, tag.begin + tag.inside)
         for (first, last), tag in soft  # the teacher's word may be several of the student's
@@ -59,7 +59,7 @@ def marked_windows(sentence: Sentence, categories: Collection[str], alone: bool 
             categories=tuple(one.category for one in own),
             present=tuple(one for one in present if one.name) if CATEGORIES in sentence.complete else (),
             absent=absent,
-            soft_tags=None if sentence.taught is None else taught,
+            soft_tags=None if sentence.soft_tags is None else taught,
         )
         targets, indices = _within((span for span, _ in members), low, high), tuple(index for _, index in members)
         window = replace(text.window(low, high), targets=targets, aspects=indices, own=(first - low, last - low))

@@ -69,14 +69,14 @@ class Window:
 
 
 class ParsedText:
-    def __init__(self, sentence: Sentence, alone: bool) -> None:
+    def __init__(self, sentence: Sentence, per_sentence: bool) -> None:
         if sentence.tree is None:
             raise ValueError("the sentence has not been parsed")
         self.text, self.tree, self.size = sentence.text, sentence.tree, len(sentence.tree.spans)
         self._starts, self._ends = [start for start, _ in self.tree.spans], [end for _, end in self.tree.spans]
         self._sentence = sentence
         self._lines = line_starts(self.text, self.tree.spans)
-        self.contexts = Contexts(self.tree.heads, alone)
+        self.contexts = Contexts(self.tree.heads, per_sentence)
 
     def words_of(self, aspect: Aspect) -> Span:
         """Every word that it overlaps."""
@@ -98,14 +98,14 @@ class ParsedText:
     def labelled(self, window: Window) -> Window:
         sentence = self._sentence
         own = [sentence.aspects[index] for index in window.aspects]
-        labels = tuple(one.label if sentence.label_set.judges(one.label) else None for one in own)
-        scores = None if sentence.taught is None else tuple(one.scores for one in own)
+        labels = tuple(one.label if sentence.label_set.is_scored(one.label) else None for one in own)
+        scores = None if sentence.soft_tags is None else tuple(one.scores for one in own)
         return replace(window, labels=labels, scores=scores)
 
 
-def windows(sentence: Sentence, alone: bool = False) -> list[Window]:
-    """Put each aspect in exactly one window. With `alone`, no window holds a neighbouring sentence."""
-    text = ParsedText(sentence, alone)
+def windows(sentence: Sentence, per_sentence: bool = False) -> list[Window]:
+    """Put each aspect in exactly one window. With `per_sentence`, no window holds a neighbouring sentence."""
+    text = ParsedText(sentence, per_sentence)
     groups: dict[Span, list[tuple[Span, int]]] = {}
     for index, aspect in enumerate(sentence.aspects):
         low, high = text.contexts.of(target := text.words_of(aspect))

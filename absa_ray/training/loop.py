@@ -19,11 +19,11 @@ from absa_ray.models.base import IGNORED, LossTerm, Model, to_device
 from absa_ray.models.private_ops import lerp_each
 from absa_ray.models.registry import MODELS
 from absa_ray.run_config import TrainConfig
+from absa_ray.tasks import task_of
 from absa_ray.text.windows import Window
 from absa_ray.training.batching import training_batches, turn_of
 from absa_ray.training.optimizer import make_optimizer, share_of_peak
 from absa_ray.training.ranks import all_sum, rank_and_workers
-from absa_ray.training.tasks import task_of
 from absa_ray.training.working_copies import WorkingCopies
 
 #: Raise it with any change, here or in code that the models share, that alters what a run learns.
@@ -93,9 +93,9 @@ class Trainer:
         self.features = [model.featurize(window) for window in self.windows]
         self.gold = [[model.labels.index(one) if one else IGNORED for one in window.labels] for window in self.windows]
         self.sizes = list(map(self.task.weight, self.windows))
-        self.taught = [at for at, window in enumerate(self.windows) if window.scores is not None]
-        self.taught_each = math.ceil(len(self.taught) * min(config.teacher_passes / config.epochs, 1))  # epoch
-        self.answer_dev = self.task.asker(model, dev, shared=True)
+        self.pseudo_labelled = [at for at, window in enumerate(self.windows) if window.scores is not None]
+        self.taught_each = math.ceil(len(self.pseudo_labelled) * min(config.teacher_passes / config.epochs, 1))  # epoch
+        self.answer_dev = self.task.evaluator(model, dev, shared=True)
 
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.optimizer = make_optimizer(self.weights, model.pretrained_names, config, inherited=bool(model.inherited))
@@ -110,7 +110,7 @@ class Trainer:
 
     def _members(self, epoch: int) -> list[int]:
         own = [at for at, window in enumerate(self.windows) if window.scores is None]
-        return own + turn_of(self.taught, self.taught_each, epoch, self.seed)
+        return own + turn_of(self.pseudo_labelled, self.taught_each, epoch, self.seed)
 
     @property
     def _chooses(self) -> bool:
@@ -202,7 +202,7 @@ class Trainer:
             output = (copies or self.network)(inputs)
         terms = self.model.loss(output, gold, [self.windows[at] for at in own])
         size = sum(self.sizes[at] for at in own)
-        if self.taught:
+        if self.pseudo_labelled:
             shares = torch.from_numpy(np.concatenate([_shares(self.windows[at], self.model.labels) for at in own]))
             terms = [*terms, LossTerm(_softening(output.logits.float(), gold, to_device(shares, self.device)), size)]
         if smoothing := self.config.label_smoothing:

@@ -124,7 +124,7 @@ def test_a_skipped_file_may_have_the_exports_columns_or_a_sheets(cli, extract_ru
 def doubting(**chances):
     text = " ".join(chances)
     return Sentence(
-        text, (), taught=tuple(SoftTag(text.index(w), text.index(w) + len(w), p, 0) for w, p in chances.items())
+        text, (), soft_tags=tuple(SoftTag(text.index(w), text.index(w) + len(w), p, 0) for w, p in chances.items())
     )
 
 

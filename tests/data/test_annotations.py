@@ -90,7 +90,7 @@ def test_a_table_gives_opinions_categories_and_texts_without_aspects(read):
     assert first.categories == (Category("Price", "negative"),)
     assert first.complete == second.complete == {ASPECTS, OPINIONS, CATEGORIES} and not second.aspects
     assert third.aspects[0].label == "conflict" and OPINIONS not in third.complete  # "stale" is not in it
-    assert [one.to_record()["aspects"] for one in dataset.judged().sentences] == [
+    assert [one.to_record()["aspects"] for one in dataset.for_classification().sentences] == [
         [{"term": "tea", "start": 14, "end": 17, "label": "positive"}]
     ]
 
@@ -105,9 +105,9 @@ def test_what_convert_prints_reads_back_the_same(cli, read, tmp_path):
 @pytest.mark.parametrize("config", [SplitConfig(), SplitConfig(folds=3)])
 def test_both_tasks_hold_out_the_same_aspects(tmp_path, config):
     whole = read_dataset(marked.write_reviews(tmp_path / "a.jsonl"))
-    finding, judging = whole.split(config), whole.judged().split(config)
+    finding, judging = whole.split(config), whole.for_classification().split(config)
     for all_marks, judged in ((finding.dev, judging.dev), (finding.test, judging.test)):
-        assert [one.judged() for one in all_marks if one.aspects] == judged
+        assert [one.for_classification() for one in all_marks if one.aspects] == judged
     assert len(finding.test) > len(judging.test)
 
 
@@ -142,7 +142,7 @@ def test_a_benchmarks_test_split_has_its_published_marks(public_data, name, aspe
 
 def test_a_table_with_cells_that_look_like_tags_stays_a_table(read):
     rows = "".join(f"Soup{n}\tSoup{n}\tpos\tS_{n}\tO\n" for n in range(9))
-    assert len(read("a.tsv", "text\taspect\tlabel\tid\tgroup\n" + rows).judged().sentences) == 9
+    assert len(read("a.tsv", "text\taspect\tlabel\tid\tgroup\n" + rows).for_classification().sentences) == 9
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def read(tmp_path, labels, declared, mapping=None):
 )
 def test_labels_are_read_as_declared(tmp_path, labels, declared, mapping, wanted):
     data = read(tmp_path, labels, declared, mapping)
-    assert gold_labels(data.judged().sentences) == wanted
+    assert gold_labels(data.for_classification().sentences) == wanted
     assert {problem.severity for problem in data.problems} <= {"note"}
     assert [Sentence.from_record(json.loads(json.dumps(one.to_record()))) for one in data.sentences] == data.sentences
 

@@ -45,7 +45,7 @@ FILES = {
 
 
 def understood(path, **options):
-    dataset = read_dataset(str(path), ReadOptions(**options)).judged()
+    dataset = read_dataset(str(path), ReadOptions(**options)).for_classification()
     dataset.require_valid(skip_invalid=False)
     return [(s.text, [(a.term, a.start, a.end, a.label) for a in s.aspects]) for s in dataset.sentences]
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from absa_ray.bundle.calibration import fit_temperature
 from absa_ray.data.records import Sentence
 from absa_ray.evaluation import metrics
+from absa_ray.evaluation.calibration import fit_temperature
 from absa_ray.evaluation.cautions import one_label
 from absa_ray.evaluation.metrics import SplitResults
 

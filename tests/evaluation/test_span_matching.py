@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from absa_ray.bundle.calibration import fit_scale, scaled
 from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, Aspect, Category, Sentence
+from absa_ray.evaluation.calibration import fit_scale, scaled
 from absa_ray.evaluation.span_matching import SpanMatches
 
 EVERYTHING = frozenset([ASPECTS, OPINIONS, CATEGORIES])

@@ -40,7 +40,7 @@ def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, ex
     student = parts.model("extract", dropout=0, opinions=False, categories=False)
     student.per_sentence = teacher.model.per_sentence
     trainer = Trainer(student, taught, [], TrainConfig(), 0)
-    assert any(0.1 < tag.begin < 0.9 for one in taught for tag in one.taught), "the teacher has no doubts to pass on"
+    assert any(0.1 < tag.begin < 0.9 for one in taught for tag in one.soft_tags), "the teacher has no doubts to pass on"
 
     plain = 0
     for window in trainer.windows:
@@ -73,9 +73,9 @@ def test_a_student_learns_from_the_texts_but_from_none_that_is_held_out(
     session = prepared_grid(experiment, tmp_path / "student", changes).session
     [record] = session.records.values()
     splits = load_splits(session.folder.inputs, record.spec.sentences)
-    assert {one.text for one in splits.taught} == {one.text.upper() for one in marked.reviews()[30:300]}
+    assert {one.text for one in splits.pseudo_labelled} == {one.text.upper() for one in marked.reviews()[30:300]}
 
-    assert {one.source for one in splits.taught}.isdisjoint(one.source for one in splits.dev)
+    assert {one.source for one in splits.pseudo_labelled}.isdisjoint(one.source for one in splits.dev)
 
     monkeypatch.setattr(teaching, "label_records", None)  # its labels are in the cache by now
     student = run_without_ray(experiment, tmp_path / "student", changes | {"train.teacher_passes": 3})
@@ -85,7 +85,9 @@ def test_a_student_learns_from_the_texts_but_from_none_that_is_held_out(
     assert taught["split"] == "all" and "270 of these 270 texts with its teacher's labels" in taught["warnings"][0]
     scores = [api.evaluate(model, unseen).scores["extraction"]["labelled_f1"] for model in (student, plain)]
     assert scores[0] > scores[1] + 0.2
-    assert not any(any(absa_ray.load(student).manifest.seen(splits.dev + splits.test, taught=kind)) for kind in (0, 1))
+    assert not any(
+        any(absa_ray.load(student).manifest.seen(splits.dev + splits.test, pseudo_labelled=kind)) for kind in (0, 1)
+    )
     assert "beside the teacher" in cli("report", student)[1]
     compared = " ".join(cli("report", plain, student, "--out", tmp_path / "both")[1].split())
     assert "Δ labelled F1" in compared and "a side is a single run" in compared

@@ -13,8 +13,8 @@ from absa_ray.errors import UserError
 from absa_ray.experiments.config.definition import load_experiment
 from absa_ray.experiments.run.training_run import TrainingRun
 from absa_ray.models.inheritance import fresh_parts, start_from
+from absa_ray.tasks import EXTRACTION
 from absa_ray.training.loop import Trainer
-from absa_ray.training.tasks import FINDING
 from tests import marked, tiny
 from tests.tiny import prepared_grid, run_without_ray
 
@@ -31,7 +31,7 @@ def new_rows(tmp_path):
 def child_of(run, labels=LABELS, train=(), **changes):
     parent = read_bundle(find_bundle(run))
     config = parent.manifest.config.model.model_copy(update=changes)
-    assets = type(parent.load().model).inherit(config, parent.assets(), FINDING.windows(train))
+    assets = type(parent.load().model).inherit(config, parent.assets(), EXTRACTION.windows(train))
     return parent.load().model, start_from(config, labels, assets, parent.manifest.labels)
 
 

@@ -30,7 +30,8 @@ def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path, monkeypa
     assert status == 0 and f"{100 * fmean(scores):.2f}" in terminal
     assert model.manifest.scores["test"]["macro_f1"] in scores
     assert all(
-        f"{role} {source.id}" in " ".join(terminal.split()) for role, source in model.manifest.config.sources.items()
+        f"{role} {source.id}" in " ".join(terminal.split())
+        for role, source in model.manifest.config.reference_models.items()
     )
 
 

@@ -11,9 +11,9 @@ from absa_ray.data.records import Aspect, Sentence
 from absa_ray.io.storage import Folder
 from absa_ray.models.registry import MODELS
 from absa_ray.run_config import RunConfig, TrainConfig
+from absa_ray.tasks import EXTRACTION
 from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.training.loop import Trainer
-from absa_ray.training.tasks import FINDING
 from tests.tiny import forward, loss, parsed_reviews, sample, windows_of
 
 SWITCHES = {
@@ -73,7 +73,7 @@ def test_save_and_load_agree(model, batch, tmp_path):
 
 
 def test_every_parameter_gets_a_gradient(model, batch):
-    loss(model, FINDING.windows(parsed_reviews()[:12]) if model.config.name == "extract" else batch).backward()
+    loss(model, EXTRACTION.windows(parsed_reviews()[:12]) if model.config.name == "extract" else batch).backward()
     idle = {name for name, weight in model.named_parameters() if not weight.grad.abs().max() > 1e-10}
     assert not {name for name in idle if not name.endswith("self.key.bias")}  # BERT's own cancels in its softmax
 
@@ -84,7 +84,7 @@ def test_a_batch_equals_one_by_one(model, batch):
 
 
 def test_gold_labels_and_explaining_do_not_affect_predictions(model, batch):
-    batch = [*batch, *(window for window in FINDING.windows(parsed_reviews()[:6]) if window.targets)]
+    batch = [*batch, *(window for window in EXTRACTION.windows(parsed_reviews()[:6]) if window.targets)]
     relabelled = [replace(window, labels=("negative",) * len(window.labels), marks=None) for window in batch]
     assert torch.equal(forward(model, batch).logits, forward(model, relabelled, explain=True).logits)
 
@@ -101,7 +101,7 @@ def test_a_step_never_waits_for_its_device(parts, batch, monkeypatch, name):
     """Tensors on the device `meta` have no values, so whatever would read one back fails."""
     monkeypatch.setattr(torch, "autocast", lambda *_, enabled: nullcontext())  # it does not know that device
     model = parts.model(name).to("meta").train()
-    loss(model, FINDING.windows(parsed_reviews()[:12]) if name == "extract" else batch[-3:]).backward()
+    loss(model, EXTRACTION.windows(parsed_reviews()[:12]) if name == "extract" else batch[-3:]).backward()
     assert all(weight.grad.is_meta for weight in model.parameters() if weight.requires_grad)
 
 

@@ -21,8 +21,8 @@ from absa_ray.models.extractor.spans import (
     span_probabilities,
     tags_of,
 )
+from absa_ray.tasks import EXTRACTION
 from absa_ray.text.parsers import NO_PARSER, with_trees
-from absa_ray.training.tasks import FINDING
 from tests import marked
 from tests.tiny import loss
 
@@ -90,20 +90,20 @@ def test_a_source_that_marks_only_opinionated_aspects_sees_the_rest_as_outside()
 def test_a_head_learns_only_where_the_source_marks_completely(parts, complete, heads):
     model = parts.model("extract")
     some = [replace(one, complete=frozenset(complete)) for one in marked.reviews()[:8]]
-    loss(model, FINDING.windows(with_trees(some, NO_PARSER))).backward()
+    loss(model, EXTRACTION.windows(with_trees(some, NO_PARSER))).backward()
     learning = {name.split(".")[0] for name, weight in model.named_parameters() if weight.grad.any()}
     assert learning == heads | {"encoder", "classifier", "aspect_category"}
 
 
 def test_a_batch_without_aspects_reaches_every_weight_as_ddp_needs(parts):
     model = parts.model("extract", sentiment="gdd")
-    loss(model, FINDING.windows(with_trees([Sentence("We came.", ())], NO_PARSER))).backward()
+    loss(model, EXTRACTION.windows(with_trees([Sentence("We came.", ())], NO_PARSER))).backward()
     assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
 
 
 def test_a_conflict_aspect_teaches_its_span_and_no_label(parts):
     model, sentence = parts.model("extract"), Sentence("Good bad soup", (Aspect("soup", 9, 13, "conflict"),))
-    loss(model, FINDING.windows(with_trees([sentence], NO_PARSER))).backward()
+    loss(model, EXTRACTION.windows(with_trees([sentence], NO_PARSER))).backward()
     assert model.aspect_tagger.linear.bias.grad[BEGIN] < 0 and not model.classifier.weight.grad.any()
 
 
@@ -111,7 +111,7 @@ def test_a_model_that_learnt_from_single_sentences_reads_a_review_a_sentence_at_
     config, texts = parts.model("extract", threshold=0.05).config, ["The soup was bad.", "The staff was great."]
 
     def found(train, *asked):
-        assets = Extractor.gather(config, FINDING.windows(with_trees(train, NO_PARSER)))
+        assets = Extractor.gather(config, EXTRACTION.windows(with_trees(train, NO_PARSER)))
         model = Extractor.start(config, LABELS, assets)
         together, *apart = find(
             model, with_trees([Sentence(text, ()) for text in (" ".join(asked), *asked)], NO_PARSER)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import onnx
 
-from absa_ray.bundle.calibration import UNSCALED
 from absa_ray.bundle.card import CARD, write_card
 from absa_ray.bundle.export.encoder_folder import write_encoder
 from absa_ray.bundle.export.graph import finder_graph
 from absa_ray.bundle.files import Bundle
 from absa_ray.errors import UserError
+from absa_ray.evaluation.calibration import UNSCALED
 from absa_ray.io.output_folder import OutputFolder
 from absa_ray.io.storage import Folder
 from absa_ray.models.encoders.packed_bert import PackedBert

@@ -21,7 +21,7 @@ from absa_ray.io.storage import open_folder
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.shipped import shipped_experiments
-from absa_ray.training.tasks import Task, task_of
+from absa_ray.tasks import Task, task_of
 
 log = logging.getLogger(__name__)
 

@@ -44,7 +44,7 @@ def reading_version(datasets: Sequence[Data], splits: Sequence[Splits], teacher:
     """Only data that the changes since version 1 touch. A teacher's texts count, as they train too."""
     leaks = any(split.left_out and not isinstance(data, Pool) for data, split in zip(datasets, splits))
     texts = [one for data in datasets for one in data.sentences]
-    if teacher and texts[0].taught is None:  # otherwise they are the data
+    if teacher and texts[0].soft_tags is None:  # otherwise they are the data
         texts += read_texts(Path(teacher.texts), teacher.columns, with_aspects=False, quiet=True)
     return {"reading": _READING_VERSION} if leaks or any(has_markup(one.text) for one in texts) else {}
 

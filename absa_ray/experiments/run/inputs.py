@@ -8,7 +8,7 @@ from typing import Any
 
 import safetensors.torch
 
-from absa_ray.bundle.files import Manifest, bundle_of_source, tensors_to_bytes
+from absa_ray.bundle.files import Manifest, read_pinned, tensors_to_bytes
 from absa_ray.cluster.resources import Resources
 from absa_ray.config import digest
 from absa_ray.data.dataset import Splits
@@ -20,13 +20,13 @@ from absa_ray.evaluation.cautions import too_few
 from absa_ray.experiments.run.provenance import git_commit
 from absa_ray.experiments.store.folder import ExperimentFolder, Spec
 from absa_ray.io.storage import Folder
-from absa_ray.labelling.teacher import taught
+from absa_ray.labelling.teacher import teacher_dataset
 from absa_ray.models.base import Assets
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
+from absa_ray.tasks import task_of
 from absa_ray.text.parsers import NO_PARSER, choose_parser, with_trees
 from absa_ray.text.windows import Window
-from absa_ray.training.tasks import task_of
 
 log = logging.getLogger(__name__)
 
@@ -99,14 +99,14 @@ class Inputs:
         kind = model_class(config.model.name)
         if not config.init:
             return kind.gather(config.model, train)
-        parent = bundle_of_source(config.init)
+        parent = read_pinned(config.init)
         self.folder.inputs.write_json(_PARENT, parent.manifest.model_dump(mode="json"), indent=None)
         return kind.inherit(config.model, parent.assets(), train)
 
     def _taught(self, dataset: Data, config: RunConfig) -> list[Sentence]:
-        if not config.teacher or dataset.sentences[0].taught is not None:  # the data is the teacher's already
+        if not config.teacher or dataset.sentences[0].soft_tags is not None:  # the data is the teacher's already
             return []
-        every = task_of(config.model.name).select(taught(config.teacher, self.resources)).sentences
+        every = task_of(config.model.name).select(teacher_dataset(config.teacher, self.resources)).sentences
         kept = without(every, dataset.sentences)
         message = "%s: %d texts of the teacher's train too; %d more are in its train, dev or test split, and left out."
         log.info(message, dataset.name, len(kept), len(every) - len(kept))
@@ -156,7 +156,7 @@ def load_splits(folder: Folder, name: str) -> Splits:
     sentences = list(map(Sentence.from_record, document["sentences"]))
     folds = [([sentences[at] for at in train], [sentences[at] for at in dev]) for train, dev in document["folds"]]
     further = list(map(Sentence.from_record, document["taught"]))
-    return Splits(folds, [sentences[at] for at in document["test"]], taught=further)
+    return Splits(folds, [sentences[at] for at in document["test"]], pseudo_labelled=further)
 
 
 def load_parent(folder: Folder) -> Manifest:

@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 
-from absa_ray.bundle.calibration import Calibration, mean_calibration
 from absa_ray.bundle.files import DataInfo, Manifest, ParserInfo, save_bundle
 from absa_ray.data.languages import main_languages
 from absa_ray.data.records import Sentence
 from absa_ray.data.splits import hold_out, text_hash, without
 from absa_ray.errors import UserError
+from absa_ray.evaluation.calibration import Calibration, mean_calibration
 from absa_ray.evaluation.metrics import SplitResults, split_scores
 from absa_ray.experiments.config.identity import code_version
 from absa_ray.experiments.run.inputs import load_assets, load_parent, load_splits
@@ -24,9 +24,9 @@ from absa_ray.inference.devices import hardware, return_freed_memory
 from absa_ray.models.inheritance import fresh_parts, start_from
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
+from absa_ray.tasks import SplitOutput, task_of
 from absa_ray.training.loop import Trainer
 from absa_ray.training.ranks import all_gather, rank_and_workers
-from absa_ray.training.tasks import Answers, task_of
 
 _CHECKPOINT_SHARE = 0.1  # of the time, at most: on a GPU an epoch can be shorter than a save
 OBJECTIVE = "objective"
@@ -109,7 +109,7 @@ class TrainingRun:
             if not (train := without(train, dev)):
                 raise UserError("A fold has too few texts to choose an epoch on. Set train.keep=last.")
         trainer = Trainer(
-            model.to(self.device), [*train, *self.splits.taught], dev, self.config.train, self.config.seed
+            model.to(self.device), [*train, *self.splits.pseudo_labelled], dev, self.config.train, self.config.seed
         )
         if saved := self.state.pop("trainer", None):
             trainer.resume(saved)
@@ -165,7 +165,7 @@ class TrainingRun:
         held, answers = self.splits.folds[fold][1], trainer.answer_dev()
         calibration = self._calibration(trainer.dev, answers)
         if held is not trainer.dev:
-            answers = self.task.asker(trainer.model, held, shared=False)()
+            answers = self.task.evaluator(trainer.model, held)()
         logits, found = answers.calibrated(calibration)
         self.state["dev_logits"].append(torch.from_numpy(logits))
         self.state.setdefault("dev_found", []).extend(sentence.to_record() for sentence in found)
@@ -174,7 +174,7 @@ class TrainingRun:
         if fold == self.splits.saved_fold and self.rank == 0:
             self._save_model(trainer, calibration)
 
-    def _calibration(self, dev: Sequence[Sentence], answers: Answers) -> Calibration:
+    def _calibration(self, dev: Sequence[Sentence], answers: SplitOutput) -> Calibration:
         """Fitted on dev. Without dev it is the folds' mean, or else the settings'."""
         if dev:
             return self.task.calibrate(dev, answers, self.labels)
@@ -188,13 +188,13 @@ class TrainingRun:
         labels, test = self.labels, self.splits.test
         found = {"dev": self._dev_scores()} if self.splits.dev else {}
         if test:
-            answers = self.task.asker(trainer.model, test, shared=False)()
+            answers = self.task.evaluator(trainer.model, test)()
             predictions = self.task.predictions(test, answers.calibrated(calibration), labels)
             self.run.save_predictions("test", predictions)
             found["test"] = split_scores(test, predictions)
         gold, taught = ({*getattr(self.parent, name, "").split()} for name in ("trained_on", "taught_on"))
         for one in trainer.train:
-            (gold if one.taught is None else taught).add(text_hash(one))
+            (gold if one.soft_tags is None else taught).add(text_hash(one))
         languages = main_languages([one.text for one in trainer.train])
         manifest = Manifest(
             config=self.config,
@@ -225,7 +225,7 @@ class TrainingRun:
 
     def _dev_predictions(self) -> SplitResults:
         found = list(map(Sentence.from_record, self.state.get("dev_found", ())))
-        answers = Answers(torch.cat(self.state["dev_logits"]).numpy(), found)
+        answers = SplitOutput(torch.cat(self.state["dev_logits"]).numpy(), found)
         return self.task.predictions(self._dev_so_far(), answers, self.labels)
 
     def _dev_scores(self) -> dict[str, Any]:

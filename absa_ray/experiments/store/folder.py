@@ -15,7 +15,7 @@ from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
 from absa_ray.evaluation.metrics import SplitResults
 from absa_ray.io.storage import Folder
-from absa_ray.training.tasks import Task, task_of
+from absa_ray.tasks import Task, task_of
 
 log = logging.getLogger(__name__)
 

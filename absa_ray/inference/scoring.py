@@ -4,17 +4,17 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from absa_ray.bundle.calibration import Calibration
 from absa_ray.bundle.files import Manifest
 from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.pool import Data, parts_of
 from absa_ray.data.records import CATEGORIES, OPINIONS, Sentence, gold_labels
 from absa_ray.errors import UserError
+from absa_ray.evaluation.calibration import Calibration
 from absa_ray.evaluation.cautions import cautions
 from absa_ray.evaluation.metrics import SplitResults, split_scores
 from absa_ray.evaluation.span_matching import marks_spans
 from absa_ray.inference.predictor import Predictor
-from absa_ray.training.tasks import task_of
+from absa_ray.tasks import task_of
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own
 def predict_labelled(predictor: Predictor, sentences: Sequence[Sentence]) -> SplitResults:
     manifest = predictor.manifest
     task = task_of(manifest.config.model.name)
-    answers = task.asker(predictor.model, predictor.parsed(sentences, cached=True), shared=False)()
+    answers = task.evaluator(predictor.model, predictor.parsed(sentences, cached=True))()
     calibrated = answers.calibrated(Calibration(manifest.temperature, manifest.confidence))
     return task.predictions(sentences, calibrated, predictor.labels)
 
@@ -78,7 +78,7 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict
         warnings.append(f"The model knows no {unknown[0]} label; those aspects count as wrong.")
     if seen := sum(manifest.seen(sentences)):
         warnings.append(f"The model was trained on {seen} of these {len(sentences)} texts.")
-    if seen := sum(manifest.seen(sentences, taught=True)):
+    if seen := sum(manifest.seen(sentences, pseudo_labelled=True)):
         warnings.append(f"The model learnt {seen} of these {len(sentences)} texts with its teacher's labels.")
     warnings += _unscored(predictor, sentences) + cautions("The scored split", result)
     for warning in warnings:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from absa_ray.bundle.calibration import Calibration, fit_scale, fit_temperature, scaled
 from absa_ray.data.labelled import ONLY_CATEGORIES
 from absa_ray.data.pool import Data
 from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.errors import UserError
 from absa_ray.evaluation import metrics
+from absa_ray.evaluation.calibration import Calibration, fit_scale, fit_temperature, scaled
 from absa_ray.evaluation.metrics import Metric, SplitResults
 from absa_ray.evaluation.span_matching import SpanMatches, categories_by_source, confidences, marks_spans
 from absa_ray.inference.finding import as_labelled, find
@@ -25,18 +25,18 @@ from absa_ray.text.windows import Window, windows
 from absa_ray.training.ranks import all_gather, all_sum, rank_and_workers
 
 
-class Answers(NamedTuple):
+class SplitOutput(NamedTuple):
     """What a model says about some labelled sentences."""
 
     logits: np.ndarray  # of their gold aspects
     found: Sequence[Sentence] = ()
 
-    def calibrated(self, calibration: Calibration) -> "Answers":
+    def calibrated(self, calibration: Calibration) -> "SplitOutput":
         def sentence(one: Sentence) -> Sentence:
             values = scaled(np.array([aspect.confidence for aspect in one.aspects]), calibration.confidence).round(6)
             return replace(one, aspects=tuple(replace(a, confidence=c) for a, c in zip(one.aspects, values.tolist())))
 
-        return Answers(self.logits / calibration.temperature, list(map(sentence, self.found)))
+        return SplitOutput(self.logits / calibration.temperature, list(map(sentence, self.found)))
 
 
 class Task:
@@ -48,37 +48,37 @@ class Task:
 
     def select(self, data: Data) -> Data:
         """The sentences that it learns from and is scored on."""
-        return data.judged()
+        return data.for_classification()
 
     def check(self, name: str, train: Sequence[Sentence], dev: Sequence[Sentence]) -> None:
         """Raise if a fold cannot teach it, or cannot choose."""
 
-    def windows(self, sentences: Sequence[Sentence], alone: bool = False) -> list[Window]:
-        return [window for sentence in sentences for window in windows(sentence, alone)]
+    def windows(self, sentences: Sequence[Sentence], per_sentence: bool = False) -> list[Window]:
+        return [window for sentence in sentences for window in windows(sentence, per_sentence)]
 
     def weight(self, window: Window) -> int:
         """How much of what the loss is a mean over it holds."""
         return len(window.targets)
 
-    def asker(
-        self, model: Model[Any, Any, Any], sentences: Sequence[Sentence], *, shared: bool
-    ) -> Callable[[], Answers]:
+    def evaluator(
+        self, model: Model[Any, Any, Any], sentences: Sequence[Sentence], *, shared: bool = False
+    ) -> Callable[[], SplitOutput]:
         """To be called once, or in every epoch. If `shared`, all workers call it and each does a part."""
-        featurized = FeaturizedSentences(model, [sentence.judged() for sentence in sentences])
+        featurized = FeaturizedSentences(model, [sentence.for_classification() for sentence in sentences])
         rank, workers = rank_and_workers() if shared else (0, 1)
 
-        def ask() -> Answers:
+        def ask() -> SplitOutput:
             logits = torch.from_numpy(featurized.predict(rank=rank, workers=workers).logits)
-            return Answers((all_sum(logits.to(model.device)).cpu() if shared and len(logits) else logits).numpy())
+            return SplitOutput((all_sum(logits.to(model.device)).cpu() if shared and len(logits) else logits).numpy())
 
         return ask
 
-    def calibrate(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> Calibration:
+    def calibrate(self, sentences: Sequence[Sentence], answers: SplitOutput, labels: Sequence[str]) -> Calibration:
         gold = np.array([labels.index(label) for label in gold_labels(sentences)])
         return Calibration(fit_temperature(answers.logits, gold) if len(gold) else 1.0)
 
-    def predictions(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> SplitResults:
-        return SplitResults.of([sentence.judged() for sentence in sentences], answers.logits, labels)
+    def predictions(self, sentences: Sequence[Sentence], answers: SplitOutput, labels: Sequence[str]) -> SplitResults:
+        return SplitResults.of([sentence.for_classification() for sentence in sentences], answers.logits, labels)
 
 
 class Finding(Task):
@@ -101,40 +101,42 @@ class Finding(Task):
                     "Pool it with data that marks them all, or train `gdd`, which judges named aspects."
                 )
 
-    def windows(self, sentences: Sequence[Sentence], alone: bool = False) -> list[Window]:
+    def windows(self, sentences: Sequence[Sentence], per_sentence: bool = False) -> list[Window]:
         used = categories_by_source(sentences)
-        return [window for sentence in sentences for window in marked_windows(sentence, used[sentence.source], alone)]
+        return [
+            window for sentence in sentences for window in marked_windows(sentence, used[sentence.source], per_sentence)
+        ]
 
     def weight(self, window: Window) -> int:
         return 1
 
-    def asker(
-        self, model: Model[Any, Any, Any], sentences: Sequence[Sentence], *, shared: bool
-    ) -> Callable[[], Answers]:
+    def evaluator(
+        self, model: Model[Any, Any, Any], sentences: Sequence[Sentence], *, shared: bool = False
+    ) -> Callable[[], SplitOutput]:
         assert isinstance(model, Extractor)
-        judge = super().asker(model, sentences, shared=shared)
+        judge = super().evaluator(model, sentences, shared=shared)
         rank, workers = rank_and_workers() if shared else (0, 1)
 
-        def ask() -> Answers:
+        def ask() -> SplitOutput:
             own = sentences[rank::workers]
             found = [as_labelled(model, *pair) for pair in zip(own, find(model, own))]
             parts = all_gather(found) if workers > 1 else [found]
-            return Answers(judge().logits, [parts[at % workers][at // workers] for at in range(len(sentences))])
+            return SplitOutput(judge().logits, [parts[at % workers][at // workers] for at in range(len(sentences))])
 
         return ask
 
-    def calibrate(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> Calibration:
+    def calibrate(self, sentences: Sequence[Sentence], answers: SplitOutput, labels: Sequence[str]) -> Calibration:
         scale = fit_scale(*confidences(sentences, answers.found))
         return super().calibrate(sentences, answers, labels)._replace(confidence=scale)
 
-    def predictions(self, sentences: Sequence[Sentence], answers: Answers, labels: Sequence[str]) -> SplitResults:
+    def predictions(self, sentences: Sequence[Sentence], answers: SplitOutput, labels: Sequence[str]) -> SplitResults:
         return replace(
-            super().predictions(sentences, answers, labels), findings=SpanMatches.of(sentences, answers.found)
+            super().predictions(sentences, answers, labels), span_matches=SpanMatches.of(sentences, answers.found)
         )
 
 
-JUDGING, FINDING = Task(), Finding()
+CLASSIFICATION, EXTRACTION = Task(), Finding()
 
 
 def task_of(model: str) -> Task:
-    return FINDING if finds_aspects(model) else JUDGING
+    return EXTRACTION if finds_aspects(model) else CLASSIFICATION
