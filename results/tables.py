@@ -13,7 +13,7 @@ from absa_ray.evaluation.metrics import EXTRACTION_METRICS
 from absa_ray.io.tables import Table
 
 FOLDER = Path(__file__).parent
-PAGES = (FOLDER.parent / "README.md", FOLDER.parent / "docs/results.md")
+PAGES = tuple(FOLDER.parent / page for page in ("README.md", "docs/reproduction.md", "docs/quality.md"))
 GAP = ("estimate", "low", "high")
 
 

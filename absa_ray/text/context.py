@@ -1,4 +1,4 @@
-"""Which words of a text an aspect is judged in. docs/results.md has the comparison behind the rule."""
+"""Which words of a text an aspect is judged in. docs/quality.md has the comparison behind the rule."""
 
 import math
 from bisect import bisect_left, bisect_right
