@@ -13,7 +13,7 @@ from absa_ray.evaluation.significance import difference
 from absa_ray.experiments.store.folder import FULL, ExperimentFolder
 from absa_ray.io.storage import open_folder
 from absa_ray.reports.comparison import compare
-from absa_ray.reports.content import Study
+from absa_ray.reports.experiment import ExperimentReport
 from results import tables
 
 
@@ -38,7 +38,7 @@ def effects(arms: Mapping[str, list[SplitResults]]) -> Iterator[dict[str, str]]:
 
 
 def main(name: str, folder: str) -> None:
-    study = Study(ExperimentFolder(open_folder(folder)))
+    study = ExperimentReport(ExperimentFolder(open_folder(folder)))
     [data] = study.plan.data
     arms = {arm.name: arm.predictions for arm in compare(study.groups(data), "dev")}
     tables.store(name, pd.DataFrame(effects(arms)))

@@ -19,7 +19,7 @@ from absa_ray.experiments.run.inputs import Inputs
 from absa_ray.experiments.run.training_run import Report, TrainingRun
 from absa_ray.experiments.store.folder import RunRecord
 from absa_ray.inference.devices import keep_freed_memory
-from absa_ray.reports.facts import facts_of
+from absa_ray.reports.run_rows import run_row
 from absa_ray.training.loop import Trainer
 from results import tables
 
@@ -38,7 +38,7 @@ class _ScoredOnTest(TrainingRun):
 
 def _epochs(record: RunRecord) -> pd.DataFrame:
     """A row for each epoch, in percent."""
-    facts, history = facts_of(record), pd.DataFrame(record.progress.history)
+    facts, history = run_row(record), pd.DataFrame(record.progress.history)
     scores = 100 * history[[f"{split}_{name}" for split in ("dev", "test") for name in _METRICS]]
     about = {name: facts[name] for name in ("model", "parser", "hardware", "precision", "seed")}
     about |= {"encoder": Path(facts["encoder"]).name, "data": record.spec.data["name"], "run": record.run.id}

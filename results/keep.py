@@ -12,8 +12,8 @@ from absa_ray.evaluation.significance import Difference
 from absa_ray.experiments.store.folder import FULL, ExperimentFolder
 from absa_ray.io.storage import open_folder
 from absa_ray.reports.comparison import Arm, compare
-from absa_ray.reports.content import Study
-from absa_ray.reports.facts import facts_of
+from absa_ray.reports.experiment import ExperimentReport
+from absa_ray.reports.run_rows import run_row
 from results import tables
 
 _FACTS = ("epochs", "best_epoch", "seconds", "model", "encoder", "parser", "hardware", "precision")
@@ -40,7 +40,7 @@ def _rows(arm: Arm, paper: tuple[float | None, float | None]) -> Iterator[dict[s
     """The comparison with `full` needs predictions, which are not kept, so its outcome is."""
     gap = arm.differences[arm.deciding.key] if arm.differences else None
     for record, scores in zip(arm.records, arm.results):
-        facts = facts_of(record)
+        facts = run_row(record)
         yield (
             {"arm": arm.name, "seed": facts["seed"]}
             | score_cells(scores)
@@ -50,7 +50,7 @@ def _rows(arm: Arm, paper: tuple[float | None, float | None]) -> Iterator[dict[s
         )
 
 
-def _runs(study: Study) -> Iterator[dict[str, Any]]:
+def _runs(study: ExperimentReport) -> Iterator[dict[str, Any]]:
     """A cross-validation is there to choose by, so its test scores are left out."""
     plan = study.plan
     split = "dev" if plan.config["split"]["folds"] > 1 else "test"
@@ -66,7 +66,10 @@ def _runs(study: Study) -> Iterator[dict[str, Any]]:
 
 def main(name: str, folder: str) -> None:
     """A row for each finished run, in percent. Other seeds of the same single arm, from another folder, stay."""
-    runs, path = pd.DataFrame(_runs(Study(ExperimentFolder(open_folder(folder))))), tables.FOLDER / f"{name}.csv"
+    runs, path = (
+        pd.DataFrame(_runs(ExperimentReport(ExperimentFolder(open_folder(folder))))),
+        tables.FOLDER / f"{name}.csv",
+    )
     if path.exists() and set(runs["arm"]) == {FULL}:
         earlier = pd.read_csv(path, dtype={"experiment": str, "run": str})
         same = earlier[earlier["experiment"].isin(runs["experiment"]) & (earlier["arm"] == FULL)]

@@ -9,7 +9,7 @@ import absa_ray
 from absa_ray.evaluation.metrics import SplitResults
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.io.storage import open_folder
-from absa_ray.reports.content import Study
+from absa_ray.reports.experiment import ExperimentReport
 from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
 from results import context, effects, every_epoch, keep, probe, tables
 from tests.tiny import run_without_ray
@@ -33,7 +33,7 @@ def page(tmp_path, monkeypatch):
 def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, page):
     keep.main("tiny", str(dmmn_run))
     [kept] = csv.DictReader((tmp_path / "tiny.csv").open())
-    [record] = Study(ExperimentFolder(open_folder(dmmn_run))).records.values()
+    [record] = ExperimentReport(ExperimentFolder(open_folder(dmmn_run))).records.values()
     assert kept["encoder"] == "glove.txt"
     assert f"| {100 * record.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
 
@@ -43,7 +43,7 @@ def test_a_finders_row_has_its_exact_match_scores(page):
     keep.main("tiny", str(folder))
     lines = page.read_text().splitlines()
     titles, _, cells = (line.strip("| ").split(" | ") for line in lines if line.startswith("|"))
-    [record] = Study(ExperimentFolder(open_folder(folder))).records.values()
+    [record] = ExperimentReport(ExperimentFolder(open_folder(folder))).records.values()
     for measure in ("span", "labelled", "triplet", "category"):
         wanted = 100 * record.result.test["extraction"][f"{measure}_f1"]
         assert float(cells[titles.index(f"{measure.capitalize()} F1")]) == pytest.approx(wanted, abs=0.006)

@@ -25,7 +25,7 @@ from absa_ray.inference.predictor import Predictor
 from absa_ray.inference.rows import CANNOT_FIND
 from absa_ray.insights import EMBEDDER
 from absa_ray.io.storage import local_path
-from absa_ray.io.tables import Shown
+from absa_ray.io.tables import TabularResult
 from absa_ray.models.registry import finds_aspects
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 _VERSION = 4  # raise it when the chunks or their answers change
 
 
-class Analysis(Shown):
+class Analysis(TabularResult):
     """`topics` and `mentions` are the CSV files as DataFrames. `remarks` has the main differences and the coverage."""
 
     def __init__(self, found: "Findings", out: Path) -> None:

@@ -23,13 +23,13 @@ from absa_ray.experiments.store.retained import retained_models
 from absa_ray.inference import scoring
 from absa_ray.inference.devices import hardware, open_device
 from absa_ray.inference.predictor import Predictor
-from absa_ray.io.tables import Shown, Table
-from absa_ray.reports.scores import flat_scores, model_facts, score_tables
+from absa_ray.io.tables import Table, TabularResult
+from absa_ray.reports.scores import evaluation_provenance, flat_scores, score_tables
 from absa_ray.reports.transfer import transfer_tables
 from absa_ray.tasks import task_of
 
 
-class Scores(Shown):
+class Scores(TabularResult):
     """`scores` is what `evaluate --json` prints."""
 
     def __init__(self, scores: Any, summary: list[Table]) -> None:
@@ -76,7 +76,9 @@ def evaluate(
         backend = PredictionBackend(model, device, precision)
         dataset = _read(sources, backend.manifest, given)
         result = scoring.evaluate(backend.predictor, dataset, split) | how
-        return Scores(result, score_tables(result, f"{dataset.name}, {result['split']}", model_facts([result])))
+        return Scores(
+            result, score_tables(result, f"{dataset.name}, {result['split']}", evaluation_provenance([result]))
+        )
 
     models: list[tuple[ModelArgument, str, str]]  # each with the data that it was trained on, and its arm
     if isinstance(model, Predictor):

@@ -21,7 +21,7 @@ from absa_ray.cluster.backend import placement
 from absa_ray.errors import UserError
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.inference.predictor import Predictor
-from absa_ray.io.tables import Shown
+from absa_ray.io.tables import TabularResult
 from absa_ray.models.registry import finds_aspects
 
 if TYPE_CHECKING:
@@ -30,14 +30,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Results(Shown):
+class Results(TabularResult):
     """`runs` has a row for each run, as results.csv does. It stands for its folder wherever a path is taken."""
 
     def __init__(self, folder: ExperimentFolder) -> None:
-        from absa_ray.reports.content import Study
+        from absa_ray.reports.experiment import ExperimentReport
         from absa_ray.reports.report import PAGE, write_report
 
-        self._study = Study(folder)
+        self._study = ExperimentReport(folder)
         sections = write_report(self._study)
         self.summary = [table for section in sections for table in section.summary]
         self.folder, self.report = folder.out.location, str(folder.out / PAGE)

@@ -18,10 +18,10 @@ def report(
     """Rebuild each run's report and, given several, compare them with the first."""
     from absa_ray.experiments.store.folder import PLAN, ExperimentFolder
     from absa_ray.io.storage import open_folder
-    from absa_ray.reports.content import Study
+    from absa_ray.reports.experiment import ExperimentReport
     from absa_ray.reports.report import PAGE, write_comparison, write_report
 
-    studies, target = [Study(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
+    studies, target = [ExperimentReport(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
     if len(studies) > 1 and target.has(PLAN):
         raise UserError(f"{target} holds a run and its own report. Choose another --out for the comparison.")
     for study in studies:

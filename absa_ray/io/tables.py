@@ -83,7 +83,7 @@ class Table:
         )
 
 
-class Shown:
+class TabularResult:
     """A result of the Python functions, which shows what its command prints."""
 
     summary: Sequence[Table]

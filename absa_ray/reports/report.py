@@ -13,14 +13,14 @@ from absa_ray.io import latex
 from absa_ray.io.output_folder import OutputFolder
 from absa_ray.io.storage import Folder
 from absa_ray.io.tables import Table
-from absa_ray.reports.content import Study
+from absa_ray.reports.experiment import ExperimentReport
 from absa_ray.reports.sections import Groups, Section, compared
 from absa_ray.tasks import Task
 
 PAGE, _RESULTS = "report.html", "results.csv"
 
 
-def write_report(study: Study) -> list[Section]:
+def write_report(study: ExperimentReport) -> list[Section]:
     results, sections = study.results(), study.sections()
     table = Table("results", list(results), results.to_numpy(na_value=None).tolist())
     # It skips, since a table that a user has edited must not fail a finished experiment.
@@ -31,9 +31,9 @@ def write_report(study: Study) -> list[Section]:
     return sections
 
 
-def write_comparison(studies: Sequence[Study], out: Folder) -> list[Section]:
+def write_comparison(studies: Sequence[ExperimentReport], out: Folder) -> list[Section]:
     """Each folder's winning arm, or winning trial, against the first folder's, wherever data, split and task agree."""
-    by_data: dict[tuple[str, SplitConfig, Task], tuple[str, Study, Groups]] = {}
+    by_data: dict[tuple[str, SplitConfig, Task], tuple[str, ExperimentReport, Groups]] = {}
     for study in studies:
         split = SplitConfig.model_validate(study.plan.config["split"])  # a format may lack a later setting
         for data, fingerprint in study.plan.data.items():

@@ -41,7 +41,7 @@ def flat_scores(result: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def model_facts(results: Sequence[dict[str, Any]]) -> str:
+def evaluation_provenance(results: Sequence[dict[str, Any]]) -> str:
     """Of results of `evaluate`."""
     names = ("model", "encoder", "parser", "seed", "hardware", "precision")
     facts = (f"{name} {', '.join(dict.fromkeys(str(result[name]) for result in results))}" for name in names)

@@ -12,7 +12,7 @@ from absa_ray.experiments.store.folder import Plan, RunRecord
 from absa_ray.io.tables import Table
 from absa_ray.reports import plots
 from absa_ray.reports.comparison import Arm, compare
-from absa_ray.reports.facts import provenance
+from absa_ray.reports.run_rows import provenance
 from absa_ray.reports.scores import pair, spread
 
 Paper = Mapping[str, tuple[float, float | None]]

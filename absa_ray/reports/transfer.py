@@ -5,7 +5,7 @@ from typing import Any
 
 from absa_ray.evaluation.metrics import majority_of
 from absa_ray.io.tables import Table
-from absa_ray.reports.scores import headline_scores, model_facts, spread
+from absa_ray.reports.scores import evaluation_provenance, headline_scores, spread
 
 
 def transfer_tables(results: Sequence[dict[str, Any]]) -> list[Table]:
@@ -28,6 +28,6 @@ def transfer_tables(results: Sequence[dict[str, Any]]) -> list[Table]:
             for (data, arm), columns in groups.items()
         ]
         rows += [{"trained on": "majority label"} | constant[metric]] if metric in constant else []
-        note = f"Mean ± standard deviation over the models. {model_facts(results)}"
+        note = f"Mean ± standard deviation over the models. {evaluation_provenance(results)}"
         tables.append(Table.of(f"Trained on, by scored on: {metric}", rows, note))
     return tables

@@ -17,7 +17,7 @@ from absa_ray.experiments.run.training_run import TrainingRun
 from absa_ray.experiments.store.folder import ExperimentFolder, Result
 from absa_ray.experiments.store.retained import retained_models
 from absa_ray.io.storage import open_folder
-from absa_ray.reports.content import Study
+from absa_ray.reports.experiment import ExperimentReport
 from tests.tiny import contents, prepared_grid, run_without_ray, sample, write_sentences
 
 # `full` has the best single run, and leads after one seed and after three. `other` leads after two.
@@ -152,7 +152,7 @@ def test_a_winner_that_cannot_be_trained_again_costs_no_model(two_seeds, launche
 
 def test_under_cross_validation_the_arms_mean_over_all_folds_chooses(two_seeds, tmp_path):
     settings = {"split.folds": 2, "train.keep": "last", "train.epochs": 1}
-    study = Study(ExperimentFolder(open_folder(run_without_ray(two_seeds[0], tmp_path, settings, "ablate"))))
+    study = ExperimentReport(ExperimentFolder(open_folder(run_without_ray(two_seeds[0], tmp_path, settings, "ablate"))))
     runs = study.results().astype({"dev_macro_f1": float})
     arm = runs[runs.arm == runs.groupby("arm").dev_macro_f1.mean().idxmax()]
     assert absa_ray.load(tmp_path).manifest.run == arm.run[arm.dev_macro_f1.idxmax()] and not with_weights(tmp_path)

@@ -13,8 +13,8 @@ from absa_ray.experiments.store.ranking import find_winner
 from absa_ray.experiments.store.retained import best_mismatch
 from absa_ray.io.tables import Table
 from absa_ray.reports import plots
-from absa_ray.reports.facts import facts_of, provenance
 from absa_ray.reports.reference_models import add_sources
+from absa_ray.reports.run_rows import provenance, run_row
 from absa_ray.reports.scores import pair, percent, score_tables, worst_errors
 from absa_ray.reports.sections import Groups, Plot, Section, about_the_paper, compared, doubts, published_pair
 from absa_ray.reports.span_errors import span_errors
@@ -23,7 +23,7 @@ from absa_ray.reports.winner_table import winner_table
 log = logging.getLogger(__name__)
 
 
-class Study:
+class ExperimentReport:
     """An experiment's folder, read once."""
 
     def __init__(self, folder: ExperimentFolder) -> None:
@@ -48,9 +48,9 @@ class Study:
     def results(self) -> pd.DataFrame:
         """results.csv: a row a trial or cell, with scores from 0 to 1."""
         if self.plan.command == "tune":
-            rows = [{"run": id} | facts_of(record) for id, record in self.records.items()]
+            rows = [{"run": id} | run_row(record) for id, record in self.records.items()]
         else:
-            rows = [cell.model_dump() | facts_of(self.records.get(cell.run)) for cell in self.plan.cells]
+            rows = [cell.model_dump() | run_row(self.records.get(cell.run)) for cell in self.plan.cells]
         return pd.DataFrame(rows, dtype=object)  # or whole numbers beside a gap would turn into floats
 
     def sections(self) -> list[Section]:
@@ -69,7 +69,7 @@ class Study:
 
     def _missing(self) -> Table | None:
         names = [(f"{c.data} {c.arm} seed {c.seed}", self.records.get(c.run)) for c in self.plan.cells]
-        facts = [{"run": name} | facts_of(record) for name, record in names or self.records.items()]
+        facts = [{"run": name} | run_row(record) for name, record in names or self.records.items()]
         rows = [[row["run"], row["status"], row.get("cause")] for row in facts]
         rows = [row for row in rows if row[1] not in ("finished", "pruned")]
         return Table("Missing runs", ["run", "status", "cause"], rows) if rows else None
@@ -97,7 +97,7 @@ class Study:
         [data], records = self.plan.data, list(self.records.values())
         metric = self.plan.task.objective
         rows = [
-            {"trial": record.run.id, "status": facts_of(record)["status"], "epochs": len(record.progress.history)}
+            {"trial": record.run.id, "status": run_row(record)["status"], "epochs": len(record.progress.history)}
             | {f"dev {metric.title}": percent(record.dev_score)}
             | {key.split(".", 1)[-1]: value for key, value in record.spec.sample.items()}
             | {"note": record.result.cause if record.result and record.result.dev else None}

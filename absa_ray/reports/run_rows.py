@@ -20,7 +20,7 @@ def _further_scores(split: str, result: dict[str, Any], task: Task) -> dict[str,
     return found
 
 
-def facts_of(record: RunRecord | None) -> dict[str, Any]:
+def run_row(record: RunRecord | None) -> dict[str, Any]:
     if record is None:
         return {"status": "not run"}
     spec, progress, result = record.spec, record.progress, record.result
@@ -51,7 +51,7 @@ def facts_of(record: RunRecord | None) -> dict[str, Any]:
 
 def provenance(records: Iterable[RunRecord]) -> str:
     """Every score names its encoder, parser, seeds and hardware."""
-    facts = list(map(facts_of, records))
+    facts = list(map(run_row, records))
     parts = []
     for name in ("model", "encoder", "parser", "seed", "hardware", "precision", "backend"):
         if values := sorted({row[name] for row in facts if row[name] is not None}):
