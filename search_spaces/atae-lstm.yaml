@@ -1,10 +1,10 @@
-# ATAE-LSTM.
+# The baseline ATAE-LSTM: an LSTM with attention that reads the aspect with every word, on word vectors.
 extends: td-lstm
 
 model:
   name: atae-lstm
 
-# From DMMN-SDCM's Table 3, with GloVe.
+# Published accuracy and macro-F1, from Table 3 of DMMN-SDCM's paper, with GloVe.
 paper:
   lap14: {full: [68.65, 62.45]}
   rest14: {full: [77.23, 64.95]}

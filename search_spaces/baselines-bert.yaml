@@ -1,4 +1,5 @@
-# The baselines on an encoder beside gdd-small, all with MiniLM-L6 and its training settings.
+# A grid of the baselines that use an encoder. Its arm `full` is gdd-small, and every arm has MiniLM-L6 and
+# gdd-small's training settings.
 data: lap14
 
 model: {name: gdd, encoder: sentence-transformers/all-MiniLM-L6-v2, train_embeddings: false, init: focused}
@@ -15,7 +16,7 @@ ablation:
     lcf-bert: {model.name: lcf-bert, model.dropout: 0.1}
     bert-rgat: {model.name: bert-rgat, model.dropout: 0.1}
 
-# From GDD's Table 2, all with BERT-base.
+# Published accuracy and macro-F1, from Table 2 of GDD's paper, all with BERT-base.
 paper:
   rest14: {bert-pair: [85.62, 78.28], lcf-bert: [85.91, 79.12], bert-rgat: [86.60, 81.35]}
   lap14: {bert-pair: [77.58, 72.38], lcf-bert: [80.21, 76.20], bert-rgat: [78.12, 74.07]}

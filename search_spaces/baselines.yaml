@@ -1,4 +1,4 @@
-# The baselines on word vectors in one grid. Its full model is TD-LSTM.
+# A grid of the baselines that use word vectors. Its arm `full` is TD-LSTM.
 extends: td-lstm
 
 ablation:

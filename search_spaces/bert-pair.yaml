@@ -1,4 +1,5 @@
-# BERT on sentence-aspect pairs. The other baselines on an encoder extend this file.
+# The baseline that classifies a sentence and an aspect as a pair of texts, with BERT.
+# The other baselines that use an encoder extend this file.
 data: rest14
 
 model:
@@ -17,7 +18,7 @@ search:
     model.dropout: {uniform: [0.0, 0.5]}
     train.encoder_learning_rate: {loguniform: [1.5e-5, 6.0e-5]}
 
-# From GDD's Table 2.
+# Published accuracy and macro-F1, from Table 2 of GDD's paper.
 paper:
   rest14: {full: [85.62, 78.28]}
   lap14: {full: [77.58, 72.38]}

@@ -1,4 +1,4 @@
-# DMMN-SDCM with the paper's own settings. Download GloVe, and point model.vectors at it.
+# DMMN-SDCM with the paper's own settings. Download GloVe, and set model.vectors to the file's path.
 extends: dmmn
 
 model:

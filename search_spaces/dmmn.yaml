@@ -1,4 +1,5 @@
-# DMMN-SDCM. For the paper's word vectors add --set model.vectors=glove.840B.300d.txt
+# DMMN-SDCM, a memory network on word vectors that classifies the sentiment of given aspects (docs/models.md).
+# For the paper's word vectors, download GloVe and add --set model.vectors=glove.840B.300d.txt
 data: lap14
 
 model:
@@ -29,15 +30,16 @@ search:
 ablation:
   seeds: 5
   arms:
-    # Table 4. Its rows Msd + Mim and Msd + Mcm open Tables 6 and 5 too.
+    # The paper's Table 4: the modules. no-moments (Msd + Mim) is also the first row of Table 6, and
+    # no-inter-aspect (Msd + Mcm) the first row of Table 5.
     memory-only: {model.inter_aspect: none, model.moments: {mean: 0, variance: 0}}
     no-moments: {model.moments: {mean: 0, variance: 0}}
     no-inter-aspect: {model.inter_aspect: none}
-    # Table 5
+    # Table 5: how an aspect reads the other aspects of its sentence.
     bilstm: {model.inter_aspect: bilstm, model.semantic_weighting: false}
     bilstm-weighted: {model.inter_aspect: bilstm}
     attention-unweighted: {model.semantic_weighting: false}
-    # Table 6
+    # Table 6: which moments of the sentence's labels are learnt.
     mean-only: {model.moments.variance: 0}
     variance-only: {model.moments.mean: 0}
     with-skewness: {model.moments.skewness: 1}

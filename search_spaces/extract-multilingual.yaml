@@ -1,4 +1,5 @@
-# Finds aspects in about a hundred languages, on XLM-R-base, with no parser. It may learn in one and answer in another.
+# An extractor on XLM-R-base, an encoder for about a hundred languages. It needs no parser, and can train on one
+# language and predict in another.
 extends: extract
 data: xabsa-en
 

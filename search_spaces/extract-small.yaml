@@ -1,4 +1,4 @@
-# Finds aspects and judges them, on MiniLM-L6: minutes on a laptop's CPU.
+# The extractor on MiniLM-L6, which trains in minutes on a laptop's CPU.
 extends: extract
 
 model:

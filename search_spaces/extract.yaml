@@ -1,4 +1,5 @@
-# Finds aspects and judges them, on RoBERTa-base. It also learns opinions and categories where the data has them.
+# The extractor on RoBERTa-base: it finds the aspects in raw text and classifies their sentiment.
+# It also learns opinion words and categories where the data has them.
 data: rest14+lap14
 
 model:

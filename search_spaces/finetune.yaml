@@ -1,4 +1,5 @@
-# What `--init MODEL` runs where no experiment is named. The model, its rates and its parser are the parent's.
+# The experiment that `--init MODEL` runs when no other is named. The model's settings, its learning rates and its
+# parser come from that parent model.
 data: null
 
 train:

@@ -1,4 +1,4 @@
-# GDD on RoBERTa-large: for a GPU, or hours on a CPU. The paper's figures beside it are for BERT-base.
+# GDD on RoBERTa-large, which needs a GPU or hours on a CPU. Reports compare it with the paper's scores for BERT-base.
 extends: gdd
 
 model:

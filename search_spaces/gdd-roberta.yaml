@@ -1,4 +1,4 @@
-# GDD on RoBERTa-base. The paper's figures beside it are for BERT-base.
+# GDD on RoBERTa-base. Reports compare it with the paper's scores for BERT-base.
 extends: gdd
 
 model:

@@ -1,4 +1,4 @@
-# GDD on MiniLM-L6: minutes on a laptop's CPU.
+# GDD on MiniLM-L6, which trains in minutes on a laptop's CPU.
 extends: gdd
 
 model:

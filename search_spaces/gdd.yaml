@@ -1,4 +1,5 @@
-# GDD on BERT-base.
+# GDD on BERT-base. It classifies the sentiment of given aspects from nearby words and the dependency tree
+# (docs/models.md).
 data: rest14
 
 model:
@@ -30,11 +31,11 @@ search:
 ablation:
   seeds: 5
   arms:
-    # Table 3
+    # The paper's Table 3: each arm removes or replaces one of GDD's parts.
     no-mask: {model.mask: none}
     original-attention: {model.self_attention: original}
     rgat: {model.graph_layer: rgat}
-    # Figure 5
+    # The paper's Figure 5: a fixed window in place of the Gaussian mask.
     window-4: {model.mask: window, model.window_radius: 4}
     window-5: {model.mask: window, model.window_radius: 5}
     window-6: {model.mask: window, model.window_radius: 6}

@@ -1,4 +1,4 @@
-# `general` on MiniLM-L6: the model for a first `analyze`.
+# The extractor `general` on MiniLM-L6: a small model to start `analyze` with.
 extends: general
 
 model:

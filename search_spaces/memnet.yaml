@@ -1,10 +1,10 @@
-# MemNet.
+# The baseline MemNet: several hops of attention over the sentence's word vectors.
 extends: td-lstm
 
 model:
   name: memnet
 
-# From DMMN-SDCM's Table 3, with GloVe.
+# Published accuracy and macro-F1, from Table 3 of DMMN-SDCM's paper, with GloVe.
 paper:
   lap14: {full: [70.33, 64.09]}
   rest14: {full: [78.16, 65.83]}

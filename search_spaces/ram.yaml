@@ -1,10 +1,10 @@
-# RAM.
+# The baseline RAM: several hops of attention over a BiLSTM's states, on word vectors.
 extends: td-lstm
 
 model:
   name: ram
 
-# From DMMN-SDCM's Table 3, with GloVe.
+# Published accuracy and macro-F1, from Table 3 of DMMN-SDCM's paper, with GloVe.
 paper:
   lap14: {full: [75.01, 70.51]}
   rest14: {full: [79.79, 68.86]}

@@ -1,4 +1,5 @@
-# TD-LSTM. The other baselines on word vectors extend this file.
+# The baseline TD-LSTM: two LSTMs read towards the aspect, one from each end of the sentence.
+# The other baselines that use word vectors extend this file.
 data: lap14
 
 model:
@@ -20,7 +21,7 @@ search:
     model.dropout: {uniform: [0.1, 0.7]}
     train.learning_rate: {loguniform: [5.0e-4, 1.0e-2]}
 
-# From DMMN-SDCM's Table 3, with GloVe.
+# Published accuracy and macro-F1, from Table 3 of DMMN-SDCM's paper, with GloVe.
 paper:
   lap14: {full: [71.83, 68.43]}
   rest14: {full: [78.00, 66.73]}
