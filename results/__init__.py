@@ -1,1 +1,1 @@
-"""The scores of the project's own runs, and the tables that the docs make of them."""
+"""The scores of the project's own runs, the scripts that measure them, and the docs' tables of them."""

@@ -1,4 +1,7 @@
-"""python -m results.context FILE MODEL... scores each choice of context on a SemEval-2016 file's whole reviews."""
+"""Compare choices of context for the aspects of long reviews: python -m results.context FILE MODEL...
+
+FILE is a SemEval-2016 XML file. The models are two or more seeds of one experiment.
+"""
 
 import sys
 from bisect import bisect_left, bisect_right
@@ -19,19 +22,19 @@ from absa_ray.text.context import WINDOW_WORDS, sentence_breaks
 from absa_ray.text.parsers import with_trees
 from results import tables
 
-#: How many sentences before and after the aspect's own, while 100 words hold them.
+#: How many sentences to add before and after the aspect's own, as long as the context stays within 100 words.
 CHOICES = {
-    "Its sentence": (0, 0),
-    "… and the next": (0, 1),
-    "… and the one before": (1, 0),
-    "… and both": (1, 1),
-    "… and all that fit": (WINDOW_WORDS, WINDOW_WORDS),
+    "The aspect's own sentence": (0, 0),
+    "With the next sentence": (0, 1),
+    "With the previous sentence": (1, 0),
+    "With both neighbours": (1, 1),
+    "With all sentences that fit": (WINDOW_WORDS, WINDOW_WORDS),
     "Shared windows, as shipped": None,
 }
 
 
 def reviews(path: str) -> Iterator[Sentence]:
-    """A target counts once, and not if its opinions disagree."""
+    """Yield the file's whole reviews. Each target is one aspect, and a target whose labels disagree is left out."""
     for review in ElementTree.parse(path).iter("Review"):
         text, labels = "", dict[Span, set[str]]()
         for sentence in review.iter("sentence"):
@@ -46,7 +49,7 @@ def reviews(path: str) -> Iterator[Sentence]:
 
 
 def excerpts(review: Sentence, before: int, after: int) -> Iterator[Sentence]:
-    """Each keeps the review's text, and its tree has only the words of the context."""
+    """Yield a copy of the review for each context, with the whole text but a tree of only that context's words."""
     tree: Any = review.tree
     breaks, groups = sentence_breaks(tree.heads), dict[Span, list[Aspect]]()
     for aspect in review.aspects:
@@ -62,26 +65,26 @@ def excerpts(review: Sentence, before: int, after: int) -> Iterator[Sentence]:
         yield replace(review, aspects=tuple(aspects), tree=part)
 
 
-def _predictions(model: Predictor, some: Sequence[Sentence], choice: tuple[int, int] | None) -> SplitResults:
-    parts = [(at, part) for at, one in enumerate(some) for part in (excerpts(one, *choice) if choice else [one])]
+def _results(model: Predictor, texts: Sequence[Sentence], choice: tuple[int, int] | None) -> SplitResults:
+    parts = [(at, part) for at, one in enumerate(texts) for part in (excerpts(one, *choice) if choice else [one])]
     places = [(at, aspect.start) for at, part in parts for aspect in part.aspects]
     order = sorted(range(len(places)), key=places.__getitem__)
-    return SplitResults.of(some, model.calibrated_logits([part for _, part in parts])[order], model.labels)
+    return SplitResults.of(texts, model.calibrated_logits([part for _, part in parts])[order], model.labels)
 
 
 def compare(path: str, models: Sequence[Predictor]) -> Iterator[dict[str, str]]:
-    """On the reviews that are too long for one window. The models are two or more seeds of one experiment."""
+    """Yield a table row for each choice of context, scored on the reviews that are too long for one window."""
     parsed = with_trees(list(reviews(path)), models[0].manifest.parser.name, cached=True)
     long = [review for review in parsed if review.tree and len(review.tree.spans) > WINDOW_WORDS]
-    found = {name: [_predictions(model, long, choice) for model in models] for name, choice in CHOICES.items()}
-    alone = next(iter(found.values()))
-    for name, runs in found.items():
+    results = {name: [_results(model, long, choice) for model in models] for name, choice in CHOICES.items()}
+    baseline = next(iter(results.values()))
+    for name, runs in results.items():
         row = {"Context": name}
         for title, metric in (("Accuracy", ACCURACY), ("Macro-F1", MACRO_F1)):
             row[title] = f"{100 * fmean(metric(run) for run in runs):.2f}"
-        gap = difference(runs, alone, ACCURACY)
+        gap = difference(runs, baseline, ACCURACY)
         shown = f"{100 * gap.estimate:+.2f} ({100 * gap.low:+.2f}, {100 * gap.high:+.2f})"
-        yield row | {"Δ accuracy": "" if runs is alone else shown}
+        yield row | {"Δ accuracy": "" if runs is baseline else shown}
 
 
 def main(path: str, *models: str) -> None:

@@ -1,7 +1,8 @@
-"""python -m results.every_epoch NAME EXPERIMENT FOLDER [KEY=VALUE ...] trains one run, and scores each epoch on test.
+"""Train one run and score every epoch on test: python -m results.every_epoch NAME EXPERIMENT FOLDER [KEY=VALUE ...]
 
-It is a diagnosis of how far choosing the epoch on test flatters a run. No model, setting or headline may come from it.
-The same command resumes from FOLDER. A finished run's epochs go to results/NAME.csv, beside those of other runs.
+This measures how much choosing the best epoch flatters a run. No model, setting or headline may come from its test
+scores. The same command resumes from FOLDER. The epochs' scores are added to results/NAME.csv, beside those of other
+runs, and results/NAME-summary.csv compares this run's best epoch on dev with its later epochs.
 """
 
 import sys
@@ -37,12 +38,25 @@ class _ScoredOnTest(TrainingRun):
 
 
 def _epochs(record: RunRecord) -> pd.DataFrame:
-    """A row for each epoch, in percent."""
+    """Return a row for each epoch, with its scores in percent."""
     facts, history = run_row(record), pd.DataFrame(record.progress.history)
     scores = 100 * history[[f"{split}_{name}" for split in ("dev", "test") for name in _METRICS]]
     about = {name: facts[name] for name in ("model", "parser", "hardware", "precision", "seed")}
     about |= {"encoder": Path(facts["encoder"]).name, "data": record.spec.data["name"], "run": record.run.id}
     return pd.concat([history[["epoch", "loss", "seconds"]], scores], axis=1).round(4).assign(**about)
+
+
+def _summary(epochs: pd.DataFrame) -> pd.DataFrame:
+    """Compare the most accurate epoch on dev with the mean of the last two thirds of the epochs."""
+    titles = {"dev_accuracy": "Accuracy", "dev_macro_f1": "Macro-F1"}
+    scores = epochs.set_index("epoch")[list(titles)].rename(columns=titles)
+    late, best = scores.iloc[len(scores) // 3 :], scores["Accuracy"].idxmax()
+    rows = {
+        f"Mean of epochs {late.index[0]}-{late.index[-1]}": late.mean(),
+        "Standard deviation of those epochs": late.std(),
+        f"Most accurate epoch ({best})": scores.loc[best],
+    }
+    return pd.DataFrame(rows).T.map("{:.2f}".format).reset_index(names="Epochs")
 
 
 def main(name: str, experiment: str, folder: str, *settings: str) -> None:
@@ -54,9 +68,10 @@ def main(name: str, experiment: str, folder: str, *settings: str) -> None:
             session.begin(id, Inputs(session.folder, with_test=True).spec(work.title, work.config, work.dataset))
             for report in _ScoredOnTest(session.folder, id, torch.device("cpu")).reports():
                 print(report, flush=True)
-    path = tables.FOLDER / f"{name}.csv"
-    earlier = [pd.read_csv(path, dtype={"run": str}).query("run != @id")] if path.exists() else []
-    tables.store(name, pd.concat([*earlier, _epochs(session.folder.record(id))]))
+    epochs, path = _epochs(session.folder.record(id)), tables.FOLDER / f"{name}.csv"
+    other_runs = [pd.read_csv(path, dtype={"run": str}).query("run != @id")] if path.exists() else []
+    tables.store(name, pd.concat([*other_runs, epochs]))
+    tables.store(f"{name}-summary", _summary(epochs))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""python -m results.few_labels PARENT FOLDER [SETFIT_PYTHON]: what 200 labelled rows of a new domain buy.
+"""Measure what 200 labelled rows of a new domain gain: python -m results.few_labels PARENT FOLDER [SETFIT_PYTHON]
 
-It trains in FOLDER, where a second call goes on, and stores results/few-labels.csv and results/suggested.csv.
+The models train in FOLDER, and the same command resumes from there. The scores are stored in results/few-labels.csv
+and results/suggested.csv. SETFIT_PYTHON is the interpreter of an environment that has SetFit, to compare with it.
 """
 
 import json
@@ -28,22 +29,25 @@ from absa_ray.labelling.selection import choose
 from absa_ray.labelling.teacher import model_labelled
 from absa_ray.tasks import EXTRACTION, SplitOutput
 from results import keep, tables
-from results.alone import train_alone
+from results.in_process import train_in_process
 
 DOMAINS, DRAWS, ROWS = ("lap14", "dmaste-electronics"), 5, 200
-AFRESH = {"train.epochs": 15}
-SETFIT_STEPS = 120  # for each of its two models; its default of all pairs takes hours on a CPU
-SETFIT_DRAWS = {"lap14": 5, "dmaste-electronics": 3}  # the first ones
+FROM_SCRATCH = {"train.epochs": 15}
+SETFIT_STEPS = 120  # for each of SetFitABSA's two models; its default, all pairs, takes hours on a CPU
+SETFIT_DRAWS = {"lap14": 5, "dmaste-electronics": 3}  # SetFitABSA trains on only this many of the draws
 CPU = torch.device("cpu")
+
+#: For each arm, the test results and the training texts of each draw.
+Arms = dict[str, list[tuple[SplitResults, list[Sentence]]]]
 
 
 def first_rows(sentences: Sequence[Sentence], rows: int) -> list[Sentence]:
-    """Whole texts, until their sheet has so many rows: one for each aspect, or for a text with none."""
+    """Return the first texts that fill `rows` rows of a sheet. Each aspect takes a row, as does a text with none."""
     before = np.cumsum([0, *(max(len(one.aspects), 1) for one in sentences)])
     return [one for one, count in zip(sentences, before) if count < rows]
 
 
-def _folder(path: Path, **splits: Sequence[Sentence]) -> Path:
+def _write_splits(path: Path, **splits: Sequence[Sentence]) -> Path:
     path.mkdir(parents=True, exist_ok=True)
     for split, sentences in splits.items():
         records = (one.to_record() | {"marks_all": sorted(one.complete)} for one in sentences)
@@ -51,10 +55,10 @@ def _folder(path: Path, **splits: Sequence[Sentence]) -> Path:
     return path
 
 
-def _setfit(
+def _setfit_results(
     python: str, folder: Path, task: dict[str, Any], train: list[Sentence], test: list[Sentence]
 ) -> SplitResults:
-    if not (folder / "answers.json").exists():
+    if not (folder / "predictions.json").exists():
         splits = {
             name: [one.for_classification().to_record() for one in some]
             for name, some in (("train", train), ("test", test))
@@ -64,26 +68,24 @@ def _setfit(
             json.dumps(task | splits | {"steps": SETFIT_STEPS, "bfloat16": has_bfloat16(CPU)})
         )
         subprocess.run([python, Path(__file__).with_name("in_setfit.py").resolve()], cwd=folder, check=True)
-    answers = json.loads((folder / "answers.json").read_text())
+    predicted = json.loads((folder / "predictions.json").read_text())
     found = [
         Sentence(
             one.text, tuple(Aspect(one.text[start:end], start, end, label, confidence=1) for start, end, label in own)
         )
-        for one, own in zip(test, answers["found"])
+        for one, own in zip(test, predicted["extracted"])
     ]
-    logits = np.eye(len(LABELS))[[LABELS.index(label) for label in answers["gold"]]]
+    logits = np.eye(len(LABELS))[[LABELS.index(label) for label in predicted["classified"]]]
     return EXTRACTION.predictions(test, SplitOutput(logits, found), LABELS)
 
 
-def _arms(
-    parent: str, domain: str, out: Path, setfit: str | None
-) -> dict[str, list[tuple[SplitResults, list[Sentence]]]]:
-    """Each draw's test predictions and training texts. A draw is a random half of the training split."""
+def _arms(parent: str, domain: str, out: Path, setfit: str | None) -> Arms:
+    """Train every arm on every draw. A draw takes its rows from a random half of the training split."""
     files, model = read_dataset(domain).files, Predictor.load(parent)
     pool, test = list({text_key(one.text): one for one in files["train"].sentences}.values()), files["test"].sentences
-    bare = [Sentence(one.text, (), id=at) for at, one in enumerate(pool)]
-    labelled = model_labelled(PredictionBackend(model), bare)
-    arms: dict[str, list[tuple[Any, list[Sentence]]]] = {"parent": [(predict_labelled(model, test), [])]}
+    unlabelled = [Sentence(one.text, (), id=at) for at, one in enumerate(pool)]
+    labelled = model_labelled(PredictionBackend(model), unlabelled)
+    arms: Arms = {"parent": [(predict_labelled(model, test), [])]}
     for draw in range(DRAWS):
         half = random.Random(draw).sample(labelled, len(pool) // 2)
         drawn, suggested = (
@@ -91,12 +93,14 @@ def _arms(
         )
         how = {"seed": draw, "split.train_on_dev": True}
         for arm, experiment, train, options in (
-            ("afresh", "extract-small", drawn, {"settings": how | AFRESH}),
+            ("from-scratch", "extract-small", drawn, {"settings": how | FROM_SCRATCH}),
             ("--init", None, drawn, {"settings": how, "init": parent}),
             ("suggested", None, suggested, {"settings": how, "init": parent}),
         ):
             place = out / f"{domain}-{draw}-{arm.strip('-')}"
-            run = train_alone(experiment, _folder(place / "data", train=train, test=test), place / "run", **options)
+            run = train_in_process(
+                experiment, _write_splits(place / "data", train=train, test=test), place / "run", **options
+            )
             arms.setdefault(arm, []).append((run.predictions("test"), train))
         if setfit and draw < SETFIT_DRAWS[domain]:
             task = {
@@ -105,15 +109,13 @@ def _arms(
                 "whole_reviews": "dmaste" in domain,
             }
             arms.setdefault("SetFitABSA", []).append(
-                (_setfit(setfit, out / f"{domain}-{draw}-setfit", task, drawn, test), drawn)
+                (_setfit_results(setfit, out / f"{domain}-{draw}-setfit", task, drawn, test), drawn)
             )
     return arms
 
 
-def _rows(
-    domain: str, arms: dict[str, list[tuple[SplitResults, list[Sentence]]]], facts: dict[str, Any]
-) -> Iterator[dict[str, Any]]:
-    """The first arm is the reference."""
+def _rows(domain: str, arms: Arms, facts: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield a CSV row for each run, with its arm's difference from the first arm."""
     test, sides = read_dataset(domain).files["test"].sentences, [[one for one, _ in runs] for runs in arms.values()]
     gaps = [difference(side, sides[0], LABELLED_F1) for side in sides[1:]]
     tested = [(None, None), *zip(gaps, holm([gap.p_value for gap in gaps]))]
@@ -151,7 +153,7 @@ def main(parent: str, folder: str, setfit: str | None = None) -> None:
     for domain in DOMAINS:
         arms = _arms(parent, domain, Path(folder), setfit)
         choices += _rows(domain, {"random": arms["--init"], "suggested": arms.pop("suggested")}, facts)
-        starts += _rows(domain, {"afresh": arms.pop("afresh")} | arms, facts)
+        starts += _rows(domain, {"from-scratch": arms.pop("from-scratch")} | arms, facts)
     tables.store("few-labels", pd.DataFrame(starts))
     tables.store("suggested", pd.DataFrame(choices))
 

@@ -1,4 +1,4 @@
-"""Runs in SetFit's own environment: reads task.json in the current folder and writes answers.json."""
+"""Train and run SetFitABSA in its own environment. Reads task.json and writes predictions.json where it runs."""
 
 import json
 import re
@@ -13,10 +13,10 @@ task = json.loads(Path("task.json").read_text())
 
 
 def sentences(records: list[dict]) -> list[dict]:
-    """SetFitABSA is made for single sentences. Each knows its text's number, and where in that it starts."""
+    """Split texts into sentences, which SetFitABSA expects. Each records its text's index and its offset there."""
     result = []
     for number, one in enumerate(records):
-        ends = [found.end() for found in re.finditer(r" [.!?] (?=\w)", one["text"])] if task["whole_reviews"] else []
+        ends = [match.end() for match in re.finditer(r" [.!?] (?=\w)", one["text"])] if task["whole_reviews"] else []
         for first, last in pairwise([0, *ends, len(one["text"])]):
             aspects = [
                 aspect
@@ -24,7 +24,9 @@ def sentences(records: list[dict]) -> list[dict]:
                 for at, aspect in enumerate(one["aspects"])
                 if first <= aspect["start"] < last
             ]
-            result.append({"text": one["text"][first:last].rstrip(), "aspects": aspects, "of": number, "from": first})
+            result.append(
+                {"text": one["text"][first:last].rstrip(), "aspects": aspects, "index": number, "offset": first}
+            )
     return result
 
 
@@ -45,20 +47,23 @@ with torch.autocast("cpu", torch.bfloat16, enabled=task["bfloat16"], cache_enabl
     AbsaTrainer(model, settings, train_dataset=Dataset.from_list(rows)).train()
 
     docs, candidates = model.aspect_extractor([one["text"] for one in test])
-    found = model.aspect_model(docs, candidates)  # `predict` does this too, but gives no offsets
+    extracted = model.aspect_model(docs, candidates)  # `predict` does this too, but gives no offsets
     words = [
         [doc.char_span(one["start"], one["end"], alignment_mode="expand") for one in record["aspects"]]
         for doc, record in zip(docs, test)
     ]
-    of_gold = model.polarity_model(docs, [[slice(span.start, span.end) for span in own] for own in words])
-    labels = model.polarity_model(docs, found)
-answers = {"gold": [[None] * len(one["aspects"]) for one in task["test"]], "found": [[] for _ in task["test"]]}
-for one, doc, spans, own, judged in zip(test, docs, found, labels, of_gold):
-    for aspect, label in zip(one["aspects"], judged):
-        answers["gold"][one["of"]][aspect["at"]] = str(label)
+    classified = model.polarity_model(docs, [[slice(span.start, span.end) for span in own] for own in words])
+    labels = model.polarity_model(docs, extracted)
+predictions = {
+    "classified": [[None] * len(one["aspects"]) for one in task["test"]],
+    "extracted": [[] for _ in task["test"]],
+}
+for one, doc, spans, own, gold_span_labels in zip(test, docs, extracted, labels, classified):
+    for aspect, label in zip(one["aspects"], gold_span_labels):
+        predictions["classified"][one["index"]][aspect["at"]] = str(label)
     for span, label in zip(spans, own):
-        answers["found"][one["of"]].append(
-            [one["from"] + doc[span].start_char, one["from"] + doc[span].end_char, str(label)]
+        predictions["extracted"][one["index"]].append(
+            [one["offset"] + doc[span].start_char, one["offset"] + doc[span].end_char, str(label)]
         )
-answers["gold"] = [label for own in answers["gold"] for label in own]
-Path("answers.json").write_text(json.dumps(answers))
+predictions["classified"] = [label for own in predictions["classified"] for label in own]
+Path("predictions.json").write_text(json.dumps(predictions))

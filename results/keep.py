@@ -1,4 +1,4 @@
-"""python -m results.keep NAME FOLDER stores a grid's scores as results/NAME.csv, and rewrites the docs' tables."""
+"""Store a grid's scores as results/NAME.csv, and rewrite the docs' tables: python -m results.keep NAME FOLDER"""
 
 import sys
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def gap_cells(gap: Difference | None, adjusted_p: float | None, verdict: str | N
 
 
 def _rows(arm: Arm, paper: tuple[float | None, float | None]) -> Iterator[dict[str, Any]]:
-    """The comparison with `full` needs predictions, which are not kept, so its outcome is."""
+    """Yield a row for each run, with its arm's difference from `full`: the scores alone could not give that later."""
     gap = arm.differences[arm.deciding.key] if arm.differences else None
     for record, scores in zip(arm.records, arm.results):
         facts = run_row(record)
@@ -50,12 +50,12 @@ def _rows(arm: Arm, paper: tuple[float | None, float | None]) -> Iterator[dict[s
         )
 
 
-def _runs(study: ExperimentReport) -> Iterator[dict[str, Any]]:
-    """A cross-validation is there to choose by, so its test scores are left out."""
-    plan = study.plan
+def _runs(report: ExperimentReport) -> Iterator[dict[str, Any]]:
+    """Yield a row for each run and data set. A cross-validation chooses settings, so it gives its dev scores only."""
+    plan = report.plan
     split = "dev" if plan.config["split"]["folds"] > 1 else "test"
     for data in plan.data:
-        groups = study.groups(data)
+        groups = report.groups(data)
         parts = next((list(run.get("by_data", ())) for arm in compare(groups, split) for run in arm.results), [])
         for source in [None] if split == "dev" else parts or [None]:
             paper = plan.paper.get(source or data, {}) if split == "test" else {}
@@ -65,14 +65,12 @@ def _runs(study: ExperimentReport) -> Iterator[dict[str, Any]]:
 
 
 def main(name: str, folder: str) -> None:
-    """A row for each finished run, in percent. Other seeds of the same single arm, from another folder, stay."""
-    runs, path = (
-        pd.DataFrame(_runs(ExperimentReport(ExperimentFolder(open_folder(folder))))),
-        tables.FOLDER / f"{name}.csv",
-    )
+    """Store a row for each finished run. If the only arm is `full`, stored seeds of the same experiment stay too."""
+    runs = pd.DataFrame(_runs(ExperimentReport(ExperimentFolder(open_folder(folder)))))
+    path = tables.FOLDER / f"{name}.csv"
     if path.exists() and set(runs["arm"]) == {FULL}:
-        earlier = pd.read_csv(path, dtype={"experiment": str, "run": str})
-        same = earlier[earlier["experiment"].isin(runs["experiment"]) & (earlier["arm"] == FULL)]
+        stored = pd.read_csv(path, dtype={"experiment": str, "run": str})
+        same = stored[stored["experiment"].isin(runs["experiment"]) & (stored["arm"] == FULL)]
         runs = pd.concat([runs, same[~same["seed"].isin(runs["seed"])]]).sort_values("seed", kind="stable")
     tables.store(name, runs)
 

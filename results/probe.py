@@ -1,4 +1,4 @@
-"""python -m results.probe FOLDER puts a run's model to GDD's case studies."""
+"""Classify the four case studies of GDD's paper with a run's model: python -m results.probe FOLDER"""
 
 import sys
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from absa_ray.data.dataset import read_dataset
 from absa_ray.inference.predictor import Predictor
 from results import tables
 
-# The paper's Table 4, as words that find each sentence in rest14's test set, and the aspect.
+# The paper's Table 4: a phrase that identifies each sentence in rest14's test split, and its aspect.
 _CASES = {
     "away from the salmon": "specials",
     "on par with other Japanese": "food",
@@ -25,9 +25,9 @@ def cases(predictor: Predictor) -> Iterator[dict[str, Any]]:
     for number, (words, term) in enumerate(_CASES.items(), 1):
         [sentence] = [sentence for sentence in sentences if words in sentence.text]
         [aspect] = [aspect for aspect in sentence.aspects if aspect.term == term]
-        [answer] = predictor.predict(sentence.text, [{"start": aspect.start, "end": aspect.end}])["aspects"]
-        ours = f"{answer['label']} ({answer['scores'][answer['label']]:.2f})"
-        yield {"Case": number, "Aspect": term, "Gold": aspect.label, "Ours": ours}
+        [predicted] = predictor.predict(sentence.text, [{"start": aspect.start, "end": aspect.end}])["aspects"]
+        ours = f"{predicted['label']} ({predicted['scores'][predicted['label']]:.2f})"
+        yield {"Case": number, "Aspect": term, "Gold label": aspect.label, "Our prediction": ours}
 
 
 def main(folder: str) -> None:

@@ -1,6 +1,6 @@
-"""python -m results.shuffles FILE COLUMN FOLDER: how often does an analysis find a difference once groups are shuffled?
+"""Count how often `analyze` reports a difference between random groups: python -m results.shuffles FILE COLUMN FOLDER
 
-FOLDER holds `absa-ray analyze` of FILE.
+FOLDER holds the output of `absa-ray analyze` on FILE. COLUMN has the groups, which are shuffled among the reviews.
 """
 
 import sys
@@ -26,9 +26,11 @@ def main(file: str, column: str, folder: str) -> None:
     real, compared = surviving(reviews, topics)
     rng = np.random.default_rng(0)
     shuffled = (reviews.assign(group=rng.permutation(reviews["group"].to_numpy())) for _ in range(SHUFFLES))
-    false = sum(bool(surviving(one, topics)[0]) for one in shuffled)
-    row = {"Comparisons": compared, "SpanMatches": len(real), "Shuffles": SHUFFLES}
-    tables.store("shuffles", pd.DataFrame([row | {"… with a finding": f"{false} ({false / SHUFFLES:.1%})"}]))
+    false_alarms = sum(bool(surviving(one, topics)[0]) for one in shuffled)
+    row = {"Comparisons": compared, "Findings in the real data": len(real), "Shuffles": SHUFFLES}
+    tables.store(
+        "shuffles", pd.DataFrame([row | {"Shuffles with a finding": f"{false_alarms} ({false_alarms / SHUFFLES:.1%})"}])
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""A page's table stands between `<!-- results: NAME ... -->` and `<!-- end -->`.
+"""Generate the docs' tables from the CSV files in this folder.
 
-NAME:A,B takes only the arms or data sets A and B. A_title=NAME gives its rows that title.
+A table stands between `<!-- results: SOURCE ... -->` and `<!-- end -->`. The source NAME is all of NAME.csv,
+NAME:A,B is only its arms or data sets A and B, and Some_title=NAME gives its rows the title "Some title".
 """
 
 import re
@@ -18,69 +19,78 @@ GAP = ("estimate", "low", "high")
 
 
 def _read(source: str) -> pd.DataFrame:
-    """As text, so that a table shown as it is keeps its digits."""
+    """Read a source's rows as text, so that a table that is shown unchanged keeps its digits."""
     name, _, chosen = source.rpartition("=")[2].partition(":")
     runs = pd.read_csv(FOLDER / f"{name}.csv", dtype=str, keep_default_na=False)
     return runs[runs[["arm", "data"]].isin(chosen.split(",")).any(axis=1)] if chosen else runs
 
 
-def _spread(scores: pd.Series) -> str:
+def _mean_and_deviation(scores: pd.Series) -> str:
     if not scores.iloc[0]:
         return ""
     values = scores.astype(float)
     return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
 
 
-def _pair(run: pd.Series, whose: str) -> str:
-    values = (run[f"{whose}_{name}"] for name in ("accuracy", "macro_f1"))
+def _score_pair(run: pd.Series, prefix: str) -> str:
+    values = (run[f"{prefix}_{name}"] for name in ("accuracy", "macro_f1"))
     return " / ".join(f"{float(value):.2f}" for value in values if value)
 
 
 def _row(runs: pd.DataFrame) -> dict[str, str]:
     first = runs.iloc[0]
     gap = [float(first[f"gap_{name}"]) for name in GAP] if first["verdict"] else None
-    found = [metric for metric in EXTRACTION_METRICS if metric.key in runs]
+    extraction = [metric for metric in EXTRACTION_METRICS if metric.key in runs]
     return {
         "Model": first["model"],
-        "On": first["encoder"],
+        "Built on": first["encoder"],
         "Data": first["data"] + (", pooled" if first["pooled"] == "True" else ""),
         "Arm": first["arm"],
         "Seeds": str(len(runs)),
-        **{metric.title.capitalize().replace("f1", "F1"): _spread(runs[metric.key]) for metric in found},
-        "Accuracy": _spread(runs["accuracy"]),
-        "Macro-F1": _spread(runs["macro_f1"]),
-        "Robustness": _spread(runs["robustness"]),
-        "Paper": _pair(first, "paper"),
-        "Majority label": _pair(first, "majority"),
-        "Δ labelled F1" if found else "Δ macro-F1": "{:+.2f} ({:+.2f}, {:+.2f})".format(*gap) if gap else "",
+        **{
+            metric.title.capitalize().replace("f1", "F1"): _mean_and_deviation(runs[metric.key])
+            for metric in extraction
+        },
+        "Accuracy": _mean_and_deviation(runs["accuracy"]),
+        "Macro-F1": _mean_and_deviation(runs["macro_f1"]),
+        "Robustness": _mean_and_deviation(runs["robustness"]),
+        "Paper": _score_pair(first, "paper"),
+        "Majority label": _score_pair(first, "majority"),
+        "Δ labelled F1" if extraction else "Δ macro-F1": "{:+.2f} ({:+.2f}, {:+.2f})".format(*gap) if gap else "",
         "Verdict": first["verdict"],
     }
 
 
 def _table(sources: Sequence[str]) -> str:
-    """One grid's table leaves out what its rows share, and the page says that. Several grids have no common `full`."""
-    if "arm" in (table := _read(sources[0])):  # any other file is shown as it is
+    """Return a Markdown table with a row for each data set and arm.
+
+    A table of one grid leaves out the columns that are the same in every row, so the page's text must state them.
+    A table of several grids leaves out the arms and their differences, since the grids have no `full` arm in common.
+    """
+    if "arm" in (table := _read(sources[0])):  # a file that is not a grid's is shown unchanged
         table = pd.DataFrame(
             {"Run": source.rpartition("=")[0].replace("_", " ")} | _row(runs)
             for source in sources
             for _, runs in _read(source).groupby(["data", "arm"], sort=False)
         )
-        shared = [name for name in ("Model", "On", "Data") if table[name].nunique() == 1]
-        alone = shared if "Model" in shared else [*shared, "Arm"]
-        table = table.drop(columns=["Arm", *table.filter(like="Δ"), "Verdict"] if len(sources) > 1 else alone)
+        shared = [name for name in ("Model", "Built on", "Data", "Arm") if table[name].nunique() == 1]
+        redundant = shared if "Model" in shared else [*shared, "Arm"]  # each arm is named for its model
+        table = table.drop(columns=["Arm", *table.filter(like="Δ"), "Verdict"] if len(sources) > 1 else redundant)
     return Table.of("", table.fillna("").to_dict("records")).markdown()
 
 
 def refreshed(page: str) -> str:
+    """Return the page's text with every marked table generated again."""
     return re.sub(
         r"(<!-- results: (.*?) -->\n).*?(<!-- end -->)",
-        lambda found: f"{found[1]}\n{_table(found[2].split())}\n{found[3]}",
+        lambda match: f"{match[1]}\n{_table(match[2].split())}\n{match[3]}",
         page,
         flags=re.DOTALL,
     )
 
 
 def store(name: str, rows: pd.DataFrame) -> None:
+    """Write NAME.csv, and bring the tables of every page up to date."""
     rows.to_csv(FOLDER / f"{name}.csv", index=False, lineterminator="\n")
     for page in PAGES:
         page.write_text(refreshed(page.read_text("utf-8")), "utf-8")

@@ -1,44 +1,42 @@
 import csv
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import absa_ray
-from absa_ray.evaluation.metrics import SplitResults
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.io.storage import open_folder
 from absa_ray.reports.experiment import ExperimentReport
 from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
-from results import context, effects, every_epoch, keep, probe, tables
+from results import context, every_epoch, keep, probe, tables
 from tests.tiny import run_without_ray
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
-def test_the_docs_tables_are_those_of_the_kept_scores(page):
+def test_the_docs_tables_are_those_of_the_stored_scores(page):
     text = page.read_text("utf-8")
     assert "<!-- results:" in text and tables.refreshed(text) == text
 
 
 @pytest.fixture
 def page(tmp_path, monkeypatch):
-    """The only page, beside the only stored scores."""
+    """Return a page with one stale table, and make its folder the place where scores are stored."""
     (tmp_path / "page.md").write_text("<!-- results: tiny -->\nstale<!-- end -->")
     monkeypatch.setattr(tables, "FOLDER", tmp_path)
     monkeypatch.setattr(tables, "PAGES", [tmp_path / "page.md"])
     return tmp_path / "page.md"
 
 
-def test_a_kept_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, page):
+def test_a_stored_run_becomes_a_row_without_local_paths(dmmn_run, tmp_path, page):
     keep.main("tiny", str(dmmn_run))
-    [kept] = csv.DictReader((tmp_path / "tiny.csv").open())
+    [stored] = csv.DictReader((tmp_path / "tiny.csv").open())
     [record] = ExperimentReport(ExperimentFolder(open_folder(dmmn_run))).records.values()
-    assert kept["encoder"] == "glove.txt"
+    assert stored["encoder"] == "glove.txt"
     assert f"| {100 * record.result.test['macro_f1']:.2f} |" in page.read_text() and "stale" not in page.read_text()
 
 
-def test_a_finders_row_has_its_exact_match_scores(page):
+def test_an_extractors_row_has_its_exact_match_scores(page):
     folder = Path(__file__).parent / "formats/3/extract"
     keep.main("tiny", str(folder))
     lines = page.read_text().splitlines()
@@ -50,26 +48,18 @@ def test_a_finders_row_has_its_exact_match_scores(page):
 
 
 def test_seeds_from_two_folders_add_up_only_where_the_experiment_is_the_same(parts, two_files, tmp_path, page):
-    def kept(**changes):
+    def store(**changes):
         out = run_without_ray(parts.experiment("dmmn", data=two_files), tmp_path / str(changes), changes)
         keep.main("tiny", str(out))
         return [(row["data"], row["seed"]) for row in csv.DictReader((tmp_path / "tiny.csv").open())]
 
-    kept(seed=1)
-    assert kept(seed=0) == [("a.jsonl", "0"), ("b.jsonl", "0"), ("a.jsonl", "1"), ("b.jsonl", "1")]
-    assert kept(seed=2, split={"seed": 1}) == [("a.jsonl", "2"), ("b.jsonl", "2")]
-
-
-def test_a_choices_effect_is_the_gap_between_the_runs_with_and_without_it():
-    def runs(right):
-        return [SplitResults(np.arange(20), np.zeros(20, int), np.eye(3)[(np.arange(20) >= right).astype(int)])]
-
-    found = effects.effects({"full": runs(10), "a": runs(14), "b": runs(9), "a-b": runs(13)})
-    assert [(row["Choice"], row["Δ accuracy"].split()[0]) for row in found] == [("a", "+20.00"), ("b", "-5.00")]
+    store(seed=1)
+    assert store(seed=0) == [("a.jsonl", "0"), ("b.jsonl", "0"), ("a.jsonl", "1"), ("b.jsonl", "1")]
+    assert store(seed=2, split={"seed": 1}) == [("a.jsonl", "2"), ("b.jsonl", "2")]
 
 
 def test_the_case_studies_are_found_with_the_papers_labels(dmmn_run, public_data):
-    found = [(case["Aspect"], case["Gold"]) for case in probe.cases(absa_ray.load(dmmn_run))]
+    found = [(case["Aspect"], case["Gold label"]) for case in probe.cases(absa_ray.load(dmmn_run))]
     assert found == [("specials", "positive"), ("food", "negative"), ("staff", "negative"), ("sauce", "neutral")]
 
 
@@ -85,7 +75,7 @@ def test_an_excerpt_holds_the_sentences_that_its_choice_names(public_data):
     assert [around_staff(*choice)[-1] for choice in ((0, 0), (0, 1))] == ["rude.", "table."]
 
 
-def test_each_epoch_is_scored_on_test_and_the_chosen_one_has_the_runs_score(parts, tmp_path, page):
+def test_each_epoch_is_scored_on_test_and_the_summary_compares_epochs_on_dev(parts, tmp_path, page):
     page.write_text("")
     experiment = parts.experiment("dmmn", train={"epochs": 3})
     for _ in range(2):
@@ -94,3 +84,7 @@ def test_each_epoch_is_scored_on_test_and_the_chosen_one_has_the_runs_score(part
     [record] = ExperimentFolder(open_folder(tmp_path / "run")).records().values()
     chosen = epochs.loc[epochs["dev_macro_f1"].idxmax()]
     assert len(epochs) == 3 and chosen["test_macro_f1"] == pytest.approx(100 * record.result.test["macro_f1"], abs=1e-3)
+
+    mean, _, best = pd.read_csv(tmp_path / "epochs-summary.csv")["Accuracy"]
+    dev = epochs["dev_accuracy"]
+    assert (mean, best) == pytest.approx((dev.loc[2:].mean(), dev.max()), abs=0.006)

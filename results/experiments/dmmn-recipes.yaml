@@ -1,4 +1,4 @@
-# Which vectors DMMN-SDCM reads, and for how long it trains.
+# Does DMMN-SDCM do better with other word vectors, fewer epochs or label smoothing?
 extends: dmmn
 split: {folds: 3}
 model: {vectors: "spacy:en_core_web_lg"}

@@ -1,4 +1,4 @@
-# The paper's 30 epochs at a constant rate, on MiniLM, with a dev split about as large as lap14's test split.
+# The recipe of the GDD paper (30 epochs at a constant rate) on MiniLM. Dev is about as large as the test split.
 extends: gdd-paper
 data: lap14
 parser: spacy

@@ -1,4 +1,4 @@
-# Do fewer, larger steps hold the score? The rates grow with the root of the batch.
+# Do larger batches keep the score? The learning rates grow with the square root of the batch size.
 extends: gdd-small
 data: rest14+lap14
 split: {folds: 2}

@@ -1,4 +1,4 @@
-# Is it the recipe, GDD's branches or the shared encoder pass that holds lap14 back?
+# Is GDD's score on lap14 held back by its recipe, by its two branches, or by one encoder pass for all aspects?
 extends: gdd-small
 data: lap14
 split: {folds: 3}

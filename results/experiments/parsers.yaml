@@ -1,4 +1,4 @@
-# spaCy's trees against Stanza's, on the same rows. Give --data a folder of parsed JSON, whose own trees are `full`.
+# Compares spaCy's trees with Stanza's on the same rows. Give --data a folder of parsed JSON: the arm `full` uses its trees.
 extends: gdd-small
 split: {train_on_dev: true}
 

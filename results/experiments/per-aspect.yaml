@@ -1,4 +1,4 @@
-# What does a pass of the encoder for each aspect buy, where a sentence's aspects differ in sentiment?
+# Does one encoder pass for each aspect help, where the aspects of a sentence differ in sentiment?
 extends: gdd-small
 split: {train_on_dev: true}
 

@@ -12,8 +12,8 @@ from absa_ray.experiments.run.training_run import TrainingRun
 from absa_ray.experiments.store.folder import RunFolder
 
 
-def train_alone(experiment: str | None, data: Path, out: Path, **options: Any) -> RunFolder:
-    """A run that has finished in `out` is not repeated."""
+def train_in_process(experiment: str | None, data: Path, out: Path, **options: Any) -> RunFolder:
+    """Train one run on the CPU and return its folder. A run that has already finished in `out` is not repeated."""
     grid = Grid("train", *prepare(experiment, [[str(data)]], RunArguments(**options), {}), str(out))
     session, [(id, work)] = grid.session, grid.work.items()
     if not session.settled(id):
