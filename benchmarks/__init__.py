@@ -1,1 +1,1 @@
-"""Speed, as ratios within one run. docs/speed.md has the method and the figures."""
+"""Speed benchmarks, each compared with a reference in the same run. docs/speed.md has the method and the figures."""

@@ -17,7 +17,7 @@ PARTS = (
     "training",
     "inference",
     "extraction",
-    "formats",
+    "precision",
     "startup",
     "analysis",
     "scaling",
@@ -32,20 +32,22 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all by default")
     parser.add_argument("--data", default="rest14")
     parser.add_argument("--encoder", default="google-bert/bert-base-uncased", help="'random' needs --data sample")
-    parser.add_argument("--device", default="cpu", help="for training and inference")
-    parser.add_argument("--sentences", type=int, default=60, help="how many a timed epoch has")
-    parser.add_argument("--model", help="a GDD trained on this data and encoder, for the part formats")
-    parser.add_argument("--finder", dest="finders", action="append", default=[], help="a trained `extract`; may repeat")
+    parser.add_argument("--device", default="cpu", help="the device for training and inference")
+    parser.add_argument("--sentences", type=int, default=60, help="the number of sentences in a timed epoch")
+    parser.add_argument("--model", help="a GDD trained on this data and encoder, for the part `precision`")
+    parser.add_argument(
+        "--extractor", dest="extractors", action="append", default=[], help="a trained `extract` model; may be repeated"
+    )
     parser.add_argument("--unseen", default=Workload.unseen, help="data that those models have not trained on")
-    parser.add_argument("--reviews", type=Path, help="a file of raw reviews, for the part analysis")
-    parser.add_argument("--pyabsa", metavar="PYTHON", type=os.path.abspath, help="that of PyABSA's environment")
+    parser.add_argument("--reviews", type=Path, help="a file of raw reviews, for the part `analysis`")
+    parser.add_argument("--pyabsa", metavar="PYTHON", type=os.path.abspath, help="the Python of PyABSA's environment")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    keep_freed_memory()  # as training workers do; here the pair classifier gains by it too
+    keep_freed_memory()  # as training workers do; the pair classifier benefits too
     keep_few_kernels(training=options.parts == ["training"])
     with tempfile.TemporaryDirectory() as scratch:
         dataset, device, parts = (
@@ -54,7 +56,7 @@ def main() -> None:
             options.parts or PARTS,
         )
         encoder = random_bert(dataset, Path(scratch, "bert")) if options.encoder == "random" else options.encoder
-        given = {name: getattr(options, name) for name in ("finders", "model", "reviews", "unseen", "pyabsa")}
+        given = {name: getattr(options, name) for name in ("extractors", "model", "reviews", "unseen", "pyabsa")}
         work = Workload(dataset, encoder, device, options.sentences, Path(scratch), **given)
         print(heading(device, f"{options.encoder} on {dataset.name}"))
         for part in parts:

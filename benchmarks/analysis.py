@@ -1,4 +1,7 @@
-"""What `analyze` costs beyond its model. It needs a trained finder and real reviews: the work follows what is found."""
+"""The time that `analyze` takes outside its model.
+
+That time depends on what is extracted, so this part needs a trained extractor and real reviews.
+"""
 
 import csv
 from collections.abc import Iterator
@@ -15,39 +18,43 @@ from absa_ray.insights.embedding import Embedder
 from absa_ray.insights.findings import analyse
 from absa_ray.insights.mentions import collect
 from absa_ray.insights.reviews import Breakdown, read_export
-from benchmarks.timing import Row, in_turn, seconds, spread
+from benchmarks.timing import Measurement, in_turn, seconds, spread
 from benchmarks.workload import Workload
 
 
-def _beyond(model: Predictor, file: Path, answers: list[dict[str, Any]]) -> None:
+def _analyse_and_write(model: Predictor, file: Path, predictions: list[dict[str, Any]]) -> None:
     export = read_export(file, None, Breakdown(by="product", date="date"))
-    found = analyse(*collect(export, answers), model.manifest, Embedder(EMBEDDER))
+    found = analyse(*collect(export, predictions), model.manifest, Embedder(EMBEDDER))
     files.write_findings(found, file.with_suffix(""), None)
 
 
-def _export(folder: Path, answers: list[dict[str, Any]], size: int) -> tuple[Path, list[dict[str, Any]]]:
-    """The reviews over and over, each with a number, over 20 products and 5 years."""
+def _export(folder: Path, predictions: list[dict[str, Any]], size: int) -> tuple[Path, list[dict[str, Any]]]:
+    """Write `size` rows over 20 products and 5 years. The reviews repeat, each with a number that makes it unique."""
     rng, path = np.random.default_rng(0), folder / f"reviews-{size}.csv"
-    answers = [answers[at % len(answers)] for at in range(size)]
+    predictions = [predictions[at % len(predictions)] for at in range(size)]
     days = np.datetime64("2021-01-01") + rng.integers(5 * 365, size=size)
-    texts = (f"{answer['text']} {at}" for at, answer in enumerate(answers))
+    texts = (f"{prediction['text']} {at}" for at, prediction in enumerate(predictions))
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "product", "date"), *zip(texts, rng.integers(20, size=size), days)])
-    return path, answers
+    return path, predictions
 
 
-def measure(work: Workload) -> Iterator[Row]:
-    if not work.finders or not work.reviews:
-        yield Row("Analysing reviews", "not measured: give --finder and --reviews")
+def measure(work: Workload) -> Iterator[Measurement]:
+    if not work.extractors or not work.reviews:
+        yield Measurement("Analysing reviews", "not measured: give --extractor and --reviews")
         return
-    model, answers = absa_ray.load(work.finders[-1]), []
+    model, predictions = absa_ray.load(work.extractors[-1]), []
     records = [{"text": text} for text in read_export(work.reviews, None, Breakdown()).texts]
-    modelling = seconds(lambda: answers.extend(model.predict_grouped(records)))
-    yield Row(f"`analyze`'s model on {len(records):,} reviews, once", f"{len(records) / modelling:.0f} reviews/s")
-    beyond = in_turn({"": partial(_beyond, model, *_export(work.scratch, answers, len(answers)))})[""]
-    yield Row("… all else, of the whole time", spread(100 * beyond / (beyond + modelling), "%", 0))
-    path, many = _export(work.scratch, answers, 10 * len(answers))
-    ratio = seconds(partial(_beyond, model, path, many)) / beyond
-    yield Row("… all else, on ten times as many", spread(ratio, "×"))
+    modelling = seconds(lambda: predictions.extend(model.predict_grouped(records)))
+    yield Measurement(
+        f"`analyze`'s model on {len(records):,} reviews, once", f"{len(records) / modelling:.0f} reviews/s"
+    )
+    beyond = in_turn({"": partial(_analyse_and_write, model, *_export(work.scratch, predictions, len(predictions)))})[
+        ""
+    ]
+    yield Measurement("… all else, of the whole time", spread(100 * beyond / (beyond + modelling), "%", 0))
+    path, many = _export(work.scratch, predictions, 10 * len(predictions))
+    ratio = seconds(partial(_analyse_and_write, model, path, many)) / beyond
+    yield Measurement("… all else, on ten times as many", spread(ratio, "×"))
     size = (path.with_suffix("") / files.PAGE).stat().st_size
-    yield Row(f"… the page of those {len(many):,}", f"{size / 1e6:.1f} MB")
+    yield Measurement(f"… the page of those {len(many):,}", f"{size / 1e6:.1f} MB")

@@ -1,29 +1,29 @@
-"""From raw sentences to aspects and sentiment. It needs trained finders: the work follows what they find."""
+"""Speed from raw sentences to aspects and sentiment. Extractors must be trained: their time depends on the output."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 
-from benchmarks.formats import in_each_format, title
 from benchmarks.peer import pyabsa
-from benchmarks.timing import Row, in_turn, outside_the_encoder, spread
+from benchmarks.precision import in_each_precision, title
+from benchmarks.timing import Measurement, in_turn, spread, time_outside_encoder
 from benchmarks.workload import Workload, raw_records
 
-_FOR_THE_PEER = 32  # sentences: one of its batches
+_FOR_THE_PEER = 32  # sentences: one batch of PyABSA's
 
 
-def measure(work: Workload) -> Iterator[Row]:
-    if not work.finders:
-        yield Row("Finding aspects", "not measured: give --finder")
+def measure(work: Workload) -> Iterator[Measurement]:
+    if not work.extractors:
+        yield Measurement("Extracting aspects", "not measured: give --extractor")
         return
     named = raw_records(work.train[: 5 * work.size])
     raw = [{"text": record["text"]} for record in named]
     models = {
         f"{title(model)}, {precision}": model
-        for finder in work.finders
-        for precision, model in in_each_format(work, finder).items()
+        for extractor in work.extractors
+        for precision, model in in_each_precision(work, extractor).items()
     }
-    with pyabsa(work, "finding", work.train[:_FOR_THE_PEER]) if work.pyabsa else nullcontext() as peer:
+    with pyabsa(work, "extraction", work.train[:_FOR_THE_PEER]) if work.pyabsa else nullcontext() as peer:
         last, model = list(models.items())[-1]
         times = in_turn(
             {name: partial(model.predict_batch, raw) for name, model in models.items()}
@@ -31,10 +31,10 @@ def measure(work: Workload) -> Iterator[Row]:
             | ({"peer": peer.turn} if peer else {})
         )
     if peer:
-        yield Row("PyABSA's LCF_ATEPC, raw sentences", spread(peer.size / times["peer"], " sentences/s"))
+        yield Measurement("PyABSA's LCF_ATEPC, raw sentences", spread(peer.size / times["peer"], " sentences/s"))
     for name, model in models.items():
-        yield Row(name, spread(len(raw) / times[name], " sentences/s", 0))
+        yield Measurement(name, spread(len(raw) / times[name], " sentences/s", 0))
         if peer:
-            yield Row("… against PyABSA", spread(len(raw) / times[name] * times["peer"] / peer.size, "×"))
-        yield outside_the_encoder(model, raw)
-    yield Row("… time against judging their gold aspects", spread(times[last] / times["named"], "×", 2))
+            yield Measurement("… against PyABSA", spread(len(raw) / times[name] * times["peer"] / peer.size, "×"))
+        yield time_outside_encoder(model, raw)
+    yield Measurement("… time against classifying their gold aspects", spread(times[last] / times["named"], "×", 2))

@@ -26,9 +26,9 @@ from absa_ray.models.registry import MODELS
 from absa_ray.run_config import TrainConfig
 from absa_ray.tasks import task_of
 from absa_ray.training.loop import Trainer
-from benchmarks.formats import in_each_format
 from benchmarks.pair_classifier import pair_epoch, pair_prediction
-from benchmarks.timing import Row, heading, in_turn, profiled, spread
+from benchmarks.precision import in_each_precision
+from benchmarks.timing import Measurement, heading, in_turn, profiled, spread
 from benchmarks.training import FLOAT32
 from benchmarks.workload import Workload, count_aspects, random_bert
 
@@ -37,7 +37,7 @@ _REST14 = 1978  # training sentences with an aspect
 
 
 def _waits(trainer: Trainer) -> int:
-    """How often an epoch makes the host wait for the GPU. It must once, for the loss."""
+    """Count how often an epoch makes the host wait for the GPU. One wait, for the loss, is unavoidable."""
     if trainer.device.type != "cuda":
         return 0
     with warnings.catch_warnings(record=True) as caught:
@@ -50,7 +50,7 @@ def _waits(trainer: Trainer) -> int:
 
 def faults(work: Workload, name: str, encoder: str) -> Iterator[str]:
     kind, sentences = MODELS[name], work.train[:8]
-    sources = {"encoder": encoder, "vectors": f"hf:{encoder}", "backend": "torch"}  # DGL waits to build a graph
+    sources = {"encoder": encoder, "vectors": f"hf:{encoder}", "backend": "torch"}  # DGL would add waits
     config = kind.config_class(
         name=name, **{key: sources[key] for key in sources.keys() & kind.config_class.model_fields}
     )
@@ -64,16 +64,16 @@ def faults(work: Workload, name: str, encoder: str) -> Iterator[str]:
         if not math.isfinite(trainer.train_epoch(1)):
             yield f"its loss is not finite in {trainer.precision}"
         if (waits := _waits(trainer)) > 1:
-            yield f"two steps in {trainer.precision} wait {waits - 1} time(s) for the GPU"
+            yield f"two steps in {trainer.precision} wait {waits} times for the GPU, where one wait is needed"
 
 
-def measure(work: Workload) -> Iterator[Row]:
-    """The sample's sentences come with their trees, so no parser is timed."""
+def measure(work: Workload) -> Iterator[Measurement]:
+    """Time GDD and the pair classifier. The sample is already parsed, so no parser is timed."""
     sentences = list(islice(cycle(work.train), work.size))
     recipes = {"in float32, as the pair classifier trains": FLOAT32, "as shipped": {}}
     trainers = {name: work.trainer("gdd", sentences, one | {"model.backend": "torch"}) for name, one in recipes.items()}
     epochs = {name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()}
-    predictors, records = in_each_format(work, work.bundle()), [sentence.to_record() for sentence in sentences]
+    predictors, records = in_each_precision(work, work.bundle()), [sentence.to_record() for sentence in sentences]
     times = in_turn(
         epochs
         | {"pair epoch": pair_epoch(work, sentences, trainers["as shipped"].steps_per_epoch)}
@@ -81,19 +81,23 @@ def measure(work: Workload) -> Iterator[Row]:
         | {"pair": pair_prediction(work, sentences)}
     )
     for name, epoch in epochs.items():
-        yield Row(f"A GDD epoch of {len(sentences):,} sentences, {name}", spread(times[name], " s", 2))
-        yield Row("… against the pair classifier", spread(times["pair epoch"] / times[name], "×", 2))
+        yield Measurement(f"A GDD epoch of {len(sentences):,} sentences, {name}", spread(times[name], " s", 2))
+        yield Measurement("… against the pair classifier", spread(times["pair epoch"] / times[name], "×", 2))
         yield profiled(epoch, work.device)
     for name in predictors:
-        yield Row(f"GDD from parsed text, {name}", spread(count_aspects(sentences) / times[name], " aspects/s", 0))
-        yield Row("… against the pair classifier", spread(times["pair"] / times[name], "×", 2))
+        yield Measurement(
+            f"GDD from parsed text, {name}", spread(count_aspects(sentences) / times[name], " aspects/s", 0)
+        )
+        yield Measurement("… against the pair classifier", spread(times["pair"] / times[name], "×", 2))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--encoder", help="the timed one; by default BERT-base's shape, with random weights")
-    parser.add_argument("--sentences", type=int, default=_REST14, help="of the sample, repeated as needed")
+    parser.add_argument("--encoder", help="the encoder to time; by default BERT-base's shape, with random weights")
+    parser.add_argument(
+        "--sentences", type=int, default=_REST14, help="how many sentences to time; the sample is repeated"
+    )
     options = parser.parse_args()
     try:
         device = open_device(options.device)
@@ -111,7 +115,7 @@ def main() -> None:
         print(heading(device, f"{options.encoder or 'a random BERT-base'} on the sample"))
         for name in MODELS:
             found = list(faults(work, name, tiny))
-            print(Row(f"Checks of `{name}`", "; ".join(found) or "passed"), flush=True)
+            print(Measurement(f"Checks of `{name}`", "; ".join(found) or "passed"), flush=True)
             failed |= bool(found)
         for row in measure(work):
             print(row, flush=True)

@@ -1,4 +1,4 @@
-"""Runs in PyABSA's own environment, on task.json in the current folder. Each line of input starts a timed turn."""
+"""Run the job in ./task.json, inside PyABSA's own environment. Each line on stdin starts a timed turn."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-answers = os.fdopen(os.dup(1), "w", buffering=1)
+replies = os.fdopen(os.dup(1), "w", buffering=1)
 os.dup2(2, 1)  # PyABSA prints a great deal
 
 import torch  # noqa: E402
@@ -19,11 +19,11 @@ from torch.optim.optimizer import register_optimizer_step_post_hook  # noqa: E40
 task = json.loads(Path("task.json").read_text())
 torch.set_num_threads(task["threads"])
 rows = [(text[:start], text[start:end], text[end:], label) for text, own in task["texts"] for start, end, label in own]
-each_label = list({row[3]: row for row in rows}.values())  # it sizes its output by the test file's labels
+each_label = list({row[3]: row for row in rows}.values())  # PyABSA sizes its output by the test file's labels
 
 
 def wait_for_turn(size: int) -> None:
-    print(size, file=answers)
+    print(size, file=replies)
     sys.stdin.readline()
 
 
@@ -44,13 +44,13 @@ def classifier(config: Any, train: list[tuple[str, ...]]) -> Any:
 
 
 def training() -> None:
-    """A turn is a step. Every row is padded to 80, so all steps cost the same."""
+    """Take one training step a turn. Every row is padded to 80 tokens, so all steps cost the same."""
     config = APC.APCConfigManager.get_apc_config_english()
     register_optimizer_step_post_hook(lambda *_: wait_for_turn(config.batch_size))
     classifier(config, rows[: config.batch_size * (1 + task["turns"])])
 
 
-def judging() -> None:
+def classification() -> None:
     model = classifier(APC.APCConfigManager.get_apc_config_english(), each_label)
     texts = [f"{before}[B-ASP]{term}[E-ASP]{after}" for before, term, after, _ in rows[:32]]
     while True:
@@ -67,27 +67,27 @@ def tagged(text: str, spans: list[list[Any]]) -> list[tuple[str, str]]:
     return words + [(word, "O") for word in simple_split_text(text[done:])]
 
 
-def finding() -> None:
-    """It judges each aspect that it finds in a pass of its own. Untrained, it is told to find the gold ones."""
+def extraction() -> None:
+    """PyABSA classifies each extracted aspect in its own pass. The untrained model is made to extract the gold ones."""
     sentence = "the O -100\nwine B-ASP {0}\nlist I-ASP {0}\nwas O -100\n{0} O -100\n\n"
     file = "".join(sentence.format(label) for *_, label in each_label)
     model = trained(ATEPC.ATEPCTrainer, ATEPC.ATEPCConfigManager.get_atepc_config_english(), "atepc", file, file)
     columns = {tag: column for column, tag in model.config.index_to_IOB_label.items()}
     waiting: list[list[tuple[str, str]]] = []
 
-    def find_the_gold(module: Any, inputs: Any, logits: torch.Tensor) -> None:
+    def force_gold_tags(module: Any, inputs: Any, logits: torch.Tensor) -> None:
         for row in logits if waiting else ():
             tags = [columns[tag] for _, tag in waiting.pop(0)][: len(row) - 1]
             row[range(1, 1 + len(tags)), tags] = 1e4
 
-    model.model.classifier.register_forward_hook(find_the_gold)
+    model.model.classifier.register_forward_hook(force_gold_tags)
     texts, gold = [text for text, _ in task["texts"]], [tagged(*one) for one in task["texts"]]
     while True:
         wait_for_turn(len(texts))
         waiting += gold
         found = model.predict(texts, save_result=False, print_result=False)
-        if abs((judged := sum(len(one["sentiment"]) for one in found)) - len(rows)) > len(rows) / 20:
-            raise SystemExit(f"It judged {judged} aspects of {len(rows)}, so its time would not compare.")
+        if abs((count := sum(len(one["sentiment"]) for one in found)) - len(rows)) > len(rows) / 20:
+            raise SystemExit(f"PyABSA classified {count} of {len(rows)} aspects, so its time is not comparable.")
 
 
-{"training": training, "judging": judging, "finding": finding}[task["job"]]()
+{"training": training, "classification": classification, "extraction": extraction}[task["job"]]()

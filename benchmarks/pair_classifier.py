@@ -1,4 +1,4 @@
-"""What a careful engineer would build: a Hugging Face classifier of a sentence paired with its aspect."""
+"""The reference for speed: an optimised Hugging Face classifier of (sentence, aspect) pairs."""
 
 import os
 import random
@@ -20,7 +20,7 @@ def _loaded(work: Workload) -> tuple[Any, Any]:
 
 
 def pair_epoch(work: Workload, sentences: Sequence[Sentence], steps: int) -> Callable[[], None]:
-    """Shuffled batches, dynamic padding and fused AdamW, in as many steps as GDD takes."""
+    """Return a function that trains one epoch in `steps` shuffled batches, with dynamic padding and fused AdamW."""
     tokenizer, model = _loaded(work)
     model.train()
     optimizer = torch.optim.AdamW(model.parameters(), 3e-5, fused=True)
@@ -42,7 +42,7 @@ def pair_epoch(work: Workload, sentences: Sequence[Sentence], steps: int) -> Cal
 
 
 def _in_onnx_runtime(work: Workload, tokenizer: Any, model: Any) -> Callable[[Any], Any]:
-    """With ONNX Runtime's own recipe for int8, which has one scale for a whole batch."""
+    """Quantize the model by ONNX Runtime's own int8 recipe, which uses one scale for a whole batch."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
     import onnxruntime
     from onnxruntime.quantization import quantize_dynamic
@@ -70,7 +70,7 @@ def _in_onnx_runtime(work: Workload, tokenizer: Any, model: Any) -> Callable[[An
 
 
 def pair_prediction(work: Workload, sentences: Sequence[Sentence]) -> Callable[[], list[Any]]:
-    """From raw text, sorted by length. On a CPU in int8 by ONNX Runtime, and on a GPU under autocast."""
+    """Return a function that predicts from raw text: in ONNX Runtime's int8 on a CPU, under autocast on a GPU."""
     tokenizer, model = _loaded(work)
     model.eval()
 

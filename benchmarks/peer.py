@@ -16,17 +16,17 @@ from absa_ray.data.records import Sentence
 from benchmarks.timing import REPEATS
 from benchmarks.workload import Workload
 
-JUDGES = ("BERT_SPC", "FAST_LCF_BERT")
+CLASSIFIERS = ("BERT_SPC", "FAST_LCF_BERT")
 
 
 class Peer(NamedTuple):
     turn: Callable[[], None]
-    size: int  # what a turn gets through: aspects, or in finding sentences
+    size: int  # the aspects that one turn processes; for extraction, the sentences
 
 
 @contextmanager
 def pyabsa(work: Workload, job: str, sentences: Sequence[Sentence], model: str | None = None) -> Iterator[Peer]:
-    """`job`: a function of in_pyabsa.py."""
+    """Start PyABSA in a subprocess. `job` names the function of in_pyabsa.py that it runs."""
     import transformers
 
     transformers.AutoModel.from_pretrained(work.encoder)  # PyABSA will find both in the cache
@@ -41,30 +41,30 @@ def pyabsa(work: Workload, job: str, sentences: Sequence[Sentence], model: str |
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
         process = subprocess.Popen(command, cwd=folder, env=os.environ | {"HF_HUB_OFFLINE": "1"}, bufsize=0, **pipes)
 
-    def answer() -> int:
+    def read_reply() -> int:
         if not (line := process.stdout.readline()):
             raise SystemExit(f"PyABSA failed:\n{(folder / 'log').read_text()[-2000:]}")
         return int(line)
 
     def turn() -> None:
         process.stdin.write(b"\n")
-        answer()
+        read_reply()
 
     with process:
         try:
-            yield Peer(turn, answer())
+            yield Peer(turn, read_reply())
         finally:
             process.kill()
 
 
 @contextmanager
-def is_scored(work: Workload, job: str) -> Iterator[dict[str, Peer]]:
-    """Its two fastest models for named aspects; none without --pyabsa."""
+def pyabsa_classifiers(work: Workload, job: str) -> Iterator[dict[str, Peer]]:
+    """Start PyABSA's two fastest classifiers, or none without --pyabsa."""
     with ExitStack() as stack:
-        yield {name: stack.enter_context(pyabsa(work, job, work.train, name)) for name in JUDGES if work.pyabsa}
+        yield {name: stack.enter_context(pyabsa(work, job, work.train, name)) for name in CLASSIFIERS if work.pyabsa}
 
 
 def fastest(peers: Mapping[str, Peer], times: Mapping[str, np.ndarray]) -> tuple[str, np.ndarray]:
-    """Its name and its rate in each turn."""
+    """Return the fastest peer's name, and its rate in each turn."""
     rates = {name: peer.size / times[name] for name, peer in peers.items()}
     return max(rates.items(), key=lambda one: np.median(one[1]))

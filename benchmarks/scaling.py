@@ -10,10 +10,10 @@ from typing import Any
 
 import absa_ray
 from absa_ray.data.records import Sentence
-from benchmarks.timing import Row, in_turn, spread
+from benchmarks.timing import Measurement, in_turn, spread
 from benchmarks.workload import Workload, raw_records
 
-# From the kernel's own count. getrusage would start from the parent's peak.
+# Prints the kernel's count of peak memory. getrusage would start from the parent's peak.
 _PEAK = """
 import atexit, re, runpy
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
@@ -21,33 +21,37 @@ runpy.run_module("absa_ray", run_name="__main__")
 """
 
 
-def measure(work: Workload) -> Iterator[Row]:
+def measure(work: Workload) -> Iterator[Measurement]:
     some = work.train[:500]
     trainers = {str(times): work.trainer("dmmn", some * times, {}) for times in (1, 10)}
     times = in_turn({name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()})
-    yield Row("A DMMN-SDCM epoch, 5,000 against 500 sentences", spread(times["10"] / times["1"], "×"))
+    yield Measurement("A DMMN-SDCM epoch, 5,000 against 500 sentences", spread(times["10"] / times["1"], "×"))
 
     rows = [row | {"text": f"{row['text']} {at}"} for at, row in enumerate(islice(cycle(raw_records(some)), 15_000))]
     memory = [peak_memory(work, work.bundle("dmmn"), part) for part in (rows[:1500], rows)]
-    yield Row("`predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory))
+    yield Measurement("`predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory))
 
     reviews = {words: review_of(work.train, words) for words in (1000, 10_000)}
     predictor = absa_ray.load(work.bundle())
     times = in_turn({str(words): partial(predictor.predict_batch, [review]) for words, review in reviews.items()})
-    yield Row("GDD on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"))
-    yield Row("… peak memory", " and ".join(peak_memory(work, work.bundle(), [one]) for one in reviews.values()))
+    yield Measurement("GDD on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"))
+    yield Measurement(
+        "… peak memory", " and ".join(peak_memory(work, work.bundle(), [one]) for one in reviews.values())
+    )
 
-    for finder in work.finders[-1:]:
-        predictor = absa_ray.load(finder)
+    for extractor in work.extractors[-1:]:
+        predictor = absa_ray.load(extractor)
         raw = {str(words): [{"text": review["text"]}] for words, review in reviews.items()}
         times = in_turn({words: partial(predictor.predict_batch, review) for words, review in raw.items()})
-        yield Row("A finder on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×"))
-        memory = [peak_memory(work, finder, [{"text": row["text"]} for row in part]) for part in (rows[:1500], rows)]
-        yield Row("… `predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory))
+        yield Measurement(
+            "An extractor on one review, 10,000 against 1,000 words", spread(times["10000"] / times["1000"], "×")
+        )
+        memory = [peak_memory(work, extractor, [{"text": row["text"]} for row in part]) for part in (rows[:1500], rows)]
+        yield Measurement("… `predict`'s peak memory, 1,500 and 15,000 rows", " and ".join(memory))
 
 
 def review_of(sentences: Sequence[Sentence], words: int) -> dict[str, Any]:
-    """The same thousand words again and again, so that only the length differs."""
+    """Return a review that repeats the same thousand words, so that reviews differ only in length."""
     totals = accumulate(len(sentence.text.split()) for sentence in sentences)
     chosen = [sentence for sentence, total in zip(sentences, totals) if total <= 1000] * (words // 1000)
     starts = accumulate((len(sentence.text) + 1 for sentence in chosen), initial=0)

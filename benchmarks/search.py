@@ -7,12 +7,12 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from benchmarks.timing import Row, seconds
+from benchmarks.timing import Measurement, seconds
 from benchmarks.workload import Workload
 
 
-def measure(work: Workload) -> Iterator[Row]:
-    """The whole command counts, from its imports to its report. It gets no test split to score."""
+def measure(work: Workload) -> Iterator[Measurement]:
+    """Time the whole command, from its imports to its report, on data without a test split."""
     data, out = work.scratch / "data", work.scratch / "search"
     data.mkdir()
     (data / "train.jsonl").write_text("\n".join(json.dumps(sentence.to_record()) for sentence in work.train))
@@ -23,4 +23,4 @@ def measure(work: Workload) -> Iterator[Row]:
     threads = json.loads((out / "runs/trial-0001/progress.json").read_text())["environment"]["threads"]
     busy = threads * sum(float(trial["seconds"]) for trial in trials)
     result = f"{busy / wall / len(os.sched_getaffinity(0)):.0%} of {wall:.0f} s × cores"
-    yield Row("A search of 16 `dmmn` trials: time in epochs", result)
+    yield Measurement("A search of 16 `dmmn` trials: time in epochs", result)

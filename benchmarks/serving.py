@@ -5,7 +5,6 @@ import json
 import subprocess
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -19,7 +18,7 @@ import torch
 
 import absa_ray
 from absa_ray.serving.schemas import MAX_INPUTS
-from benchmarks.timing import REPEATS, Row, seconds, spread
+from benchmarks.timing import REPEATS, Measurement, seconds, spread
 from benchmarks.workload import Workload, raw_records
 from tests.processes import absa, free_port
 
@@ -35,7 +34,7 @@ class Reply(NamedTuple):
 
 
 def call(port: int, records: Records, clients: int, meanwhile: Callable[[], object] | None = None) -> list[Reply]:
-    """Send each record once, a sentence a request; or again and again until `meanwhile` returns."""
+    """Send one record a request: each once, or, given `meanwhile`, repeatedly until that function returns."""
     replies: list[Reply] = []
     numbers = cycle(range(len(records))) if meanwhile else iter(range(len(records)))
 
@@ -68,7 +67,7 @@ def service(work: Workload, *settings: str) -> Iterator[tuple[int, Any]]:
         command.finish()
 
 
-def measure(work: Workload) -> Iterator[Row]:
+def measure(work: Workload) -> Iterator[Measurement]:
     records, predictor = raw_records(work.train[: 3 * work.size]), absa_ray.load(work.bundle())
     predictor.predict_batch(records[:CLIENTS])
 
@@ -77,7 +76,7 @@ def measure(work: Workload) -> Iterator[Row]:
         return sum(reply.status == 200 for reply in replies[-len(some) :]) / taken
 
     def beside_offline(port: int, replies: list[Reply]) -> np.ndarray:
-        """Both rates, in turns."""
+        """Return the offline rate and the served rate, measured in alternating turns."""
         call(port, records[: 3 * CLIENTS], CLIENTS)
         offline = partial(predictor.predict_batch, records)
         return np.array([(len(records) / seconds(offline), rate(port, records, replies)) for _ in range(REPEATS)]).T
@@ -97,20 +96,20 @@ def measure(work: Workload) -> Iterator[Row]:
         offline_again, spread_out = beside_offline(port, [])
 
     p50, p99 = 1000 * np.percentile([reply.seconds for reply in replies], [50, 99])
-    yield Row(f"Serving {CLIENTS} clients, float32", spread(batched, " requests/s"))
-    yield Row("… latency", f"p50 {p50:,.0f} ms, p99 {p99:,.0f} ms")
-    yield Row("… against the offline Predictor", spread(100 * batched / offline, "%", 0))
-    yield Row("… against unbatched serving", spread(batched / unbatched, "×", 2))
-    yield Row("A replica on each core", spread(spread_out, " requests/s"))
-    yield Row("… against the offline Predictor", spread(100 * spread_out / offline_again, "%", 0))
+    yield Measurement(f"Serving {CLIENTS} clients, float32", spread(batched, " requests/s"))
+    yield Measurement("… latency", f"p50 {p50:,.0f} ms, p99 {p99:,.0f} ms")
+    yield Measurement("… against the offline Predictor", spread(100 * batched / offline, "%", 0))
+    yield Measurement("… against unbatched serving", spread(batched / unbatched, "×", 2))
+    yield Measurement("A replica on each core", spread(spread_out, " requests/s"))
+    yield Measurement("… against the offline Predictor", spread(100 * spread_out / offline_again, "%", 0))
     low, middle, high = 1000 * np.percentile(added, [25, 50, 75])
-    yield Row("A lone request adds", f"{middle:.1f} ms (quartiles {low:.1f}–{high:.1f})")
-    yield Row("One sentence behind a request of 2,048", spread(behind, " s", 2))
+    yield Measurement("A lone request adds", f"{middle:.1f} ms (quartiles {low:.1f}–{high:.1f})")
+    yield Measurement("One sentence behind a request of 2,048", spread(behind, " s", 2))
     yield from _disturb(work, records[: 2 * CLIENTS])
 
 
 def _behind_a_large_request(port: int, records: Records) -> np.ndarray:
-    """Seconds for each of a few sentences. The large request's client then goes."""
+    """Return the latencies of a few single sentences that are sent just after the largest request allowed."""
     large = HTTPConnection("127.0.0.1", port)
     large.request("POST", "/v1/predict", json.dumps({"inputs": list(islice(cycle(records), MAX_INPUTS))}))
     time.sleep(1)
@@ -118,7 +117,8 @@ def _behind_a_large_request(port: int, records: Records) -> np.ndarray:
         return np.array([reply.seconds for reply in call(port, records[:9], 1)])
 
 
-def _disturb(work: Workload, records: Records) -> Iterator[Row]:
+def _disturb(work: Workload, records: Records) -> Iterator[Measurement]:
+    """Count failed and wrong replies while a model is replaced, and while a replica is killed."""
     models = map(absa_ray.load, (work.bundle(), work.bundle("dmmn")))
     expected = {model.manifest.id: model.predict_batch(records) for model in models}
 
@@ -129,9 +129,11 @@ def _disturb(work: Workload, records: Records) -> Iterator[Row]:
 
     def outcome(replies: list[Reply]) -> str:
         answered = [reply for reply in replies if reply.status == 200]
-        versions = len(Counter(reply.body["version"] for reply in answered))
+        versions = len({reply.body["version"] for reply in answered})
         failed = len(replies) - len(answered)
-        return f"{len(replies):,} requests to {versions} version(s): {failed} failed, {sum(map(wrong, answered))} wrong"
+        return (
+            f"{len(replies):,} requests: {failed:,} failed, {sum(map(wrong, answered)):,} wrong; versions: {versions}"
+        )
 
     with service(work, "min_replicas=2", "max_replicas=2") as (port, command):
         store = "--store", str(work.scratch / "store")
@@ -148,5 +150,5 @@ def _disturb(work: Workload, records: Records) -> Iterator[Row]:
             command.titled("ray::ServeReplica")[0].kill()
             time.sleep(20)
 
-        yield Row("Replace and roll back under that load", outcome(call(port, records, CLIENTS, swap)))
-        yield Row("Kill one of two replicas under it", outcome(call(port, records, CLIENTS, kill)))
+        yield Measurement("Replace and roll back under that load", outcome(call(port, records, CLIENTS, swap)))
+        yield Measurement("Kill one of two replicas under it", outcome(call(port, records, CLIENTS, kill)))

@@ -1,4 +1,4 @@
-"""Time contenders in turn, and state results with their spread."""
+"""Time the contenders in alternating turns, and format each result as a median with its range."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from absa_ray.inference.predictor import Predictor
 REPEATS = 3
 
 
-class Row(NamedTuple):
+class Measurement(NamedTuple):
     measure: str
     result: str
 
@@ -37,13 +37,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def in_turn(contenders: Mapping[str, Callable[[], object]]) -> dict[str, np.ndarray]:
-    """Seconds for each repeat, after one that warms up. Taking turns spreads the machine's drift over all."""
+    """Return each contender's seconds per repeat, after a warm-up. Turns spread the machine's drift evenly."""
     rounds = [[seconds(work) for work in contenders.values()] for _ in range(1 + REPEATS)]
     return dict(zip(contenders, np.array(rounds[1:]).T))
 
 
-def profiled(work: Callable[[], object], device: torch.device) -> Row:
-    """The dearest operations, as shares of the wall-clock."""
+def profiled(work: Callable[[], object], device: torch.device) -> Measurement:
+    """Return the four costliest torch operations, as shares of the wall-clock time."""
     with profile() as recorded:
         total = 1e6 * seconds(work)
     field = "self_cpu_time_total" if device.type == "cpu" else "self_device_time_total"
@@ -51,11 +51,11 @@ def profiled(work: Callable[[], object], device: torch.device) -> Row:
     shares = sorted(((getattr(event, field) / total, event.key) for event in events), reverse=True)
     named = [f"`{name.rpartition(':')[2]}` {share:.0%}" for share, name in shares[:4]]
     outside = 1 - sum(share for share, _ in shares)
-    return Row("… where the time goes", f"{', '.join(named)}; outside torch's operations {outside:.0%}")
+    return Measurement("… where the time goes", f"{', '.join(named)}; outside torch's operations {outside:.0%}")
 
 
-def outside_the_encoder(predictor: Predictor, records: Sequence[Mapping[str, Any]]) -> Row:
-    """Of a prediction's wall-clock: words, parsing, pieces, our own layers and the answers."""
+def time_outside_encoder(predictor: Predictor, records: Sequence[Mapping[str, Any]]) -> Measurement:
+    """Return the share of prediction time spent on parsing, tokenizing, the model's own layers and the output."""
     encoder: Any = predictor.model.encoder
     real, inside = encoder.piece_states, []
 
@@ -70,9 +70,10 @@ def outside_the_encoder(predictor: Predictor, records: Sequence[Mapping[str, Any
         return 100 * (1 - sum(inside) / total)
 
     with patch.object(encoder, "piece_states", timed):
-        return Row("… time outside the encoder", spread(np.array([share() for _ in range(REPEATS)]), "%", 0))
+        return Measurement("… time outside the encoder", spread(np.array([share() for _ in range(REPEATS)]), "%", 0))
 
 
 def spread(values: np.ndarray, unit: str = "", digits: int = 1) -> str:
+    """Format the values as "median (lowest–highest)"."""
     low, middle, high = (f"{value:,.{digits}f}" for value in np.percentile(values, [0, 50, 100]))
     return f"{middle}{unit} ({low}–{high})"

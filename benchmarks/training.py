@@ -1,4 +1,4 @@
-"""GDD's training speed. With torch, transformers and pydantic alone."""
+"""GDD's training speed. This part needs only torch, transformers and pydantic."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,24 +10,24 @@ from absa_ray.inference.devices import has_bfloat16
 from absa_ray.models.private_ops import onednn_linear, use_onednn
 from absa_ray.training.loop import Trainer
 from benchmarks.pair_classifier import pair_epoch
-from benchmarks.peer import fastest, judges
-from benchmarks.timing import Row, in_turn, profiled, spread
+from benchmarks.peer import fastest, pyabsa_classifiers
+from benchmarks.timing import Measurement, in_turn, profiled, spread
 from benchmarks.workload import Workload, count_aspects
 
 FLOAT32 = {"train.precision": "float32", "model.train_embeddings": True}  # as the references train
-SHIPPED = "GDD training as shipped: bfloat16, frozen piece table"
+SHIPPED = "GDD training as shipped: bfloat16, frozen token embeddings"
 LARGER_BATCHES = (32, 64)  # those of results/experiments/faster.yaml
 
 
-def measure(work: Workload) -> Iterator[Row]:
+def measure(work: Workload) -> Iterator[Measurement]:
     sentences = work.train[: work.size]
-    narrow: dict[str, dict[str, Any]] = {}
+    in_bfloat16: dict[str, dict[str, Any]] = {}
     if has_bfloat16(work.device):
-        narrow = {SHIPPED: {}} | {f"… in batches of {size}": {"train.batch_size": size} for size in LARGER_BATCHES}
-    recipes = {"float32": FLOAT32} | narrow
+        in_bfloat16 = {SHIPPED: {}} | {f"… in batches of {size}": {"train.batch_size": size} for size in LARGER_BATCHES}
+    recipes = {"float32": FLOAT32} | in_bfloat16
     trainers = {name: work.trainer("gdd", sentences, changes) for name, changes in recipes.items()}
     gdd, own = trainers["float32"], _without_encoder(work.trainer("gdd", sentences, FLOAT32))
-    with judges(work, "training") as peers:
+    with pyabsa_classifiers(work, "training") as peers:
         times = in_turn(
             {name: partial(trainer.train_epoch, 1) for name, trainer in trainers.items()}
             | {name: peer.turn for name, peer in peers.items()}
@@ -39,25 +39,25 @@ def measure(work: Workload) -> Iterator[Row]:
 
     if peers:
         name, pyabsa = fastest(peers, times)
-        yield Row(f"PyABSA's {name}, training", spread(pyabsa, " aspects/s"))
-    yield Row("Pair classifier, training", spread(rates["pair"], " aspects/s"))
-    yield Row("GDD training, float32", spread(rates["float32"], " aspects/s"))
+        yield Measurement(f"PyABSA's {name}, training", spread(pyabsa, " aspects/s"))
+    yield Measurement("Pair classifier, training", spread(rates["pair"], " aspects/s"))
+    yield Measurement("GDD training, float32", spread(rates["float32"], " aspects/s"))
     if peers:
-        yield Row("… against PyABSA", spread(rates["float32"] / pyabsa, "×"))
-    yield Row("… against the pair classifier", spread(rates["float32"] / rates["pair"], "×", 2))
+        yield Measurement("… against PyABSA", spread(rates["float32"] / pyabsa, "×"))
+    yield Measurement("… against the pair classifier", spread(rates["float32"] / rates["pair"], "×", 2))
     useful = spread(100 * _useful_flops(gdd) / times["float32"] / peak, "%", 0)
-    yield Row("… useful FLOPs against the peak", f"{useful} of {peak / 1e9:,.0f} GFLOP/s")
-    yield Row("… own layers, graphs and collation", spread(100 * times["own"] / times["float32"], "%"))
+    yield Measurement("… useful FLOPs against the peak", f"{useful} of {peak / 1e9:,.0f} GFLOP/s")
+    yield Measurement("… own layers, graphs and collation", spread(100 * times["own"] / times["float32"], "%"))
     yield profiled(partial(gdd.train_epoch, 1), work.device)
-    for name in narrow:
-        yield Row(name, spread(rates[name], " aspects/s"))
+    for name in in_bfloat16:
+        yield Measurement(name, spread(rates[name], " aspects/s"))
         if peers:
-            yield Row("… against PyABSA", spread(rates[name] / pyabsa, "×"))
+            yield Measurement("… against PyABSA", spread(rates[name] / pyabsa, "×"))
         yield profiled(partial(trainers[name].train_epoch, 1), work.device)
 
 
 def _without_encoder(trainer: Trainer) -> Trainer:
-    """The same step, with noise in place of the transformer's output, whose weights get no gradient."""
+    """Replace the transformer's output with noise, so that a step times everything but the transformer."""
     encoder: Any = trainer.model.encoder
     encoder.piece_states = lambda batch: torch.randn(
         len(batch.ids), encoder.size, device=trainer.device, requires_grad=True
@@ -66,7 +66,7 @@ def _without_encoder(trainer: Trainer) -> Trainer:
 
 
 def _useful_flops(trainer: Trainer) -> float:
-    """Of an epoch: the encoder's weight matrices on real pieces, forward and backward. Nothing else counts."""
+    """Count an epoch's FLOPs in the encoder's weight matrices, forward and backward, without padding."""
     matrices = (
         weight for name, weight in trainer.weights.items() if "transformer.encoder" in name and weight.ndim == 2
     )
@@ -78,7 +78,7 @@ def _useful_flops(trainer: Trainer) -> float:
 
 
 def _peak_flops(device: torch.device) -> float:
-    """The best that either of torch's libraries reaches on large float32 matrices."""
+    """Return the highest FLOP/s on large float32 matrices, by torch's default product or by oneDNN."""
     size = 2048 if device.type == "cpu" else 8192
     left, right = torch.randn(2, size, size, device=device)
     ways = {"torch": lambda: left @ right}

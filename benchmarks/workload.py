@@ -28,15 +28,15 @@ class Workload:
     device: torch.device
     size: int  # sentences timed in training; inference and serving take three times as many
     scratch: Path
-    finders: Sequence[str] = ()  # trained models that find aspects; where one is enough, the last is taken
+    extractors: Sequence[str] = ()  # trained extractors; a part that needs only one takes the last
     model: str | None = None  # a trained GDD on this encoder
     reviews: Path | None = None
     unseen: str = "mams"  # data that those models have not trained on
-    pyabsa: str | None = None  # the python of its environment
+    pyabsa: str | None = None  # the Python of PyABSA's environment
 
     @cached_property
     def train(self) -> list[Sentence]:
-        """Shuffled, so that any first part is a fair sample."""
+        """The parsed training sentences, shuffled so that any prefix is a fair sample."""
         sentences = with_trees(self.dataset.split(SplitConfig()).folds[0][0], DEFAULT_PARSER, cached=True)
         return random.Random(0).sample(sentences, len(sentences))
 
@@ -48,7 +48,7 @@ class Workload:
         return Trainer(kind.start(config.model, LABELS, assets).to(self.device), sentences, [], config.train, 0)
 
     def bundle(self, experiment: str = "gdd") -> str:
-        """Untrained weights take as long as trained ones."""
+        """Return a saved model's folder. Without --model the model is untrained, which does not change its speed."""
         if self.model and experiment == "gdd":
             return self.model
         if not (folder := self.scratch / experiment).exists():
@@ -74,7 +74,7 @@ def raw_records(sentences: Sequence[Sentence]) -> list[dict[str, Any]]:
 
 
 def random_bert(dataset: Dataset, folder: Path, **sizes: int) -> str:
-    """BERT-base's shape with random weights and the data's own words as its vocabulary: it needs no network."""
+    """Save a random BERT-base with the data's words as its vocabulary, so that nothing is downloaded."""
     import transformers
 
     words = Counter(word.lower() for item in dataset.sentences for window in windows(item) for word in window.words)
