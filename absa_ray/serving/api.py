@@ -16,9 +16,9 @@ from absa_ray.inference.rows import CANNOT_FIND
 from absa_ray.inference.writers import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
 from absa_ray.serving.drain import DrainMiddleware
-from absa_ray.serving.guard import Guard, refusal
+from absa_ray.serving.guard import GuardMiddleware, refusal
 from absa_ray.serving.limits import TooLarge, check_explanations, checked_size
-from absa_ray.serving.metrics import Measured, Metrics, exposition
+from absa_ray.serving.metrics import Metrics, MetricsMiddleware, exposition
 from absa_ray.serving.model_cache import ModelCache
 from absa_ray.serving.schemas import ModelInfo, ModelList, PredictAnswer, PredictRequest, Refusal
 
@@ -38,11 +38,11 @@ _SMALL = 1000  # bytes; below it, a hop to a thread costs more than the work
 
 
 def create_api(
-    shelf: ModelCache,
+    cache: ModelCache,
     *,
     metrics: Metrics,
     all_metrics: Callable[[], Awaitable[list[list[Metric]]]],
-    door: DrainMiddleware,
+    drain: DrainMiddleware,
     max_batch: int,
     max_queue: int,
     token_hash: str | None,
@@ -50,9 +50,9 @@ def create_api(
     batcher = Batcher(max_batch=max_batch, max_queue=max_queue, on_batch=metrics.batch.observe)
     metrics.queue.set_function(lambda: batcher.queued)
     api = FastAPI(title="absa-ray", version="1", docs_url=None, redoc_url=None)  # their pages load outside assets
-    api.add_middleware(Guard, token_hash=token_hash)
-    api.add_middleware(door.before)
-    api.add_middleware(Measured, metrics=metrics)
+    api.add_middleware(GuardMiddleware, token_hash=token_hash)
+    api.add_middleware(drain.wrap)
+    api.add_middleware(MetricsMiddleware, metrics=metrics)
 
     def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
         described: dict[int | str, dict[str, Any]] = {status: {"model": Refusal} for status in statuses}
@@ -71,7 +71,7 @@ def create_api(
     @api.post("/v1/predict", response_model=PredictAnswer, responses=refusals(400, 401, 404, 408, 413, 422))
     async def predict(request: PredictRequest, sent: Request) -> Response:
         """Judge each input's aspects, or find them where it gives none. What cannot be judged carries `error`."""
-        models = shelf.models
+        models = cache.models
         name = next(iter(models)) if request.model is None else request.model
         if name not in models:
             raise HTTPException(404, f"model: not one of {', '.join(models)}")
@@ -120,9 +120,9 @@ def create_api(
                 languages=list(model.manifest.data.languages),
                 **model.manifest.model_dump(mode="json", include=shown),
             )
-            for name, model in shelf.models.items()
+            for name, model in cache.models.items()
         ]
-        return ModelList(models=listed, fault=shelf.fault)
+        return ModelList(models=listed, fault=cache.fault)
 
     @api.get("/healthz", responses=refusals())
     async def health() -> dict[str, str]:

@@ -61,16 +61,16 @@ class Service:
         check_exposure(_http_options().host, protected=bool(token), allow_anonymous=self.settings.allow_anonymous)
         keep_replica_on_loopback()
         torch.set_num_threads(cpus)
-        self.shelf = ModelCache(Store(open_folder(store)), self.settings.device, self.settings.precision)
+        self.cache = ModelCache(Store(open_folder(store)), self.settings.device, self.settings.precision)
         self.replica = serve.get_replica_context()
-        self.shelf.follow(self.replica.replica_id.unique_id)
-        self.metrics, self.door = Metrics(self.replica.replica_id.unique_id), DrainMiddleware()
+        self.cache.follow(self.replica.replica_id.unique_id)
+        self.metrics, self.drain = Metrics(self.replica.replica_id.unique_id), DrainMiddleware()
 
     async def own_metrics(self) -> tuple[str, list[Metric]]:
         return self.metrics.replica, list(self.metrics.registry.collect())
 
     async def close(self) -> None:
-        await self.door.close()
+        await self.drain.close()
 
     @cached_property
     def _peers(self) -> Any:
@@ -85,10 +85,10 @@ class Service:
 
     def __serve_build_asgi_app__(self) -> Any:
         return create_api(
-            self.shelf,
+            self.cache,
             metrics=self.metrics,
             all_metrics=self._all_metrics,
-            door=self.door,
+            drain=self.drain,
             max_batch=self.settings.max_batch,
             max_queue=self.settings.max_queue,
             token_hash=self.token,

@@ -129,11 +129,11 @@ def _follow(watch: Watch) -> None:
 def _drain() -> None:
     """`serve.shutdown` ends the proxy at once, and with it every connection."""
 
-    def close_doors() -> None:
+    def close_replicas() -> None:
         handle = serve.get_deployment_handle(Service.__name__, APPLICATION)
         handle.broadcast(Service.close.__name__).results(return_exceptions=True)
 
     log.info("Stopping once the requests in flight are answered. Interrupt again to stop now.")
-    if not wait([in_background(close_doors)], timeout=DRAIN_SECONDS).done:
+    if not wait([in_background(close_replicas)], timeout=DRAIN_SECONDS).done:
         log.warning("Some requests were not answered within %d s.", DRAIN_SECONDS)
     time.sleep(0.5)  # for the proxy to pass the last answers on

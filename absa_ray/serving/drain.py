@@ -17,7 +17,7 @@ class DrainMiddleware:
         while self._inside:
             await asyncio.sleep(0.05)
 
-    def before(self, app: ASGIApp) -> ASGIApp:
+    def wrap(self, app: ASGIApp) -> ASGIApp:
         async def admit(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] != "http":
                 return await app(scope, receive, send)

@@ -43,7 +43,7 @@ def refusal(status: int, message: str, headers: dict[str, str] | None = None) ->
     return JSONResponse({"error": message.encode(errors="backslashreplace").decode()}, status, headers)
 
 
-class Guard:
+class GuardMiddleware:
     def __init__(self, app: ASGIApp, token_hash: str | None) -> None:
         self.app, self.token_hash = app, token_hash
 

@@ -46,7 +46,7 @@ def exposition(replicas: Iterable[Iterable[Metric]]) -> bytes:
     return generate_latest(collector)
 
 
-class Measured:
+class MetricsMiddleware:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self.app, self.metrics = app, metrics
 
