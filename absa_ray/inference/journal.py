@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -78,9 +78,13 @@ def open_journal(out: Path, *, keep: bool = False, wait: bool = False) -> Iterat
         try:
             yield Journal(file)
         except BaseException:
-            with path.open("rb") as written:  # `file` may hold bytes that a full disk does not take
-                if not (written.readline() and written.readline().endswith(b"\n")):
-                    path.unlink()
+            with suppress(OSError):  # `file` may hold bytes that a full disk does not take
+                file.close()  # Windows cannot delete an open file
+            with path.open("rb") as written:
+                any_work = written.readline() and written.readline().endswith(b"\n")
+            if not any_work:
+                path.unlink()
             raise
         if not keep:
+            file.close()
             path.unlink()

@@ -15,34 +15,31 @@ from absa_ray.io.writing import draft_folder, names_in, publish
 
 log = logging.getLogger(__name__)
 
-#: By a file's path in the folder, the checksums that it may have: two while it is being replaced.
+#: Maps a file's path in the folder to the checksums that it may have: one, or two while it is being replaced.
 Receipt = dict[str, list[str]]
 
 
 def _checksum(folder: Folder, name: str) -> str:
-    """Empty for a folder of that name."""
-    try:
-        return hashlib.sha256(folder.read(name)).hexdigest()
-    except IsADirectoryError:
-        return ""
+    """Return a file's SHA-256, or "" if `name` is a folder."""
+    return "" if os.path.isdir((folder / name).location) else hashlib.sha256(folder.read(name)).hexdigest()
 
 
 @dataclass(frozen=True)
 class OutputFolder:
     folder: Folder
     command: str
-    recognise: Callable[[Folder], Iterable[str]] = lambda folder: ()  # the command's files, where it left no receipt
+    recognise: Callable[[Folder], Iterable[str]] = lambda folder: ()  # finds the command's files without a receipt
     editable: Collection[str] = ()  # files that the user is meant to change. The command itself keeps those changes
-    last: str = ""  # the file by which a reader finds the others
+    last: str = ""  # the file to write last, because a reader finds the others through it
     starts_empty: bool = False  # whether the command's first output needs a new or empty folder
-    skips: bool = False  # whether a user's file is passed over with a warning, in place of a refusal
+    skips: bool = False  # whether a user's file is skipped with a warning, instead of stopping the command
 
     @property
     def _receipt_name(self) -> str:
         return f".{self.command}-receipt.json"
 
     def _receipt(self) -> Receipt:
-        """Empty if the command has written nothing here."""
+        """Read the receipt, which is empty if the command has written nothing here."""
         with suppress(FileNotFoundError, UserError):
             stored = self.folder.read_json(self._receipt_name)
             if isinstance(stored, dict) and all(map(_is_entry, stored, stored.values())):
@@ -51,7 +48,7 @@ class OutputFolder:
         return {name: [checksum] for name in found if (checksum := _checksum(self.folder, name))}
 
     def check(self, names: Iterable[str] = ()) -> tuple[Receipt, set[str]]:
-        """Refuse if writing `names` would replace what the command did not write. Gives the receipt and the skipped."""
+        """Refuse if writing `names` would replace a user's file. Return the receipt and the names to skip."""
         if os.path.isfile(self.folder.location):
             raise UserError(f"{self.folder} is a file. Name a folder as --out.")
         receipt, skipped = self._receipt(), set()
@@ -70,7 +67,7 @@ class OutputFolder:
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
-        """Gives an empty folder, whose files take the place of the command's earlier ones."""
+        """Yield an empty folder. The files put into it replace those that the command wrote here before."""
         self.check()
         with draft_folder(self.folder) as path:
             yield path
@@ -93,6 +90,6 @@ class OutputFolder:
 
 
 def _is_entry(name: str, checksums: object) -> bool:
-    """The files in a receipt may get deleted, so a path outside the folder is not accepted."""
-    inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+    """Check one entry of a receipt. Listed files may get deleted, so a path outside the folder is not accepted."""
+    inside = not Path(name).anchor and ".." not in Path(name).parts
     return inside and isinstance(checksums, list) and all(checksums)

@@ -20,7 +20,7 @@ from absa_ray.errors import UserError
 
 PARTIAL = ".partial"
 _OBJECT_STORES = ("s3", "gcs")  # an upload appears whole when it ends; a move is a copy, which S3 limits to 5 GiB
-_READS = 20
+_READ_ATTEMPTS = 20
 
 
 def file_checksum(path: Path) -> str:
@@ -29,8 +29,9 @@ def file_checksum(path: Path) -> str:
 
 
 def local_path(given: str | os.PathLike[str], what: str) -> Path:
-    """Absolute, and with `~` expanded, which a shell leaves alone in `--out=~/x`. `what` names the argument."""
-    if re.match(r"[A-Za-z][\w+.-]*:/", name := os.fspath(given)):  # a Path has made one slash of a URI's two
+    """Make a path absolute and expand `~`, which a shell leaves alone in `--out=~/x`. `what` names the argument."""
+    # A Path collapses a URI's two slashes into one. A single letter before the colon is a Windows drive.
+    if re.match(r"[A-Za-z][\w+.-]+:/", name := os.fspath(given)):
         raise UserError(f"{what} must be a local path, not a URI.")
     return Path(os.path.expanduser(name)).absolute()
 
@@ -70,7 +71,7 @@ class Folder:
 
     @contextmanager
     def writing(self, name: str) -> Iterator[BinaryIO]:
-        """For content that comes in parts."""
+        """Yield a file to write in parts. It takes the name `name` only if the block ends without an error."""
         target = Path(self.location, name)
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
@@ -102,7 +103,7 @@ class Folder:
 
 
 class RemoteFolder(Folder):
-    """Any URI that pyarrow, and so Ray's storage, takes."""
+    """A folder behind any URI that pyarrow opens, which are the URIs that Ray's storage takes."""
 
     def __init__(self, location: str) -> None:
         super().__init__(location)
@@ -137,13 +138,16 @@ class RemoteFolder(Folder):
         return sorted(info.base_name for info in system.get_file_info(FileSelector(path, True)))
 
     def read(self, name: str) -> bytes:
-        """pyarrow asks for an object's length, then for that many bytes: of another version, if one came between."""
+        """Read one version of an object whole.
+
+        pyarrow asks for the length and then for that many bytes, so an object replaced in between comes back cut short.
+        """
         system, path = self._locate(name)
 
         def version(file: Any) -> tuple[int, dict[str, bytes]]:
             return file.size(), file.metadata()
 
-        for _ in range(_READS):
+        for _ in range(_READ_ATTEMPTS):
             with system.open_input_file(path) as file:
                 opened, content = version(file), None
                 try:
@@ -156,7 +160,7 @@ class RemoteFolder(Folder):
                         raise failure
                     if len(content) == file.size():
                         return content
-        raise OSError(f"{name} in {self} was replaced during each of {_READS} attempts to read it.")
+        raise OSError(f"{name} in {self} was replaced during each of {_READ_ATTEMPTS} attempts to read it.")
 
     def write(self, name: str, content: bytes | memoryview) -> None:
         system, path = self._locate(name)
@@ -175,7 +179,7 @@ class RemoteFolder(Folder):
 
     @contextmanager
     def writing(self, name: str) -> Iterator[BinaryIO]:
-        """Through memory: pyarrow cannot abandon an upload."""
+        """Collect the parts in memory, because pyarrow cannot abandon an upload."""
         yield (buffer := io.BytesIO())
         self.write(name, buffer.getbuffer())
 
@@ -198,5 +202,5 @@ def open_folder(location: str | os.PathLike[str]) -> Folder:
 
 
 def default_storage() -> Folder:
-    """Where runs go without --out."""
+    """Return the folder that holds the experiments which are given no --out."""
     return open_folder(os.environ.get("ABSA_RAY_STORAGE") or "~/absa-ray-runs")

@@ -1,17 +1,18 @@
-"""Write a command's file or folder whole: as a hidden draft, under a lock, that takes its name once it is complete.
+"""Write a command's file or folder atomically: a hidden draft is filled under a lock, and renamed once complete.
 
-A draft's name follows from its target's, so the next command clears what a killed one left.
+A draft's name is derived from its target's, so the next command finds and deletes the draft of a killed one.
 """
 
 import errno
-import fcntl
 import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from filelock import FileLock, Timeout, UnixFileLock
 
 from absa_ray.config import digest
 from absa_ray.errors import UserError
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _INSIDE = "absa-ray"  # names the draft and the lock inside a folder that exists
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_RUST_ERRNO = re.compile(r"(?:\(os error|Os \{ code:) (\d+)")  # safetensors raises no OSError
+_RUST_ERRNO = re.compile(r"(?:\(os error|Os \{ code:) (\d+)")  # safetensors quotes it in an error of its own
 
 
 @contextmanager
@@ -39,58 +40,62 @@ def full_disk_as_user_error(target: object) -> Iterator[None]:
         ) from None
 
 
-def open_locked(path: Path, target: Path, *, wait: bool) -> BinaryIO:
-    """Open `path` for appending, with the lock on it that guards `target`. Closing it, or dying, frees the lock.
+def _lock_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.lock")
 
-    The holder may delete the file, so whoever gets the lock checks that `path` still names what it has opened.
+
+@contextmanager
+def _locked(path: Path, target: Path, *, wait: bool) -> Iterator[None]:
+    """Hold the lock on `path`, which the death of the process also frees. Messages name `target`."""
+    lock = FileLock(_lock_of(path))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0.2)  # where a lock is a marker file, the first attempt only removes a dead holder's
+    except Timeout:
+        if not wait:
+            raise UserError(f"Another command is writing {target}. Wait for it, or choose another --out.") from None
+        log.info("Waiting for another command that is writing %s", target)
+        lock.acquire()
+    except OSError as error:
+        raise UserError(f"{target} cannot be written: {error.strerror} ({error.filename}).") from None
+    try:
+        yield
+    finally:
+        if isinstance(lock, UnixFileLock):  # the other kinds of lock delete their file themselves
+            _lock_of(path).unlink(missing_ok=True)  # before the release, so that a waiting command locks a new file
+        lock.release()
+
+
+@contextmanager
+def open_locked(path: Path, target: Path, *, wait: bool) -> Iterator[BinaryIO]:
+    """Open `path` for reading and appending, under a lock. Without `wait`, refuse if another command holds the lock.
+
+    Windows cannot delete an open file. To delete this one, close it first: the lock lasts until the block ends.
     """
-    while True:
-        with ExitStack() as unless_held:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                file = unless_held.enter_context(path.open("a+b"))
-            except OSError as error:
-                raise UserError(f"{target} cannot be written: {error.strerror} ({error.filename}).") from None
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if not wait:
-                    raise UserError(
-                        f"Another command is writing {target}. Wait for it, or choose another --out."
-                    ) from None
-                log.info("Waiting for another command that is writing %s", target)
-                fcntl.flock(file, fcntl.LOCK_EX)
-            with suppress(FileNotFoundError):
-                if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                    unless_held.pop_all()
-                    return file
-
-
-def _lock_of(place: Path) -> Path:
-    return place.with_name(f".{place.name}.lock")
+    with _locked(path, target, wait=wait), path.open("a+b") as file:
+        yield file
 
 
 @contextmanager
 def _draft(place: Path, target: Path) -> Iterator[Path]:
-    """A hidden path beside `place` that is this command's alone. Nothing is there before or after."""
+    """Yield a hidden, unused path beside `place` that no other command writes, and delete it afterwards."""
     draft, folder = place.with_name(f".{place.name}{PARTIAL}"), Folder(str(place.parent))
-    with open_locked(_lock_of(place), target, wait=True):
+    with _locked(place, target, wait=True):
         try:
             folder.remove(draft.name)
             yield draft
         finally:
             folder.remove(draft.name)
-            _lock_of(place).unlink(missing_ok=True)
 
 
 def _sync(path: Path) -> None:
-    with path.open("rb") as file:
+    with path.open("r+b") as file:  # Windows syncs only a file that is open for writing
         os.fsync(file.fileno())
 
 
 @contextmanager
 def whole_file(target: Path, check: Callable[[], object]) -> Iterator[Path]:
-    """Gives the path to write to. `check` runs just before `target` is replaced, and raises to prevent that."""
+    """Yield a draft's path, which then replaces `target`. `check` runs just before that, and raises to prevent it."""
     with full_disk_as_user_error(target), _draft(target, target) as draft:
         yield draft
         _sync(draft)
@@ -99,14 +104,14 @@ def whole_file(target: Path, check: Callable[[], object]) -> Iterator[Path]:
 
 
 def names_in(folder: Folder) -> set[str]:
-    """Without drafts and locks."""
+    """List a folder, without its drafts and locks."""
     names = set(folder.names()) - {TURN, _lock_of(Path(_INSIDE)).name}
     return {name for name in names if not (name.startswith(".") and name.endswith(PARTIAL))}
 
 
 @contextmanager
 def draft_folder(target: Folder) -> Iterator[Path]:
-    """Gives an empty folder to fill and `publish`. No other command writes `target` meanwhile."""
+    """Yield an empty folder to fill and `publish`. No other command writes `target` meanwhile."""
     with full_disk_as_user_error(target), ExitStack() as stack:
         if isinstance(target, RemoteFolder):
             stack.enter_context(turn(target))
@@ -116,14 +121,14 @@ def draft_folder(target: Folder) -> Iterator[Path]:
             place = Path(target.location).resolve()
             if not place.is_dir() or (place.name and _lock_of(place).exists()):
                 draft = stack.enter_context(_draft(place, place))
-            if place.is_dir():  # its parent may be read-only, or on another disk
+            if place.is_dir():  # draft inside it, because its parent may be read-only or on another disk
                 draft = stack.enter_context(_draft(place / _INSIDE, place))
         draft.mkdir()
         yield draft
 
 
 def publish(draft: Path, target: Folder, names: Sequence[str]) -> None:
-    """A new local folder appears in one step. Into any other, the draft's files `names` move in their order."""
+    """Move the draft's files `names` into `target`, in their order. A new local folder appears in one step."""
     if isinstance(target, RemoteFolder):
         for name in names:
             target.write(name, (draft / name).read_bytes())

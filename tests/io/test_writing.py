@@ -41,6 +41,7 @@ def test_a_path_is_absolute_without_a_tilde_and_no_uri(tmp_path, monkeypatch):
     monkeypatch.setenv("ABSA_RAY_CACHE", "~/cache")
     monkeypatch.chdir(tmp_path)
     assert cache_folder() == tmp_path / "home/cache" and local_path("~$lock.xlsx", "") == tmp_path / "~$lock.xlsx"
+    assert local_path("C:/reviews.csv", "").name == "reviews.csv"
     for uri in ("s3://bucket/a", Path("s3://bucket/a")):
         with pytest.raises(UserError, match="--out must be a local path"):
             local_path(uri, "--out")
