@@ -24,7 +24,7 @@ from absa_ray.inference import scoring
 from absa_ray.inference.devices import hardware, open_device
 from absa_ray.inference.predictor import Predictor
 from absa_ray.io.tables import Table, TabularResult
-from absa_ray.reports.scores import evaluation_provenance, flat_scores, score_tables
+from absa_ray.reports.scores import evaluation_rows, evaluation_tables
 from absa_ray.reports.transfer import transfer_tables
 from absa_ray.tasks import task_of
 
@@ -41,7 +41,7 @@ class Scores(TabularResult):
         import pandas as pd
 
         every = self.scores if isinstance(self.scores, list) else [self.scores]
-        return pd.DataFrame([row for result in every for row in flat_scores(result)])
+        return pd.DataFrame([row for result in every for row in evaluation_rows(result)])
 
 
 def _read(sources: Sequence[str], manifest: Manifest, given: ReadArguments) -> Data:
@@ -76,9 +76,7 @@ def evaluate(
         backend = PredictionBackend(model, device, precision)
         dataset = _read(sources, backend.manifest, given)
         result = scoring.evaluate(backend.predictor, dataset, split) | how
-        return Scores(
-            result, score_tables(result, f"{dataset.name}, {result['split']}", evaluation_provenance([result]))
-        )
+        return Scores(result, evaluation_tables(result))
 
     models: list[tuple[ModelArgument, str, str]]  # each with the data that it was trained on, and its arm
     if isinstance(model, Predictor):

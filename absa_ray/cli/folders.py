@@ -40,8 +40,7 @@ def runs(
 ) -> None:
     """List experiments, with the scores of their best models."""
     from absa_ray.io.storage import default_storage, open_folder
-    from absa_ray.io.tables import Table
-    from absa_ray.reports.listing import experiments_in, shown
+    from absa_ray.reports.listing import experiments_in, experiments_table
 
     places = list(map(open_folder, folders or ["runs"] * Path("runs").is_dir())) + [default_storage()] * (not folders)
     if absent := [place for place in places if folders and not place.has("")]:
@@ -50,7 +49,7 @@ def runs(
     if as_json:
         print(json.dumps(rows, indent=1))
     elif rows:
-        show_tables([Table.of("Experiments", list(map(shown, rows)), "`absa-ray report FOLDER` says more of each.")])
+        show_tables([experiments_table(rows)])
     else:
         print(printable(f"No experiment in {' or '.join(map(str, places))}."))
 

@@ -65,7 +65,7 @@ def show_tables(tables: Iterable["Table"], *, stderr: bool = False) -> None:
     if not console.is_terminal:
         console.width = 200
     for table in tables:
-        shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=False)
+        shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for name in table.header:
             shown.add_column(Text(printable(name.replace("_", " "))), overflow="fold")
         for row in table.cells:

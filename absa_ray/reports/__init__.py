@@ -1,1 +1,1 @@
-"""Statistics, tables, plots and the HTML report."""
+"""An experiment's tables, plots and HTML report."""

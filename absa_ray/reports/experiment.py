@@ -1,30 +1,37 @@
-"""What a report says about an experiment's folder, finished or not."""
+"""Build the sections of the report on an experiment's folder, finished or not."""
 
 import logging
 import warnings
-from dataclasses import replace
 
 import pandas as pd
 
 from absa_ray.errors import UserError
 from absa_ray.evaluation.metrics import majority_of
 from absa_ray.experiments.store.folder import FULL, ExperimentFolder, RunRecord
-from absa_ray.experiments.store.ranking import find_winner
+from absa_ray.experiments.store.ranking import Winner, find_winner
 from absa_ray.experiments.store.retained import best_mismatch
 from absa_ray.io.tables import Table
 from absa_ray.reports import plots
-from absa_ray.reports.reference_models import add_sources
-from absa_ray.reports.run_rows import provenance, run_row
-from absa_ray.reports.scores import pair, percent, score_tables, worst_errors
-from absa_ray.reports.sections import Groups, Plot, Section, about_the_paper, compared, doubts, published_pair
+from absa_ray.reports.comparison import RunsByArm
+from absa_ray.reports.reference_models import add_reference_models
+from absa_ray.reports.run_rows import provenance, run_row, run_status
+from absa_ray.reports.scores import legend, note_of, percent, pool_table, score_tables, slashed, worst_errors
+from absa_ray.reports.sections import (
+    Plot,
+    Section,
+    about_the_paper,
+    arms_section,
+    published_scores,
+    section_titles,
+    summary_warnings,
+)
 from absa_ray.reports.span_errors import span_errors
-from absa_ray.reports.winner_table import winner_table
 
 log = logging.getLogger(__name__)
 
 
 class ExperimentReport:
-    """An experiment's folder, read once."""
+    """The report on one experiment. The folder's plan and runs are read once, when it is made."""
 
     def __init__(self, folder: ExperimentFolder) -> None:
         self.folder, self.plan, self.records = folder, folder.plan(), folder.records()
@@ -35,69 +42,87 @@ class ExperimentReport:
     def winning_arm(self) -> str:
         return self.winner.arm.name if self.winner else FULL
 
-    def groups(self, data: str) -> Groups:
-        """Each arm's runs in the order of their seeds; of a search, its winner."""
+    def groups(self, data: str) -> RunsByArm:
+        """Return each arm's runs on `data`, in the order of their seeds. A search gives its winner alone."""
         if self.plan.command == "tune":
             return {FULL: [self.winner.record if self.winner else None]}
-        groups: Groups = {arm: [] for arm in self.plan.arms}
+        arms: dict[str, list[RunRecord | None]] = {arm: [] for arm in self.plan.arms}
         for cell in sorted(self.plan.cells, key=lambda cell: cell.seed):
             if cell.data == data:
-                groups[cell.arm].append(self.records.get(cell.run))
-        return {arm: runs for arm, runs in groups.items() if runs}
+                arms[cell.arm].append(self.records.get(cell.run))
+        return {arm: runs for arm, runs in arms.items() if runs}
 
     def results(self) -> pd.DataFrame:
-        """results.csv: a row a trial or cell, with scores from 0 to 1."""
+        """Return the content of results.csv: a row for each trial or cell, with scores from 0 to 1."""
         if self.plan.command == "tune":
             rows = [{"run": id} | run_row(record) for id, record in self.records.items()]
         else:
             rows = [cell.model_dump() | run_row(self.records.get(cell.run)) for cell in self.plan.cells]
-        return pd.DataFrame(rows, dtype=object)  # or whole numbers beside a gap would turn into floats
+        return pd.DataFrame(rows, dtype=object)  # or a column of integers with a gap would turn into floats
 
     def sections(self) -> list[Section]:
-        sections = [self._search()] if self.plan.command == "tune" else list(map(self._grid, self.plan.data))
-        for section, data in zip(sections, self.plan.data):
-            add_sources(section, self.folder, self.plan, data, self.groups(data))
-        if missing := self._missing():
+        sections = []
+        for data, title in zip(self.plan.data, section_titles([(data, self.groups(data)) for data in self.plan.data])):
+            section = (
+                self._search_section(data, title) if self.plan.command == "tune" else self._grid_section(data, title)
+            )
+            add_reference_models(section, self.folder, self.plan, data, self.groups(data))
+            sections.append(section)
+        if missing := self._missing_runs():
             sections[0].summary.append(missing)
         if self.winner and (len(self.plan.cells) > 1 or (self.plan.cells and self.mismatch)):
-            sections[-1].summary.append(winner_table(self.winner, self._mismatch_warning()))
+            sections[-1].summary.append(self._grid_winner(self.winner))
         return sections
 
     def _mismatch_warning(self) -> str:
         remedy = "Repeat the command that made this folder: it puts the winner there, training it again if need be."
         return f"Warning: {self.mismatch} {remedy}" if self.mismatch else ""
 
-    def _missing(self) -> Table | None:
-        names = [(f"{c.data} {c.arm} seed {c.seed}", self.records.get(c.run)) for c in self.plan.cells]
-        facts = [{"run": name} | run_row(record) for name, record in names or self.records.items()]
-        rows = [[row["run"], row["status"], row.get("cause")] for row in facts]
-        rows = [row for row in rows if row[1] not in ("finished", "pruned")]
+    def _missing_runs(self) -> Table | None:
+        cells = [(f"{cell.data} {cell.arm} seed {cell.seed}", self.records.get(cell.run)) for cell in self.plan.cells]
+        rows = [
+            [name, run_status(record), record and record.result and record.result.cause]
+            for name, record in cells or self.records.items()
+            if run_status(record) not in ("finished", "pruned")
+        ]
         return Table("Missing runs", ["run", "status", "cause"], rows) if rows else None
 
-    def _grid(self, data: str) -> Section:
-        groups = self.groups(data)
-        section = compared(data, groups, self.plan.paper, self.plan)
-        if started := {arm: [record for record in runs if record] for arm, runs in groups.items()}:
-            section.details.append(
-                Plot(f"{data}: learning curves", plots.arm_curves(started, self.plan.task.objective))
-            )
+    def _grid_section(self, data: str, title: str) -> Section:
+        arms = self.groups(data)
+        section = arms_section(data, title, arms, self.plan, self.plan.paper)
+        if started := {arm: [record for record in runs if record] for arm, runs in arms.items()}:
+            curves = plots.arm_curves(started, self.plan.task.objective)
+            section.details.append(Plot(f"{title}: learning curves", curves))
         if record := self._detailed_run(data):
-            section.details += self._closer_look(data, self.winning_arm, record)
+            section.details += self._run_details(data, f"{title}, {self.winning_arm}", record)
         return section
 
     def _detailed_run(self, data: str) -> RunRecord | None:
-        """The winner. On a further data set, the run with its arm and seed, or else that arm's first."""
+        """Return the winner or, on another data set, the winning arm's run with its seed, or else that arm's first."""
         if self.winner and data == next(iter(self.plan.data)):
             return self.winner.record
         finished = [record for record in self.groups(data).get(self.winning_arm, []) if record and record.finished]
         seed = self.winner.seed if self.winner else None
         return min(finished, key=lambda record: record.spec.config["seed"] != seed, default=None)
 
-    def _search(self) -> Section:
-        [data], records = self.plan.data, list(self.records.values())
-        metric = self.plan.task.objective
+    def _grid_winner(self, winner: Winner) -> Table:
+        record = winner.record
+        splits = {split: scores for split in ("dev", "test") if (scores := getattr(record.result, split))}
+        metrics = [
+            one for one in record.task.metrics if any(one.read(scores) is not None for scores in splits.values())
+        ]
+        row = (
+            {"arm": winner.arm.name, "seed": winner.seed, "run": record.run.id}
+            | {split: slashed(scores, metrics) for split, scores in splits.items()}
+            | {f"majority label, {split}": slashed(majority_of(scores)) for split, scores in splits.items()}
+        )
+        columns = f"The scores are this one run's {' / '.join(one.title for one in metrics)}." if metrics else ""
+        return Table.of("Winner", [row], note_of(winner.reason(), columns, self._mismatch_warning()))
+
+    def _search_section(self, data: str, title: str) -> Section:
+        records, metric = list(self.records.values()), self.plan.task.objective
         rows = [
-            {"trial": record.run.id, "status": run_row(record)["status"], "epochs": len(record.progress.history)}
+            {"trial": record.run.id, "status": run_status(record), "epochs": len(record.progress.history)}
             | {f"dev {metric.title}": percent(record.dev_score)}
             | {key.split(".", 1)[-1]: value for key, value in record.spec.sample.items()}
             | {"note": record.result.cause if record.result and record.result.dev else None}
@@ -105,49 +130,57 @@ class ExperimentReport:
         ]
         winner = self.winner.record if self.winner else None
         dev = winner and winner.result and winner.result.dev
-        constant = metric.read(majority_of(dev)) if dev else None
-        note = "" if constant is None else f"The majority label's dev {metric.title} is {percent(constant)}."
-        section = Section(f"Search on {data}", [Table.of("Trials, best on dev first", rows, note)])
-        if winner:
-            section.summary.append(self._tested(data, winner))
+        majority = percent(metric.read(majority_of(dev)) if dev else None)
+        note = majority and f"Always predicting the commonest label gives a dev {metric.title} of {majority}."
+        section = Section(title, [Table.of("Trials, best on dev first", rows, note)])
+        if winner and dev:
+            self._add_search_winner(section, data, winner)
         if any(record.progress.history for record in records):
             section.details.append(Plot("Search history", plots.search_history(records, metric)))
             if shares := self._importance():
-                title = f"Parameter importance (PED-ANOVA; from {len(records)} trials, so only a hint)"
-                section.details.append(Plot(title, plots.importance(shares)))
+                caption = f"Parameter importance (PED-ANOVA; from {len(records)} trials, so only a hint)"
+                section.details.append(Plot(caption, plots.importance(shares)))
             curves = plots.trial_curves({record.run.id: [record] for record in records}, metric)
             section.details.append(Plot("Learning curves", curves))
         if winner:
-            section.details += self._closer_look(data, "winner", winner)
+            section.details += self._run_details(data, f"{title}, winner", winner)
         return section
 
-    def _tested(self, data: str, winner: RunRecord) -> Table:
-        tested = [
-            record for record in self.records.values() if record is winner or (record.result and record.result.test)
-        ]
-        notes = [*doubts("dev", [winner]), *doubts("test", [winner]), provenance([winner])]
-        if any(name in self.plan.paper for name in data.split("+")):
+    def _add_search_winner(self, section: Section, data: str, winner: RunRecord) -> None:
+        """Tabulate every trial that was scored on test. For a pool, the summary has the winner's scores alone."""
+        assert winner.result and winner.result.dev
+        tested = [one for one in self.records.values() if one is winner or (one.result and one.result.test)]
+        dev, test = winner.result.dev, winner.result.test
+        papers = {name: published_scores(paper, FULL) for name, paper in self.plan.paper.items()}
+        notes = [provenance([winner])]
+        if any(name in papers for name in data.split("+")):
             notes.append(about_the_paper([winner]))
         if len(tested) > 1:
-            notes.append("Each trial that led when a command ended was scored on test; all are listed.")
-        if self.mismatch:
-            notes.append(self._mismatch_warning())
-        result = winner.result.dev if winner.result else None
-        shown, rows = [metric for metric in self.plan.task.metrics if metric.read(result) is not None], []
+            notes.append(f"{len(tested)} trials were scored on test, as each was the best when a command ended.")
+        notes += [*summary_warnings(section, [winner]), self._mismatch_warning()]
+        metrics, rows = [metric for metric in self.plan.task.metrics if metric.read(dev) is not None], []
         for record in tested:
-            whole = {split: found for split in ("dev", "test") if (found := getattr(record.result, split))}
-            parts = {data: whole}
-            for split, found in whole.items():
-                for source, part in found.get("by_data", {}).items():
-                    parts.setdefault(source, {})[split] = part
+            whole = {split: scores for split in ("dev", "test") if (scores := getattr(record.result, split))}
+            parts = {section.title: whole}
+            for split, scores in whole.items():
+                for member, part in scores.get("by_data", {}).items():
+                    parts.setdefault(member, {})[split] = part
             rows += [
                 {"trial": record.run.id + (" (winner)" if record is winner else ""), "data": name * (len(parts) > 1)}
-                | {split: pair(scores.get(split), shown) for split in ("dev", "test")}
-                | {"paper, test": published_pair(self.plan.paper.get(name, {}), FULL)}
-                | {f"majority label, {split}": pair(majority_of(found)) for split, found in scores.items()}
-                for name, scores in parts.items()
+                | {split: slashed(splits.get(split), metrics) for split in ("dev", "test")}
+                | {"paper, test": papers.get(name)}
+                | {f"majority label, {split}": slashed(majority_of(scores)) for split, scores in splits.items()}
+                for name, splits in parts.items()
             ]
-        return Table.of(f"Winner on {data}: {' / '.join(metric.title for metric in shown)}", rows, " ".join(notes))
+        title = f"Winner on {section.title}: {' / '.join(metric.title for metric in metrics)}"
+        table = Table.of(title, rows, note_of(legend(dev), *notes))
+        if "by_data" in dev:
+            section.details.append(table)
+            # The same split as a parent or teacher is compared on, since that comparison joins this table.
+            on_test = test and self.plan.config["split"]["folds"] == 1
+            title = f"{section.title}, {'test' if on_test else 'dev'}: the winner, {winner.run.id}"
+            table = pool_table(title, [test if test and on_test else dev], papers if on_test else {}, note_of(*notes))
+        section.summary.append(table)
 
     def _importance(self) -> dict[str, float]:
         from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
@@ -163,20 +196,20 @@ class ExperimentReport:
             evaluator = PedAnovaImportanceEvaluator(target_quantile=0.5 if len(values) < 20 else 0.1)
             return get_param_importances(study, evaluator=evaluator)
 
-    def _closer_look(self, data: str, name: str, record: RunRecord) -> list[Table]:
-        """Errors are shown on dev: what people study there, they go on to fit."""
+    def _run_details(self, data: str, subject: str, record: RunRecord) -> list[Table]:
+        """Tabulate one run's scores in full, and its errors on dev: studying errors on test would overfit test."""
         if not (record.result and (record.result.dev or record.result.test)):
             return []
         split, seed = "test" if record.result.test else "dev", record.spec.config["seed"]
-        tables = score_tables(getattr(record.result, split), f"{data}, {name}, seed {seed}, {split}")
+        tables = score_tables(getattr(record.result, split), f"{subject}, seed {seed}, {split}")
         if not (dev := record.run.predictions("dev")):
             return tables
         try:
-            cases = self.folder.cases(self.plan.data[data], "dev")
+            sentences = self.folder.cases(self.plan.data[data], "dev")
             if dev.span_matches:
-                tables += span_errors(f"{data}, {name}, seed {seed}, dev", cases, dev.span_matches.found)
-            errors = worst_errors(f"{data}, {name}, dev", [sentence.for_classification() for sentence in cases], dev)
-            tables.append(replace(errors, note=f"The most confident mistakes of seed {seed}."))
+                tables += span_errors(f"{subject}, seed {seed}, dev", sentences, dev.span_matches.found)
+            note = f"These are the most confident mistakes of seed {seed}."
+            tables.append(worst_errors(f"{subject}, dev", [one.for_classification() for one in sentences], dev, note))
         except UserError as error:
             log.warning("%s. The report leaves out the worst errors.", error)
         return tables

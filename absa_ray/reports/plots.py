@@ -22,7 +22,7 @@ matplotlib.rcParams.update(
     {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
 )
 
-Groups = Mapping[str, Sequence[RunRecord]]
+RunsByName = Mapping[str, Sequence[RunRecord]]  # by arm or by trial
 
 _PANELS_ACROSS = 4
 _COLOURS = {"better": "#1a7f37", "worse": "#cf222e"}
@@ -35,44 +35,46 @@ def _axes(height: float = 3.4) -> Axes:
 def _svg(axes: Axes) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a glyph that matplotlib's font lacks is the browser's to draw
+        warnings.simplefilter(
+            "ignore"
+        )  # matplotlib warns of glyphs that its font lacks, but the browser draws the text
         axes.figure.savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
     return buffer.getvalue()
 
 
 def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
-    """`paper`: the published difference in macro-F1 for each arm that has one."""
+    """Plot each arm's difference from the first, with its interval. `paper` has the published differences."""
     metric = arms[0].deciding
     tested = [(arm, arm.differences[metric.key]) for arm in arms if arm.differences]
     axes = _axes(1.2 + 0.32 * len(tested))
     axes.axvline(0, color="#999", linewidth=1)
-    for row, (arm, found) in enumerate(tested):
+    for row, (arm, gap) in enumerate(tested):
         colour = _COLOURS.get(arm.verdict, "#444")
-        axes.plot([100 * found.low, 100 * found.high], [row, row], color=colour)
-        axes.plot(100 * found.estimate, row, "o", color=colour)
+        axes.plot([100 * gap.low, 100 * gap.high], [row, row], color=colour)
+        axes.plot(100 * gap.estimate, row, "o", color=colour)
     if published := [(paper[arm.name], row) for row, (arm, _) in enumerate(tested) if arm.name in paper]:
         axes.plot(*zip(*published), "x", color="#0969da", label="paper")
         axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     axes.set_yticks(range(len(tested)), [arm.name for arm, _ in tested])
     axes.set_ylim(len(tested) - 0.5, -0.5)
-    axes.set_xlabel(f"Points of {metric.title} against {arms[0].name}, with 95% interval")
+    axes.set_xlabel(f"Difference from {arms[0].name} in points of {metric.title}, with its 95% interval")
     return _svg(axes)
 
 
-def _curves(groups: Groups, metric: Metric) -> tuple[dict[str, list[list[float]]], str]:
-    """A curve for each run and fold, and what they show. Runs with no dev split have only their loss."""
+def _curves(groups: RunsByName, metric: Metric) -> tuple[dict[str, list[list[float]]], str]:
+    """Return a curve for each run and fold, and the axis's label: the dev score, or the loss if there is no dev."""
     epochs = (epoch for records in groups.values() for record in records for epoch in record.progress.history)
     on_dev = any(epoch[f"dev_{metric.key}"] is not None for epoch in epochs)
     key, scale = (f"dev_{metric.key}", 100) if on_dev else ("loss", 1)
-    found = {}
+    by_name = {}
     for name, records in groups.items():
         curves: dict[tuple[str, int], list[float]] = {}
         for record in records:
             for epoch in record.progress.history:
                 if epoch[key] is not None:
                     curves.setdefault((record.run.id, epoch["fold"]), []).append(scale * epoch[key])
-        found[name] = list(curves.values())
-    return found, f"Dev {metric.title}" if on_dev else "Training loss"
+        by_name[name] = list(curves.values())
+    return by_name, f"Dev {metric.title}" if on_dev else "Training loss"
 
 
 def _by_epoch(axes: Axes, curve: Sequence[float], **style: Any) -> None:
@@ -80,8 +82,8 @@ def _by_epoch(axes: Axes, curve: Sequence[float], **style: Any) -> None:
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
-def trial_curves(groups: Groups, metric: Metric) -> bytes:
-    """A colour for each trial."""
+def trial_curves(groups: RunsByName, metric: Metric) -> bytes:
+    """Plot the learning curves of a search in one panel, with a colour for each trial."""
     axes, palette, (by_trial, measure) = _axes(4), matplotlib.colormaps["tab10"], _curves(groups, metric)
     for number, (name, curves) in enumerate(by_trial.items()):
         style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--", "alpha": 0.7}
@@ -93,8 +95,8 @@ def trial_curves(groups: Groups, metric: Metric) -> bytes:
     return _svg(axes)
 
 
-def arm_curves(groups: Groups, metric: Metric) -> bytes:
-    """A panel for each arm, on one scale: its runs, their mean, and the first arm's mean to compare with."""
+def arm_curves(groups: RunsByName, metric: Metric) -> bytes:
+    """Plot a panel for each arm, all on one scale: its runs, their mean, and the first arm's mean for comparison."""
     by_arm, measure = _curves(groups, metric)
     means = {
         name: [fmean(value for value in epoch if value is not None) for epoch in zip_longest(*curves)]
@@ -121,7 +123,7 @@ def arm_curves(groups: Groups, metric: Metric) -> bytes:
 
 
 def search_history(records: Sequence[RunRecord], metric: Metric) -> bytes:
-    scored = [(number, 100 * e.dev_score, e) for number, e in enumerate(records, 1) if e.dev_score is not None]
+    scored = [(at, 100 * one.dev_score, one) for at, one in enumerate(records, 1) if one.dev_score is not None]
     axes = _axes()
     best = list(accumulate((score for _, score, _ in scored), max))
     axes.step([number for number, _, _ in scored], best, where="post", color="#999", label="best so far")

@@ -1,6 +1,6 @@
-"""Tables of one model's scores."""
+"""Tables of a model's scores on one split, and the formatting of scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
@@ -11,8 +11,15 @@ from absa_ray.evaluation.metrics import ACCURACY, EXTRACTION_METRICS, MACRO_F1, 
 from absa_ray.evaluation.span_matching import MEASURES
 from absa_ray.io.tables import Table, marked_text
 
-_WORST = 15
-_AROUND = 200  # characters
+WHOLE_POOL = "whole pool"
+POOL_NOTE = "A pool is several data sets used together, each with its own splits."
+_EXTRACTION_NOTE = (
+    "Span F1 counts an extracted aspect as right if its offsets match exactly. Labelled F1 also needs the right "
+    "label, and triplet F1 the right opinion too. Accuracy and macro-F1 are for classifying the gold aspects."
+)
+_MAJORITY_NOTE = "The majority label's scores are the accuracy / macro-F1 of always predicting the commonest label."
+_WORST_ERRORS = 15
+_CONTEXT = 200  # characters on either side of an aspect
 
 
 def percent(value: float | None) -> str:
@@ -20,113 +27,149 @@ def percent(value: float | None) -> str:
 
 
 def spread(values: Sequence[float]) -> str:
+    """Format scores as their mean ± standard deviation, in percent."""
     if len(values) < 2:
         return percent(values[0]) if values else ""
     return f"{percent(fmean(values))} ± {percent(stdev(values))}"
 
 
-def headline_scores(result: dict[str, Any], *, by_key: bool = False) -> dict[str, float]:
-    """Those that it has, by their titles."""
-    scores = {one.key if by_key else one.title: one.read(result) for one in (*EXTRACTION_METRICS, ACCURACY, MACRO_F1)}
-    scores["robustness"] = result.get("robustness")
-    return {name: score for name, score in scores.items() if score is not None}
+def slashed(scores: dict[str, Any] | None, metrics: Sequence[Metric] = (ACCURACY, MACRO_F1)) -> str:
+    """Format several metrics for one cell, as in "77.59 / 73.61"."""
+    cells = [percent(metric.read(scores)) for metric in metrics]
+    return " / ".join(cell or "-" for cell in cells) if any(cells) else ""
 
 
-def flat_scores(result: dict[str, Any]) -> list[dict[str, Any]]:
-    """A row for a result of `evaluate`, and one for each part of its pool."""
-    shared = {name: result[name] for name in ("trained_on", "arm", "version", "seed", "split") if name in result}
-    parts = {result["data"]: result} | result.get("by_data", {})
+def note_of(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def legend(scores: dict[str, Any]) -> str:
+    """Explain the columns that a reader may not know."""
+    return note_of(_EXTRACTION_NOTE if scores.get("extraction") else "", _MAJORITY_NOTE)
+
+
+def data_title(name: str, scores: Iterable[dict[str, Any]]) -> str:
+    """Return a short title for the data that `scores` are on. A pool's own name joins those of all its data sets."""
+    members = {member for one in scores for member in one.get("by_data", ())}
+    return f"pool of {len(members)} data sets" if len(members) > 1 else name
+
+
+def headline_scores(scores: dict[str, Any], *, by_key: bool = False) -> dict[str, float]:
+    """Return the main metrics that `scores` has, by title or by key."""
+    metrics = (*EXTRACTION_METRICS, ACCURACY, MACRO_F1)
+    values = {metric.key if by_key else metric.title: metric.read(scores) for metric in metrics}
+    values["robustness"] = scores.get("robustness")
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def pool_table(title: str, runs: Sequence[dict[str, Any]], paper: Mapping[str, str], note: str) -> Table:
+    """Tabulate the mean scores of `runs` with a row for each data set of their pool, and one for the whole.
+
+    `paper` has the published scores, formatted, by data set.
+    """
+    by_data = {name: [run["by_data"][name] for run in runs] for name in runs[0]["by_data"]}
+    rows = []
+    for name, parts in (*by_data.items(), (WHOLE_POOL, runs)):
+        values = list(map(headline_scores, parts))
+        rows.append(
+            {"data": name}
+            | {
+                metric: spread([run[metric] for run in values if metric in run])
+                for metric in (*headline_scores(runs[0]), "robustness")
+            }
+            | {"paper": paper.get(name, ""), "majority label": slashed(majority_of(parts[0]))}
+        )
+    means = "Each score is the mean ± standard deviation over seeds." if len(runs) > 1 else ""
+    return Table.of(title, rows, note_of(POOL_NOTE, means, legend(runs[0]), note))
+
+
+def evaluation_rows(evaluation: dict[str, Any]) -> list[dict[str, Any]]:
+    """Flatten a result of `evaluate` into a row for its data, and one for each data set if that is a pool."""
+    shared = {key: evaluation[key] for key in ("trained_on", "arm", "version", "seed", "split") if key in evaluation}
+    parts = {evaluation["data"]: evaluation} | evaluation.get("by_data", {})
     return [
         shared | {"data": name, "n": part["n"]} | headline_scores(part, by_key=True) for name, part in parts.items()
     ]
 
 
-def evaluation_provenance(results: Sequence[dict[str, Any]]) -> str:
-    """Of results of `evaluate`."""
+def evaluation_provenance(evaluations: Sequence[dict[str, Any]]) -> str:
+    """Name the models and the hardware behind some results of `evaluate`."""
     names = ("model", "encoder", "parser", "seed", "hardware", "precision")
-    facts = (f"{name} {', '.join(dict.fromkeys(str(result[name]) for result in results))}" for name in names)
-    return f"Of {'; '.join(facts)}."
+    parts = (f"{name} {', '.join(dict.fromkeys(str(one[name]) for one in evaluations))}" for name in names)
+    return f"Measured with {'; '.join(parts)}."
 
 
-def pair(scores: dict[str, Any] | None, metrics: Sequence[Metric] = (ACCURACY, MACRO_F1)) -> str:
-    shown = [percent(metric.read(scores)) for metric in metrics]
-    return " / ".join(score or "-" for score in shown) if any(shown) else ""
+def evaluation_tables(evaluation: dict[str, Any]) -> list[Table]:
+    """Return the tables that `evaluate` prints. A pool gets one."""
+    title = f"{data_title(evaluation['data'], [evaluation])}, {evaluation['split']}"
+    provenance = evaluation_provenance([evaluation])
+    if "by_data" not in evaluation:
+        return score_tables(evaluation, title, provenance)
+    more = "For precision, recall and the confusion matrix, add --json or evaluate one data set alone."
+    return [pool_table(title, [evaluation], {}, note_of(provenance, more))]
 
 
-def score_tables(result: dict[str, Any], subject: str, note: str = "") -> list[Table]:
-    found = [_found(result, subject, note)] if result.get("extraction") else []
-    return found + (_judged(result, f"{subject}, gold aspects" if found else subject, note) if result["n"] else [])
+def score_tables(scores: dict[str, Any], subject: str, note: str = "") -> list[Table]:
+    """Tabulate one model's scores on one split in full."""
+    tables = [_extraction_table(scores, subject, note)] if scores.get("extraction") else []
+    if scores["n"]:
+        subject = f"{subject}, gold aspects" if tables else subject
+        tables += [_classification_table(scores, subject, note), _confusion_table(scores, subject)]
+    return tables
 
 
-def _found(result: dict[str, Any], subject: str, note: str) -> Table:
+def _extraction_table(scores: dict[str, Any], subject: str, note: str) -> Table:
     rows = [
-        {"data": name, "exact match of": measure}
+        {"data": name, "measure": measure}
         | {title: percent(part["extraction"][f"{measure}_{title.lower()}"]) for title in ("precision", "recall", "F1")}
-        for name, part in [("all" * ("by_data" in result), result), *result.get("by_data", {}).items()]
+        for name, part in [(WHOLE_POOL * ("by_data" in scores), scores), *scores.get("by_data", {}).items()]
         for measure in MEASURES
         if f"{measure}_f1" in part["extraction"]
     ]
-    error = percent(result["extraction"].get("calibration_error"))
-    facts = f"Calibration error of the spans' confidence {error}%." if error else ""
-    return Table.of(f"{subject}: what is found", rows, f"{facts} {note}".strip())
+    measures = (
+        "A span is right if its offsets match exactly. A labelled span also needs the right label, "
+        "and a triplet the right opinion too."
+    )
+    error = percent(scores["extraction"].get("calibration_error"))
+    calibration = f"The calibration error of the spans' confidence is {error}%." if error else ""
+    return Table.of(f"{subject}: extraction", rows, note_of(measures, calibration, note))
 
 
-def _judged(result: dict[str, Any], subject: str, note: str) -> list[Table]:
-    parts = result.get("by_data", {})
-    rows: list[tuple[str, Any]] = [("all", result | {"majority": majority_of(result)}), *parts.items()]
-    rows += [(name.replace("_", " "), row) for name, row in result["slices"].items()]
-    slices = [
-        [name, row["n"], percent(row["accuracy"]), percent(row["macro_f1"]), pair(row.get("majority"))]
-        for name, row in rows
+def _classification_table(scores: dict[str, Any], subject: str, note: str) -> Table:
+    parts = scores.get("by_data", {})
+    slices: list[tuple[str, Any]] = [("all", scores | {"majority": majority_of(scores)}), *parts.items()]
+    slices += [(name.replace("_", " "), part) for name, part in scores["slices"].items()]
+    rows = [
+        [name, part["n"], percent(part["accuracy"]), percent(part["macro_f1"]), slashed(part.get("majority"))]
+        for name, part in slices
     ]
-    facts = f"Calibration error {percent(result['calibration_error'])}%."
-    if "grade_error" in result:
-        facts += f" An answer is {result['grade_error']:.2f} grades off on average."
-    if "robustness" in result:
-        facts += f" Robustness score {percent(result['robustness'])}."
-    for name, part in parts.items():
+    notes = [_MAJORITY_NOTE, f"The calibration error is {percent(scores['calibration_error'])}%."]
+    if "grade_error" in scores:
+        notes.append(f"A prediction is {scores['grade_error']:.2f} grades off on average.")
+    for where, part in [("", scores), *((f" on {name}", part) for name, part in parts.items())]:
         if "robustness" in part:
-            facts += f" Robustness score on {name} {percent(part['robustness'])}."
-    classes = [
+            notes.append(f"The robustness score{where} is {percent(part['robustness'])}.")
+    header = ["sentences", "aspects", "accuracy", "macro-F1", "majority label"]
+    return Table(f"{subject}: scores", header, rows, note_of(*notes, note))
+
+
+def _confusion_table(scores: dict[str, Any], subject: str) -> Table:
+    header = ["gold", "aspects", "precision", "recall", "F1", *(f"predicted {label}" for label in scores["confusion"])]
+    rows = [
         [label, row["n"], *(percent(row[name]) for name in ("precision", "recall", "f1"))]
-        + list(result["confusion"][label].values())
-        for label, row in result["per_class"].items()
+        + list(scores["confusion"][label].values())
+        for label, row in scores["per_class"].items()
     ]
-    header = [
-        "gold",
-        "aspects",
-        "precision",
-        "recall",
-        "F1",
-        *(f"called {label}" for label in result["confusion"]),
-    ]
-    return [
-        Table(
-            f"{subject}: scores",
-            ["sentences", "aspects", "accuracy", "macro-F1", "majority label"],
-            slices,
-            f"{facts} {note}".strip(),
-        ),
-        Table(f"{subject}: by class, with the confusion matrix", header, classes),
-    ]
+    return Table(f"{subject}: by class, with the confusion matrix", header, rows)
 
 
-def worst_errors(subject: str, sentences: Sequence[Sentence], predictions: SplitResults) -> Table:
-    """The most confident mistakes."""
+def worst_errors(subject: str, sentences: Sequence[Sentence], predictions: SplitResults, note: str) -> Table:
+    """Tabulate the misclassified aspects that the model was most confident about."""
     aspects = [(sentence, aspect) for sentence in sentences for aspect in sentence.aspects]
-    probabilities, gold = predictions.probabilities, predictions.gold
-    wrong = np.flatnonzero(probabilities.argmax(1) != gold)
+    predicted, confidence = predictions.predicted, predictions.probabilities.max(1)
     rows = []
-    for at in sorted(wrong, key=lambda at: -probabilities[at].max())[:_WORST]:
+    for at in sorted(np.flatnonzero(predicted != predictions.gold), key=lambda at: -confidence[at])[:_WORST_ERRORS]:
         sentence, aspect = aspects[at]
-        text = marked_text(sentence.text, [("gold", aspect.span)], _AROUND)
-        rows.append(
-            [
-                text,
-                aspect.term,
-                aspect.label,
-                predictions.labels[probabilities[at].argmax()],
-                percent(probabilities[at].max()),
-            ]
-        )
-    return Table(f"{subject}: worst errors", ["text", "aspect", "gold", "predicted", "confidence"], rows)
+        text = marked_text(sentence.text, [("gold", aspect.span)], _CONTEXT)
+        rows.append([text, aspect.term, aspect.label, predictions.labels[predicted[at]], percent(confidence[at])])
+    return Table(f"{subject}: worst errors", ["text", "aspect", "gold", "predicted", "confidence"], rows, note)

@@ -1,5 +1,6 @@
-"""Models by what they were trained on, against the data that they are scored on."""
+"""Tables of transfer between data sets: a row for each training set, and a column for each scored set."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,26 +9,25 @@ from absa_ray.io.tables import Table
 from absa_ray.reports.scores import evaluation_provenance, headline_scores, spread
 
 
-def transfer_tables(results: Sequence[dict[str, Any]]) -> list[Table]:
-    """One for each metric. `results`: of `evaluate`, each with `trained_on` and `arm`."""
-    cells: dict[str, dict[tuple[str, str], dict[str, list[float]]]] = {}
-    constant: dict[str, dict[str, str]] = {}
-    for result in results:
-        column = f"{result['data']}, {result['split']}"
-        for metric, score in headline_scores(result).items():
-            cells.setdefault(metric, {}).setdefault((result["trained_on"], result["arm"]), {}).setdefault(
-                column, []
-            ).append(score)
-        for metric, score in headline_scores(majority_of(result)).items():
-            constant.setdefault(metric, {})[column] = spread([score])
+def transfer_tables(evaluations: Sequence[dict[str, Any]]) -> list[Table]:
+    """Return a table for each metric, from results of `evaluate` that each have `trained_on` and `arm`."""
+    cells: dict[str, dict[tuple[str, str], dict[str, list[float]]]] = defaultdict(dict)  # by metric, row and column
+    majority: dict[str, dict[str, str]] = defaultdict(dict)
+    for evaluation in evaluations:
+        row, column = (evaluation["trained_on"], evaluation["arm"]), f"{evaluation['data']}, {evaluation['split']}"
+        for metric, score in headline_scores(evaluation).items():
+            cells[metric].setdefault(row, {}).setdefault(column, []).append(score)
+        for metric, score in headline_scores(majority_of(evaluation)).items():
+            majority[metric][column] = spread([score])
+    note = f"Each score is the mean ± standard deviation over the row's models. {evaluation_provenance(evaluations)}"
     tables = []
-    for metric, groups in cells.items():
-        rows: list[dict[str, Any]] = [
+    for metric, by_row in cells.items():
+        rows: list[dict[str, object]] = [
             {"trained on": data, "arm": arm, "models": max(map(len, columns.values()))}
             | {column: spread(scores) for column, scores in columns.items()}
-            for (data, arm), columns in groups.items()
+            for (data, arm), columns in by_row.items()
         ]
-        rows += [{"trained on": "majority label"} | constant[metric]] if metric in constant else []
-        note = f"Mean ± standard deviation over the models. {evaluation_provenance(results)}"
-        tables.append(Table.of(f"Trained on, by scored on: {metric}", rows, note))
+        if metric in majority:
+            rows.append({"trained on": "majority label", **majority[metric]})
+        tables.append(Table.of(f"Scores on each data set: {metric}", rows, note))
     return tables

@@ -31,7 +31,7 @@ def test_kept_models_give_a_table_of_train_on_by_test_on(cli, parts, two_files, 
 
     scores = api.evaluate(out, two_files, each=True)
     alone = [api.evaluate(bundle, two_files[1]).scores["accuracy"] for bundle in kept]
-    row = scores.tables["Trained on, by scored on: accuracy"].iloc[0]
+    row = scores.tables["Scores on each data set: accuracy"].iloc[0]
     assert row["b.jsonl, all"] == f"{100 * statistics.mean(alone):.2f} ± {100 * statistics.stdev(alone):.2f}"
     assert (row["trained on"], row["models"], len(scores.frame)) == ("a.jsonl", 2, 4) and row["a.jsonl, test"]
     assert "mean of 2 models" in cli("ensemble", out, "--out", tmp_path / "mean")[1]

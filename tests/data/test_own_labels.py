@@ -80,7 +80,7 @@ def test_grades_train_report_predict_and_give_findings(cli, parts, graded_run, t
     assert scores["macro_f1"] == pytest.approx(f1_score(wanted, given, average="macro"))
     steps = [abs(names.index(one) - names.index(other)) for one, other in zip(wanted, given)]
     assert scores["grade_error"] == pytest.approx(sum(steps) / len(steps)) and list(scores["confusion"]) == list(names)
-    assert "called so so" in cli("evaluate", graded_run, "--data", data)[1] and cli("report", graded_run)[0] == 0
+    assert "predicted so so" in cli("evaluate", graded_run, "--data", data)[1] and cli("report", graded_run)[0] == 0
     assert "mean grade" in cli("predict", graded_run, data, "--summary", "--out", tmp_path / "out.csv")[1]
 
     found = api.analyze(model, data, tmp_path / "findings", embedder=str(parts.encoder))

@@ -28,12 +28,12 @@ def test_a_pooled_grid_gives_intervals_and_shows_its_mistakes_as_text(cli, parts
     status, terminal, _ = cli("report", out)
     assert status == 0 and "finds none of the aspects" in " ".join(terminal.split())
 
-    full, untrained = csv.DictReader((out / "tables/a-jsonl-b-jsonl-test.csv").open())
+    full, untrained = csv.DictReader((out / "tables/pool-of-2-data-sets-test.csv").open())
     runs = [row for row in csv.DictReader((out / "results.csv").open()) if row["arm"] == "full"]
     mean = 50 * sum(float(row["test_labelled_f1"]) for row in runs)
     assert full["labelled F1"].startswith(f"{mean:.2f} ±") and untrained["Δ labelled F1"].startswith(f"'{-mean:.2f} [")
-    assert "Δ triplet F1" in (out / "tables/a-jsonl-b-jsonl-test-further-differences.csv").read_text()
-    assert "span F1" not in (out / "tables/b-jsonl-in-a-jsonl-b-jsonl-test.csv").read_text()
+    assert "Δ triplet F1" in (out / "tables/pool-of-2-data-sets-test-differences-in-the-other-metrics.csv").read_text()
+    assert "span F1" not in (out / "tables/b-jsonl-in-the-pool-of-2-data-sets-test.csv").read_text()
 
     page = browser.new_context(offline=True).new_page()
     page.goto((out / "report.html").as_uri())

@@ -87,7 +87,7 @@ def test_pooled_data_has_scores_for_each_part_that_evaluate_repeats(cli, parts, 
     experiment = parts.experiment("dmmn")
     out = run_without_ray(experiment, tmp_path / "out", {"data": two_files})
     status, terminal, _ = cli("train", experiment, "--data", two_files[0], "--data", two_files[1], "--out", out)
-    assert status == 0 and "b.jsonl in a.jsonl+b.jsonl, test" in terminal
+    assert status == 0 and "pool of 2 data sets, test" in terminal
 
     [row] = csv.DictReader((out / "results.csv").open())
     both = json.loads(cli("evaluate", out, "--data", two_files[0], "--data", two_files[1], "--json")[1])

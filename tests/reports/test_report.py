@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -7,7 +8,7 @@ import pytest
 
 from absa_ray.io import latex
 from absa_ray.io.tables import Table
-from absa_ray.reports.sections import about_the_paper
+from absa_ray.reports.sections import about_the_paper, section_titles
 from tests.tiny import run_without_ray, sample
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -96,3 +97,63 @@ def test_exports_keep_text_as_text():
     assert table.csv().split()[1] == "'=1+1" and table.csv().split()[-1] == "-1.5"
     assert r"| x \| \<b\> \& \\input{y} |" in table.markdown()
     assert r"\& \textbackslash{}input\{y\}" in latex.tabular(table) and r"a\_b" in latex.tabular(table)
+
+
+def printed_tables(terminal):
+    """Each table's title, with the first cells of its rows."""
+    blocks = [block.splitlines() for block in terminal.strip().split("\n\n") if "───" in block]
+    return {lines[0]: [line.split("  ")[0] for line in lines[3:] if "  " in line.rstrip()] for lines in blocks}
+
+
+@pytest.fixture
+def pooled_run(parts, two_files, tmp_path):
+    return run_without_ray(parts.experiment("dmmn", data=two_files), tmp_path / "pooled")
+
+
+def test_a_pooled_train_or_evaluate_ends_with_one_table_of_its_data_sets(cli, parts, pooled_run, two_files):
+    expected = {"pool of 2 data sets, test": ["a.jsonl", "b.jsonl", "whole pool"]}
+    status, terminal, _ = cli("train", parts.experiment("dmmn", data=two_files), "--out", pooled_run)
+    assert status == 0 and printed_tables(terminal) == expected and "A pool is several data sets" in terminal
+    assert printed_tables(cli("evaluate", pooled_run, "--data", "+".join(two_files))[1]) == expected
+    [run] = csv.DictReader((pooled_run / "results.csv").open())
+    for split in ("test", "dev"):
+        rows = csv.DictReader((pooled_run / f"tables/pool-of-2-data-sets-{split}.csv").open())
+        scores = [f"{100 * float(run[f'{split}_macro_f1{name}']):.2f}" for name in (":a.jsonl", ":b.jsonl", "")]
+        assert [row["macro-F1"] for row in rows] == scores
+    page = (pooled_run / "report.html").read_text()
+    assert "confusion matrix" in page and not re.search(r"<h\d>[^<]*a\.jsonl\+b\.jsonl", page)
+
+
+def test_a_pooled_search_ends_with_its_trials_and_one_table_of_the_winner(cli, pooled_run):
+    plan = json.loads((pooled_run / "experiment.json").read_text())
+    (pooled_run / "experiment.json").write_text(json.dumps(plan | {"command": "tune", "cells": []}))
+    run = plan["cells"][0]["run"]
+    assert printed_tables(cli("report", pooled_run)[1]) == {
+        "Trials, best on dev first": [run],
+        f"pool of 2 data sets, test: the winner, {run}": ["a.jsonl", "b.jsonl", "whole pool"],
+    }
+
+
+def test_a_pooled_run_has_its_difference_from_its_parent_in_the_same_table(cli, dmmn_run, two_files, tmp_path):
+    changes = {"init": str(dmmn_run), "data": two_files, "train.epochs": 1}
+    out = run_without_ray("finetune", tmp_path / "out", changes)
+    assert list(printed_tables(cli("report", out)[1])) == ["pool of 2 data sets, test"]
+    _, b, _ = csv.DictReader((out / "tables/pool-of-2-data-sets-test.csv").open())
+    _, child = csv.DictReader((out / "tables/b-jsonl-test-beside-the-parent.csv").open())
+    assert b["Δ from the parent"] == child["Δ macro-F1"]
+
+
+def test_a_plain_train_ends_with_one_table_that_cites_dev(cli, dmmn_run, tmp_path):
+    terminal = cli("report", out := shutil.copytree(dmmn_run, tmp_path / "out"))[1]
+    [dev] = csv.DictReader((out / "tables/sample-dev.csv").open())
+    assert printed_tables(terminal) == {"sample, test": ["full"]}
+    assert f"On dev, macro-F1 is {dev['macro-F1']}." in " ".join(terminal.split())
+
+
+def test_pools_of_one_size_are_told_apart_by_their_names():
+    def pool(*names):
+        result = SimpleNamespace(test={"by_data": dict.fromkeys(names)}, dev=None)
+        return "+".join(names), {"full": [SimpleNamespace(finished=True, result=result)]}
+
+    titles = section_titles([pool("a", "b"), pool("c", "d"), pool("a", "b", "c"), ("c++.csv", {})])
+    assert titles == ["pool of a+b", "pool of c+d", "pool of 3 data sets", "c++.csv"]
