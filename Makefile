@@ -4,11 +4,12 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 
 .PHONY: demo test test-lowest lint benchmark
 
+# Search GDD's settings and predict with the best model. Then train an extractor and analyse reviews with it.
 demo: .venv/installed
 	$(BIN)/python -m absa_ray.tune --out runs/demo
 	$(BIN)/absa-ray predict runs/demo examples/new-reviews.csv --summary
-	$(BIN)/absa-ray train extract-small --data sample --out runs/demo-finder
-	$(BIN)/absa-ray analyze runs/demo-finder examples/headphones.csv --by product --date date --out runs/demo-findings
+	$(BIN)/absa-ray train extract-small --data sample --out runs/demo-extractor
+	$(BIN)/absa-ray analyze runs/demo-extractor examples/headphones.csv --by product --date date --out runs/demo-findings
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)

@@ -1,6 +1,6 @@
-# A RayJob for KubeRay 1.5.1 or later: one grid on GPU workers that scale up from none.
-# Build serve/Dockerfile, push it, and set the image and the bucket. Then:
-#   kubectl create serviceaccount absa-ray    # and give it a cloud role that can write the bucket
+# A RayJob for KubeRay 1.5.1 or later: it runs one ablation, on GPU workers that start on demand.
+# Build serve/Dockerfile, push the image, and replace YOUR-REGISTRY and YOUR-BUCKET below. Then run:
+#   kubectl create serviceaccount absa-ray    # and give it a cloud role that can write to the bucket
 #   kubectl apply -f examples/rayjob.yaml
 apiVersion: ray.io/v1
 kind: RayJob
@@ -12,10 +12,10 @@ spec:
     python -m absa_ray.ablate gdd --data rest14 --out s3://YOUR-BUCKET/runs/gdd-rest14
     --set "resources.nodes=[{cpus: 4, gpus: 1, count: 8}]"
   shutdownAfterJobFinishes: true
-  backoffLimit: 2  # the same command goes on where it stopped
+  backoffLimit: 2  # a retry resumes where the job stopped
   rayClusterSpec:
     rayVersion: "2.61.0"
-    authOptions: {mode: token}  # Ray starts only with a token, which KubeRay then makes
+    authOptions: {mode: token}  # Ray needs a token to start, and this makes KubeRay create one
     enableInTreeAutoscaling: true
     autoscalerOptions: {version: v2}
     headGroupSpec:

@@ -1,4 +1,4 @@
-# From the repository's root:
+# An image that serves the model mounted at /model. Run these from the repository's root:
 #   docker build -f serve/Dockerfile -t absa-ray .
 #   docker run --shm-size 1g -p 127.0.0.1:8000:8000 -e ABSA_RAY_TOKEN -v /path/to/run:/model:ro absa-ray
 FROM python:3.11-slim
@@ -14,5 +14,6 @@ RUN useradd --create-home absa
 USER absa
 EXPOSE 8000
 HEALTHCHECK --start-period=2m CMD wget -qO- http://127.0.0.1:8000/healthz
-# A published port cannot reach the container's loopback. Without ABSA_RAY_TOKEN this refuses to start.
+# A published port cannot reach the container's loopback, so the service listens on every interface.
+# It therefore refuses to start without ABSA_RAY_TOKEN.
 CMD ["absa-ray", "serve", "/model", "--host", "0.0.0.0"]

@@ -1,4 +1,4 @@
-"""Call a running service, with the standard library alone: python serve/client.py [URL]"""
+"""A client for a running service that needs only the standard library. Usage: python serve/client.py [URL]"""
 
 import json
 import os
@@ -11,7 +11,10 @@ from urllib.request import Request, urlopen
 
 
 def predict(url: str, inputs: list[dict[str, Any]], retries: int = 8) -> Any:
-    """Predicting changes nothing, so it is safe to repeat after overload, a lost replica or a lost connection."""
+    """Return the service's response for `inputs`, retrying after an overload, a lost replica or a lost connection.
+
+    Retrying is safe because a prediction changes nothing on the server.
+    """
     headers = {"Content-Type": "application/json"}
     if token := os.environ.get("ABSA_RAY_TOKEN"):
         headers["Authorization"] = f"Bearer {token}"
@@ -24,22 +27,22 @@ def predict(url: str, inputs: list[dict[str, Any]], retries: int = 8) -> Any:
             failure = f"{error.code}: {error.read().decode()}"
             if error.code < 500 and error.code not in (408, 429):
                 break
-        except (OSError, HTTPException) as error:  # refused, reset, cut short or timed out
+        except (OSError, HTTPException) as error:  # the connection was refused, reset or cut short, or timed out
             failure = f"{url}: {error}"
         if attempt < retries:
-            time.sleep(min(2**attempt, 10))  # in all about a minute, which a restart may take
+            time.sleep(min(2**attempt, 10))  # the waits add up to about a minute, long enough for a restart
     raise RuntimeError(failure)
 
 
 if __name__ == "__main__":
-    answer = predict(
+    result = predict(
         sys.argv[1] if len(sys.argv) > 1 else "http://127.0.0.1:8000",
         [
             {"text": "Great food but the service was dreadful", "aspects": ["food", "service"]},
             {"text": "The battery dies by noon, but I love the screen.", "aspects": ["battery", "screen"]},
         ],
     )
-    print(answer["model"], answer["version"])
-    for output in answer["outputs"]:
+    print(result["model"], result["version"])
+    for output in result["outputs"]:
         for aspect in output["aspects"]:
             print(f"{aspect['term']:10} {aspect.get('label') or aspect['error']}")

@@ -1,5 +1,6 @@
-# For `serve run serve/config.yaml`, or `serve deploy serve/config.yaml` against a running cluster.
-# docs/serving.md lists the args. Any host but loopback needs ABSA_RAY_TOKEN in the cluster's environment.
+# A Ray Serve config. Start it with `serve run serve/config.yaml`, or on a running cluster with `serve deploy`.
+# docs/serving.md lists the settings under `args`. To listen on a host other than loopback, set ABSA_RAY_TOKEN in
+# the cluster's environment.
 proxy_location: HeadOnly
 http_options:
   host: 127.0.0.1
@@ -9,7 +10,7 @@ applications:
   - name: absa-ray
     import_path: absa_ray.serving.app:build
     args:
-      models:  # each a bundle or a run; on a cluster, an absolute path or a URI
+      models:  # each is a saved model or an experiment's output folder; on a cluster, use absolute paths or URIs
         reviews: runs/demo
-      store: runs/serving  # for `absa-ray models --store`; every node must see it
+      store: runs/serving  # the folder that `absa-ray models` changes with --store; every node must see it
       min_replicas: 1

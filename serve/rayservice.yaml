@@ -1,5 +1,6 @@
-# A RayService for KubeRay 1.5.1 or later. Build serve/Dockerfile, push it, and set the image and the bucket. Then:
-#   kubectl create serviceaccount absa-ray    # and give it a cloud role that can write the bucket
+# A RayService for KubeRay 1.5.1 or later.
+# Build serve/Dockerfile, push the image, and replace YOUR-REGISTRY and YOUR-BUCKET below. Then run:
+#   kubectl create serviceaccount absa-ray    # and give it a cloud role that can write to the bucket
 #   kubectl create secret generic absa-ray --from-literal=token=...
 #   kubectl apply -f serve/rayservice.yaml
 apiVersion: ray.io/v1
@@ -9,7 +10,7 @@ metadata:
 spec:
   serveConfigV2: |
     http_options:
-      host: 0.0.0.0  # a Kubernetes Service cannot reach loopback; without the token, replicas refuse to start
+      host: 0.0.0.0  # a Kubernetes Service cannot reach loopback. With this host, replicas need ABSA_RAY_TOKEN
       port: 8000
     applications:
       - name: absa-ray
@@ -21,10 +22,10 @@ spec:
           cpus_per_replica: 4
           min_replicas: 2
           max_replicas: 8
-          nodes: [{cpus: 4, count: 8}]  # as in workerGroupSpecs; KubeRay deploys before any of them is up
+          nodes: [{cpus: 4, count: 8}]  # repeats workerGroupSpecs, because KubeRay deploys before any worker is up
   rayClusterConfig:
     rayVersion: "2.61.0"
-    authOptions: {mode: token}  # Ray's own token, which KubeRay makes; ABSA_RAY_TOKEN guards the routes
+    authOptions: {mode: token}  # KubeRay creates Ray's own token. ABSA_RAY_TOKEN protects the HTTP routes
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}

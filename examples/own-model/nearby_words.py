@@ -1,4 +1,4 @@
-"""A model from outside absa-ray: a bag of the words near the aspect."""
+"""An example of a plug-in model. It classifies an aspect from a bag of the words near it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ import torch
 
 from absa_ray.plugin import Assets, Model, ModelConfig, Output, Window
 
-Bags = list[list[int]]  # the word ids near each aspect of a window
+Bags = list[list[int]]  # for each aspect of a window, the ids of the words near it
 
 
 class Config(ModelConfig):
-    radius: int = 3
+    radius: int = 3  # words on each side of the aspect
 
 
 @dataclass(frozen=True)
