@@ -2,23 +2,36 @@
 
 import json
 from collections import Counter
-from dataclasses import replace
-from typing import Annotated
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Typer
 
 from absa_ray.cli.options import DATA_HELP, AsJson, Columns, LabelNames, Labels, Ordered, SkipInvalid
 from absa_ray.cli.terminal import printable, show_tables
 
+if TYPE_CHECKING:
+    from absa_ray.data.dataset import ReadOptions
+    from absa_ray.data.summary import DataSummary, TextCounts
+
 data = Typer(help="Fetch, check and convert data.", no_args_is_help=True)
 parser = Typer(help="Install a dependency parser's model.", no_args_is_help=True)
 
-_NOTES_SHOWN = 3  # of each routine kind
+_NOTES_SHOWN = 3  # of each kind; every error and warning is shown
+
+
+def _read_options(columns: str | None, labels: str | None, label_set: str | None, ordered: bool) -> "ReadOptions":
+    from absa_ray.data.dataset import ReadOptions
+    from absa_ray.data.labels import parse_set
+    from absa_ray.data.records import USUAL_LABELS
+
+    return ReadOptions(columns, labels, parse_set(label_set, ordered) or USUAL_LABELS)
 
 
 @data.command()
 def fetch(
-    name: Annotated[str, Argument(help="Such as rest14, lap14, mams, rest16 or aste-14res; docs/data.md lists all.")],
+    name: Annotated[str, Argument(help="A benchmark, such as rest14, lap14 or mams. docs/data.md lists them all.")],
 ) -> None:
     """Download a benchmark into ABSA_RAY_DATA and verify its checksums."""
     from absa_ray.data import benchmarks
@@ -36,74 +49,82 @@ def check(
     label_set: LabelNames = None,
     ordered: Ordered = False,
 ) -> None:
-    """Count what the data holds and list its problems. Exits with 2 if any is an error."""
-    from absa_ray.data.dataset import ReadOptions
-    from absa_ray.data.labels import parse_set
+    """Count the data's texts and labels, and list its problems. Exits with status 2 if any problem is an error."""
     from absa_ray.data.pool import read_data
-    from absa_ray.data.records import USUAL_LABELS
     from absa_ray.data.summary import summarise
-    from absa_ray.io.tables import Table
 
-    dataset = read_data(source, ReadOptions(columns, labels, parse_set(label_set, ordered) or USUAL_LABELS))
-    summary = summarise(dataset)
+    summary = summarise(read_data(source, _read_options(columns, labels, label_set, ordered)))
     if as_json:
-        print(json.dumps(summary, indent=1))
+        print(json.dumps(summary, indent=1, default=asdict))
     else:
-        rows = [
-            {
-                "split": split,
-                "sentences": counts["sentences"],
-                "aspects": counts["aspects"],
-                **counts["labels"],
-            }
-            | {
-                name: " / ".join(f"{value:g}" for value in counts[name].values())
-                for name in ("words", "aspects_per_sentence")
-            }
-            | {
-                name: (len(found) if isinstance(found, dict) else found) or None
-                for name, found in counts["for_finding"].items()
-                if name != "marks_all"
-            }
-            for split, counts in summary["splits"].items()
-        ]
-        show_tables([Table.of(dataset.name, rows, "Ranges are minimum / median / maximum.")])
-        seen: Counter[str] = Counter()
-        for problem in dataset.problems:
-            seen[problem.kind] += 1
-            if problem.severity != "note" or seen[problem.kind] <= _NOTES_SHOWN:
-                print(printable(f"{problem.severity}: {problem}"))
-        counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in seen.items())
-        print(f"{summary['errors']} errors. " + (f"In all: {counts}. --json lists every note." if seen else ""))
+        _show_summary(summary)
     if summary["errors"]:
         raise Exit(2)
 
 
+def _table_cells(counts: "TextCounts", labels: Iterable[str]) -> dict[str, str]:
+    extraction = counts["for_finding"]
+    always = {"texts with aspects": counts["sentences"], "aspects": counts["aspects"]}
+    always |= {label: counts["labels"].get(label, 0) for label in labels}
+    spreads = {"words per text": counts["words"], "aspects per text": counts["aspects_per_sentence"]}
+    if_any = {
+        "texts without aspects": extraction["texts_without_aspects"],
+        "labelled conflict": extraction["conflict"],
+        "opinions": extraction["opinions"],
+        "distinct categories": len(extraction["categories"]),
+    }
+    return (
+        {name: f"{count:,}" for name, count in always.items()}
+        | {name: "{min:,} / {median:,g} / {max:,}".format_map(spread) for name, spread in spreads.items()}
+        | {name: f"{count:,}" for name, count in if_any.items() if count}
+    )
+
+
+def _show_summary(summary: "DataSummary") -> None:
+    from absa_ray.data.problems import count_by_kind, counted
+    from absa_ray.io.tables import Table
+
+    rows = [{"split": split} | _table_cells(counts, summary["labels"]) for split, counts in summary["splits"].items()]
+    note = "Figures per text are minimum / median / maximum. A text that a file repeats counts once in this table.\n"
+    show_tables([Table.of(summary["data"], rows, note)])
+    seen, hidden = Counter[str](), 0
+    for problem in summary["problems"]:
+        seen[problem.kind] += 1
+        if problem.severity == "note" and seen[problem.kind] > _NOTES_SHOWN:
+            hidden += 1
+        else:
+            print(printable(f"{problem.severity}: {problem}"))
+    if hidden:
+        print(f"{counted(hidden, 'more note is', 'more notes are')} not shown; --json lists them all.")
+    if not seen:
+        print("The data has no problems.")
+        return
+    errors = counted(summary["errors"], "error") if summary["errors"] else "no errors"
+    print(f"\nThe data has {errors}. In all:", *count_by_kind(summary["problems"]), sep="\n  ")
+
+
 @data.command()
 def convert(
-    file: Annotated[str, Argument(help="A file in any format that is read, with or without labels.")],
+    file: Annotated[str, Argument(help="A file in any supported format, with or without labels.")],
     columns: Columns = None,
     labels: Labels = None,
     label_set: LabelNames = None,
     ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Print the file's sentences as JSON Lines, with offsets resolved."""
-    from absa_ray.data.dataset import ReadOptions, read_dataset
-    from absa_ray.data.labels import parse_set
+    """Print the file's texts as JSON Lines, with the offsets of every aspect filled in."""
+    from absa_ray.data.dataset import read_dataset
     from absa_ray.data.records import USUAL_LABELS
 
-    dataset = read_dataset(
-        file, ReadOptions(columns, labels, parse_set(label_set, ordered) or USUAL_LABELS), need_labels=False
-    )
+    dataset = read_dataset(file, _read_options(columns, labels, label_set, ordered), need_labels=False)
     dataset.require_valid(skip_invalid=skip_invalid)
-    # A file with any opinion or category is taken to mark all of them, wherever it does not say otherwise.
-    further = any(
+    # Without `marks_all`, a file that has any opinion or category would be read back as marking all of them.
+    annotated = any(
         one.opinions or one.categories or any(aspect.opinions or aspect.category for aspect in one.aspects)
         for one in dataset.sentences
     )
     for sentence in dataset.sentences:
-        marks = {"marks_all": sorted(sentence.complete)} if further else {}
+        marks = {"marks_all": sorted(sentence.complete)} if annotated else {}
         print(json.dumps(replace(sentence, label_set=USUAL_LABELS).to_record() | marks, ensure_ascii=False))
 
 

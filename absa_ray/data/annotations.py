@@ -79,7 +79,7 @@ class Further:
             return self.row.complete
         named = set(re.findall(r"[\w-]+", str(self._cell(self.row.extra, "marks_all")).lower())) - {"none"}
         if unknown := named - set(MARKS):
-            self._lose("marks_all", f"marks_all: {quote(min(unknown))} is not none or one of {', '.join(MARKS)}")
+            self._lose("marks_all", f"marks_all has {quote(min(unknown))}; write none or any of {', '.join(MARKS)}")
         return frozenset(named - unknown)
 
     def _cells(self, at: int) -> Mapping[str, Any]:
@@ -94,7 +94,7 @@ class Further:
         keys = (columns or self.columns).further(role, cells)
         if len(keys) > 1:
             rivals = " and ".join(map(repr, keys))
-            self._lose(role, f"{rivals} could each be the {role}; choose with --columns {role}={keys[0]}")
+            self._lose(role, f"{rivals} could each be the {role}; choose with {self.columns.option} {role}={keys[0]}")
         return cells[keys[0]] if len(keys) == 1 else None
 
     def _items(self, cells: Mapping[str, Any], role: str) -> list[Any]:
@@ -116,7 +116,7 @@ class Further:
 
     def _label(self, given: Any) -> str | None:
         if not blank(given) and spelling(given) not in self.meanings:
-            self.warn("unread_label", f"{quote(str(given))} is no label, so its category or opinion has none")
+            self.warn("unread_label", f"{quote(str(given))} is not a known label, so it is ignored")
         return self.meanings.get(spelling(given))
 
     def _category(self, cells: Mapping[str, Any], columns: Columns | None = None) -> str | None:
@@ -125,7 +125,7 @@ class Further:
             return None
         name = str(int(value) if isinstance(value, float) and value.is_integer() else value)
         if isinstance(value, list | dict) or len(name) > _LONGEST_NAME or re.search("[\ud800-\udfff]", name):
-            self._lose("category", f"the category {quote(name)} is not one short name")
+            self._lose("category", f"the category {quote(name)} is left out: it must be one short name")
             return None
         return normalised(name).text or None
 
@@ -136,17 +136,18 @@ class Further:
         try:
             matches = resolve({"text": text, "aspects": items}).matches if items else ()
         except BadRecord as error:
-            self._lose("opinion", f"its opinions are left out: {str(error).replace('aspects.', 'opinions.')}")
+            self._lose("opinion", f"this row's opinions are left out: {str(error).replace('aspects.', 'opinions.')}")
             return []
         for match in (match for match in matches if not match.no_target):
             spans = match.rivals or match.spans
             if match.error or (len(spans) > 1 and not aspect):
-                self._lose("opinion", f"an opinion is left out: {match.error or 'it occurs twice; give its offsets'}")
+                cause = match.error or "its words occur more than once; give their start and end"
+                self._lose("opinion", f"an opinion is left out: {cause}")
                 continue
             start, end = min(spans, key=lambda span: abs(sum(span) - sum(aspect.span)) if aspect else 0)
             if len(spans) > 1 or match.repair:
-                doubt = "occurs more than once; the nearest is taken" if len(spans) > 1 else match.repair
-                self.warn("repair", f"the opinion {quote(text[start:end])}: {doubt}")
+                nearest = "it occurs more than once, so the occurrence nearest to its aspect is used"
+                self.warn("repair", f"the opinion {quote(text[start:end])}: {nearest if spans[1:] else match.repair}")
             found.append(Aspect(text[start:end], start, end, None if aspect else self._label(match.asked.label)))
         return found
 

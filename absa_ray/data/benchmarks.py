@@ -105,7 +105,7 @@ def locate(name: str) -> dict[str, Path]:
         path = data_folder() / file.path
         paths[split] = path if path.exists() else _download(file)
         if hashlib.sha256(path.read_bytes()).hexdigest() != file.sha256:
-            log.warning("%s is not the published file; `absa-ray data fetch %s` restores it.", path, name)
+            log.warning("%s differs from the published file; `absa-ray data fetch %s` restores it.", path, name)
     return paths
 
 

@@ -10,7 +10,7 @@ from absa_ray.data.records import ASPECTS, Sentence
 _UNMARKED = 0.38
 _FEWEST = 20  # occurrences, or texts, to go by
 _ADVICE = (
-    "A model that finds aspects would learn to miss them. Mark the rest or, to use the file for sentiment alone, "
+    "An extractor would learn to miss aspects. Mark the rest or, to use the file for sentiment alone, "
     "add a column marks_all with the value none"
 )
 
@@ -30,7 +30,7 @@ def partly_labelled(sentences: Sequence[Sentence]) -> str | None:
     if seen >= _FEWEST and unmarked.total() > _UNMARKED * seen:
         examples = ", ".join(repr(word) for word, count in unmarked.most_common(3) if count)
         sign = f"words that are aspects in other texts, such as {examples}, are unmarked {unmarked.total() / seen:.0%}"
-        return f"it looks partly labelled: {sign} of the time. {_ADVICE}"
+        return f"the file looks partly labelled: {sign} of the time. {_ADVICE}"
     if len(sentences) >= 5 * _FEWEST and several < 0.01 * len(sentences):
-        return f"it looks partly labelled: each text has just one aspect. {_ADVICE}"
+        return f"the file looks partly labelled: nearly every text has exactly one aspect. {_ADVICE}"
     return None

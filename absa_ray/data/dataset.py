@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,8 @@ from pydantic import Field
 from absa_ray.config import Settings, digest
 from absa_ray.data import benchmarks, labels
 from absa_ray.data.coverage import partly_labelled
-from absa_ray.data.labelled import PARTLY_LABELLED, UNREAD_MARKS, LabelledFile, Problem, collect, label_spellings
+from absa_ray.data.labelled import PARTLY_LABELLED, UNREAD_MARKS, LabelledFile, collect, label_spellings
+from absa_ray.data.problems import Problem, count_by_kind, counted
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns, Row
 from absa_ray.data.records import USUAL_LABELS, LabelSet, Sentence, gold_labels
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 SAMPLE = Path(__file__).parent / "sample" / "reviews.jsonl"
 WHOLE = "all"  # the one split of a single file
 BUILT_IN = ("sample", *benchmarks.BENCHMARKS)
+TEST_ONLY = "has no training split, so it can only be used with `absa-ray evaluate`."
 
 _COPIES = (".inference", ".atepc")  # PyABSA keeps them beside a file, under its name and this suffix
 _SPLIT_WORDS = {
@@ -47,6 +48,7 @@ class ReadOptions:
     columns: str | None = None
     labels: str | None = None
     label_set: LabelSet = USUAL_LABELS
+    columns_option: str = "--columns"  # the option that gave `columns`, for messages
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Splits:
         for all_train, all_dev in self.folds:
             train, dev = without(all_train, all_dev + self.test), without(all_dev, self.test)
             if not train or (all_dev and not dev):
-                raise UserError(f"{name}: nothing is left of train or dev without the texts that are held out.")
+                raise UserError(f"{name}: train or dev is empty once the texts of the held-out splits are removed.")
             folds.append((train, dev))
             left_out |= set(map(id, all_train + all_dev)) - set(map(id, train + dev))
         return Splits(folds, self.test, len(left_out))
@@ -118,21 +120,20 @@ class Dataset:
 
     def require_valid(self, *, skip_invalid: bool) -> None:
         errors = [problem for problem in self.problems if problem.severity == "error"]
+        invalid = counted(len(errors), "invalid row or aspect", "invalid rows or aspects")
         if errors and not skip_invalid:
             listed = "".join(f"\n  {problem}" for problem in errors[:10])
             raise UserError(
-                f"{self.name} has {len(errors)} invalid rows or aspects:{listed}\n"
-                "`absa-ray data check` lists all. Mend them, or pass --skip-invalid to go on without them."
+                f"{self.name} has {invalid}:{listed}\n`absa-ray data check` lists every problem. "
+                "Fix the data, or pass --skip-invalid to leave out what is invalid."
             )
         if errors:
-            log.warning("%s: skipped %d invalid rows or aspects.", self.name, len(errors))
+            log.warning("%s: skipped %s.", self.name, invalid)
         for problem in self.problems:
             if problem.kind in (PARTLY_LABELLED, UNREAD_MARKS):
                 log.warning("%s", problem)
-        others = Counter(problem.kind for problem in self.problems if problem.severity != "error")
-        if others:
-            counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in others.items())
-            log.info("%s: %s (see `absa-ray data check`).", self.name, counts)
+        if counts := count_by_kind(problem for problem in self.problems if problem.severity != "error"):
+            log.info("%s: %s. `absa-ray data check` has the details.", self.name, "; ".join(counts))
 
     def split(self, config: SplitConfig) -> Splits:
         """A benchmark keeps its published splits, or its scores would not compare with the papers'."""
@@ -144,7 +145,7 @@ class Dataset:
         if WHOLE in given:
             given["train"], given["test"] = hold_out(given[WHOLE], config.test_fraction, f"{config.seed} test")
         if "train" not in given:
-            raise UserError(f"{self.name} has no training split; it serves `absa-ray evaluate` only.")
+            raise UserError(f"{self.name} {TEST_ONLY}")
         both = given["train"] + given.get("dev", [])
         if config.folds > 1:
             folds = k_folds(both, config.folds, config.seed)
@@ -162,7 +163,7 @@ class Dataset:
 def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels: bool = True) -> Dataset:
     options = options or ReadOptions()
     name, paths = _locate(source)
-    columns = replace(Columns.parse(options.columns), label_set=options.label_set)
+    columns = replace(Columns.parse(options.columns, options.columns_option), label_set=options.label_set)
     rows = {split: list(read_rows(path, columns)) for split, path in paths.items()}
     spellings = [text for found in rows.values() for text in label_spellings(found)]
     meanings = labels.label_table(
@@ -187,7 +188,7 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
 
 def _locate(source: str) -> tuple[str, dict[str, Path]]:
     if source in BUILT_IN and Path(source).exists():
-        log.warning("%s means the built-in data. For your own of that name, write ./%s", source, source)
+        log.warning("%s means the built-in data. To read your own file or folder, write ./%s", source, source)
     if source in benchmarks.BENCHMARKS:
         return source, benchmarks.locate(source)
     if source == "sample":
@@ -207,10 +208,10 @@ def _locate(source: str) -> tuple[str, dict[str, Path]]:
         if file.suffix in _COPIES and file.with_suffix("").is_file():
             log.info("%s is not read: it is PyABSA's copy of %s.", file, file.stem)
         elif len(splits) != 1:
-            log.warning("%s is not read: its name does not say one of train, dev or test.", file)
+            log.warning("%s is not read: its name must contain exactly one of train, dev and test.", file)
         elif paths.setdefault(splits[0], file) != file:
             other = paths[splits[0]].name
-            raise UserError(f"{path} has two {splits[0]} files, {other} and {file.name}. Keep one a split.")
+            raise UserError(f"{path} has two {splits[0]} files, {other} and {file.name}. Keep one file per split.")
     if not paths:
         raise UserError(f"{path} has no file with train, dev or test in its name.")
     return path.resolve().name, {split: paths[split] for split in _SPLIT_WORDS if split in paths}

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from absa_ray.data.annotations import Further, with_what_is_marked
 from absa_ray.data.labels import spelling
+from absa_ray.data.problems import Problem, Severity
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.records import MARKS, Aspect, Category, Sentence, Span, gold_labels
 from absa_ray.data.review_status import only_checked, unread_marks
@@ -16,28 +17,15 @@ from absa_ray.data.schema import MAX_TEXT
 from absa_ray.data.spans.cleaning import clean
 from absa_ray.data.spans.resolve import BadRecord, Match, quote, resolve
 
-Severity = Literal["error", "warning", "note"]
-
 PARTLY_LABELLED, UNREAD_MARKS = "partly_labelled", "unread_marks"
 ONLY_CATEGORIES = (
-    "it labels only aspect categories, which name no words of a text. "
-    "`extract` can learn them, pooled with data that marks aspect terms"
+    "the data labels only aspect categories, and marks no aspect terms. "
+    "To learn its categories, pool it with data that marks terms, and train the `extract` model"
 )
+_NO_TERM = "this {} has no aspect term, so only an extractor learns from it"
 
 _AN_ASPECT = set(MARKS)  # its opinions and category are lost with it
 _clean = lru_cache(maxsize=2)(clean)  # of two spellings, for each of their aspects
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    file: str
-    line: int
-    severity: Severity  # an error costs data; after a warning the data is used; a note is routine
-    kind: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.message}"
 
 
 @dataclass
@@ -95,12 +83,15 @@ def collect(
     file = LabelledFile(path)
     texts: dict[object, _Text] = {}
     if unread_marks(rows, columns):
-        message = "its column `checked` has gaps, yet all rows count; --columns checked=checked leaves those out"
-        file.report(1, "warning", UNREAD_MARKS, message)
+        advice = f"pass {columns.option} checked=checked to leave the unchecked rows out"
+        file.report(
+            1, "warning", UNREAD_MARKS, f"the column `checked` has empty cells, but all rows are used; {advice}"
+        )
     rows, spoilt = only_checked(path, rows, columns, need_labels=need_labels)
     for position, row in enumerate(rows):
         if isinstance(row, Remark):
-            file.report(row.line, "note", row.kind, row.message)
+            message = _NO_TERM.format("opinion") if row.kind == "no_target" else f"passed over {row.message}"
+            file.report(row.line, "note", row.kind, message)
             continue
         try:
             if row.error:
@@ -146,18 +137,18 @@ def _add(
 ) -> None:
     own, first, line = row.record["text"], text.sentence.text, row.line
     if not matches:
-        file.report(line, "note", "no_aspects", "a text with no aspects")
+        file.report(line, "note", "no_aspects", "this text has no aspect")
     text.claims += [(own, match.spans[0]) for match in matches if len(match.spans) == 1]
     categories, opinions = further.of_text()
     for at, match in enumerate(matches):
         ordinal = match.asked.ordinal if match.spans and match.asked.start is None else None
         if ordinal is not None and text.ordinals.setdefault(match.spans[0], ordinal) != ordinal:
-            message = f"two ordinals of {quote(match.asked.term or '')} fall on one word; give start and end"
+            message = f"two ordinals of {quote(match.asked.term or '')} select the same word; give its start and end"
             file.report(line, "error", "ambiguous", message)
             text.lost |= _AN_ASPECT
         elif unnamed := further.unnamed(at, match):
-            what = "a category" if unnamed[0] else "an opinion"
-            file.report(line, "note", "no_target", str(match.error) if match.no_target else f"{what}, no term")
+            message = match.error if match.no_target else _NO_TERM.format("category" if unnamed[0] else "opinion")
+            file.report(line, "note", "no_target", str(message))
             categories, opinions = categories + unnamed[0], opinions + unnamed[1]
         elif aspect := _aspect(file, line, own, match, further, need_labels):
             text.aspects.append((_respelt(further.of_aspect(at, aspect), own, first), line))
@@ -187,7 +178,9 @@ def _aspect(
     given, term, label_set = match.asked.label, quote(match.asked.term or ""), further.columns.label_set
     label = None if given is None else further.meanings.get(spelling(given))
     if not label_set.is_scored(label):
-        file.report(line, "note", "conflict_label", f"{term} is labelled conflict: it can be found, but is not judged")
+        file.report(
+            line, "note", "conflict_label", f"{term} is labelled `conflict`, so it is left out of classification"
+        )
         if len(match.spans) == 1 and not match.rivals:
             return Aspect(text[slice(*match.spans[0])], *match.spans[0], label)
     elif match.error:
@@ -196,12 +189,11 @@ def _aspect(
         message = f"{term} occurs {len(match.spans)} times; give its start and end, or its ordinal"
         file.report(line, "error", "ambiguous", message)
     elif given is None and need_labels:
-        file.report(
-            line, "error", "bad_label", f"{term} has no label of its own; --columns label=NAME names the column"
-        )
+        advice = f"add one, or name the label column with {further.columns.option} label=NAME"
+        file.report(line, "error", "bad_label", f"{term} has no label; {advice}")
     elif given is not None and label is None:
         known = f"{', '.join(label_set.names[:-1])} or {label_set.names[-1]}"
-        advice = "--labels VALUE=LABEL,... maps others, and --label-set declares your own"
+        advice = "map it with --labels VALUE=LABEL,..., or declare your own labels with --label-set"
         file.report(line, "error", "bad_label", f"{given!r} is not {known}; {advice}")
     else:
         if match.repair and not match.rivals:
@@ -227,9 +219,9 @@ def _report_repeats(file: LabelledFile, aspects: Sequence[tuple[Aspect, int]]) -
         first, first_line = seen.setdefault((aspect.start, aspect.end), (aspect, line))
         if first is aspect or (first.opinions, first.category) != (aspect.opinions, aspect.category):
             continue
-        term = quote(aspect.term)
+        term, where = quote(aspect.term), "earlier in this record" if line == first_line else f"in line {first_line}"
         if first.label == aspect.label:
-            file.report(line, "warning", "duplicate", f"{term} repeats line {first_line}; both are kept")
+            file.report(line, "warning", "duplicate", f"{term} is a duplicate of an aspect {where}; both are kept")
         else:
-            message = f"{term} is {aspect.label} here and {first.label} in line {first_line}; both are kept"
+            message = f"{term} is {aspect.label} here but {first.label} {where}; both are kept"
             file.report(line, "warning", "conflicting_labels", message)

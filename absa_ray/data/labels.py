@@ -31,14 +31,14 @@ def parse_set(option: str | Sequence[object] | None, ordered: bool) -> LabelSet 
     """Read --label-set. The usual names keep their usual spelling."""
     if option is None:
         if ordered:
-            raise UserError("--ordered goes with --label-set, as in --label-set bad,fair,good --ordered")
+            raise UserError("--ordered needs --label-set, as in --label-set bad,fair,good --ordered")
         return None
     given = [normalised(str(name)).text for name in (option.split(",") if isinstance(option, str) else option)]
     names = tuple(_WORDS.get(spelling(name), name) for name in given)
     if len(names) < 2 or not all(0 < len(name) <= _LONGEST_NAME and name.isprintable() for name in names):
-        raise UserError("--label-set needs two short names or more, as in --label-set negative,positive,mixed")
+        raise UserError("--label-set needs at least two short names, as in --label-set negative,positive,mixed")
     if twice := [key for key, count in Counter(map(spelling, names)).items() if count > 1]:
-        raise UserError(f"--label-set has {twice[0]} twice.")
+        raise UserError(f"--label-set lists {twice[0]!r} twice.")
     return LabelSet(names, ordered)
 
 
@@ -54,10 +54,12 @@ def parse_option(option: str, label_set: LabelSet = USUAL_LABELS) -> dict[str, s
         value, _, name = item.rpartition("=")
         if spelling(name) not in words:
             known = ", ".join(one for one in label_set.names if one != CONFLICT)
-            raise UserError(f"--labels: {name!r} is not one of {known} or {CONFLICT}. --label-set declares your own.")
+            raise UserError(
+                f"--labels: {name!r} is not one of {known} or {CONFLICT}. Declare your own labels with --label-set."
+            )
         key = spelling(value or position)
         if key in meanings:
-            raise UserError(f"--labels gives {key} two meanings.")
+            raise UserError(f"--labels maps the value {key!r} twice.")
         meanings[key] = words[spelling(name)]
     return meanings
 
@@ -78,8 +80,8 @@ def label_table(
     scores = sorted(text for text in found if re.fullmatch(r"[+-]?\d*[.,]\d+(e-\d+)?", text))
     if not given and scores and 2 * sum(map(found.__getitem__, scores)) >= found.total():  # a few are their rows' fault
         raise UserError(
-            f"{source}: the labels are continuous scores, such as {', '.join(scores[:3])}. Cut them into negative, "
-            "neutral and positive first: where the cuts lie is your choice."
+            f"{source}: the labels are continuous scores, such as {', '.join(scores[:3])}. Convert them to negative, "
+            "neutral and positive first, with thresholds of your choice."
         )
     if given or not numbers:
         return words | dict(given)
@@ -88,5 +90,5 @@ def label_table(
     example = "0=negative,1=positive" if numbers <= {"0", "1"} else "0=negative,1=neutral,2=positive"
     raise UserError(
         f"{source}: the numeric labels {', '.join(sorted(numbers, key=int)[:10])} are ambiguous. "
-        f"Say what they mean with --labels, for example --labels {example}, or keep them as grades with --label-set"
+        f"Say what they mean with --labels, for example --labels {example}, or keep them as grades with --label-set."
     )

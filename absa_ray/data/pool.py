@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from absa_ray.config import digest
-from absa_ray.data.dataset import BUILT_IN, Dataset, ReadOptions, SplitConfig, Splits, read_dataset
-from absa_ray.data.labelled import LabelledFile, Problem
+from absa_ray.data.dataset import BUILT_IN, TEST_ONLY, Dataset, ReadOptions, SplitConfig, Splits, read_dataset
+from absa_ray.data.labelled import LabelledFile
+from absa_ray.data.problems import Problem
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
 
@@ -48,7 +49,7 @@ class Pool:
     def split(self, config: SplitConfig) -> Splits:
         own = {part.name: part.split_as_given(config) for part in self.parts if set(part.files) != {"test"}}
         if not own:
-            raise UserError(f"{self.name} has no training split; it serves `absa-ray evaluate` only.")
+            raise UserError(f"{self.name} {TEST_ONLY}")
         test = _joined(own[part.name].test if part.name in own else part.sentences for part in self.parts)
         folds = [
             (_joined(train for train, _ in fold), _joined(dev for _, dev in fold))
@@ -94,7 +95,7 @@ def read_data(sources: str | Sequence[str], options: ReadOptions | None = None) 
     for source, part in zip(sources, parts):
         for key, same in ((part.fingerprint, "content"), (f"/{part.name}", "name")):
             if key in seen:
-                raise UserError(f"{seen[key]} and {source} have the same {same}. Give each once, or rename one.")
+                raise UserError(f"{seen[key]} and {source} have the same {same}. Remove or rename one of them.")
             seen[key] = source
     return Pool(tuple(map(_marked, parts)))
 

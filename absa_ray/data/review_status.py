@@ -41,7 +41,7 @@ def only_checked(
         mark = _mark(row, columns) if isinstance(row, Row) else None
         if isinstance(row, Row) and (row.untouched or mark in _NO):
             left.add(clean(str(row.record.get("text"))[:MAX_TEXT]).text)
-            row = Remark(row.line, UNCHECKED, "a row that nobody has checked is left out")
+            row = Remark(row.line, UNCHECKED, "a row that nobody has checked")
         elif isinstance(row, Row) and mark and mark not in _YES:
             row = replace(row, error=f"{CHECKED} is {mark[:40]!r}; write x, or leave the cell empty")
         elif isinstance(row, Row) and mark and _ours(row) and row.partial and not row.error:

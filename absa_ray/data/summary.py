@@ -1,43 +1,80 @@
-"""The summary behind `absa-ray data check`."""
+"""The summary that `absa-ray data check --json` prints."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from statistics import median
-from typing import Any
+from typing import TypedDict
 
 from absa_ray.data.pool import Data
+from absa_ray.data.problems import Problem
 from absa_ray.data.records import Sentence, gold_labels
 
 
-def _spread(values: Sequence[int]) -> dict[str, float]:
+class Spread(TypedDict):
+    min: int
+    median: float
+    max: int
+
+
+class ExtractionCounts(TypedDict):
+    """Counts of the annotations that only an extractor learns from."""
+
+    texts_without_aspects: int
+    conflict: int  # aspects with that label
+    opinions: int
+    categories: dict[str, int]  # how often each occurs
+    marks_all: dict[str, int]  # for each kind of annotation, the texts that mark it completely
+
+
+class TextCounts(TypedDict):
+    """All keys but `for_finding` count only the texts that have an aspect to classify."""
+
+    sentences: int
+    aspects: int
+    labels: dict[str, int]
+    words: Spread
+    aspects_per_sentence: Spread
+    for_finding: ExtractionCounts
+
+
+class SplitCounts(TextCounts):
+    file: str
+
+
+class DataSummary(TextCounts):
+    data: str
+    fingerprint: str
+    splits: dict[str, SplitCounts]
+    errors: int
+    kinds: dict[str, int]
+    problems: list[Problem]
+
+
+def _spread(values: Sequence[int]) -> Spread:
     values = values or [0]
     return {"min": min(values), "median": median(values), "max": max(values)}
 
 
-def _counts(every: Sequence[Sentence]) -> dict[str, Any]:
-    """The first keys are about the texts that have an aspect to judge. `for_finding` counts the rest of the marks."""
-    aspects = [aspect for sentence in every for aspect in sentence.aspects]
-    further = {
-        "texts_without_aspects": sum(not sentence.aspects for sentence in every),
-        "conflict": sum(not one.label_set.is_scored(aspect.label) for one in every for aspect in one.aspects),
-        "opinions": sum(len(item.opinions) for item in aspects) + sum(len(item.opinions) for item in every),
-        "categories": dict(Counter(name for sentence in every for name in sentence.category_names).most_common()),
-        "marks_all": dict(Counter(kind for sentence in every for kind in sorted(sentence.complete))),
-    }
-    sentences = [sentence for sentence in map(Sentence.for_classification, every) if sentence.aspects]
-    labels = Counter(gold_labels(sentences))
+def _counts(texts: Sequence[Sentence]) -> TextCounts:
+    classified = [text for text in map(Sentence.for_classification, texts) if text.aspects]
+    labels = Counter(gold_labels(classified))
     return {
-        "sentences": len(sentences),
+        "sentences": len(classified),
         "aspects": labels.total(),
-        "labels": {label: labels[label] for one in every[:1] for label in one.label_set.names if labels[label]},
-        "words": _spread([len(sentence.text.split()) for sentence in sentences]),
-        "aspects_per_sentence": _spread([len(sentence.aspects) for sentence in sentences]),
-        "for_finding": further,
+        "labels": {label: labels[label] for text in texts[:1] for label in text.label_set.names if labels[label]},
+        "words": _spread([len(text.text.split()) for text in classified]),
+        "aspects_per_sentence": _spread([len(text.aspects) for text in classified]),
+        "for_finding": {
+            "texts_without_aspects": sum(not text.aspects for text in texts),
+            "conflict": sum(not text.label_set.is_scored(aspect.label) for text in texts for aspect in text.aspects),
+            "opinions": sum(len(text.opinions) + sum(len(one.opinions) for one in text.aspects) for text in texts),
+            "categories": dict(Counter(name for text in texts for name in text.category_names).most_common()),
+            "marks_all": dict(Counter(kind for text in texts for kind in sorted(text.complete))),
+        },
     }
 
 
-def summarise(dataset: Data) -> dict[str, Any]:
+def summarise(dataset: Data) -> DataSummary:
     problems = dataset.problems
     return {
         "data": dataset.name,
@@ -46,5 +83,5 @@ def summarise(dataset: Data) -> dict[str, Any]:
         "splits": {split: {"file": str(file.path), **_counts(file.sentences)} for split, file in dataset.files.items()},
         "errors": sum(problem.severity == "error" for problem in problems),
         "kinds": dict(Counter(problem.kind for problem in problems)),
-        "problems": [asdict(problem) for problem in problems],
+        "problems": problems,
     }

@@ -71,7 +71,7 @@ def install_parser(name: str) -> None:
 def choose_parser(setting: str, sentences: Iterable[Sentence], *, needed: bool = True) -> str:
     """`auto` is none if no tree is needed; else the parser whose trees come with the data, or the default."""
     if setting == NO_PARSER and needed:
-        raise UserError(f"parser={NO_PARSER} gives no trees, and this model reads them. Choose spacy or stanza.")
+        raise UserError(f"parser={NO_PARSER} gives no trees, but this model needs them. Choose spacy or stanza.")
     if setting in ("auto", NO_PARSER) and not needed:
         return NO_PARSER
     if setting != "auto":
@@ -146,7 +146,7 @@ def _joined(parts: Iterable[tuple[int, list[Word]]]) -> list[Word]:
 
 @cache
 def _note_reparsing(parser: str) -> None:
-    log.warning("Trees that come with the data are from another parser; parsing afresh with %s.", parser)
+    log.warning("The data's trees are from another parser, so its texts are parsed again with %s.", parser)
 
 
 def _cut_long_words(words: list[Word]) -> list[Word]:

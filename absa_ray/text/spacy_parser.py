@@ -51,7 +51,7 @@ def word_vectors(model: str) -> Iterator[tuple[str, np.ndarray]]:
     """The model's words with their vectors, commonest first."""
     vocabulary = _load(model, [*_UNUSED, "tok2vec", "parser"]).vocab
     if not len(vocabulary.vectors):
-        raise UserError(f"spaCy's model {model} has no word vectors; en_core_web_md and _lg have.")
+        raise UserError(f"spaCy's model {model} has no word vectors. Use en_core_web_md or en_core_web_lg.")
     for key, row in vocabulary.vectors.key2row.items():
         yield vocabulary.strings[key], vocabulary.vectors.data[row]
 

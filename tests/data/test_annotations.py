@@ -72,7 +72,7 @@ def test_triplets_share_aspects_and_opinions_and_keep_those_about_nothing(read):
     assert found == [("soup", ["hot"]), ("tea", ["hot", "not too dear"])]
     assert [(one.term, one.label) for one in sentence.opinions] == [("Meh", "negative")]
     assert sentence.complete == {WITH_OPINION, OPINIONS}
-    assert [(one.line, "no run of the text's 1 tokens" in one.message) for one in dataset.problems] == [(2, True)]
+    assert [(one.line, "token numbers from 0 to 0" in one.message) for one in dataset.problems] == [(2, True)]
 
 
 def test_a_table_gives_opinions_categories_and_texts_without_aspects(read):

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import logging
 import threading
 from collections import Counter
 from functools import partial
@@ -11,6 +12,7 @@ from absa_ray.data import benchmarks
 from absa_ray.data.dataset import SplitConfig, read_dataset
 from absa_ray.data.records import gold_labels
 from absa_ray.data.splits import hold_out, k_folds
+from absa_ray.data.texts import read_texts
 from absa_ray.errors import UserError
 from tests.tiny import sample
 
@@ -98,6 +100,27 @@ def test_check_names_file_and_line_of_each_problem(tmp_path, cli):
     ]
     status, _, error = cli("train", "--data", tmp_path)
     assert status == 2 and "train.csv:5" in error and "--skip-invalid" in error
+
+
+def test_problems_are_counted_in_sentences(tmp_path, cli, caplog):
+    rows = ["text,aspect,label", "Hot tea,tea,pos", "Odd tea,tea,conflict", *(f"Day {n},," for n in range(1200))]
+    (path := tmp_path / "a.csv").write_text("\n".join(rows))
+    counts = ["1,200 texts have no aspect", "1 aspect labelled `conflict` is left out of classification"]
+    with caplog.at_level(logging.INFO, "absa_ray"):
+        read_dataset(str(path)).require_valid(skip_invalid=False)
+    assert f"a.csv: {'; '.join(counts)}." in caplog.text
+    status, out, _ = cli("data", "check", path)
+    assert status == 0 and "1,197 more notes are not shown" in out
+    assert [line.strip() for line in out.splitlines()[-3:]] == ["The data has no errors. In all:", *counts]
+
+
+@pytest.mark.parametrize("with_aspects", [False, True])
+@pytest.mark.parametrize("columns", ["nonsense", "text=Missing"])
+def test_advice_on_columns_names_the_callers_own_option(tmp_path, columns, with_aspects):
+    (path := tmp_path / "a.csv").write_text("text,aspect\nHot tea,tea")
+    with pytest.raises(UserError, match="--text-columns") as refusal:
+        read_texts(path, columns, with_aspects=with_aspects, option="--text-columns")
+    assert "--columns" not in str(refusal.value)
 
 
 def test_convert_round_trips(tmp_path, cli):

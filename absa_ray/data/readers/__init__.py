@@ -33,11 +33,11 @@ _XML = re.compile(r"<\?xml|<.*<(\w+:)?sentence\b", re.DOTALL | re.IGNORECASE)
 def _reader(path: Path, columns: Columns) -> Reader:
     suffix = format_suffix(path)
     if is_compressed(path) and suffix in (*workbooks.SUFFIXES, ".parquet"):
-        raise UserError(f"{suffix}.gz files are not read. Unpack it.")
+        raise UserError(f"{suffix}.gz files cannot be read. Unpack the file first.")
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
     if suffix in _UNREAD:
-        raise UserError(f"{suffix} files are not read. Unpack it, or save it as xlsx or CSV.")
+        raise UserError(f"{suffix} files cannot be read. Unpack the file, or save it as xlsx or CSV.")
     with open_text(path) as file:
         head = file.read(1 << 18).lstrip()
     if tags.recognise(head) and not delimited.delimited_header(path, replace(columns, raw=False)):
@@ -68,7 +68,7 @@ def faults_of(file: str) -> Iterator[None]:
     except UnicodeDecodeError:
         raise UserError(f"{file}: {NOT_TEXT}") from None
     except (BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{file}: not a whole gzip file ({error}). Download it again.") from None
+        raise UserError(f"{file}: this is not a whole gzip file ({error}). Download it again.") from None
     except UserError as error:
         raise UserError(f"{file}: {error}") from None
 

@@ -80,7 +80,7 @@ def _with_joined_text(cells: Mapping[str, Any], columns: Columns) -> tuple[Mappi
 
 def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str, str]) -> Row:
     if "text" not in roles:
-        raise UserError(f"no text among the keys {', '.join(cells)}; name it with --columns text=KEY")
+        raise UserError(f"there is no text among the keys {', '.join(cells)}; name it with {columns.option} text=KEY")
     text = cells.get(roles["text"])
     if columns.raw and "aspects" in roles and not roles.keys() & {"term", "start"} and cells[roles["aspects"]] is None:
         cells = {name: cell for name, cell in cells.items() if name != roles["aspects"]}  # null is as good as absent
@@ -118,7 +118,7 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
     elif columns.raw:
         roles = {role: name for role, name in roles.items() if role not in ASPECT_FIELDS}
     else:
-        raise UserError(f"no aspects among the keys {', '.join(cells)}; name them with --columns term=KEY")
+        raise UserError(f"there is no aspect among the keys {', '.join(cells)}; name it with {columns.option} term=KEY")
     extra = {name: value for name, value in cells.items() if name not in roles.values()}
     partial = "aspects" in record and "aspects" not in roles
     texts, terms = (roles["text"],), roles.get("term")

@@ -106,7 +106,9 @@ def _task(task: Cells, columns: Columns) -> tuple[Cells, Columns]:
     if "text" not in columns.candidates(data):
         texts = [key for key, value in data.items() if isinstance(value, str)]
         if len(texts := text_columns({key: [] for key in texts}, by_content=False) or texts) != 1:
-            raise UserError(f"no text among the task's keys {', '.join(data)}; name it with --columns text=KEY")
+            raise UserError(
+                f"there is no text among the keys {', '.join(data)}; name it with {columns.option} text=KEY"
+            )
         data["text"] = data.pop(texts[0])
     for annotation in _accepted(task):
         values = _objects([result.get("value") for result in _objects(annotation.get("result"))])
@@ -122,7 +124,7 @@ def _task(task: Cells, columns: Columns) -> tuple[Cells, Columns]:
 
 def _with_aspects(cells: Cells, columns: Columns, aspects: list[Any]) -> tuple[Cells, Columns]:
     given = {role: name for role, name in columns.given.items() if role in ("text", "id")}
-    return {**cells, "aspects": aspects}, Columns(given)
+    return {**cells, "aspects": aspects}, Columns(given, option=columns.option)
 
 
 def _has_aspects(cells: Cells, columns: Columns) -> bool:

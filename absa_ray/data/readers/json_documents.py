@@ -97,6 +97,7 @@ def _path_to_records(value: dict[str, Any], columns: Columns) -> tuple[str, ...]
         with_text = [path for path, sample in samples.items() if text_columns(sample, by_content=False)]
         with_text = with_text or [path for path, sample in samples.items() if text_columns(sample, by_content=True)]
     if len(with_text) > 1:
-        raise UserError(f"{' and '.join('.'.join(path) for path in with_text)} each list records. Keep one a file.")
+        keys = " and ".join(".".join(path) for path in with_text)
+        raise UserError(f"the keys {keys} each list records. Put each list in a file of its own.")
     outermost: list[tuple[str, ...]] = [path for path in lists if len(path) == 1] or list(lists)
     return with_text[0] if with_text else outermost[0] if len(outermost) == 1 else ()

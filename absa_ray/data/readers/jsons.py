@@ -18,7 +18,7 @@ from absa_ray.data.readers.text_files import format_suffix, open_text
 from absa_ray.data.schema import MAX_NESTING, nesting_exceeded
 from absa_ray.errors import UserError
 
-_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+_TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_NESTING} levels"
 _PARSED = {"token", "head", "deprel"}
 
 _DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
@@ -31,9 +31,9 @@ def _decode(text: str) -> Any:
         raise UserError(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, " if "\n" in text else ""
-        raise UserError(f"not valid JSON at {where}column {error.colno}: {error.msg}") from None
+        raise UserError(f"this is not valid JSON at {where}column {error.colno}: {error.msg}") from None
     except (ValueError, UserError) as error:
-        raise UserError(f"not valid JSON: {error}") from None
+        raise UserError(f"this is not valid JSON: {error}") from None
     if nesting_exceeded(value):
         raise UserError(_TOO_DEEP)
     return value
@@ -96,7 +96,7 @@ def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
         try:
             return _parsed_row(line, value)
         except (TypeError, KeyError, IndexError, AttributeError):
-            return Row(line, error="a parsed record needs lists token, head, deprel and aspects (term, from, to)")
+            return Row(line, error="a parsed record needs the lists token, head, deprel and aspects (term, from, to)")
     return row_from_cells(line, value, columns)
 
 

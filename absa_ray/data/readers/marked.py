@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from absa_ray.data.problems import counted
 from absa_ray.data.readers.rows import Columns, Row
 from absa_ray.data.readers.text_files import open_text
 
@@ -70,7 +71,7 @@ def read_inline(path: Path, columns: Columns) -> Iterator[Row]:
         if marks != [OPEN, CLOSE] * (len(pieces) // 2):
             error = f"each {OPEN} needs its {CLOSE}"
         elif labels and len(labels) != len(aspects):
-            error = f"{len(aspects)} marked aspects but {len(labels)} labels"
+            error = f"the line has {counted(len(aspects), 'marked aspect')} but {counted(len(labels), 'label')}"
         for aspect, label in zip(aspects, labels):
             aspect["label"] = label
         yield Row(line, {"text": "".join(pieces), "aspects": aspects}, error=error, partial=True)

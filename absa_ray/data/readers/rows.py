@@ -102,12 +102,13 @@ class Columns:
     given: Mapping[str, str] = field(default_factory=dict)
     raw: bool = False  # whether a text may come without aspects, to have them found
     label_set: LabelSet = USUAL_LABELS
+    option: str = "--columns"  # the option or setting with which the user names columns, for messages
 
     @classmethod
-    def parse(cls, option: str | None) -> "Columns":
+    def parse(cls, value: str | None, option: str = "--columns") -> "Columns":
         given: dict[str, str] = {}
         items: list[str] = []
-        for part in option.split(",") if option else ():  # a comma that no FIELD= follows is in a column's name
+        for part in value.split(",") if value else ():  # a comma that no FIELD= follows is in a column's name
             opens = not items or ("=" in part and _role(part.partition("=")[0]))
             items.append(part if opens else f"{items.pop()},{part}")
         for item in items:
@@ -115,13 +116,13 @@ class Columns:
             column = re.sub(r'^"([^"]*)"$', r"\1", column)
             if not equals or (role := _role(name)) is None:
                 raise UserError(
-                    f"--columns: cannot read {item!r}. Write FIELD=COLUMN, as in text=Body,term=Topic; "
+                    f"{option}: cannot read {item!r}. Write FIELD=COLUMN, as in text=Body,term=Topic; "
                     f"the fields are text, id, {', '.join(ASPECT_FIELDS)}, category, opinion, checked."
                 )
             if given.get(role, column) != column:
-                log.warning("--columns names the %s twice; only %r counts.", role, column)
+                log.warning("%s names the %s twice; only %r is used.", option, role, column)
             given[role] = column
-        return cls(given)
+        return cls(given, option=option)
 
     def text_parts(self, keys: Iterable[str], *, all_of_them: bool = True) -> list[str]:
         """The keys that `text=` names, several with + between them. A name may have a + of its own."""
@@ -183,12 +184,12 @@ class Columns:
             if len(names) > 1:
                 raise UserError(
                     f"{' and '.join(map(repr, names))} could each be the {role}. "
-                    f"Rename one, or choose with --columns {role}={names[0]}"
+                    f"Rename one, or choose with {self.option} {role}={names[0]}"
                 )
         return {role: names[0] for role, names in found.items()}
 
 
-def only_texts(option: str | None) -> Columns:
+def only_texts(value: str | None, option: str = "--columns") -> Columns:
     """For a file whose aspects, if it has any, are not wanted."""
     unread = dict.fromkeys(("term", "aspects", "start", "end", "tree"), "")
-    return Columns(unread | dict(Columns.parse(option).given), raw=True)
+    return Columns(unread | dict(Columns.parse(value, option).given), raw=True, option=option)

@@ -51,7 +51,7 @@ class _Sentences(ContentHandler):
         elif self.row:
             self.row.extra.setdefault("categories", []).append(category | {"label": values.get("polarity")})
         if not self.row or (tag == "opinion" and not named):
-            self.found.append(Remark(line, "no_target", "an opinion about no words of a sentence"))
+            self.found.append(Remark(line, "no_target", "an opinion without an aspect term"))
 
     def characters(self, content: str) -> None:
         if "text" in self.open:
@@ -84,6 +84,6 @@ def read_xml(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     except DefusedXmlException:
         raise UserError("XML entities and external references are refused; remove the DOCTYPE") from None
     except SAXParseException as error:
-        raise UserError(f"not valid XML at line {error.getLineNumber()}: {error.getMessage()}") from None
+        raise UserError(f"this is not valid XML at line {error.getLineNumber()}: {error.getMessage()}") from None
     except (LookupError, ValueError) as error:
-        raise UserError(f"its declared encoding cannot be read ({error}); save it as UTF-8") from None
+        raise UserError(f"the declared encoding cannot be read ({error}); save the file as UTF-8") from None

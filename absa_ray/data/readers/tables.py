@@ -29,16 +29,17 @@ def top_rows(rows: Iterable[Cells]) -> list[Names]:
 def no_header(rows: Sequence[Names], columns: Columns) -> UserError:
     """It quotes every cell of the row that looks most like a header, since any may be the one to name."""
     widest = max(rows, key=lambda names: sum(map(bool, names)), default=[])
-    shown = ", ".join(name if len(name) <= _LONGEST_NAME else f"{name[:60]}..." for name in widest if name)
-    given = f"; --columns names {columns.given['text']!r}" if "text" in columns.given else ""
+    shown = ", ".join(repr(name if len(name) <= _LONGEST_NAME else f"{name[:60]}...") for name in widest if name)
+    given = f" ({columns.option} names {columns.given['text']!r})" if "text" in columns.given else ""
     if columns.raw:
         return UserError(
-            f"no header with a text column{given}; the columns seem to be {shown}. Name it text or review, or pass "
-            "--columns text=COLUMN, or text=ONE+OTHER for several. A .txt file, a review a line, needs no header"
+            f"there is no header with a text column{given}. The columns seem to be {shown}. Name the text column "
+            f"`text` or `review`, or pass {columns.option} text=COLUMN, or text=ONE+OTHER to join several. "
+            "A .txt file with one review per line needs no header."
         )
     return UserError(
-        f"no header with a text column and an aspect column{given}; the columns seem to be {shown}. "
-        "Name them text and aspect, or pass --columns text=COLUMN,term=COLUMN,label=COLUMN"
+        f"there is no header with a text column and an aspect column{given}. The columns seem to be {shown}. "
+        f"Name them `text` and `aspect`, or pass {columns.option} text=COLUMN,term=COLUMN,label=COLUMN"
     )
 
 
@@ -48,7 +49,7 @@ def _roles(header: Sequence[str], columns: Columns) -> dict[str, str]:
         # Where a cell lists aspects, the key may be one of theirs.
         elsewhere = role in FURTHER and ("aspects" in roles or columns.further(role, header))
         if column and role not in roles and not elsewhere:
-            raise UserError(f"--columns names {column!r}, but the columns are {', '.join(header)}")
+            raise UserError(f"{columns.option} names {column!r}, but the columns are {', '.join(header)}")
     return roles
 
 
@@ -77,7 +78,7 @@ def read_table(rows: Callable[[], Iterable[Cells]], header: Header, columns: Col
             yield Row(line, error=cells, sheet_row=number)
         elif shown == names:
             if position > header.at:
-                yield Remark(line, "passed_over", "the header again")
+                yield Remark(line, "passed_over", "a repeat of the header")
         elif position <= header.at + header.sub_headers:
             yield Remark(line, "passed_over", "a row that describes the survey's questions")
         else:
@@ -85,8 +86,8 @@ def read_table(rows: Callable[[], Iterable[Cells]], header: Header, columns: Col
             named = {key: cell for key, name, cell in zip(keys, names, padded) if name or cell not in (None, "")}
             row = replace(row_from_cells(line, named, columns, roles), sheet_row=number)
             if any(shown[len(names) :]):
-                error = f"{len(cells)} cells under a header of {len(names)}; quote cells that hold the separator"
-                row = replace(row, error=error)
+                error = f"the row has {len(cells):,} cells, but the header has {len(names):,}"
+                row = replace(row, error=f"{error}; put quotes around cells that hold the separator")
             yield row
 
 
@@ -111,7 +112,7 @@ def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         for number, cells in enumerate(records(), 1):
             yield row_from_cells(number, cells, columns, roles)
     except pyarrow.ArrowException as error:
-        raise UserError(f"not a Parquet file that can be read ({error})") from None
+        raise UserError(f"this is not a Parquet file that can be read ({error}).") from None
 
 
 def read_frame(frame: Any, raw: bool) -> Iterator[Row]:
@@ -125,7 +126,7 @@ def read_frame(frame: Any, raw: bool) -> Iterator[Row]:
     sample = sample_of(records(frame.head(SAMPLE_ROWS)))
     if not _has_needed_columns(header, sample, columns) or len(set(header)) < len(header):
         needed = "the column text" if raw else "the columns text and aspect"
-        raise UserError(f"A DataFrame needs {needed}, and no name twice. It has {', '.join(header)}.")
+        raise UserError(f"A DataFrame needs {needed}, and no column name twice. This one has {', '.join(header)}.")
     columns = with_text_column(columns, sample)
     roles = columns.assign(header)
     for number, cells in enumerate(records(frame), 1):

@@ -70,31 +70,32 @@ def with_text_column(columns: Columns, sample: Sample) -> Columns:
     """With the text's column given, unless each row is to find it under its usual name."""
     if "text" in columns.given:
         if sample and not columns.text_parts(sample):
-            raise UserError(f"--columns names {columns.given['text']!r}, but the columns are {', '.join(sample)}")
+            name = columns.given["text"]
+            raise UserError(f"{columns.option} names {name!r}, but the columns are {', '.join(sample)}")
         return columns
     found, usual = text_columns(sample, by_content=columns.raw), columns.candidates(sample).get("text", [])
     if usual and (found == usual or not columns.raw):
         return columns
     if len(found) > 1:
         raise UserError(
-            f"{' and '.join(map(repr, found))} could each be the text. Choose with --columns "
+            f"{' and '.join(map(repr, found))} could each be the text. Choose with {columns.option} "
             f"{shlex.quote(f'text={found[0]}')}, or read them all with {shlex.quote('text=' + '+'.join(found))}"
         )
     if usual and not found:
         raise UserError(
-            f"the column {usual[0]!r} holds no reviews, but cells such as {sample[usual[0]][0]!r}. "
-            f"Name the text with --columns text=COLUMN; the columns are {', '.join(sample)}"
+            f"the column {usual[0]!r} holds no reviews, only values such as {sample[usual[0]][0]!r}. "
+            f"Name the text with {columns.option} text=COLUMN; the columns are {', '.join(sample)}"
         )
     return replace(columns, given={**columns.given, "text": found[0]}) if found else columns
 
 
-def what_is_read(row: Row) -> list[str]:
+def what_is_read(row: Row, option: str = "--columns") -> list[str]:
     """Sentences for the user: where the text is from, and which parts of a review are beside it."""
     if not (read := row.text_columns):
         return []
     lines = [f"The text is read from the column{'s' * (len(read) > 1)} {' and '.join(map(repr, read))}."]
     others = [name for name in flattened(row.extra) if name not in read]
     if unread := [name for name in others if plain_name(short_path(name)) in (*_TITLES, *_PARTS)]:
-        option = shlex.quote("text=" + "+".join([*unread, *read]))
-        lines.append(f"Not read: {' and '.join(map(repr, unread))}. To read that too, pass --columns {option}")
+        value = shlex.quote("text=" + "+".join([*unread, *read]))
+        lines.append(f"To read {' and '.join(map(repr, unread))} as part of the text, pass {option} {value}")
     return lines

@@ -11,7 +11,7 @@ from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)
 
-NOT_TEXT = 'it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 (in Excel, "CSV UTF-8").'
+NOT_TEXT = 'the file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 (in Excel, "CSV UTF-8").'
 _ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _SAMPLE = 1 << 20  # bytes
 

@@ -38,7 +38,7 @@ def _row(line: int, tokens: Sequence[str], triplets: Any, extra: dict[str, Any])
             raise UserError(_SHAPE)
         first, last = places[0], places[-1]
         if not 0 <= first <= last < len(tokens) or places[1:-1] not in ([], list(range(first + 1, last))):
-            raise UserError(f"{places} is no run of the text's {len(tokens)} tokens, counted from 0")
+            raise UserError(f"{places} must be consecutive token numbers from 0 to {len(tokens) - 1:,}")
         start, end = starts[first], starts[last + 1] - 1
         return {"term": text[start:end], "start": start, "end": end}
 

@@ -22,7 +22,7 @@ def open_workbook(file: BinaryIO) -> Any:
     try:
         return openpyxl.load_workbook(file, read_only=True, data_only=True)
     except Exception as error:  # zip, XML and openpyxl's own errors share no base class
-        raise UserError(f"not an xlsx workbook that can be opened ({error})") from None
+        raise UserError(f"this is not an xlsx workbook that can be opened ({error}).") from None
 
 
 def last_row(sheet: Any) -> int | None:
@@ -62,10 +62,10 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Row | Remark]:
         best = min(_precedence(header) for _, header in found)
         if len(found := [one for one in found if _precedence(one[1]) == best]) > 1:
             names = ", ".join(repr(sheet.title) for sheet, _ in found)
-            raise UserError(f"the sheets {names} all hold records. Keep one sheet a file.")
+            raise UserError(f"the sheets {names} all hold records. Put each in a file of its own.")
         [(table, header)] = found
         for sheet in sheets:
             if sheet is not table:
-                yield Remark(1, "passed_over", f"sheet {sheet.title!r}; the records are read from {table.title!r}")
+                yield Remark(1, "passed_over", f"the sheet {sheet.title!r}; the records are read from {table.title!r}")
         last = last_row(table)
         yield from read_table(lambda: sheet_cells(table, last), header, columns)

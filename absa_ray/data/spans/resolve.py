@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from absa_ray.data.problems import counted
 from absa_ray.data.records import ROOT, Span, Tree
 from absa_ray.data.schema import MAX_ASPECTS, MAX_OCCURRENCES, MAX_TERM, MAX_TEXT, NO_TARGET, AspectInput, RecordInput
 from absa_ray.data.spans.cleaning import clean
@@ -65,13 +66,13 @@ def resolve(values: Any) -> Resolved:
         matches.append(match := known[key] if known[key].asked is asked else replace(known[key], asked=asked))
         found += len(match.spans)
         if found > MAX_ASPECTS:
-            raise BadRecord(f"the terms occur more often than the limit of {MAX_ASPECTS:,} aspects a text")
+            raise BadRecord(f"the terms occur more often than the limit of {MAX_ASPECTS:,} aspects per text")
         if finder.found > MAX_OCCURRENCES:
-            raise BadRecord(f"the terms occur, inside words too, more often than the limit of {MAX_OCCURRENCES:,}")
+            raise BadRecord(f"the terms occur more than {MAX_OCCURRENCES:,} times, counting those inside words")
         if len(match.spans) > 1 and asked.model_extra:
             repeated += len(str(asked.model_extra)) * (len(match.spans) - 1)
             if repeated > MAX_TEXT:
-                raise BadRecord(f"an aspect's other keys, repeated for each occurrence, pass {MAX_TEXT:,} characters")
+                raise BadRecord(f"an aspect's other keys, repeated for each occurrence, exceed {MAX_TEXT:,} characters")
     return Resolved(record, tree, tuple(matches))
 
 
@@ -96,7 +97,7 @@ def quote(term: str) -> str:
 def _match(finder: TermMatcher, asked: AspectInput) -> Match:
     term = clean(asked.term or "").text
     if term in NO_TARGET and (asked.start == asked.end == 0 or not finder.search(term, any_case=False).whole):
-        return Match(asked, error=f"{quote(term)} stands for an opinion about no words of the text", no_target=True)
+        return Match(asked, error=f"{quote(term)} stands for an opinion without an aspect term", no_target=True)
     if asked.start is not None:
         return _by_offsets(finder, asked, term, asked.start)
     if asked.end is not None:
@@ -112,7 +113,7 @@ def _match(finder: TermMatcher, asked: AspectInput) -> Match:
     rivals = finder.search(term, any_case=True).whole
     if len(rivals) > len(spans) and not any(map(str.isupper, term[1:])):  # "IT" is not spelt so by accident
         other = next(rival for rival, own in zip_longest(rivals, spans) if rival != own)
-        repair = f"{quote(term)} is ambiguous: it also occurs in another case, at {other[0]}"
+        repair = f"{quote(term)} is ambiguous: it also occurs in another case, at offset {other[0]}"
         return Match(asked, tuple(spans), repair, rivals=rivals)
     return Match(asked, tuple(spans))
 
@@ -128,39 +129,43 @@ def _by_offsets(finder: TermMatcher, asked: AspectInput, term: str, start: int) 
     offsets = f"offsets {start}-{end}"
     if fits:
         spaced = not term and (finder.text[start].isspace() or finder.text[end - 1].isspace())
-        return Match(asked, (span,), f"{offsets} start or end in a space, and give {quote(there)}" if spaced else None)
+        return Match(
+            asked, (span,), f"{offsets} start or end in a space, and select {quote(there)}" if spaced else None
+        )
     for unit, first, last in finder.recounted(start, asked.end):
         words, other, fits = read(first, last)
         if fits and (term or other == (first, last)):
-            return Match(asked, (other,), f"{offsets} are read as {unit}, and give {quote(words)} at {other[0]}")
+            return Match(
+                asked, (other,), f"{offsets} are read as {unit}, and select {quote(words)} at offset {other[0]}"
+            )
     if there and not term:
-        return Match(asked, (span,), f"{offsets} cut a word, and give {quote(there)}; kept")
+        return Match(asked, (span,), f"{offsets} cut a word, and select {quote(there)}; they are kept")
     if there and len(there) <= MAX_TERM and there.casefold() == term.casefold():
-        return Match(asked, (span,), f"{offsets} give {quote(term)} in another case; kept")
+        return Match(asked, (span,), f"{offsets} select {quote(term)} in another case; they are kept")
 
-    missed = f"{offsets} give {quote(there)}, not {quote(term)}"
+    missed = f"{offsets} select {quote(there)}, not {quote(term)}"
     if term and (
         spans := finder.search(term, any_case=True).whole or finder.best(term) or finder.spaced_otherwise(term)
     ):
         after = bisect_left(spans, (start, 0))
         nearest = min(spans[max(after - 1, 0) : after + 1], key=lambda span: abs(span[0] - start))
         inside = f"; it {INSIDE_A_WORD}" if finder.cuts_a_word(nearest) else ""
-        return Match(asked, (nearest,), f"{missed}; moved to {nearest[0]}-{nearest[1]}{inside}")
+        return Match(asked, (nearest,), f"{missed}; they are moved to {nearest[0]}-{nearest[1]}{inside}")
     if there and SequenceMatcher(None, there[:100].casefold(), term[:100].casefold()).ratio() >= _MISSPELT:
-        return Match(asked, (span,), f"{missed}, which is taken for a misspelling; offsets kept")
+        return Match(asked, (span,), f"{missed}, which is taken for a misspelling; the offsets are kept")
     if there:
-        return Match(asked, error=f"{missed}, which is not in the text; mend the term or the offsets")
+        return Match(asked, error=f"{missed}, which is not in the text; fix the term or the offsets")
     absent = f", and {quote(term)} is not in it" if term else ""
     return Match(asked, error=f"{offsets} select no word of the text{absent}")
 
 
 def _by_ordinal(finder: TermMatcher, asked: AspectInput, term: str, ordinal: int) -> Match:
     """SetFit counts occurrences inside words too; people count whole words. Where both fit, SetFit's wins."""
-    setfit, counted = finder.search(term, any_case=False).anywhere[ordinal : ordinal + 1], finder.best(term)
-    chosen = setfit if setfit and not finder.cuts_a_word(setfit[0]) else counted[ordinal : ordinal + 1] or setfit
+    setfit, occurrences = finder.search(term, any_case=False).anywhere[ordinal : ordinal + 1], finder.best(term)
+    chosen = setfit if setfit and not finder.cuts_a_word(setfit[0]) else occurrences[ordinal : ordinal + 1] or setfit
     if not chosen:
-        past = f"is past the {len(counted)} of {quote(term)} in the text"
-        return Match(asked, error=f"ordinal {ordinal} (counted from 0, in the term's own case) {past}")
+        count = f"{quote(term)} occurs {counted(len(occurrences), 'time')}"
+        return Match(asked, error=f"ordinal {ordinal} (counted from 0, in the term's own case) is too high: {count}")
     taken = f"ordinal {ordinal} is taken as {chosen[0][0]}-{chosen[0][1]}"
     if finder.cuts_a_word(chosen[0]):
         return Match(asked, tuple(chosen), f"{taken}, where {quote(term)} {INSIDE_A_WORD}")
