@@ -53,7 +53,7 @@ def test_a_workbook_trains_as_it_comes_back_with_its_checked_rows_alone(cli, ext
     book.save(out)
     data, wanted = read_dataset(str(out)), found(extract_run)
     assert marks(data.sentences) == wanted and len(wanted[NEW[0]]) == len(wanted[NEW[1]]) == 2
-    assert {problem.message for problem in data.problems} == {"a text with no aspects"}
+    assert {problem.message for problem in data.problems} == {"this text has no aspect"}
 
     of = {text: [row for row in rows if row["text"].value == text] for text in NEW}
     of[NEW[0]][0]["term"].value = None

@@ -92,7 +92,7 @@ def test_two_texts_are_refused_with_the_option_that_joins_them():
 
 
 def test_a_title_that_is_not_read_is_said_to_be():
-    assert "Not read: 'title'. To read that too, pass --columns text=title+review" in read("title-body.csv").source
+    assert "To read 'title' as part of the text, pass --columns text=title+review" in read("title-body.csv").source
     joined = counted(read("title-body.csv", "text=title+review"))
     assert joined == ["Terrible battery", "Awful sound", "Nice\n\nThe case is great."]
 
