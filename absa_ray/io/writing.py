@@ -50,7 +50,7 @@ def _locked(path: Path, target: Path, *, wait: bool) -> Iterator[None]:
     lock = FileLock(_lock_of(path))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0.2)  # where a lock is a marker file, the first attempt only removes a dead holder's
+        lock.acquire(timeout=0.2)  # without system locks, the first attempt may only remove a dead holder's file
     except Timeout:
         if not wait:
             raise UserError(f"Another command is writing {target}. Wait for it, or choose another --out.") from None

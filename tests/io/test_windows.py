@@ -10,7 +10,7 @@ sys.modules["fcntl"] = None
 import psutil
 
 def refuse_to_move_an_open_file(event, arguments):
-    if event in ("os.remove", "os.rename") and not str(arguments[0]).endswith(".lock"):  # locks are filelock's affair
+    if event in ("os.remove", "os.rename") and ".lock" not in str(arguments[0]):  # filelock knows Windows itself
         if os.path.abspath(arguments[0]) in [file.path for file in psutil.Process().open_files()]:
             raise PermissionError(f"{arguments[0]} is in use")
 
