@@ -12,10 +12,13 @@ from absa_ray.errors import UserError, describe
 
 
 class Settings(BaseModel):
+    """An immutable record that refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
     def parse(cls, values: Any, source: str) -> Self:
+        """Validate `values`, or raise a UserError whose message starts with `source`."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -37,7 +40,7 @@ def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 
 
 def lookup(values: Mapping[str, Any], key: str) -> Any:
-    """The value at a dotted key, or None."""
+    """Return the value at a dotted key, or None."""
     found: Any = values
     for part in key.split("."):
         found = found.get(part) if isinstance(found, Mapping) else None
@@ -45,5 +48,5 @@ def lookup(values: Mapping[str, Any], key: str) -> Any:
 
 
 def digest(value: Any) -> str:
-    """A short stable hash of anything that JSON can hold."""
+    """Return a short, stable hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -1,10 +1,11 @@
-"""The one exception that stands for a user's mistake."""
+"""The one exception that stands for a user's mistake, and how validation errors are worded in it."""
 
 import re
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol, runtime_checkable
 
-# Pydantic puts the branch of a union that it tried among a field's names.
+# In an error's location, pydantic lists the branch of a union that it tried as if it were a field.
 _BRANCH = re.compile(r"(constrained-)?(str|int|float|bool)|[\w-]*\[.*\]")
 _SURROGATE = "holds half of a character (a lone surrogate)"
 _IN_OUR_WORDS = dict.fromkeys(("model_type", "model_attributes_type", "dict_type"), "Input should be keys with values")
@@ -12,7 +13,10 @@ _IN_OUR_WORDS |= dict.fromkeys(("list_type", "tuple_type"), "Input should be a l
 _IN_OUR_WORDS |= {"extra_forbidden": "unknown key", "string_unicode": _SURROGATE}
 
 
+@runtime_checkable
 class Invalid(Protocol):
+    """A validation error of pydantic or FastAPI."""
+
     def errors(self) -> Sequence[Any]: ...
 
 
@@ -27,13 +31,24 @@ def _message(item: Any) -> str:
 
 
 def describe(error: Invalid) -> str:
-    """Pydantic's findings on one line, each led by the dotted name of its field."""
-    findings: dict[str, dict[str, None]] = {}
+    """Put the first few of pydantic's complaints on one line, each led by the dotted name of its field."""
+    complaints: dict[str, dict[str, None]] = {}
     for item in error.errors()[:20]:
-        own = item["loc"][-1:] if item["type"] == "extra_forbidden" else ()  # whatever a user's key is called
+        own = item["loc"][-1:] if item["type"] == "extra_forbidden" else ()  # a user's key may be called `str`
         path = [part for part in item["loc"][: len(item["loc"]) - len(own)] if not _BRANCH.fullmatch(str(part))]
-        findings.setdefault(".".join(map(str, [*path, *own])), {})[_message(item)] = None
-    for where, messages in findings.items():
-        findings[where] = {_SURROGATE: None} if _SURROGATE in messages else messages
-    lines = [(f"{where}: " if where else "") + " or ".join(messages) for where, messages in findings.items()]
+        complaints.setdefault(".".join(map(str, [*path, *own])), {})[_message(item)] = None
+    for where, messages in complaints.items():
+        complaints[where] = {_SURROGATE: None} if _SURROGATE in messages else messages
+    lines = [(f"{where}: " if where else "") + " or ".join(messages) for where, messages in complaints.items()]
     return "; ".join(lines[:5]).replace(" or Input should be ", " or ")
+
+
+@contextmanager
+def reading_stored(file: str) -> Iterator[None]:
+    """Turn an error in making sense of a stored file's content into a UserError that calls `file` damaged."""
+    try:
+        yield
+    except KeyError as error:
+        raise UserError(f"{file} is damaged: it lacks the key {error}") from None
+    except (AttributeError, TypeError, ValueError) as error:
+        raise UserError(f"{file} is damaged: {describe(error) if isinstance(error, Invalid) else error}") from None

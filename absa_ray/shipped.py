@@ -1,4 +1,4 @@
-"""The experiments that come with the package. It imports nothing heavy, since --help lists them."""
+"""The experiments that come with the package. This module imports nothing heavy, because --help lists them."""
 
 from pathlib import Path
 

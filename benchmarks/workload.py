@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from absa_ray.bundle.files import DataInfo, Manifest, ParserInfo, save_bundle
+from absa_ray.bundle.files import save_bundle
+from absa_ray.bundle.manifest import DataInfo, Manifest, ParserInfo
 from absa_ray.data.dataset import Dataset, SplitConfig
 from absa_ray.data.records import LABELS, Sentence
 from absa_ray.experiments.config.definition import load_experiment
@@ -56,6 +57,7 @@ class Workload:
             manifest = Manifest(
                 config=load_experiment(experiment).config().model_copy(update={"model": model.config}),
                 labels=LABELS,
+                declared_labels=LABELS,
                 temperature=1,
                 parser=ParserInfo(name=DEFAULT_PARSER, version=tree.version if tree else None),
                 data=DataInfo(name=self.dataset.name, fingerprint=self.dataset.fingerprint),

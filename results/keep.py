@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from absa_ray.evaluation.metrics import EXTRACTION_METRICS, majority_of
+from absa_ray.evaluation.metrics import EXTRACTION_METRICS
 from absa_ray.evaluation.significance import Difference
 from absa_ray.experiments.store.folder import FULL, ExperimentFolder
 from absa_ray.io.storage import open_folder
@@ -27,7 +27,7 @@ def score_cells(scores: dict[str, Any]) -> dict[str, float | None]:
     return (
         {name: _percent(scores.get(name)) for name in ("accuracy", "macro_f1", "robustness")}
         | {metric.key: _percent(metric.read(scores)) for metric in EXTRACTION_METRICS if "extraction" in scores}
-        | {f"majority_{name}": _percent(majority_of(scores)[name]) for name in ("accuracy", "macro_f1")}
+        | {f"majority_{name}": _percent(scores["majority"][name]) for name in ("accuracy", "macro_f1")}
     )
 
 

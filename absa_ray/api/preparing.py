@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from absa_ray.api.arguments import Location, ModelArgument, ReadArguments, as_flag, log_progress, source_section
-from absa_ray.bundle.files import find_bundle, read_manifest
+from absa_ray.bundle.files import find_bundle
+from absa_ray.bundle.manifest import read_manifest
 from absa_ray.data.dataset import ReadOptions
 from absa_ray.data.labels import parse_set
 from absa_ray.data.pool import Data, read_data

@@ -12,7 +12,7 @@ from absa_ray.api.arguments import (
     data_locations,
     log_progress,
 )
-from absa_ray.bundle.files import Manifest, read_manifest
+from absa_ray.bundle.manifest import Manifest, read_manifest
 from absa_ray.cluster.backend import PredictionBackend, placement
 from absa_ray.data.dataset import ReadOptions
 from absa_ray.data.labels import parse_set

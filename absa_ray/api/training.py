@@ -16,7 +16,8 @@ from absa_ray.api.arguments import (
     source_section,
 )
 from absa_ray.api.preparing import RunArguments, prepare
-from absa_ray.bundle.files import find_bundle, read_manifest
+from absa_ray.bundle.files import find_bundle
+from absa_ray.bundle.manifest import read_manifest
 from absa_ray.cluster.backend import placement
 from absa_ray.errors import UserError
 from absa_ray.experiments.store.folder import ExperimentFolder

@@ -1,1 +1,1 @@
-"""The saved model: its manifest, files, model card, calibration, ensembles and exports."""
+"""The saved model: its manifest, files, model card, migrations, ensembles and exports."""

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from absa_ray.bundle.manifest import Manifest
 from absa_ray.data.benchmarks import BENCHMARKS, credit
 from absa_ray.io.storage import Folder
-
-if TYPE_CHECKING:
-    from absa_ray.bundle.files import Manifest
 
 CARD = "model-card.md"
 _FOUND = {"span_f1": "Span F1", "labelled_f1": "Labelled F1", "triplet_f1": "Triplet F1", "category_f1": "Category F1"}
@@ -33,7 +31,7 @@ def _scores(split: str, scores: dict[str, Any]) -> Iterator[str]:
         found = part.get("extraction", {})
         shares = {title: found.get(key) for key, title in _FOUND.items()}
         shares |= {"Accuracy": part.get("accuracy"), "Macro-F1": part.get("macro_f1")}
-        shares["Majority label's accuracy"] = (part.get("majority") or {}).get("accuracy")
+        shares["Majority label's accuracy"] = part["majority"]["accuracy"]
         cells = {title: "" if share is None else f"{100 * share:.1f}" for title, share in shares.items()}
         rows.append({"Split": f"{split} {literal(name) if name else ''}".strip(), "Aspects": str(part["n"])} | cells)
     header = [title for title in rows[0] if any(row[title] for row in rows)]
@@ -41,14 +39,14 @@ def _scores(split: str, scores: dict[str, Any]) -> Iterator[str]:
         yield f"| {' | '.join(line)} |"
 
 
-def _origins(manifest: "Manifest") -> Iterator[str]:
+def _origins(manifest: Manifest) -> Iterator[str]:
     if members := manifest.members:
         yield f"- It is the mean of {len(members)} models: {', '.join(literal(one.id) for one in members)}."
     for role, source in manifest.config.reference_models.items():
         yield f"- Its {role} is the model {literal(source.id)}. The terms of that one's data hold here too."
 
 
-def model_card(manifest: "Manifest", selection: str = "") -> str:
+def model_card(manifest: Manifest, selection: str = "") -> str:
     """`selection` says, in Markdown, why this model won its grid. The manifest does not know."""
     facts, data = manifest.provenance(), manifest.data
     split = next((name for name in ("test", "dev") if name in manifest.scores), None)
@@ -91,5 +89,5 @@ def model_card(manifest: "Manifest", selection: str = "") -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_card(folder: Folder, manifest: "Manifest", selection: str = "") -> None:
+def write_card(folder: Folder, manifest: Manifest, selection: str = "") -> None:
     folder.write(CARD, model_card(manifest, selection).encode(errors="replace"))

@@ -1,15 +1,17 @@
-"""Several bundles as the one bundle of their ensemble."""
+"""Combine several bundles into one, whose model averages their predictions."""
 
 from collections.abc import Sequence
 
-from absa_ray.bundle.files import FORMAT, DataInfo, Member, StoredBundle, member_prefix, sealed
+from absa_ray.bundle.files import StoredBundle, sealed
+from absa_ray.bundle.manifest import DataInfo, Member, member_prefix
+from absa_ray.bundle.migrations import FORMAT
 from absa_ray.config import digest
 from absa_ray.errors import UserError
 from absa_ray.evaluation.calibration import Calibration, mean_calibration
 
 
 def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:
-    """It has no scores of its own yet."""
+    """Return the ensemble of `bundles`, without scores."""
     bundles = list({bundle.manifest.id: bundle for bundle in bundles}.values())
     manifests = [bundle.manifest for bundle in bundles]
     if nested := [bundle.origin for bundle in bundles if bundle.manifest.members]:
@@ -45,5 +47,5 @@ def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:
         for name, content in bundle.contents.items()
     }
     ensemble = sealed(manifests[0].model_copy(update=changes), contents, "the ensemble")
-    ensemble.load()  # which refuses members that do not go together
+    ensemble.load()  # raises if the members do not go together
     return ensemble

@@ -63,7 +63,8 @@ def ensemble(
 ) -> None:
     """Average models into one bundle, which predicts, serves and teaches like any other."""
     from absa_ray.bundle.ensembles import averaged
-    from absa_ray.bundle.files import MANIFEST, read_bundle
+    from absa_ray.bundle.files import read_bundle
+    from absa_ray.bundle.manifest import MANIFEST
     from absa_ray.experiments.store.retained import retained_models
     from absa_ray.io.output_folder import OutputFolder
     from absa_ray.io.storage import open_folder

@@ -56,7 +56,7 @@ class SplitResults:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "SplitResults":
-        sentence, labels = record["sentence"], tuple(record.get("labels", LABELS))
+        sentence, labels = record["sentence"], tuple(record["labels"])
         return cls(
             np.array(sentence, int),
             np.array(record["gold"], int),
@@ -141,12 +141,6 @@ def majority(gold_counts: Sequence[int] | np.ndarray, labels: Sequence[str]) -> 
     confusion[:, commonest := int(np.argmax(gold_counts))] = gold_counts
     found = headline(confusion)
     return {"label": labels[commonest], "accuracy": found["accuracy"], "macro_f1": found["macro_f1"]}
-
-
-def majority_of(result: dict[str, Any]) -> dict[str, Any]:
-    """From the counts by class, which scores of every stored format have."""
-    counts = {label: sum(row.values()) for label, row in result["confusion"].items()} or dict.fromkeys(LABELS, 0)
-    return majority(list(counts.values()), list(counts))
 
 
 def _beside_majority(confusion: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:

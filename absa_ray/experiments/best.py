@@ -5,16 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from absa_ray.bundle.card import literal, write_card
-from absa_ray.bundle.files import MANIFEST, StoredBundle, read_bundle, read_manifest
+from absa_ray.bundle.files import StoredBundle, read_bundle
+from absa_ray.bundle.manifest import MANIFEST, read_manifest
 from absa_ray.errors import UserError
 from absa_ray.evaluation.metrics import split_scores
 from absa_ray.experiments.config.identity import made_by_this_code
-from absa_ray.experiments.launch import PlannedRun, launch_in_order
-from absa_ray.experiments.reference_scores import score_sources
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.store.folder import RunRecord
 from absa_ray.experiments.store.ranking import Winner, contenders, find_winner, kept
+from absa_ray.experiments.store.reference_scores import score_reference_models
 from absa_ray.experiments.store.winner import write_winner
+from absa_ray.experiments.trials.launch import PlannedRun, launch_in_order
 from absa_ray.inference.predictor import Predictor
 from absa_ray.inference.scoring import predict_labelled
 from absa_ray.io.storage import Folder
@@ -42,7 +43,7 @@ def publish(session: Session, runs: int) -> None:
     if gone := [id for id in kept(plan, records) - {published} if not records[id].run.bundle.has(MANIFEST)]:
         log.warning("An earlier command deleted %d of the models to keep. Another --out trains them anew.", len(gone))
     if winner:
-        score_sources(session)
+        score_reference_models(folder, session.experiment.config(), session.datasets, session.splits)
 
 
 def _fill_best(session: Session, winner: Winner, runs: int) -> bool:

@@ -6,15 +6,14 @@ from typing import Literal
 
 from absa_ray.cluster.connection import connect
 from absa_ray.cluster.resources import Allocation
-from absa_ray.config import digest
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
 from absa_ray.experiments.config.definition import Experiment
-from absa_ray.experiments.config.identity import config_identity, same_settings
-from absa_ray.experiments.launch import PlannedRun, launch_in_order, plan_resources
+from absa_ray.experiments.config.identity import run_id, same_settings
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.store.folder import FULL, Cell, ExperimentFolder
+from absa_ray.experiments.trials.launch import PlannedRun, launch_in_order, plan_resources
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ class Grid:
             for dataset in datasets:
                 for arm, changes in chosen.items():
                     config = experiment.config(changes | {"seed": seed}, where=f", arm {arm}")
-                    id, name = digest([config_identity(config), dataset.fingerprint]), names[dataset.fingerprint]
+                    id, name = run_id(config, dataset.fingerprint), names[dataset.fingerprint]
                     if id in session.records and not same_settings(session.records[id].spec.config, config):
                         raise UserError(f"{session.folder.out} ran {arm} under other defaults. Choose another --out.")
                     self.cells.append(Cell(data=name, arm=arm, seed=seed, run=id))

@@ -17,14 +17,14 @@ from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
 from absa_ray.experiments.config.definition import Experiment
-from absa_ray.experiments.launch import launch, plan_resources
-from absa_ray.experiments.memory import extremes
-from absa_ray.experiments.progress import Unsaved
 from absa_ray.experiments.run.inputs import Inputs
 from absa_ray.experiments.run.training_run import OBJECTIVE
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.experiments.store.study import distribution, rebuild_study
+from absa_ray.experiments.trials.launch import launch, plan_resources
+from absa_ray.experiments.trials.memory import extremes
+from absa_ray.experiments.trials.progress import Unsaved
 
 log = logging.getLogger(__name__)
 

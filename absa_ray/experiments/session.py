@@ -4,23 +4,17 @@ import copy
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
-from absa_ray.bundle.files import MANIFEST
-from absa_ray.config import digest
+from absa_ray.bundle.manifest import MANIFEST
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.evaluation.cautions import by_subject, one_label
-from absa_ray.evaluation.metrics import Metric, majority_of
+from absa_ray.evaluation.metrics import Metric
 from absa_ray.experiments.config.definition import Experiment
-from absa_ray.experiments.config.identity import (
-    config_identity,
-    context_version,
-    made_by_this_code,
-    reading_version,
-    same_settings,
-    space_identity,
-)
+from absa_ray.experiments.config.identity import experiment_identity, made_by_this_code, same_settings
 from absa_ray.experiments.run.inputs import checked_splits
+from absa_ray.experiments.store import migrations
 from absa_ray.experiments.store.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec
 from absa_ray.experiments.store.ranking import contenders, kept
 from absa_ray.experiments.store.tracking import MLflow, write_tensorboard
@@ -45,7 +39,7 @@ _OUR_NAMES = {
 
 def _announce(title: str, result: Result, objective: Metric) -> None:
     if result.dev:
-        constant = objective.read(majority_of(result.dev))
+        constant = objective.read(result.dev["majority"])
         beside = "" if constant is None else f" (the majority label's: {100 * constant:.1f})"
         log.info("%s: finished, dev %s %.1f%s", title, objective.title, 100 * (objective.read(result.dev) or 0), beside)
     else:
@@ -62,19 +56,16 @@ class Session:
         self.experiment, self.datasets = experiment, datasets
         self.splits = [checked_splits(dataset, config) for dataset in datasets]
         space = sections.search.model_dump(mode="json", exclude_none=True)["space"] if command == "tune" else {}
-        method = config_identity(config) | {"seed": config.seed if command == "tune" else None}
         fingerprints = {dataset.name: dataset.fingerprint for dataset in datasets}
         if len(fingerprints) < len(datasets):
             raise UserError("Two data sets have the same name. Give each once, or rename a file.")
-        context = context_version((one for dataset in datasets for one in dataset.sentences), config.parser)
-        rest = space_identity(space), sorted(fingerprints.values())
-        reading = reading_version(datasets, self.splits, config.teacher)
-        self._under_former_context = digest([command, method, *rest]) if context else None
-        self._under_former_reading = digest([command, method | context, *rest]) if reading else None
+        identity = partial(experiment_identity, command, config, space, fingerprints.values())
+        revisions = migrations.data_revisions(datasets, self.splits, config)
+        self._outdated = migrations.outdated_identities(revisions, identity)
         self.plan = Plan(
             command=command,
             name=experiment.name,
-            identity=digest([command, method | context | reading, *rest]),
+            identity=identity(revisions),
             config=config.model_dump(mode="json"),
             data=fingerprints,
             space=space,
@@ -105,10 +96,8 @@ class Session:
             difference = f"made by `{earlier.command}`"
         elif sorted(earlier.data.values()) != sorted(self.plan.data.values()):
             difference = "on other data"
-        elif earlier.identity == self._under_former_context:
-            difference = "from a release that read long texts or split tokens otherwise, whose results would differ"
-        elif earlier.identity == self._under_former_reading:
-            difference = "from a release that trained on held-out texts or on markup, whose results would differ"
+        elif earlier.identity in self._outdated:
+            difference = f"{self._outdated[earlier.identity]}, whose results would differ"
         elif not all(made_by_this_code(record) for record in self.folder.records().values() if record.progress.history):
             difference = "from another version of the model or the training loop, whose results would differ"
         else:

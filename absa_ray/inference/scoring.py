@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from absa_ray.bundle.files import Manifest
+from absa_ray.bundle.manifest import Manifest
 from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.pool import Data, parts_of
 from absa_ray.data.records import CATEGORIES, OPINIONS, Sentence, gold_labels

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from absa_ray.bundle.files import Manifest
+from absa_ray.bundle.manifest import Manifest
 from absa_ray.data.records import LABELS
 from absa_ray.errors import UserError
 from absa_ray.insights import quotes

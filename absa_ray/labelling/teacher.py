@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from absa_ray.bundle.files import Manifest, read_pinned
+from absa_ray.bundle.files import read_pinned
+from absa_ray.bundle.manifest import Manifest
 from absa_ray.cluster.backend import PredictionBackend
 from absa_ray.cluster.resources import ClusterSettings
 from absa_ray.config import digest

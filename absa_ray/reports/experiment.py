@@ -6,7 +6,6 @@ import warnings
 import pandas as pd
 
 from absa_ray.errors import UserError
-from absa_ray.evaluation.metrics import majority_of
 from absa_ray.experiments.store.folder import FULL, ExperimentFolder, RunRecord
 from absa_ray.experiments.store.ranking import Winner, find_winner
 from absa_ray.experiments.store.retained import best_mismatch
@@ -114,7 +113,7 @@ class ExperimentReport:
         row = (
             {"arm": winner.arm.name, "seed": winner.seed, "run": record.run.id}
             | {split: slashed(scores, metrics) for split, scores in splits.items()}
-            | {f"majority label, {split}": slashed(majority_of(scores)) for split, scores in splits.items()}
+            | {f"majority label, {split}": slashed(scores["majority"]) for split, scores in splits.items()}
         )
         columns = f"The scores are this one run's {' / '.join(one.title for one in metrics)}." if metrics else ""
         return Table.of("Winner", [row], note_of(winner.reason(), columns, self._mismatch_warning()))
@@ -130,7 +129,7 @@ class ExperimentReport:
         ]
         winner = self.winner.record if self.winner else None
         dev = winner and winner.result and winner.result.dev
-        majority = percent(metric.read(majority_of(dev)) if dev else None)
+        majority = percent(metric.read(dev["majority"]) if dev else None)
         note = majority and f"Always predicting the commonest label gives a dev {metric.title} of {majority}."
         section = Section(title, [Table.of("Trials, best on dev first", rows, note)])
         if winner and dev:
@@ -169,7 +168,7 @@ class ExperimentReport:
                 {"trial": record.run.id + (" (winner)" if record is winner else ""), "data": name * (len(parts) > 1)}
                 | {split: slashed(splits.get(split), metrics) for split in ("dev", "test")}
                 | {"paper, test": papers.get(name)}
-                | {f"majority label, {split}": slashed(majority_of(scores)) for split, scores in splits.items()}
+                | {f"majority label, {split}": slashed(scores["majority"]) for split, scores in splits.items()}
                 for name, splits in parts.items()
             ]
         title = f"Winner on {section.title}: {' / '.join(metric.title for metric in metrics)}"

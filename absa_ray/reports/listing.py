@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from absa_ray.errors import UserError
-from absa_ray.evaluation.metrics import majority_of
 from absa_ray.experiments.store.folder import PLAN, ExperimentFolder
 from absa_ray.experiments.store.ranking import find_winner
 from absa_ray.experiments.store.retained import best_mismatch
@@ -55,7 +54,7 @@ def _row(out: Folder) -> ExperimentRow:
         "score": metric.title,
         "dev": metric.read(dev),
         "test": metric.read(test),
-        "majority_label": metric.read(majority_of(scores)) if (scores := test or dev) else None,
+        "majority_label": metric.read(scores["majority"]) if (scores := test or dev) else None,
         "note": note,
     }
 

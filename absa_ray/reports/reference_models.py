@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from absa_ray.evaluation.metrics import ACCURACY, LABELLED_F1, MACRO_F1, Metric, majority_of
+from absa_ray.evaluation.metrics import ACCURACY, LABELLED_F1, MACRO_F1, Metric
 from absa_ray.evaluation.significance import Difference, difference, holm, verdict
-from absa_ray.experiments.reference_scores import SourceScores, read_source_scores
 from absa_ray.experiments.store.folder import ExperimentFolder, Plan
+from absa_ray.experiments.store.reference_scores import ReferenceScores, read_reference_scores
 from absa_ray.io.tables import Table
 from absa_ray.reports.comparison import Arm, RunsByArm, compare
 from absa_ray.reports.scores import WHOLE_POOL, note_of, percent, slashed, spread
@@ -28,19 +28,19 @@ def add_reference_models(section: Section, folder: ExperimentFolder, plan: Plan,
     splits = ("dev",) if plan.config["split"]["folds"] > 1 else ("test", "dev")
     for role in ("parent", "teacher"):
         for split in splits:
-            reference = read_source_scores(folder, role, plan.data[data], split)
+            reference = read_reference_scores(folder, role, plan.data[data], split)
             if reference and scores_on(split, finished_runs(arms)):
                 _add(section, arms, split, role, reference)
                 break
 
 
-def _add(section: Section, arms: RunsByArm, split: str, role: str, reference: SourceScores) -> None:
+def _add(section: Section, arms: RunsByArm, split: str, role: str, reference: ReferenceScores) -> None:
     """A single arm on a pool is summarised in one table, which gains a column. Otherwise the summary gains a table."""
     comparisons, members = dict[str | None, _Comparison](), reference.scores.get("by_data", {})
     for member in (None, *members):
         part = reference
         if member:
-            part = SourceScores(reference.id, 0, members[member], reference.predictions.by_source()[member])
+            part = ReferenceScores(reference.id, 0, members[member], reference.predictions.by_source()[member])
         scored = [arm for name, runs in arms.items() for arm in compare({name: runs}, split, member) if arm.records]
         if comparison := _compare(member or section.title, split, role, part, scored):
             comparisons[member] = comparison
@@ -62,7 +62,7 @@ def _add(section: Section, arms: RunsByArm, split: str, role: str, reference: So
     section.details += [comparison.table for comparison in comparisons.values()]
 
 
-def _compare(data: str, split: str, role: str, reference: SourceScores, arms: Sequence[Arm]) -> _Comparison | None:
+def _compare(data: str, split: str, role: str, reference: ReferenceScores, arms: Sequence[Arm]) -> _Comparison | None:
     """Return None if the arms and the reference model have no metric in common."""
     shared = [metric for metric in arms[0].metrics if metric.read(reference.scores) is not None]
     metrics = [one for one in (LABELLED_F1 if LABELLED_F1 in shared else MACRO_F1, ACCURACY) if one in shared]
@@ -70,7 +70,7 @@ def _compare(data: str, split: str, role: str, reference: SourceScores, arms: Se
         return None
     gaps = [[difference(arm.predictions, [reference.predictions], metric) for metric in metrics] for arm in arms]
     rows = [{"model": f"{role} {reference.id}"} | {one.title: percent(one.read(reference.scores)) for one in metrics}]
-    majority = slashed(majority_of(reference.scores))
+    majority = slashed(reference.scores["majority"])
     for arm, own, p in zip(arms, gaps, holm([own[0].p_value for own in gaps])):
         row = {"model": arm.name} | {one.title: spread(list(map(one, arm.predictions))) for one in metrics}
         row |= {f"Δ {metric.title}": str(gap) for metric, gap in zip(metrics, own)}

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from absa_ray.bundle.files import ParserInfo
-from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1, majority_of
+from absa_ray.bundle.manifest import ParserInfo
+from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1
 from absa_ray.experiments.store.folder import RunRecord
 from absa_ray.tasks import Task
 
@@ -22,7 +22,7 @@ def _score_columns(split: str, scores: dict[str, Any] | None, task: Task) -> dic
     for suffix, part in parts.items():
         values = {metric.key: metric.read(part) for metric in task.metrics} | {"robustness": part.get("robustness")}
         columns |= {f"{split}_{name}{suffix}": value for name, value in values.items() if value is not None}
-        columns |= {f"{split}_majority_{name}{suffix}": majority_of(part)[name] for name in ("accuracy", "macro_f1")}
+        columns |= {f"{split}_majority_{name}{suffix}": part["majority"][name] for name in ("accuracy", "macro_f1")}
     return columns
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from absa_ray.data.records import Sentence
-from absa_ray.evaluation.metrics import ACCURACY, EXTRACTION_METRICS, MACRO_F1, Metric, SplitResults, majority_of
+from absa_ray.evaluation.metrics import ACCURACY, EXTRACTION_METRICS, MACRO_F1, Metric, SplitResults
 from absa_ray.evaluation.span_matching import MEASURES
 from absa_ray.io.tables import Table, marked_text
 
@@ -77,7 +77,7 @@ def pool_table(title: str, runs: Sequence[dict[str, Any]], paper: Mapping[str, s
                 metric: spread([run[metric] for run in values if metric in run])
                 for metric in (*headline_scores(runs[0]), "robustness")
             }
-            | {"paper": paper.get(name, ""), "majority label": slashed(majority_of(parts[0]))}
+            | {"paper": paper.get(name, ""), "majority label": slashed(parts[0]["majority"])}
         )
     means = "Each score is the mean ± standard deviation over seeds." if len(runs) > 1 else ""
     return Table.of(title, rows, note_of(POOL_NOTE, means, legend(runs[0]), note))
@@ -137,7 +137,7 @@ def _extraction_table(scores: dict[str, Any], subject: str, note: str) -> Table:
 
 def _classification_table(scores: dict[str, Any], subject: str, note: str) -> Table:
     parts = scores.get("by_data", {})
-    slices: list[tuple[str, Any]] = [("all", scores | {"majority": majority_of(scores)}), *parts.items()]
+    slices: list[tuple[str, Any]] = [("all", scores), *parts.items()]
     slices += [(name.replace("_", " "), part) for name, part in scores["slices"].items()]
     rows = [
         [name, part["n"], percent(part["accuracy"]), percent(part["macro_f1"]), slashed(part.get("majority"))]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.evaluation.cautions import by_subject, one_label, too_few
-from absa_ray.evaluation.metrics import MACRO_F1, Metric, majority_of
+from absa_ray.evaluation.metrics import MACRO_F1, Metric
 from absa_ray.experiments.store.folder import FULL, Plan, RunRecord
 from absa_ray.io.tables import Table
 from absa_ray.reports import plots
@@ -199,8 +199,7 @@ def score_warnings(records: Sequence[RunRecord], *splits: str) -> list[str]:
     warnings, small = [], []
     for split, record in product(splits, records):
         scores = getattr(record.result, split, None)
-        cross_validated = split == "dev" and record.spec.config["split"]["folds"] > 1
-        if cross_validated and "folds" not in record.progress.environment.get("code", {}):
+        if split == "dev" and record.folds_chose_their_epochs:
             warnings.append(
                 "The release that made this run let each fold choose its own epoch, which flatters the score."
             )
@@ -221,5 +220,5 @@ def _arm_row(arm: Arm, metrics: Sequence[Metric], paper: PaperScores) -> dict[st
         "Holm p": "" if arm.adjusted_p is None else f"{arm.adjusted_p:.3f}",
         "verdict": "",  # keeps the column's place for a comparison to fill in
         "paper": published_scores(paper, arm.name),
-        "majority label": slashed(majority_of(arm.results[0])) if arm.results else "",
+        "majority label": slashed(arm.results[0]["majority"]) if arm.results else "",
     }

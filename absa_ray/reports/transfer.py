@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from absa_ray.evaluation.metrics import majority_of
 from absa_ray.io.tables import Table
 from absa_ray.reports.scores import evaluation_provenance, headline_scores, spread
 
@@ -17,7 +16,7 @@ def transfer_tables(evaluations: Sequence[dict[str, Any]]) -> list[Table]:
         row, column = (evaluation["trained_on"], evaluation["arm"]), f"{evaluation['data']}, {evaluation['split']}"
         for metric, score in headline_scores(evaluation).items():
             cells[metric].setdefault(row, {}).setdefault(column, []).append(score)
-        for metric, score in headline_scores(majority_of(evaluation)).items():
+        for metric, score in headline_scores(evaluation["majority"]).items():
             majority[metric][column] = spread([score])
     note = f"Each score is the mean ± standard deviation over the row's models. {evaluation_provenance(evaluations)}"
     tables = []

@@ -16,7 +16,8 @@ from tokenizers import Tokenizer
 
 import absa_ray
 from absa_ray.bundle.export.folder import export
-from absa_ray.bundle.files import Bundle, ParserInfo, find_bundle, read_bundle
+from absa_ray.bundle.files import Bundle, find_bundle, read_bundle
+from absa_ray.bundle.manifest import ParserInfo
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
 from absa_ray.inference.predictor import Predictor

@@ -4,7 +4,8 @@ import pytest
 
 import absa_ray
 from absa_ray.bundle.card import model_card
-from absa_ray.bundle.files import DataInfo, read_bundle, remove_bundle
+from absa_ray.bundle.files import read_bundle, remove_bundle
+from absa_ray.bundle.manifest import DataInfo
 from absa_ray.data.benchmarks import BENCHMARKS
 from absa_ray.io.storage import Folder
 

@@ -6,7 +6,7 @@ from absa_ray.cluster.gpu_memory import on_this_node
 from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, allocate, allocate_sharing
 from absa_ray.errors import UserError
 from absa_ray.experiments.config.definition import load_experiment
-from absa_ray.experiments.memory import extremes, run_memory
+from absa_ray.experiments.trials.memory import extremes, run_memory
 
 GPU_CLUSTER = [NodeGroup(cpus=0), NodeGroup(cpus=8, gpus=1, count=4)]
 

@@ -48,7 +48,7 @@ def test_the_majority_labels_scores_are_those_of_scikit_learns_constant_classifi
     scores = metrics.scores(predictions(range(7), gold, [0] * 7))
     constant = DummyClassifier().fit(gold, gold).predict(gold)
     expected = {"label": "neutral", "accuracy": 4 / 7, "macro_f1": f1_score(gold, constant, average="macro")}
-    assert scores["majority"] == metrics.majority_of(scores) == pytest.approx(expected)
+    assert scores["majority"] == pytest.approx(expected)
 
 
 def test_the_temperature_undoes_overconfidence():

@@ -140,7 +140,7 @@ def test_a_folder_from_before_the_present_context_goes_on_only_with_short_texts(
     last = Sentence("The tea was hot. " * repeats, (Aspect("tea", 4, 7, "neutral"),))
     experiment = parts.experiment("dmmn", data=write_sentences(tmp_path / "a.jsonl", [*sample()[:30], last]))
     with monkeypatch.context() as former:
-        former.setattr("absa_ray.experiments.session.context_version", lambda *given: {})
+        former.setattr("absa_ray.experiments.store.migrations._context_changed", lambda *given: False)
         earlier = prepared_grid(experiment, tmp_path / "run")
     if repeats == 1:
         assert prepared_grid(experiment, tmp_path / "run").session.earlier == earlier.session.plan
@@ -162,7 +162,7 @@ def test_a_folder_from_before_the_present_reading_goes_on_only_if_its_data_reads
     changes |= {"teacher": {"model": str(dmmn_run), "texts": texts}} if "teacher" in case else {}
     experiment = parts.experiment("dmmn")
     with monkeypatch.context() as former:
-        former.setattr("absa_ray.experiments.session.reading_version", lambda *given: {})
+        former.setattr("absa_ray.experiments.store.migrations._reading_changed", lambda *given: False)
         earlier = prepared_grid(experiment, tmp_path / "run", changes)
     if case in ("plain", "leak in a pool"):
         assert prepared_grid(experiment, tmp_path / "run", changes).session.earlier == earlier.session.plan

@@ -14,7 +14,7 @@ WORKER = "ray::RayTrainWorker"
 _KILL_AFTER_EACH_RUN = """
 import os
 from absa_ray.cli.app import main
-from absa_ray.experiments.progress import ProgressCallback as Callback
+from absa_ray.experiments.trials.progress import ProgressCallback as Callback
 complete = Callback.on_trial_complete
 Callback.on_trial_complete = lambda self, **it: (os.kill(it["trial"].last_result["pid"], 9), complete(self, **it))
 main()

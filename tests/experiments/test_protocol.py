@@ -42,7 +42,7 @@ def test_a_folds_own_labels_do_not_sway_its_predictions(parts, two_files, tmp_pa
 def test_a_cross_validation_whose_folds_chose_their_own_epochs_is_not_extended(cli, parts, two_files, tmp_path):
     experiment = parts.experiment("dmmn", data=two_files[0], split={"folds": 2})
     with pytest.MonkeyPatch.context() as patch:
-        for module in ("identity", "run"):
+        for module in ("config.identity", "run.training_run"):
             patch.setattr(f"absa_ray.experiments.{module}.code_version", lambda *_: {"model": 1, "loop": 1})
         run_without_ray(experiment, tmp_path / "old")
     status, _, error = cli("train", experiment, "--out", tmp_path / "old")

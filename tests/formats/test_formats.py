@@ -8,7 +8,7 @@ from statistics import fmean
 import pytest
 
 import absa_ray
-from absa_ray.bundle.files import read_manifest
+from absa_ray.bundle.manifest import read_manifest
 from absa_ray.experiments.config.definition import load_experiment
 from absa_ray.experiments.store.retained import retained_models
 from tests.tiny import roughly

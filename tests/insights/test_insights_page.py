@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from absa_ray.bundle.files import find_bundle, read_manifest
+from absa_ray.bundle.files import find_bundle
+from absa_ray.bundle.manifest import read_manifest
 from absa_ray.insights import page as pages
 from absa_ray.insights.findings import analyse
 from absa_ray.insights.mentions import collect

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from absa_ray.bundle.files import Manifest, read_bundle, save_bundle
+from absa_ray.bundle.files import read_bundle, save_bundle
+from absa_ray.bundle.manifest import Manifest
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.io.storage import Folder
 from absa_ray.models.registry import MODELS
@@ -62,6 +63,7 @@ def test_save_and_load_agree(model, batch, tmp_path):
     manifest = Manifest(
         config=RunConfig(model=model.config),
         labels=model.labels,
+        declared_labels=model.labels,
         temperature=1,
         parser={"name": DEFAULT_PARSER, "version": None},
         data={"name": "sample", "fingerprint": "0"},

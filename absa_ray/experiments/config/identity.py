@@ -1,73 +1,58 @@
 """What makes two runs the same run: their settings, the content of their files, and the version of the code."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from absa_ray.config import digest
-from absa_ray.data.dataset import Splits
-from absa_ray.data.pool import Data, Pool
-from absa_ray.data.records import Sentence
-from absa_ray.data.spans.markup import has_markup
-from absa_ray.data.texts import read_texts
-from absa_ray.experiments.store.folder import RunRecord
+from absa_ray.experiments.store.folder import Command, RunRecord, Space
+from absa_ray.experiments.store.migrations import FIRST_CODE_VERSION
 from absa_ray.io.storage import file_checksum
 from absa_ray.models.registry import model_class
-from absa_ray.run_config import RunConfig, Teacher
-from absa_ray.text.context import WINDOW_WORDS
-from absa_ray.text.passages import LONGEST_RUN
+from absa_ray.run_config import RunConfig
 from absa_ray.training import loop
 
-_FIRST_VERSION = {"model": 1, "loop": 1}  # of every run that records none; it is left out of identities
-_FOLDS_VERSION = 2  # under 1, a fold chose its epoch on the sentences that it scored
-_CONTEXT_VERSION = 2  # under 1, an aspect of a long text had only its own sentence
-_READING_VERSION = 2  # under 1, markup was read as words, and only a pool left held-out texts out of training
+_FOLDS_VERSION = 2  # of how cross-validation chooses an epoch
 _CALIBRATION = ("temperature", "confidence")
-_WORD, _LONG_RUN = re.compile(r"\w{1,40}|[^\w\s]"), re.compile(rf"(?<!\S)\S{{{LONGEST_RUN + 1}}}")
 
 
 def code_version(model: str, folds: int = 1) -> dict[str, int]:
+    """Return the versions of the code that decides a run's scores. Identities leave FIRST_CODE_VERSION out."""
     versions = {"model": model_class(model).version, "loop": loop.VERSION}
     return versions | {"folds": _FOLDS_VERSION} if folds > 1 else versions
 
 
-def context_version(sentences: Iterable[Sentence], parser: str) -> dict[str, int]:
-    """Only data that the changes since version 1 can touch: texts past one window, and tokens that Stanza splits."""
-    long = any(len(_WORD.findall(one.text)) > WINDOW_WORDS or _LONG_RUN.search(one.text) for one in sentences)
-    splits = parser.startswith("stanza:") and parser != "stanza:en"
-    return {"context": _CONTEXT_VERSION} if long or splits else {}
-
-
-def reading_version(datasets: Sequence[Data], splits: Sequence[Splits], teacher: Teacher | None) -> dict[str, int]:
-    """Only data that the changes since version 1 touch. A teacher's texts count, as they train too."""
-    leaks = any(split.left_out and not isinstance(data, Pool) for data, split in zip(datasets, splits))
-    texts = [one for data in datasets for one in data.sentences]
-    if teacher and texts[0].soft_tags is None:  # otherwise they are the data
-        texts += read_texts(Path(teacher.texts), teacher.columns, with_aspects=False, quiet=True)
-    return {"reading": _READING_VERSION} if leaks or any(has_markup(one.text) for one in texts) else {}
-
-
 def made_by_this_code(record: RunRecord) -> bool:
-    recorded = record.progress.environment.get("code", _FIRST_VERSION)
     config = record.spec.config
-    return bool(recorded == code_version(config["model"]["name"], config["split"]["folds"]))
+    return record.progress.environment.get("code") == code_version(config["model"]["name"], config["split"]["folds"])
 
 
-def space_identity(space: dict[str, Any]) -> dict[str, Any]:
-    """A search may choose among models."""
-    names = space.get("model.name", {}).get("choice", ())
-    later = {name: code for name in names if (code := code_version(name)) != _FIRST_VERSION}
-    return space | {"code": later} if later else space
+def run_id(config: RunConfig, fingerprint: str) -> str:
+    """Return the id of the run of `config` on the data with this fingerprint."""
+    return digest([_config_identity(config), fingerprint])
+
+
+def experiment_identity(
+    command: Command, config: RunConfig, space: Space, fingerprints: Iterable[str], revisions: dict[str, int]
+) -> str:
+    """Hash all that two commands must share to work in one folder. A grid may add seeds and arms, a search trials."""
+    method = _config_identity(config) | {"seed": config.seed if command == "tune" else None} | revisions
+    models = space.get("model.name", {}).get("choice", ())
+    code = {name: version for name in models if (version := code_version(name)) != FIRST_CODE_VERSION}
+    return digest([command, method, space | {"code": code} if code else space, sorted(fingerprints)])
 
 
 def _takes_calibration(config: RunConfig) -> bool:
+    """Tell whether the calibration in the settings is used, which is when the run has no dev split to fit one on."""
     return config.split.train_on_dev and config.split.folds == 1
 
 
-def config_identity(config: RunConfig) -> dict[str, Any]:
-    """What differs from the defaults, so that a new option changes no identity; files stand for their content."""
+def _config_identity(config: RunConfig) -> dict[str, Any]:
+    """Return the settings that differ from their defaults, so that a new option changes no identity.
+
+    A local file is represented by the hash of its content.
+    """
     values = config.model_dump(mode="json", exclude_defaults=True)
     values["model"]["name"] = config.model.name
     for name in () if _takes_calibration(config) else _CALIBRATION:
@@ -76,13 +61,13 @@ def config_identity(config: RunConfig) -> dict[str, Any]:
     for name in config.model.asset_fields:
         if isinstance(value := getattr(config.model, name), str) and Path(value).expanduser().exists():
             values["model"][name] = _content_hash(Path(value).expanduser())
-    if (code := code_version(config.model.name, config.split.folds)) != _FIRST_VERSION:
+    if (code := code_version(config.model.name, config.split.folds)) != FIRST_CODE_VERSION:
         values["code"] = code
     return values
 
 
 def same_settings(stored: dict[str, Any], config: RunConfig) -> bool:
-    """Equal identities leave one way to differ: a default has changed since `stored` was written."""
+    """Compare two configs of equal identity. They differ if a default has changed since `stored` was written."""
     now = config.model_dump(mode="json", exclude={"seed": True, "model": set(config.model.asset_fields)})
     for name in () if _takes_calibration(config) else _CALIBRATION:
         del now["train"][name]
@@ -102,6 +87,6 @@ def _content_hash(path: Path) -> str:
 
 
 @cache
-def _file_hash(path: Path, changed: int) -> str:
-    """A notebook's process outlives changes to a file."""
+def _file_hash(path: Path, modified: int) -> str:
+    """`modified` is there for the cache's key, because a file may change while a notebook's process lives."""
     return file_checksum(path)

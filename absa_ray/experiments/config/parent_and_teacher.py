@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from absa_ray.bundle.files import Manifest, find_bundle, read_manifest
+from absa_ray.bundle.files import find_bundle
+from absa_ray.bundle.manifest import Manifest, read_manifest
 from absa_ray.config import lookup
 from absa_ray.errors import UserError
 from absa_ray.io.storage import file_checksum, local_path, open_folder

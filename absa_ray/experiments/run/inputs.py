@@ -8,7 +8,8 @@ from typing import Any
 
 import safetensors.torch
 
-from absa_ray.bundle.files import Manifest, read_pinned, tensors_to_bytes
+from absa_ray.bundle.files import read_pinned, tensors_to_bytes
+from absa_ray.bundle.manifest import Manifest
 from absa_ray.cluster.resources import Resources
 from absa_ray.config import digest
 from absa_ray.data.dataset import Splits

@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from absa_ray.bundle.files import DataInfo, Manifest, ParserInfo, save_bundle
+from absa_ray.bundle.files import save_bundle
+from absa_ray.bundle.manifest import DataInfo, Manifest, ParserInfo
 from absa_ray.data.languages import main_languages
 from absa_ray.data.records import Sentence
 from absa_ray.data.splits import hold_out, text_hash, without

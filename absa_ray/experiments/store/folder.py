@@ -12,21 +12,22 @@ from pydantic import PositiveInt, model_validator
 from absa_ray.bundle.files import is_leftover, remove_bundle
 from absa_ray.config import Settings
 from absa_ray.data.records import Sentence
-from absa_ray.errors import UserError
+from absa_ray.errors import UserError, reading_stored
 from absa_ray.evaluation.metrics import SplitResults
+from absa_ray.experiments.store import migrations
 from absa_ray.io.storage import Folder
 from absa_ray.tasks import Task, task_of
 
 log = logging.getLogger(__name__)
 
-FORMAT = 4
 FULL = "full"  # the arm that changes nothing
 PLAN = "experiment.json"
 SPEC = "spec.json"
 CHECKPOINT = "checkpoint.pt"
-_RESULTS = ("pruned.json", "result.json")  # the first is only read: earlier releases wrote a pruned run's there
+_PROGRESS = "progress.json"
 
 Command = Literal["train", "tune", "ablate"]
+Space = dict[str, dict[str, list[Any]]]  # as in {"model.dropout": {"uniform": [0.0, 0.5]}}
 KeptModels = PositiveInt | Literal["all"] | None
 
 
@@ -38,13 +39,13 @@ class Cell(Settings):
 
 
 class Plan(Settings):
-    format: int = FORMAT
+    format: int = migrations.FORMAT
     command: Command
     name: str
     identity: str
     config: dict[str, Any]
     data: dict[str, str]  # name to fingerprint
-    space: dict[str, Any] = {}
+    space: Space = {}
     arms: dict[str, dict[str, Any]] = {}
     cells: list[Cell] = []
     paper: dict[str, dict[str, tuple[float, float | None]]] = {}
@@ -100,25 +101,29 @@ class RunFolder:
     """Its readers raise a UserError that names a damaged file."""
 
     def __init__(self, out: Folder, id: str) -> None:
-        self.id, self.folder = id, out / "runs" / id
+        self.id, self.folder, self._best = id, out / "runs" / id, out / "best"
         self.bundle = self.folder / "bundle"
 
     def spec(self) -> Spec:
-        return Spec.parse(self.folder.read_json(SPEC), f"{SPEC} in {self.folder} is damaged")
+        with reading_stored(f"{SPEC} in {self.folder}"):
+            return Spec.model_validate(self.folder.read_json(SPEC))
 
     def progress(self) -> Progress:
+        stored = {}
         with suppress(FileNotFoundError):
-            return Progress.parse(self.folder.read_json("progress.json"), f"progress.json in {self.folder} is damaged")
-        return Progress()
+            stored = self.folder.read_json(_PROGRESS)
+        with reading_stored(f"{_PROGRESS} in {self.folder}"):
+            return Progress.model_validate(migrations.upgrade_progress(stored))
 
     def result(self) -> Result | None:
-        for name in _RESULTS:
-            with suppress(FileNotFoundError):
-                return Result.parse(self.folder.read_json(name), f"{name} in {self.folder} is damaged")
+        for name in migrations.RESULT_FILES:
+            with suppress(FileNotFoundError), reading_stored(f"{name} in {self.folder}"):
+                stored = self.folder.read_json(name)
+                return Result.model_validate(migrations.upgrade_result(stored, self.id, self._best))
         return None
 
     def has_result(self) -> bool:
-        return any(map(self.folder.has, _RESULTS))
+        return any(map(self.folder.has, migrations.RESULT_FILES))
 
     def has_finished_before(self) -> bool:
         return self.folder.has("predictions-dev.json")
@@ -128,24 +133,21 @@ class RunFolder:
 
     def reopen(self) -> None:
         """Make way for another attempt, which may go on from the checkpoint."""
-        for name in (*_RESULTS, "error.txt"):
+        for name in (*migrations.RESULT_FILES, "error.txt"):
             self.folder.remove(name)
         try:
             self.progress()
         except UserError:
-            self.folder.remove("progress.json")
+            self.folder.remove(_PROGRESS)
 
     def save_predictions(self, split: str, predictions: SplitResults) -> None:
         self.folder.write_json(f"predictions-{split}.json", predictions.to_record(), indent=None)
 
     def predictions(self, split: str) -> SplitResults | None:
         name = f"predictions-{split}.json"
-        try:
-            return SplitResults.from_record(self.folder.read_json(name))
-        except FileNotFoundError:
-            return None
-        except (KeyError, TypeError, ValueError) as error:
-            raise UserError(f"{name} in {self.folder} is damaged: {error}") from None
+        with suppress(FileNotFoundError), reading_stored(f"{name} in {self.folder}"):
+            return SplitResults.from_record(migrations.upgrade_predictions(self.folder.read_json(name)))
+        return None
 
     def discard_checkpoint(self) -> None:
         for name in self.folder.names():
@@ -162,7 +164,7 @@ class RunFolder:
         """Delete all that a run writes, and none of a user's files."""
         self.discard_bundle()
         self.discard_checkpoint()
-        for name in (*_RESULTS, "error.txt", "progress.json", "predictions-dev.json", "predictions-test.json"):
+        for name in (*migrations.RESULT_FILES, "error.txt", _PROGRESS, "predictions-dev.json", "predictions-test.json"):
             self.folder.remove(name)
 
 
@@ -185,6 +187,10 @@ class RunRecord(NamedTuple):
         return task_of(self.spec.config["model"]["name"])
 
     @property
+    def folds_chose_their_epochs(self) -> bool:
+        return migrations.folds_chose_their_epochs(self.spec.config["split"]["folds"], self.progress.environment)
+
+    @property
     def dev_score(self) -> float | None:
         """The figure that chooses."""
         if self.result and self.result.dev:
@@ -200,10 +206,8 @@ class ExperimentFolder:
     def plan(self) -> Plan:
         if not self.out.has(PLAN):
             raise UserError(f"{self.out} is not the folder of a run: it has no {PLAN}.")
-        values = self.out.read_json(PLAN)
-        if isinstance(values, dict) and values.get("format", FORMAT) not in range(1, FORMAT + 1):
-            raise UserError(f"{self.out} has format {values['format']}; this absa-ray reads 1-{FORMAT}. Upgrade it.")
-        return Plan.parse(values, f"{PLAN} in {self.out}")
+        with reading_stored(f"{PLAN} in {self.out}"):
+            return Plan.model_validate(migrations.upgrade_plan(self.out.read_json(PLAN), self.out))
 
     def save_plan(self, plan: Plan) -> None:
         self.out.write_json(PLAN, plan.model_dump(mode="json"))

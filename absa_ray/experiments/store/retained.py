@@ -3,7 +3,8 @@
 import logging
 from typing import NamedTuple
 
-from absa_ray.bundle.files import MANIFEST, find_bundle, read_manifest
+from absa_ray.bundle.files import find_bundle
+from absa_ray.bundle.manifest import MANIFEST, read_manifest
 from absa_ray.errors import UserError
 from absa_ray.experiments.store.folder import FULL, PLAN, Cell, ExperimentFolder, Plan
 from absa_ray.experiments.store.ranking import Winner, contenders, find_winner, kept

@@ -22,13 +22,13 @@ from absa_ray.cluster.gpu_memory import least_free
 from absa_ray.cluster.resources import Allocation, allocate_sharing
 from absa_ray.cluster.waiting import Watch
 from absa_ray.data.pool import Data
-from absa_ray.experiments.memory import run_memory
-from absa_ray.experiments.progress import ProgressCallback, Unsaved
 from absa_ray.experiments.run.inputs import Inputs
-from absa_ray.experiments.run.worker import Assignment
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.store.folder import Result
-from absa_ray.experiments.trial import Trial
+from absa_ray.experiments.trials.memory import run_memory
+from absa_ray.experiments.trials.progress import ProgressCallback, Unsaved
+from absa_ray.experiments.trials.trial import Trial
+from absa_ray.experiments.trials.worker import Assignment
 from absa_ray.run_config import RunConfig
 
 log = logging.getLogger(__name__)

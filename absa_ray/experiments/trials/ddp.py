@@ -12,9 +12,9 @@ from ray.train.torch import TorchTrainer, get_device
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from absa_ray.cluster.loopback import torch_config
-from absa_ray.experiments.mailbox import Mailbox
 from absa_ray.experiments.run.training_run import Report
-from absa_ray.experiments.run.worker import Assignment, work
+from absa_ray.experiments.trials.mailbox import Mailbox
+from absa_ray.experiments.trials.worker import Assignment, work
 from absa_ray.io.storage import open_folder
 from absa_ray.training.ranks import all_gather
 

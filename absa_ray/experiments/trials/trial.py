@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from ray import tune
 
-from absa_ray.experiments.run.worker import Assignment, work
+from absa_ray.experiments.trials.worker import Assignment, work
 
 
 class Trial(tune.Trainable):
@@ -20,7 +20,7 @@ class Trial(tune.Trainable):
         if self.assignment.allocation.workers == 1:
             self.reports = work(self.assignment, run)
         else:
-            from absa_ray.experiments.ddp import work_with_ddp  # Ray Train takes seconds to import
+            from absa_ray.experiments.trials.ddp import work_with_ddp  # Ray Train takes seconds to import
 
             self.reports = work_with_ddp(self.assignment, run)
 
