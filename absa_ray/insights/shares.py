@@ -1,4 +1,4 @@
-"""Counts and shares of labels, for topics or their parts. docs/analysis.md gives the method."""
+"""Count the labels of a topic's mentions, and give their shares intervals. docs/analysis.md gives the method."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,19 +7,22 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 RESAMPLES = 2000
-_Z = 1.959964
+_Z = stats.norm.ppf(0.975)
 
-Pattern = tuple[int, ...]  # one review's mentions of each label
+Pattern = tuple[int, ...]  # how many mentions of each label one review has
 
 
 @dataclass(frozen=True)
 class Tally:
+    """The mentions of one topic: all of them, or those of one group or month."""
+
     reviews: int
     counts: dict[str, int]  # mentions, by label
-    reviews_with: dict[str, int]  # that have a mention with this label
-    intervals: dict[str, tuple[float, float]]  # of each label's share of the mentions, at 95%
+    reviews_with: dict[str, int]  # by label: the reviews that have such a mention
+    intervals: dict[str, tuple[float, float]]  # by label: the 95% interval of its share of the mentions
     words: dict[str, list[tuple[str, int]]]  # the commonest opinions under each label
 
     @property
@@ -31,7 +34,7 @@ class Tally:
 
 
 def tallies(mentions: pd.DataFrame, keys: Sequence[str], labels: Sequence[str]) -> dict[tuple[str, ...], Tally]:
-    """For each combination of values that the columns `keys` have."""
+    """Return a tally for each combination of values in the columns `keys`."""
     mentions = mentions.dropna(subset=list(keys))
     reviews = defaultdict[tuple[str, ...], defaultdict[int, list[int]]](lambda: defaultdict(lambda: [0] * len(labels)))
     words = defaultdict[tuple[tuple[str, ...], str], Counter[str]](Counter)
@@ -39,24 +42,27 @@ def tallies(mentions: pd.DataFrame, keys: Sequence[str], labels: Sequence[str]) 
     for key, review, label, own in zip(zip(*(mentions[key].tolist() for key in keys)), *columns):
         reviews[key][review][labels.index(label)] += 1
         words[key, label].update(own)
-    found = {}
+    by_key = {}
     for key, by_review in reviews.items():
         rows = np.array(list(by_review.values()))
-        found[key] = Tally(
+        by_key[key] = Tally(
             reviews=len(rows),
             counts=dict(zip(labels, rows.sum(0).tolist())),
             reviews_with=dict(zip(labels, (rows > 0).sum(0).tolist())),
             intervals=dict(zip(labels, intervals(tuple(sorted(Counter(map(tuple, by_review.values())).items()))))),
             words={label: words[key, label].most_common(6) for label in labels},
         )
-    return found
+    return by_key
 
 
 @lru_cache(maxsize=2**14)
 def intervals(patterns: tuple[tuple[Pattern, int], ...]) -> list[tuple[float, float]]:
-    """`patterns`: each with its number of reviews. Drawing those numbers is the same as resampling the reviews.
+    """Return the 95% bootstrap interval of each label's share. `patterns` has each pattern with its number of reviews.
 
-    Five reviews that agree would get no width at all, so an interval is at least Wilson's for as many reviews.
+    Drawing the patterns' numbers from a multinomial equals resampling the reviews. Unlike `stats.bootstrap`, it takes
+    no longer for more reviews. Five reviews that agree would get an interval of no width, so each is widened to
+    Wilson's for as many reviews. That is computed here because `stats.binomtest` takes only a whole number of
+    successes, and a share of mentions times a number of reviews is rarely one.
     """
     rows, weights = (np.array(part) for part in zip(*patterns))
     n = weights.sum()

@@ -27,6 +27,11 @@ def test_an_interval_is_that_of_resampling_the_reviews_one_by_one():
     assert intervals(patterns(rows))[0] == pytest.approx(tuple(plain), abs=0.01)
 
 
+def test_reviews_that_agree_get_wilsons_interval():
+    wilson = stats.binomtest(5, 5).proportion_ci(method="wilson")
+    assert intervals((((1, 0), 5),))[0] == pytest.approx(tuple(wilson))
+
+
 @pytest.mark.parametrize("reviews", [5, 150])
 def test_intervals_cover_the_true_share(reviews):
     rng = np.random.default_rng(0)
