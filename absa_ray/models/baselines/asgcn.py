@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from absa_ray.models.base import Explanation, Output
-from absa_ray.models.baselines.on_vectors import Batch, VectorModel
+from absa_ray.models.baselines.on_vectors import VectorBatch, VectorModel
 from absa_ray.models.layers import BiLSTM, dot_each, masked_softmax, weighted_sum
 
 
@@ -16,7 +16,7 @@ class ASGCN(VectorModel):
         self.convolutions = nn.ModuleList(nn.Linear(2 * hidden, 2 * hidden) for _ in range(2))
         self.classifier = nn.Linear(2 * hidden, classes)
 
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
+    def forward(self, batch: VectorBatch, explain: bool = False) -> Output:
         states = self.lstm(self.dropout(batch.words), batch.word_mask).index_select(0, batch.window)
         places = torch.arange(states.shape[1], device=states.device)
         arcs = batch.heads[..., None] == places

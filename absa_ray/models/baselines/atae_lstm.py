@@ -4,12 +4,15 @@ import torch
 from torch import nn
 
 from absa_ray.models.base import Explanation, Output
-from absa_ray.models.baselines.on_vectors import Batch, VectorModel
+from absa_ray.models.baselines.on_vectors import VectorBatch, VectorModel
 from absa_ray.models.layers import AttentionPool, masked_mean, weighted_sum
 
 
 class ATAELSTM(VectorModel):
-    """The paper also gives the aspect to the attention's score, where it cancels in the softmax."""
+    """An LSTM reads each word joined with the aspect's vector, and attention pools its states.
+
+    The paper also adds the aspect to the attention's scores. That term cancels in the softmax, so it is left out.
+    """
 
     def build(self, size: int, hidden: int, classes: int) -> None:
         self.lstm = nn.LSTM(2 * size, hidden, batch_first=True)
@@ -17,7 +20,7 @@ class ATAELSTM(VectorModel):
         self.join = nn.Linear(2 * hidden, hidden)
         self.classifier = nn.Linear(hidden, classes)
 
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
+    def forward(self, batch: VectorBatch, explain: bool = False) -> Output:
         words = self.dropout(batch.words)[batch.window]
         aspect = masked_mean(words, batch.distance == 0)
         states = self.lstm(torch.cat([words, aspect[:, None].expand_as(words)], -1))[0]

@@ -24,18 +24,18 @@ class RGATConfig(PairConfig):
 
 
 @dataclass(frozen=True)
-class Features:
+class RGATFeatures:
     pairs: list[Pieces]
     tags: np.ndarray  # [aspects, words]
 
 
 @dataclass(frozen=True)
-class Batch:
+class RGATBatch:
     pairs: Pairs
     tags: Tensor  # [A, N]
 
 
-class BertRGAT(Model[RGATConfig, Features, Batch]):
+class BertRGAT(Model[RGATConfig, RGATFeatures, RGATBatch]):
     """The tree is rooted at the aspect: a neighbour keeps its relation, any other word is tagged by its distance."""
 
     config_class = RGATConfig
@@ -60,19 +60,19 @@ class BertRGAT(Model[RGATConfig, Features, Batch]):
     def gather(cls, config: RGATConfig, train: Sequence[Window]) -> Assets:
         return WordEncoder.gather(config, relations=sorted({name for window in train for name in window.relations}))
 
-    def featurize(self, window: Window) -> Features:
+    def featurize(self, window: Window) -> RGATFeatures:
         arcs = neighbours(window.heads, window.relations)
         tags = np.full((len(window.targets), len(window.words)), _FARTHEST + 1)
         for row, target in zip(tags, window.targets):
             for word, path in paths(arcs, range(*target)).items():
                 row[word] = self.relations.get(path, min(len(path), _FARTHEST + 1))
-        return Features(self.encoder.featurize_pairs(window), tags)
+        return RGATFeatures(self.encoder.featurize_pairs(window), tags)
 
-    def collate(self, features: Sequence[Features]) -> Batch:
+    def collate(self, features: Sequence[RGATFeatures]) -> RGATBatch:
         tags = pad([row for item in features for row in item.tags])
-        return Batch(collate_pairs(self.encoder, [item.pairs for item in features]), tags)
+        return RGATBatch(collate_pairs(self.encoder, [item.pairs for item in features]), tags)
 
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
+    def forward(self, batch: RGATBatch, explain: bool = False) -> Output:
         opening, words = encode_pairs(self.encoder, batch.pairs)
         alpha = masked_softmax(self.score(batch.tags).transpose(1, 2), batch.pairs.pieces.word_mask[:, None]).mean(1)
         logits = self.classifier(torch.cat([weighted_sum(alpha, words), opening], -1))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from absa_ray.models.base import Explanation, Output
-from absa_ray.models.baselines.on_vectors import Batch, VectorModel
+from absa_ray.models.baselines.on_vectors import VectorBatch, VectorModel
 from absa_ray.models.layers import dot_each, masked_mean, masked_softmax, weighted_sum
 
 
@@ -27,7 +27,7 @@ class IAN(VectorModel):
         self.over_context, self.over_term = _Attention(hidden), _Attention(hidden)
         self.classifier = nn.Linear(2 * hidden, classes)
 
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
+    def forward(self, batch: VectorBatch, explain: bool = False) -> Output:
         words = self.dropout(batch.words)
         context = self.context(words)[0].index_select(0, batch.window)
         term = self.term(words[batch.window[:, None], batch.term])[0]

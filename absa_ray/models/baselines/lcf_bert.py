@@ -1,5 +1,5 @@
 """LCF-BERT (LCF: A Local Context Focus Mechanism for Aspect-Based Sentiment Classification) and, by tree distance,
-LCFS (Modelling Context and Syntactical Features for Aspect-based Sentiment Analysis).
+LCFS (Modelling Context and Syntactical LCFFeatures for Aspect-based Sentiment Analysis).
 
 Shapes: A aspects, N words, D features.
 """
@@ -23,27 +23,27 @@ from absa_ray.text.windows import Window
 
 
 class LCFConfig(PairConfig):
-    focus: Literal["cdw", "cdm"] = "cdw"  # words past the radius are weighed down, or masked
+    focus: Literal["cdw", "cdm"] = "cdw"  # words past the radius are down-weighted (cdw) or masked (cdm)
     distance: Literal["words", "tree"] = "words"
     radius: NonNegativeInt = 3
 
 
 @dataclass(frozen=True)
-class Features:
+class LCFFeatures:
     pairs: list[Pieces]
     sentence: Pieces
     focus: np.ndarray  # [aspects, words]
 
 
 @dataclass(frozen=True)
-class Batch:
+class LCFBatch:
     pairs: Pairs
     sentences: PieceBatch
     window: Tensor  # [A]
     focus: Tensor  # [A, N]
 
 
-class LCFBert(Model[LCFConfig, Features, Batch]):
+class LCFBert(Model[LCFConfig, LCFFeatures, LCFBatch]):
     """One encoder reads the pair, for global features, and the sentence alone, for local ones."""
 
     config_class = LCFConfig
@@ -61,7 +61,7 @@ class LCFBert(Model[LCFConfig, Features, Batch]):
     def gather(cls, config: LCFConfig, train: Sequence[Window]) -> Assets:
         return WordEncoder.gather(config)
 
-    def featurize(self, window: Window) -> Features:
+    def featurize(self, window: Window) -> LCFFeatures:
         size = len(window.words)
         if self.config.distance == "words":
             distance = span_distance(torch.tensor(window.targets), size).numpy()
@@ -71,17 +71,19 @@ class LCFBert(Model[LCFConfig, Features, Batch]):
             distance = np.array([[len(row[at]) if at in row else np.inf for at in range(size)] for row in found])
         beyond = np.maximum(distance - self.config.radius, 0)
         focus = np.maximum(1 - beyond / size, 0) if self.config.focus == "cdw" else beyond == 0
-        return Features(self.encoder.featurize_pairs(window), self.encoder.featurize(window), focus.astype(np.float32))
+        return LCFFeatures(
+            self.encoder.featurize_pairs(window), self.encoder.featurize(window), focus.astype(np.float32)
+        )
 
-    def collate(self, features: Sequence[Features]) -> Batch:
-        return Batch(
+    def collate(self, features: Sequence[LCFFeatures]) -> LCFBatch:
+        return LCFBatch(
             collate_pairs(self.encoder, [item.pairs for item in features]),
             self.encoder.collate([item.sentence for item in features]),
             owners([len(item.pairs) for item in features]),
             pad([row for item in features for row in item.focus]),
         )
 
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
+    def forward(self, batch: LCFBatch, explain: bool = False) -> Output:
         opening, whole = encode_pairs(self.encoder, batch.pairs)
         local = self.encoder(batch.sentences).index_select(0, batch.window) * batch.focus[..., None]
         joined = self.join(self.dropout(torch.cat([local, whole], -1)))  # [A, N, D]

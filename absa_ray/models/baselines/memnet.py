@@ -3,21 +3,21 @@
 from torch import nn
 
 from absa_ray.models.base import Explanation, Output
-from absa_ray.models.baselines.on_vectors import Batch, VectorModel
+from absa_ray.models.baselines.on_vectors import VectorBatch, VectorModel
 from absa_ray.models.layers import masked_mean, masked_softmax, weighted_sum
 
 _HOPS = 3
 
 
 class MemNet(VectorModel):
-    """The memory is the other words' vectors, weighed by nearness. The hops share their weights."""
+    """The memory is the other words' vectors, weighted by nearness to the aspect. The hops share their weights."""
 
     def build(self, size: int, hidden: int, classes: int) -> None:
         self.score_memory, self.score_state = nn.Linear(size, 1), nn.Linear(size, 1, bias=False)
         self.carry = nn.Linear(size, size)
         self.classifier = nn.Linear(size, classes)
 
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
+    def forward(self, batch: VectorBatch, explain: bool = False) -> Output:
         words, inside = self.dropout(batch.words)[batch.window], batch.distance == 0
         memory, context = words * batch.nearness[..., None], batch.real & ~inside
         context = context | (inside & ~context.any(1, keepdim=True))  # the aspect is the whole text

@@ -1,4 +1,4 @@
-"""What the baselines share that encode each sentence-aspect pair. Shapes: A aspects, N words, D features."""
+"""Shared parts of the baselines that encode sentence-aspect pairs. Shapes: A aspects, N words, D features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class PairConfig(EncoderConfig):
 
 @dataclass(frozen=True)
 class Pairs:
-    pieces: PieceBatch  # a row an aspect
+    pieces: PieceBatch  # one row for each aspect
     openings: Tensor  # [A], where each pair's first piece is
 
 
@@ -27,6 +27,6 @@ def collate_pairs(encoder: WordEncoder, windows: Sequence[list[Pieces]]) -> Pair
 
 
 def encode_pairs(encoder: WordEncoder, pairs: Pairs) -> tuple[Tensor, Tensor]:
-    """The state of each pair's first piece [A, D], and of the sentence's words [A, N, D]."""
+    """Return the states of each pair's first piece [A, D], and of the sentence's words [A, N, D]."""
     states = encoder.piece_states(pairs.pieces)
     return states.index_select(0, pairs.openings).float(), encoder.word_states(states, pairs.pieces)

@@ -1,4 +1,7 @@
-"""What the baselines on frozen word vectors share. Shapes: S windows, A aspects, N words, T words of a term."""
+"""The base class of the baselines on frozen word vectors.
+
+Shapes: S windows, A aspects, N words, T words of a term.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,24 +25,24 @@ class VectorConfig(VectorsConfig):
 
 
 @dataclass(frozen=True)
-class Batch:
+class VectorBatch:
     words: Tensor  # [S, N, vector size]
     word_mask: Tensor  # [S, N]
-    heads: Tensor  # [S, N]
-    window: Tensor  # [A]
-    real: Tensor  # [A, N]
+    heads: Tensor  # [S, N], each word's head in the dependency tree
+    window: Tensor  # [A], the index of each aspect's window
+    real: Tensor  # [A, N], False at padding
     distance: Tensor  # [A, N], in words from the aspect, 0 inside it
     targets: Tensor  # [A, 2]
-    term: Tensor  # [A, T], the places of the aspect's words
+    term: Tensor  # [A, T], the positions of the aspect's words
     term_mask: Tensor  # [A, T]
 
     @property
     def nearness(self) -> Tensor:
-        """1 - distance / length: [A, N]."""
+        """Each word's position weight, 1 - distance / length: [A, N]."""
         return (1 - self.distance / self.real.sum(1, keepdim=True)) * self.real
 
 
-class VectorModel(Model[VectorConfig, Window, Batch]):
+class VectorModel(Model[VectorConfig, Window, VectorBatch]):
     config_class = VectorConfig
 
     def __init__(self, config: VectorConfig, labels: Sequence[str], assets: Assets) -> None:
@@ -58,11 +61,11 @@ class VectorModel(Model[VectorConfig, Window, Batch]):
     def featurize(self, window: Window) -> Window:
         return window.unlabelled()
 
-    def collate(self, features: Sequence[Window]) -> Batch:
+    def collate(self, features: Sequence[Window]) -> VectorBatch:
         mask = length_mask([len(item.words) for item in features])
         window = owners([len(item.targets) for item in features])
         spans = [target for item in features for target in item.targets]
-        return Batch(
+        return VectorBatch(
             words=pad([np.array([self.vectors.vector(word) for word in item.words]) for item in features]),
             word_mask=mask,
             heads=pad([np.array(item.heads) for item in features], ROOT),

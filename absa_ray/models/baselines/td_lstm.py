@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from absa_ray.models.base import Output
-from absa_ray.models.baselines.on_vectors import Batch, VectorModel
+from absa_ray.models.baselines.on_vectors import VectorBatch, VectorModel
 from absa_ray.models.layers import BiLSTM
 
 
@@ -15,7 +15,7 @@ class TDLSTM(VectorModel):
         self.lstm = BiLSTM(size, hidden)
         self.classifier = nn.Linear(2 * hidden, classes)
 
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
+    def forward(self, batch: VectorBatch, explain: bool = False) -> Output:
         ahead, back = self.lstm(self.dropout(batch.words), batch.word_mask).chunk(2, -1)
         first, last = batch.targets.unbind(1)
         return Output(self.classifier(torch.cat([ahead[batch.window, last - 1], back[batch.window, first]], -1)))

@@ -21,7 +21,10 @@ class Merged:
 
 
 def merge(window: Window, floor: float) -> Merged:
-    """Overlapping aspects share a placeholder. λ = 1 - distance / (2 · depth + 1), and at least `floor`."""
+    """Merge each aspect's words into a placeholder, which overlapping aspects share.
+
+    The closeness of two aspects is λ = 1 - distance / (2 · depth + 1) in the dependency tree, and at least `floor`.
+    """
     continuing = {word for first, last in window.targets for word in range(first + 1, last)}
     starting = {first for first, _ in window.targets}
     nodes = [count - 1 for count in accumulate(int(word not in continuing) for word in range(len(window.words)))]

@@ -41,27 +41,27 @@ class DMMNConfig(VectorsConfig):
 
 
 @dataclass(frozen=True)
-class Features:
+class DMMNFeatures:
     merged: Merged
     terms: list[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Batch:
+class DMMNBatch:
     words: Tensor  # [S, N, vector size]
     word_mask: Tensor  # [S, N]
     node_of_word: Tensor  # [S, words]
     terms: Tensor  # [A, words of a term, vector size]
     term_mask: Tensor
-    window: Tensor  # [A]
+    window: Tensor  # [A], the index of each aspect's window
     distance: Tensor  # [A, N]
     peers: Tensor  # [A, M], the aspects of the same window
     peer_mask: Tensor  # [A, M]
     closeness: Tensor  # [A, M]
-    own: Tensor  # [A], its place among its peers
+    own: Tensor  # [A], each aspect's index among its peers
 
 
-class DMMN(Model[DMMNConfig, Features, Batch]):
+class DMMN(Model[DMMNConfig, DMMNFeatures, DMMNBatch]):
     config_class = DMMNConfig
 
     def __init__(self, config: DMMNConfig, labels: Sequence[str], assets: Assets) -> None:
@@ -82,21 +82,21 @@ class DMMN(Model[DMMNConfig, Features, Batch]):
     def gather(cls, config: DMMNConfig, train: Sequence[Window]) -> Assets:
         return WordVectors.gather(config, train)
 
-    def featurize(self, window: Window) -> Features:
+    def featurize(self, window: Window) -> DMMNFeatures:
         terms = [window.words[first:last] for first, last in window.targets]
-        return Features(merge(window, self.config.closeness_floor), terms)
+        return DMMNFeatures(merge(window, self.config.closeness_floor), terms)
 
     def _embed(self, rows: Sequence[Sequence[str | None]]) -> tuple[Tensor, Tensor]:
         vector = self.vectors.vector
         arrays = [np.array([self.placeholder if word is None else vector(word) for word in row]) for row in rows]
         return pad(arrays), length_mask([len(row) for row in rows])
 
-    def collate(self, features: Sequence[Features]) -> Batch:
+    def collate(self, features: Sequence[DMMNFeatures]) -> DMMNBatch:
         counts = [len(item.terms) for item in features]
         window = owners(counts)
         first_peer = torch.tensor([0, *counts]).cumsum(0)[window]
         peer_mask = length_mask(counts)[window]
-        return Batch(
+        return DMMNBatch(
             *self._embed([item.merged.words for item in features]),
             pad([item.merged.node_of_word for item in features]),
             *self._embed([term for item in features for term in item.terms]),
@@ -108,7 +108,7 @@ class DMMN(Model[DMMNConfig, Features, Batch]):
             own=torch.arange(len(window)) - first_peer,
         )
 
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
+    def forward(self, batch: DMMNBatch, explain: bool = False) -> Output:
         memory = self.memory(self.dropout(batch.words), batch.word_mask)  # [S, N, 2H]
         target = self.term_pool(self.term(self.dropout(batch.terms), batch.term_mask), batch.term_mask)  # v_t
         explanation = Explanation()

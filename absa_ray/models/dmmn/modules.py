@@ -13,7 +13,7 @@ from absa_ray.models.layers import AttentionPool, BiLSTM, masked_softmax, weight
 
 
 class Hop(nn.Module):
-    """Attention over the memory in reach, through a highway gate. The first hop has no state to read."""
+    """Attention over the visible nodes of the memory, then a highway gate. The first hop has no previous state."""
 
     def __init__(self, hidden: int, *, first: bool) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ class Hop(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """memory: [S, N, 2H]. window: [A]. visible: [A, N]. target: [A, 2H]. state: [A, H]."""
         question = self.question(target if self.gate is None else torch.cat([state, target], -1))
-        # Without the tanh the question would cancel in the softmax.
+        # Without the tanh the query would cancel in the softmax.
         scores = self.score(torch.tanh(self.memory(memory).index_select(0, window) + question[:, None]))
         alpha = masked_softmax(scores.squeeze(-1), visible)
         gate = torch.sigmoid(self.gate_bias if self.gate is None else self.gate(state) + self.gate_bias)
@@ -39,7 +39,7 @@ class Hop(nn.Module):
 
 
 class InterAspect(nn.Module):
-    """Reads u_i = λ_i [v_i; v_t] over the window's aspects, the target included."""
+    """Combines u_i = λ_i [v_i; v_t] over the window's aspects, the target included, by attention or by a BiLSTM."""
 
     def __init__(self, hidden: int, kind: Literal["attention", "bilstm"]) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class InterAspect(nn.Module):
             self.lstm = BiLSTM(2 * hidden, hidden)
 
     def forward(self, pairs: Tensor, mask: Tensor, own: Tensor) -> tuple[Tensor, Tensor | None]:
-        """pairs: [A, M, 2H]. mask: [A, M]. own: [A], the target's place among the M."""
+        """pairs: [A, M, 2H]. mask: [A, M]. own: [A], the target's index among the M."""
         if self.score is None:
             return self.lstm(pairs, mask)[torch.arange(len(own), device=own.device), own], None
         weights = masked_softmax(self.score(pairs).squeeze(-1), mask)
@@ -56,6 +56,8 @@ class InterAspect(nn.Module):
 
 
 class Moment(nn.Module):
+    """Estimates one moment, such as the mean, of the polarities of a window's aspects."""
+
     def __init__(self, hidden: int) -> None:
         super().__init__()
         self.pool = AttentionPool(2 * hidden, hidden)
@@ -63,13 +65,13 @@ class Moment(nn.Module):
         self.estimate = nn.Linear(2 * hidden, 1)
 
     def forward(self, memory: Tensor, mask: Tensor, mean_state: Tensor) -> tuple[Tensor, Tensor]:
-        """Gives z [S, H] and the logit of the moment's estimate [S]."""
+        """Return the moment's representation z [S, H] and the logit of the moment's estimate [S]."""
         z = torch.tanh(self.represent(self.pool(memory, mask)))
         return z, self.estimate(torch.cat([z, mean_state], -1)).squeeze(-1)
 
 
 def gold_moments(labels: Sequence[str], label_set: LabelSet = USUAL_LABELS) -> dict[str, float]:
-    """Of the labels on a scale from -1 to 1, each brought into [0, 1]."""
+    """Return the moments of the labels' polarities, which run from -1 to 1. Each moment is rescaled to [0, 1]."""
     if not (polarities := label_set.polarities):
         raise UserError(
             "DMMN's moments need labels on a scale. Add --ordered, or set model.moments.mean and .variance to 0."
