@@ -1,4 +1,4 @@
-"""Devices and number formats. What is asked for and cannot be had is an error."""
+"""Devices, precisions and memory settings. A device or precision that is not available raises an error."""
 
 import ctypes
 import os
@@ -32,7 +32,7 @@ def hardware(device: torch.device) -> str:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is slower than float32."""
+    """Whether the device has bfloat16 in hardware. Emulated bfloat16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return cpu_has("avx512_bf16")
@@ -45,7 +45,10 @@ def choose_precision(setting: str, device: torch.device) -> str:
 
 
 def keep_freed_memory() -> None:
-    """For processes that only train. glibc hands each step's gradients back, and the next step faults them in."""
+    """Stop glibc from returning freed memory to the system, in a process that only trains.
+
+    Otherwise each step's gradients are returned, and the next step takes page faults to get the memory back.
+    """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for option, value in ((trim_threshold, 2**31 - 1), (top_pad, 256 << 20), (mmap_threshold, 32 << 20)):
@@ -53,16 +56,16 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """What `keep_freed_memory` has kept."""
+    """Return to the system the memory that `keep_freed_memory` has held back."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def keep_few_kernels(*, training: bool = False) -> None:
-    """oneDNN keeps a kernel for each of 1,024 shapes, which pins a gigabyte of heap.
+    """Limit oneDNN's cache of kernels, whose default of 1,024 shapes pins a gigabyte of heap.
 
-    It and torch's layer above it read their limits at the process's first operation. A training step needs about
-    fifty, and the next has other shapes; the single sentences that a service gets do come again.
+    oneDNN and torch read the limits at the process's first operation. A training step needs about fifty kernels, and
+    the next step has other shapes. Prediction gets more, because the shapes of single sentences recur.
     """
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "64" if training else "192")

@@ -1,7 +1,10 @@
 """The packed encoder's layers in int8, run by OpenVINO.
 
-Each row of a weight has its own scale. So have each piece's values: no scale is shared across a batch.
-Shapes: P pieces of all rows end to end, B rows, N the longest row, D features, H heads, d a head's width.
+The graph is built by hand because it is built each time a model is loaded: `openvino.convert_model` predicts no
+faster, and takes several times as long to produce it.
+
+Each row of a weight has its own scale, and so has each token, so the texts of a batch share no scale.
+Shapes: P tokens of all rows, B rows, N the longest row, D features, H heads, d a head's width.
 """
 
 import io
@@ -16,12 +19,13 @@ from torch import Tensor, nn
 from absa_ray.models.encoders.packed_bert import Packing
 from absa_ray.models.kernels import quantized
 
-_FEATURES_A_SCALE = 128  # of a piece; BERT has a few very large features, which then coarsen only their own group
-_HIDDEN = -1e9  # added to the attention scores of padding
+# A token's features are scaled in groups, so that BERT's few very large ones coarsen only their own group.
+_FEATURES_PER_SCALE = 128
+_MASKED = -1e9  # added to the attention scores of padding
 
 
 def _openvino() -> Any:
-    """Importing it reports to Intel, unless the package that does so cannot be imported."""
+    """Import OpenVINO with its telemetry package hidden. Otherwise the import sends a report to Intel."""
     before = sys.modules.get("openvino_telemetry")
     sys.modules["openvino_telemetry"] = before  # type: ignore[assignment]
     try:
@@ -41,7 +45,7 @@ def _constant(values: Tensor) -> Any:
 
 
 def _linear(values: Any, weight: Tensor, bias: Tensor) -> Any:
-    """OpenVINO knows this pattern: it keeps the weight as bytes, and rounds `values` to bytes as they come."""
+    """Build a linear layer in the pattern for which OpenVINO keeps int8 weights and quantizes `values` at run time."""
     rounded, step = map(_constant, quantized(weight))
     product = ops.matmul(values, ops.multiply(ops.convert(rounded, "f32"), step), False, True)
     return ops.add(product, _constant(bias))
@@ -76,7 +80,7 @@ def _graph(layers: Sequence[Any]) -> Any:
 def _settings() -> dict[str, Any]:
     return {
         "INFERENCE_PRECISION_HINT": "f32",  # between the products; by default it depends on the CPU
-        "DYNAMIC_QUANTIZATION_GROUP_SIZE": _FEATURES_A_SCALE,
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": _FEATURES_PER_SCALE,
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),
         "ENABLE_CPU_PINNING": False,  # or every process on the machine takes the same cores
         "CPU_RUNTIME_CACHE_CAPACITY": "192",  # kernels; each shape of a batch adds some, and they pin memory
@@ -84,7 +88,7 @@ def _settings() -> dict[str, Any]:
 
 
 class Int8Layers(nn.Module):
-    """Stands in for all the layers at once."""
+    """One module that replaces the whole stack of the encoder's layers."""
 
     @torch.no_grad()
     def __init__(self, layers: Sequence[Any]) -> None:
@@ -100,12 +104,12 @@ class Int8Layers(nn.Module):
         self.__dict__.update(state, compiled=openvino.Core().import_model(state["compiled"], "CPU", _settings()))
 
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
-        """One lookup both pads the rows and parts the heads, and another undoes both."""
+        """The indices `picks` pad the rows and split the heads in one gather, and `back` undoes both."""
         mask, places, heads = packing.mask.numpy(), packing.places.numpy()[:, None], np.arange(self.heads)
         longest = mask.shape[1]
         queries = packing.sources.numpy().reshape(-1, 1, longest) * 3 * self.heads + heads[:, None]
         picks = [(queries + part * self.heads).astype(np.int32) for part in range(3)]
-        padding = np.where(mask, 0, _HIDDEN).astype(np.float32)[:, None, None]
+        padding = np.where(mask, 0, _MASKED).astype(np.float32)[:, None, None]
         back = ((places // longest * self.heads + heads) * longest + places % longest).astype(np.int32)
         inputs = [states.detach().numpy(), *picks, padding, back]
         return torch.from_numpy(self.compiled.create_infer_request().infer(inputs, share_inputs=True)[0])

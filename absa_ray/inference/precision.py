@@ -1,4 +1,4 @@
-"""The number format of a loaded model's encoder. A model on word vectors has nothing to gain here."""
+"""Set the precision of a loaded model's encoder. Models on word vectors have no encoder, and stay in float32."""
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ PRECISIONS = ("float32", "bfloat16", "int8")
 
 
 class Int8Linear(nn.Module):
-    """For encoders that are not packed. OpenVINO, given one product at a time, is slower than float32."""
+    """An int8 layer for encoders other than `PackedBert`. OpenVINO on single layers is slower than float32."""
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
@@ -51,6 +51,6 @@ def set_precision(model: nn.Module, precision: str) -> None:
             replace_layers(encoder.transformer, nn.Linear, Int8Linear)
         else:
             raise UserError(
-                "int8 needs a CPU with AVX-512 VNNI, unless the encoder is of BERT's, RoBERTa's or XLM-R's kind. "
+                "int8 needs a CPU with AVX-512 VNNI, unless the encoder's architecture is BERT, RoBERTa or XLM-R. "
                 "Use float32 or bfloat16."
             )

@@ -19,10 +19,10 @@ Backend = Literal["auto", "dgl", "torch"]
 
 class Graphs(Protocol):
     def softmax(self, scores: Tensor) -> Tensor:
-        """Over each graph's edges: [edges, heads] -> [edges, heads]."""
+        """Normalise over each graph's edges: [edges, heads] -> [edges, heads]."""
 
     def sum(self, values: Tensor) -> Tensor:
-        """Over each graph's edges: [edges, ...] -> [graphs, ...]."""
+        """Sum over each graph's edges: [edges, ...] -> [graphs, ...]."""
 
 
 class TorchGraphs:
@@ -44,7 +44,7 @@ class TorchGraphs:
 def choose_backend(asked: Backend, device: torch.device) -> tuple[str, Callable[[Tensor, Tensor], Graphs]]:
     obstacle = None if asked == "torch" else _dgl_obstacle(device)
     if asked == "dgl" and obstacle:
-        raise UserError(f"model.backend is dgl, but {obstacle}. Install a matching DGL, or set it to auto.")
+        raise UserError(f"model.backend is dgl, but {obstacle}. Install a matching DGL, or set model.backend to auto.")
     if asked == "torch" or obstacle:
         log.debug("Graph back end: torch (%s).", obstacle or "as asked")
         return "torch", TorchGraphs
@@ -55,6 +55,7 @@ def choose_backend(asked: Backend, device: torch.device) -> tuple[str, Callable[
 
 
 def _dgl_obstacle(device: torch.device) -> str | None:
+    """Return why DGL cannot run on this device, or None if it can."""
     if find_spec("dgl") is None:
         return "DGL is not installed"
     try:

@@ -1,4 +1,4 @@
-"""Linear and dropout layers that are faster on a CPU, and torch's own everywhere else."""
+"""Linear and dropout layers with faster CPU kernels. On other devices they are torch's own."""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,7 +29,7 @@ class _OneDNNLinear(torch.autograd.Function):
 
 class Linear(nn.Linear):
     def __init__(self, inputs: int, outputs: int, bias: bool = True, *, loaded: bool = False) -> None:
-        """`loaded`: weights will be loaded over it, so drawing initial ones would waste a second on BERT."""
+        """With `loaded`, skip the random initial weights, which take a second on BERT: the caller loads its own."""
         self.loaded = loaded
         super().__init__(inputs, outputs, bias)
 
@@ -55,7 +55,7 @@ class _Prepacked(nn.Module):
 
 
 def quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """As int8, and each row's step. A row has a scale of its own, so no other text of a batch sets it."""
+    """Return the rows as int8, and each row's scale. No scale is shared, so the texts of a batch stay independent."""
     step = rows.abs().amax(1, keepdim=True).clamp_(min=1e-12) / 127
     return (rows / step).round_().to(torch.int8), step
 
@@ -68,18 +68,18 @@ def replace_layers(module: nn.Module, kind: type[nn.Module], replacement: Callab
 
 
 def prepack(module: nn.Module) -> None:
-    """For float32 prediction only. oneDNN otherwise lays each weight out anew in every call."""
+    """Put the weights in oneDNN's memory layout once, not in every call. This is for float32 prediction only."""
     if next(module.parameters()).is_cpu and use_onednn():
         replace_layers(module, Linear, _Prepacked)
 
 
-def trains_narrow(module: nn.Module, values: Tensor) -> bool:
+def trains_in_cpu_bfloat16(module: nn.Module, values: Tensor) -> bool:
     """Whether this is a training step in bfloat16 on a CPU."""
     return module.training and values.is_cpu and torch.is_autocast_enabled("cpu")
 
 
 class Dropout(nn.Dropout):
-    """Torch's CPU dropout draws a double for each element. This cuts each 64-bit draw into four."""
+    """Dropout that draws 16 random bits for each element on a CPU, where torch's own draws 64."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.p and input.is_cpu):

@@ -20,12 +20,12 @@ def length_mask(lengths: Sequence[int]) -> Tensor:
 
 
 def owners(counts: Sequence[int]) -> Tensor:
-    """For items laid end to end, the index of the group that each belongs to."""
+    """Return each item's group, for groups of these sizes laid end to end: [2, 1] gives [0, 0, 1]."""
     return torch.from_numpy(np.repeat(np.arange(len(counts)), counts))
 
 
 def span_distance(spans: Tensor, size: int) -> Tensor:
-    """How many positions each of `size` is from each span [B, 2]; 0 inside it. Gives [B, size]."""
+    """Return the distance [B, size] of each position from each span [B, 2], which is 0 inside the span."""
     positions = torch.arange(size)
     return torch.maximum(spans[:, :1] - positions, positions - spans[:, 1:] + 1).clamp(min=0)
 
@@ -51,7 +51,7 @@ def sum_groups(values: Tensor, groups: Tensor, size: int) -> Tensor:
 
 
 class BiLSTM(nn.Module):
-    """Two one-way LSTMs over padded rows. It equals a packed bidirectional one, and has a fast CPU kernel."""
+    """Two one-way LSTMs over padded rows. They equal a packed bidirectional LSTM, and have a fast CPU kernel."""
 
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class BiLSTM(nn.Module):
 
 
 class AttentionPool(nn.Module):
-    """Σ softmax_i(w·tanh(W x_i + b)) x_i."""
+    """Pools a sequence as Σ softmax_i(w·tanh(W x_i + b)) x_i."""
 
     def __init__(self, size: int, hidden: int) -> None:
         super().__init__()

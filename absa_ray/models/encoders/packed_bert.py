@@ -1,7 +1,7 @@
-"""BERT and RoBERTa on packed pieces: only attention sees padding, and transformers need not be imported.
+"""BERT and RoBERTa on packed tokens: a batch's rows lie end to end, and are padded only for attention.
 
-Parameters have Hugging Face's names, so either implementation loads the other's weights.
-Shapes: P pieces of all rows end to end, B rows, N the longest row, D features.
+This module needs no import of transformers, but has its parameter names, so each loads the other's weights.
+Shapes: P tokens of all rows, B rows, N the longest row, D features.
 """
 
 from collections.abc import Mapping
@@ -13,33 +13,34 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from absa_ray.models.kernels import Dropout, Linear, trains_narrow
+from absa_ray.models.kernels import Dropout, Linear, trains_in_cpu_bfloat16
 
 _Linear = partial(Linear, loaded=True)
-_BUCKET = 16  # pieces. oneDNN compiles a kernel for each number of rows, and is fastest on multiples of this
+_BUCKET = 16  # tokens. oneDNN compiles a kernel for each number of rows, and is fastest on multiples of this
 
 
 @dataclass(frozen=True)
 class Packing:
-    """The way between [P, ...] and [B, N, ...]."""
+    """Converts between packed values [P, ...] and padded ones [B, N, ...]."""
 
     mask: Tensor  # [B, N]
-    places: Tensor  # [P], each piece's place in the flattened [B, N]
-    sources: Tensor  # [B * N], each place's piece; padding repeats one, and is masked
-    spare: int = 0  # of the P, the last ones, which only fill a bucket: nothing reads them
+    places: Tensor  # [P], each token's index in the flattened [B, N]
+    sources: Tensor  # [B * N], the token at each index; padding repeats a token, and is masked
+    spare: int = 0  # how many tokens at the end only round P up to a multiple of _BUCKET
 
     @property
-    def _uneven(self) -> bool:
+    def _has_padding(self) -> bool:
         return self.spare > 0 or len(self.places) < len(self.sources)
 
     def unpack(self, values: Tensor) -> Tensor:
-        return (values.index_select(0, self.sources) if self._uneven else values).unflatten(0, self.mask.shape)
+        return (values.index_select(0, self.sources) if self._has_padding else values).unflatten(0, self.mask.shape)
 
     def pack(self, values: Tensor) -> Tensor:
-        return values.flatten(0, 1).index_select(0, self.places) if self._uneven else values.flatten(0, 1)
+        return values.flatten(0, 1).index_select(0, self.places) if self._has_padding else values.flatten(0, 1)
 
 
 def supports(config: Mapping[str, Any]) -> bool:
+    """Whether `PackedBert` implements the encoder that a Hugging Face config describes."""
     return (
         config["model_type"] in ("bert", "roberta", "xlm-roberta")
         and config["hidden_act"] == "gelu"
@@ -75,14 +76,14 @@ class _Layer(nn.Module):
         self.heads, self.dropout = config["num_attention_heads"], Dropout(config["attention_probs_dropout_prob"])
 
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
-        narrow = trains_narrow(self, states)
-        given = states.bfloat16() if narrow else states  # autocast would make and keep a copy for each projection
+        in_bfloat16 = trains_in_cpu_bfloat16(self, states)
+        given = states.bfloat16() if in_bfloat16 else states  # autocast would make and keep a copy for each projection
         query, key, value = (
             packing.unpack(project(given)).unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for project in self.attention["self"].values()
         )
         mask = packing.mask[:, None, None]
-        if narrow:  # torch's own would widen all three, and draw a double for each weight
+        if in_bfloat16:  # torch's attention would convert to float32, and use its slower dropout
             scores = torch.add(torch.where(mask, 0, -torch.inf).bfloat16(), query @ key.mT, alpha=key.shape[-1] ** -0.5)
             attended = self.dropout(scores.softmax(-1)) @ value
         else:
@@ -93,7 +94,7 @@ class _Layer(nn.Module):
 
 
 class PackedBert(nn.Module):
-    """Built without initial values: pretrained or saved weights always follow."""
+    """The encoder. Its weights are not initialised, since pretrained or saved ones are always loaded."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
@@ -116,8 +117,8 @@ class PackedBert(nn.Module):
         return self.embeddings["word_embeddings"]
 
     def forward(self, ids: Tensor, types: Tensor, packing: Packing) -> Tensor:
-        """ids, types: [P]. Gives [P, D]."""
-        if trains_narrow(self, ids) and (spare := -len(ids) % _BUCKET):
+        """ids, types: [P]. Returns [P, D]."""
+        if trains_in_cpu_bfloat16(self, ids) and (spare := -len(ids) % _BUCKET):
             ids, types, places = (functional.pad(values, (0, spare)) for values in (ids, types, packing.places))
             return self(ids, types, replace(packing, places=places, spare=spare))[:-spare]
         tables = self.embeddings

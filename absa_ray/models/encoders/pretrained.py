@@ -12,13 +12,13 @@ _FEWEST_PIECES = 10
 
 
 def check_folder(name: str) -> None:
-    """A name on Hugging Face is a word or two, with a slash between them. Anything else can only be a folder."""
+    """Refuse a name that is neither an existing folder nor of Hugging Face's form, NAME or OWNER/NAME."""
     if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) and not os.path.isdir(os.path.expanduser(name)):
         raise UserError(f"Could not load the encoder {name!r}: there is no such folder.")
 
 
 def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
-    """The encoder without its pooler, its tokenizer as JSON, and the most pieces that it takes at once."""
+    """Return the encoder without its pooler, its tokenizer as JSON, and the most tokens that it takes at once."""
     import transformers
 
     name = os.path.expanduser(name)
@@ -56,7 +56,7 @@ def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
 
 
 def _load_tokenizer(name: str, rows: int) -> dict[str, Any]:
-    """`rows`: of the encoder's table of pieces."""
+    """Return the tokenizer as JSON, after checking that it fits an encoder with `rows` token embeddings."""
     import transformers
 
     advice = "Save the encoder's own tokenizer beside its weights."
@@ -65,13 +65,15 @@ def _load_tokenizer(name: str, rows: int) -> dict[str, Any]:
     except Exception as error:
         raise UserError(f"The encoder {name!r} has no tokenizer that loads. {advice} ({_cause(error)})") from None
     if not getattr(tokenizer, "is_fast", False):
-        raise UserError(f"The encoder {name!r} has no fast tokenizer, which offsets need.")
+        raise UserError(f"The encoder {name!r} has no fast tokenizer, which is needed for character offsets.")
     pieces = tokenizer.get_vocab()
     ordinary = [pieces[piece] for piece in pieces.keys() - tokenizer.get_added_vocab().keys()]
-    if len(ordinary) < _FEWEST_PIECES:  # without its files, transformers makes one of the special pieces alone
+    if len(ordinary) < _FEWEST_PIECES:  # without its files, a tokenizer holds only the special tokens
         raise UserError(f"The encoder {name!r} has no tokenizer files, so every word would be unknown. {advice}")
     if max(ordinary) >= rows:
-        raise UserError(f"The tokenizer of {name!r} has {len(pieces)} pieces, but the encoder only {rows}. {advice}")
+        raise UserError(
+            f"The tokenizer of {name!r} has {len(pieces):,} tokens, but the encoder only {rows:,}. {advice}"
+        )
     backend = tokenizer.backend_tokenizer
     backend.no_padding()
     backend.no_truncation()
@@ -83,7 +85,7 @@ def _cause(error: Exception) -> str:
 
 
 def drop_pooler(encoder: Any) -> None:
-    """It would get no gradient, which DDP does not allow."""
+    """Remove the pooler: it would get no gradient, which DistributedDataParallel does not allow."""
     if hasattr(encoder, "pooler"):
         encoder.pooler = None
 

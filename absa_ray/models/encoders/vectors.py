@@ -13,8 +13,8 @@ from absa_ray.models.base import Assets, ModelConfig
 from absa_ray.models.encoders.pretrained import check_folder, load_pretrained, read_tokenizer
 from absa_ray.text.windows import Window
 
-COMMONEST = 100_000
-_GLOVE_SCALE = 0.35  # about the deviation of GloVe's components, for which the models' settings are made
+COMMONEST = 100_000  # the first words of a source are kept, even if the training data lacks them
+_GLOVE_SCALE = 0.35  # about the standard deviation of GloVe's values, which the models' defaults assume
 
 Entries = Iterator[tuple[str, Callable[[], np.ndarray]]]
 
@@ -37,7 +37,7 @@ class VectorsConfig(ModelConfig):
 
 
 class WordVectors:
-    """Not a module: the table stays on the CPU and out of checkpoints."""
+    """Looks up a word's vector. It is not a torch module, so the table stays on the CPU and out of checkpoints."""
 
     def __init__(self, assets: Assets) -> None:
         self._table = assets.tables["vectors"].numpy()
@@ -77,7 +77,7 @@ class WordVectors:
         return self.seeded(word.lower())
 
     def seeded(self, word: str) -> np.ndarray:
-        """U(-0.25, 0.25), drawn from the word's hash so that it is the same on every machine and version."""
+        """Return a vector for an unknown word: uniform in ±0.25, and drawn from its hash so that it never varies."""
         draws = np.frombuffer(hashlib.shake_256(word.encode()).digest(2 * self.size), "<u2")
         return ((draws / 65535 - 0.5) / 2).astype(np.float32)
 
@@ -89,7 +89,7 @@ def _spacy_entries(model: str) -> Entries:
 
 
 def _file_entries(path: Path) -> Entries:
-    """Numbers are read only for the words that are kept: a full GloVe file has two million lines."""
+    """Yield each word with a function that parses its vector. Most of GloVe's two million are never needed."""
     size = 0
     try:
         with path.open(encoding="utf-8-sig") as file:

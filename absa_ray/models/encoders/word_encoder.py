@@ -1,4 +1,4 @@
-"""A Hugging Face encoder that gives one vector a word."""
+"""A Hugging Face encoder that gives one vector for each word."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from absa_ray.text.windows import Window
 class EncoderConfig(ModelConfig):
     encoder: str = "google-bert/bert-base-uncased"
     piece_pooling: Literal["mean", "first"] = "mean"
-    train_embeddings: bool = True  # the table of pieces: a fifth of BERT-base's weights, half of MiniLM's
+    train_embeddings: bool = True  # the token embeddings: a fifth of BERT-base's weights, half of MiniLM's
 
     asset_fields = ("encoder",)
 
@@ -30,11 +30,14 @@ class EncoderConfig(ModelConfig):
 
 @dataclass(frozen=True)
 class Pieces:
-    """A link joins a piece to a word that it overlaps. Neither side is unique: "cannot" is two words."""
+    """A window's tokens, with a link from each token to each word that it overlaps.
+
+    A word can have several tokens, and a token several words: a parser splits "cannot" in two.
+    """
 
     ids: np.ndarray  # the rows, end to end
     types: np.ndarray
-    lengths: list[int]  # of the rows; there are several only past the encoder's limit
+    lengths: list[int]  # of the rows; a window has several only if it exceeds the encoder's limit
     link_pieces: np.ndarray
     link_words: np.ndarray
     link_weights: np.ndarray
@@ -53,6 +56,7 @@ class PieceBatch:
 
 
 def padded_transformer(config: Mapping[str, Any]) -> Any:
+    """Build Hugging Face's own implementation of an encoder, with random weights."""
     from transformers import AutoConfig, AutoModel
 
     transformer = AutoModel.from_config(AutoConfig.for_model(**config)).float()
@@ -61,7 +65,7 @@ def padded_transformer(config: Mapping[str, Any]) -> Any:
 
 
 class WordEncoder(nn.Module):
-    """A model keeps it as its attribute `encoder`, which is where `gather` addresses the weights."""
+    """Pools a transformer's token states into words. `gather` assumes that a model holds it as `self.encoder`."""
 
     def __init__(self, config: EncoderConfig, assets: Assets) -> None:
         super().__init__()
@@ -87,7 +91,7 @@ class WordEncoder(nn.Module):
         )
 
     def featurize(self, window: Window, second: str | None = None) -> Pieces:
-        """`second` follows the window as the second text of a pair."""
+        """Tokenize a window. If `second` is given, it follows the window as the second text of a pair."""
         text, spans = window.text_and_spans()
         encoding = self.tokenizer.encode(text, second)
         ids, offsets = encoding.ids, encoding.offsets
@@ -119,7 +123,7 @@ class WordEncoder(nn.Module):
         return Pieces(np.array(ids)[order], types, list(map(len, rows)), pieces, words, weights, len(spans))
 
     def featurize_pairs(self, window: Window) -> list[Pieces]:
-        """The window once for each of its aspects, which follows it as the second text."""
+        """Tokenize the pair (window, aspect) for each of the window's aspects."""
         text, spans = window.text_and_spans()
         return [self.featurize(window, text[spans[first][0] : spans[last - 1][1]]) for first, last in window.targets]
 
