@@ -28,11 +28,11 @@ from absa_ray.serving.store import Store
 
 APPLICATION = "absa-ray"
 DRAIN_SECONDS = 120  # for the requests in flight when a replica stops
-# Requests that a replica takes beyond its queue and batch. So it is the replica that refuses and counts the surplus,
-# and /healthz gets past uploads that stall.
-_SPARE = 1000
+# The requests that Serve passes to a replica beyond its queue and batch. With this margin the replica, not Serve,
+# refuses and counts an overload, and stalled uploads do not block /healthz.
+_SPARE_REQUESTS = 1000
 _SCRAPE_SECONDS = 5
-_CPUS = 4  # for each replica by default, where a node has as many
+_CPUS = 4  # the default for each replica, if a node has that many
 
 
 class ServeSettings(ClusterSettings):
@@ -43,7 +43,7 @@ class ServeSettings(ClusterSettings):
     cpus_per_replica: PositiveInt | None = None
     gpus_per_replica: float = Field(1, ge=0.01, le=1)
     min_replicas: PositiveInt = 1
-    max_replicas: PositiveInt | None = None  # as many as the cluster can hold
+    max_replicas: PositiveInt | None = None  # by default, as many as the cluster can hold
     max_batch: PositiveInt = 64  # records
     max_queue: PositiveInt = 128  # requests waiting in each replica
     allow_anonymous: bool = False
@@ -56,6 +56,8 @@ def _http_options() -> Any:
 
 @serve.ingress()
 class Service:
+    """One replica: the HTTP routes and the models that they call."""
+
     def __init__(self, settings: dict[str, Any], store: str, cpus: int, token: str | None) -> None:
         self.settings, self.token = ServeSettings(**settings), token
         check_exposure(_http_options().host, protected=bool(token), allow_anonymous=self.settings.allow_anonymous)
@@ -77,7 +79,7 @@ class Service:
         return serve.get_deployment_handle(self.replica.deployment, self.replica.app_name)
 
     async def _all_metrics(self) -> list[list[Metric]]:
-        """A replica that has just died is left out."""
+        """Collect the metrics of every replica, except one that has just died."""
         asked = self._peers.broadcast(self.own_metrics.__name__)
         found = await asked.results_async(timeout_s=_SCRAPE_SECONDS, return_exceptions=True)
         answered = [item for item in found if not isinstance(item, BaseException)]
@@ -96,21 +98,23 @@ class Service:
 
 
 def build(args: Mapping[str, Any]) -> serve.Application:
-    """Every bundle is loaded and tried here first, so a broken one fails the deploy and the old models go on."""
+    """Build the application. Each model is tried first, so a broken one fails the deploy and the running ones stay."""
     settings = ServeSettings.parse(dict(args), "The Serve config's args")
     if not settings.store:
-        raise UserError("The Serve config's args need store: a folder or URI of this service's own, for its models.")
+        raise UserError(
+            "The Serve config's args need `store`: a folder or URI where only this service keeps its models."
+        )
     store = Store(open_folder(settings.store))
-    room = replicas(settings)
-    if not (watch := Watch(room, settings.wait_minutes, prefix="", subject="replica")).places():
-        watch.until_free()  # once deployed, they would wait without a limit
-    built = application(settings, store, room)
+    allocation = allocate_replicas(settings)
+    if not (watch := Watch(allocation, settings.wait_minutes, prefix="", subject="replica")).places():
+        watch.until_free()  # once deployed, replicas would wait for resources without a time limit
+    built = application(settings, store, allocation)
     store.start(settings.models)
     return built
 
 
-def replicas(settings: ServeSettings) -> Allocation:
-    """The size of each, and the most that may run."""
+def allocate_replicas(settings: ServeSettings) -> Allocation:
+    """Return the resources of each replica, and the most replicas that may run."""
     asked = Resources(
         device=settings.device,
         cpus_per_worker=settings.cpus_per_replica,
@@ -122,30 +126,31 @@ def replicas(settings: ServeSettings) -> Allocation:
     nodes = reachable_nodes(asked, prefix="")
     fair_share = int(max(node.cpus for node in nodes) // settings.min_replicas)
     asked = asked.model_copy(update={"cpus_per_worker": settings.cpus_per_replica or max(1, min(_CPUS, fair_share))})
-    room = allocate(asked, nodes, settings.max_replicas or 64)
-    if room.concurrent < settings.min_replicas:
+    allocation = allocate(asked, nodes, settings.max_replicas or 64)
+    if allocation.concurrent < settings.min_replicas:
         raise UserError(
-            f"{settings.min_replicas} replicas are asked for, but the cluster and max_replicas allow {room.concurrent}."
+            f"min_replicas is {settings.min_replicas}, but the cluster and max_replicas allow only "
+            f"{allocation.concurrent}. Lower min_replicas, or make room for more."
         )
-    return room
+    return allocation
 
 
-def application(settings: ServeSettings, store: Store, room: Allocation) -> serve.Application:
+def application(settings: ServeSettings, store: Store, allocation: Allocation) -> serve.Application:
     deployment = serve.deployment(
         Service,
-        ray_actor_options={"num_cpus": room.cpus, "num_gpus": room.gpus},
+        ray_actor_options={"num_cpus": allocation.cpus, "num_gpus": allocation.gpus},
         autoscaling_config={
             "min_replicas": settings.min_replicas,
-            "max_replicas": room.concurrent,
+            "max_replicas": allocation.concurrent,
             "target_ongoing_requests": 16,
             "upscale_delay_s": 5,
             "downscale_delay_s": 120,
         },
-        max_ongoing_requests=settings.max_queue + settings.max_batch + _SPARE,
-        max_queued_requests=settings.max_queue + _SPARE,
+        max_ongoing_requests=settings.max_queue + settings.max_batch + _SPARE_REQUESTS,
+        max_queued_requests=settings.max_queue + _SPARE_REQUESTS,
         backpressure_config=BackpressureConfig(status_code=429, retry_after_s=1),
         health_check_period_s=2,
         graceful_shutdown_timeout_s=DRAIN_SECONDS,
         logging_config={"enable_access_log": False},
     )
-    return deployment.bind(settings.model_dump(), store.folder.location, room.cpus, token_hash())  # type: ignore[no-any-return, unused-ignore]
+    return deployment.bind(settings.model_dump(), store.folder.location, allocation.cpus, token_hash())  # type: ignore[no-any-return, unused-ignore]

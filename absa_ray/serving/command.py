@@ -19,27 +19,27 @@ from absa_ray.bundle.files import find_bundle
 from absa_ray.cluster.connection import connect, environment
 from absa_ray.cluster.waiting import Watch, in_background
 from absa_ray.errors import UserError
-from absa_ray.serving.app import APPLICATION, DRAIN_SECONDS, ServeSettings, Service, application, replicas
+from absa_ray.serving.app import APPLICATION, DRAIN_SECONDS, ServeSettings, Service, allocate_replicas, application
 from absa_ray.serving.guard import check_exposure, token_hash
 from absa_ray.serving.store import Store
 
 log = logging.getLogger(__name__)
 
 _SILENCE_SECONDS = 120  # after which Serve's controller counts as lost
-_PATIENCE = {"RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60", "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60"}
+_PROXY_TIMEOUTS = {"RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60", "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60"}
 _PRIVATE_RAY = {
     "RAY_worker_niceness": "0",  # or any busy program starves the service
     # The model has a thread of its own, so Serve's extra threads would only add hand-overs.
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
-    # Each runs ten times a second otherwise, on the model's cores.
+    # By default both loops run ten times a second, on the model's cores.
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
 }
 
 
-class _Lost(Exception):
-    pass
+class _ServiceLost(Exception):
+    """Ray or Serve has died under the running service."""
 
 
 def run(settings: ServeSettings, host: str, port: int) -> None:
@@ -51,46 +51,46 @@ def run(settings: ServeSettings, host: str, port: int) -> None:
         raise UserError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
     store = Store.open(settings.store, port)
     for location in settings.models.values():
-        find_bundle(location)  # before Ray is started for nothing
+        find_bundle(location)  # refuse a wrong path before Ray starts
     try:
-        with environment(_PRIVATE_RAY | _PATIENCE), connect():
+        with environment(_PRIVATE_RAY | _PROXY_TIMEOUTS), connect():
             _serve(settings, store, host, port)
-    except _Lost as lost:
+    except _ServiceLost as lost:
         print(f"Error: the service has stopped: {lost}.", file=sys.stderr, flush=True)
         os._exit(1)  # Ray's threads still call the dead node, and would abort an orderly exit
 
 
 def _serve(settings: ServeSettings, store: Store, host: str, port: int) -> None:
-    room = replicas(settings)
+    allocation = allocate_replicas(settings)
     if serve.status().applications:
-        raise UserError("This cluster runs Ray Serve already. Add absa-ray to its config: see docs/serving.md.")
-    names = store.start(settings.models)  # after every refusal: a running service may follow this store
-    watch, lost = Watch(room, settings.wait_minutes, prefix="", subject="replica"), False
+        raise UserError("This cluster already runs Ray Serve. Add absa-ray to its config: see docs/serving.md.")
+    names = store.start(settings.models)  # after all checks, since a running service may use this store
+    watch, lost = Watch(allocation, settings.wait_minutes, prefix="", subject="replica"), False
     try:
         _start(
-            partial(application, settings, store, room),
+            partial(application, settings, store, allocation),
             host,
             port,
             partial(watch.check, waiting=settings.min_replicas, running=0),
         )
         log.info("Serving %s on http://%s:%d", ", ".join(names), f"[{host}]" if ":" in host else host, port)
         try:
-            _follow(watch)
+            _monitor(watch)
         except KeyboardInterrupt:
             _drain()
-    except _Lost:
+    except _ServiceLost:
         lost = True
         raise
     finally:
-        if not lost:  # it would wait for ever
+        if not lost:  # shutting down a dead Serve never returns
             serve.shutdown()
 
 
 def _start(build: Callable[[], serve.Application], host: str, port: int, check: Callable[[], None]) -> None:
     try:
-        # A cluster that was joined has an environment of its own.
+        # An existing cluster does not inherit this process's environment.
         joined = os.environ.get("RAY_ADDRESS", "local") != "local"
-        controller = {"runtime_env": {"env_vars": _PATIENCE}} if joined else None
+        controller = {"runtime_env": {"env_vars": _PROXY_TIMEOUTS}} if joined else None
         with suppress(TimeoutError):  # Serve waits a minute for its proxy, and `serve.run` waits again
             serve.start("HeadOnly", {"host": host, "port": port}, controller_options=controller)
         started = in_background(partial(serve.run, build(), name=APPLICATION))
@@ -105,20 +105,20 @@ def _start(build: Callable[[], serve.Application], host: str, port: int, check: 
 def _check_node() -> None:
     here = ray.get_runtime_context().get_node_id()
     if not any(node["NodeID"] == here and node["Alive"] for node in ray.nodes()):
-        raise _Lost("Ray's node on this machine has died")
+        raise _ServiceLost("Ray's node on this machine has died")
 
 
-def _follow(watch: Watch) -> None:
-    """Without its controller, Serve's calls never return."""
+def _monitor(watch: Watch) -> None:
+    """Watch the service until it is lost. Calls go in the background: without Serve's controller they never return."""
     while True:
         asked, status = time.monotonic(), in_background(serve.status)
         while not wait([status], timeout=1).done:
             _check_node()
             if time.monotonic() - asked > _SILENCE_SECONDS:
-                raise _Lost("Ray Serve does not answer")
+                raise _ServiceLost("Ray Serve does not answer")
         _check_node()
         if status.exception() or APPLICATION not in status.result().applications:
-            raise _Lost("Ray Serve was shut down, or the application deleted")
+            raise _ServiceLost("Ray Serve was shut down, or the application deleted")
         states = Counter[str]()
         for deployment in status.result().applications[APPLICATION].deployments.values():
             states.update(deployment.replica_states)
@@ -127,7 +127,7 @@ def _follow(watch: Watch) -> None:
 
 
 def _drain() -> None:
-    """`serve.shutdown` ends the proxy at once, and with it every connection."""
+    """Let the requests in flight finish, since `serve.shutdown` would drop every connection at once."""
 
     def close_replicas() -> None:
         handle = serve.get_deployment_handle(Service.__name__, APPLICATION)
@@ -136,4 +136,4 @@ def _drain() -> None:
     log.info("Stopping once the requests in flight are answered. Interrupt again to stop now.")
     if not wait([in_background(close_replicas)], timeout=DRAIN_SECONDS).done:
         log.warning("Some requests were not answered within %d s.", DRAIN_SECONDS)
-    time.sleep(0.5)  # for the proxy to pass the last answers on
+    time.sleep(0.5)  # for the proxy to pass on the last responses

@@ -1,4 +1,4 @@
-"""What is settled before a request's body is parsed: its token, its size, and the time that it takes to arrive."""
+"""Checks of a request before its body is parsed: its bearer token, its size, and how long it takes to arrive."""
 
 import asyncio
 import hashlib
@@ -22,12 +22,13 @@ def _hashed(token: bytes) -> str:
 
 
 def token_hash() -> str | None:
-    """Only the hash is handed to Ray, which shows a deployment's arguments to its operators."""
+    """Return the bearer token's hash. Ray shows a deployment's arguments to operators, so it never gets the token."""
     token = os.environb.get(TOKEN_VARIABLE.encode(), b"").strip()
     return _hashed(token) if token else None
 
 
 def check_exposure(host: str, *, protected: bool, allow_anonymous: bool) -> None:
+    """Refuse to listen beyond loopback without a token, unless the user has allowed that."""
     try:
         loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -79,7 +80,7 @@ class GuardMiddleware:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        # The body is JSON whatever it is called: `curl -d` calls it a form.
+        # Read the body as JSON whatever its content type, since `curl -d` declares a form.
         others = [header for header in scope["headers"] if header[0] != b"content-type"]
         scope["headers"] = [*others, (b"content-type", b"application/json")]
         return await self.app(scope, replay, send)

@@ -17,7 +17,7 @@ class Metrics:
         self.requests = Counter("absa_requests", "Requests.", ["replica", "route", "status"], registry=self.registry)
         self.aspects = Counter(
             "absa_aspects",
-            "Aspects judged.",
+            "Aspects classified.",
             ["replica", "model", "version", "label"],
             registry=self.registry,
         )
@@ -26,7 +26,7 @@ class Metrics:
         )
         self.batch = Histogram(
             "absa_batch_records",
-            "Records a batch.",
+            "Records per batch.",
             ["replica"],
             buckets=[2**power for power in range(9)],
             registry=self.registry,
@@ -37,7 +37,7 @@ class Metrics:
 
 
 def exposition(replicas: Iterable[Iterable[Metric]]) -> bytes:
-    """The series of all replicas, under one heading for each metric."""
+    """Return Prometheus's text format, with the series of all replicas under one heading for each metric."""
     merged: dict[str, Metric] = {}
     for metric in (metric for metrics in replicas for metric in metrics):
         if merged.setdefault(metric.name, metric) is not metric:
@@ -47,6 +47,8 @@ def exposition(replicas: Iterable[Iterable[Metric]]) -> bytes:
 
 
 class MetricsMiddleware:
+    """Counts and times each request."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self.app, self.metrics = app, metrics
 

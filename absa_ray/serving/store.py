@@ -1,7 +1,7 @@
-"""Which bundle each name stands for. Replicas follow this folder; only who can write to it can change a model.
+"""The model store: a folder that records which bundle each served name stands for.
 
-It keeps its own copy of each bundle, so a new replica or a rollback gets the very same model even after the
-run that it came from has moved on.
+Replicas poll the folder, so changing a model takes write access to it. The store keeps its own copy of each bundle,
+so that a new replica or a rollback gets the same model even if the original has changed since.
 """
 
 import logging
@@ -19,14 +19,14 @@ log = logging.getLogger(__name__)
 
 CATALOGUE = "catalogue.json"
 _STARTED = "started.json"  # the version that each name was given at the last start
-_FOLLOWERS = "replicas"
-_KEPT = "%s stays version %s, a replacement for %s. To go back: absa-ray models replace %s %s"
+_REPLICAS = "replicas"
+_STILL_REPLACED = "%s stays at version %s, a replacement for %s. To go back, run: absa-ray models replace %s %s"
 _VERSIONS_KEPT = 3  # for each name, the current one included
 _NAME = r"[A-Za-z0-9][\w.-]{0,63}"
 
 
 def named(arguments: Sequence[str]) -> dict[str, str]:
-    """Each is NAME=MODEL, or a MODEL that is named after its folder."""
+    """Map names to models. Each argument is NAME=MODEL, or a MODEL, which is then named after its folder."""
     models: dict[str, str] = {}
     for argument in arguments:
         if (given := re.fullmatch(f"({_NAME})=(.+)", argument)) and not os.path.exists(argument):
@@ -43,8 +43,8 @@ def named(arguments: Sequence[str]) -> dict[str, str]:
     return models
 
 
-def warmed(bundle: StoredBundle, device: str = "cpu", precision: str = "float32") -> Predictor:
-    """Loaded, and proved on a sentence: that also loads the parser."""
+def load_and_warm_up(bundle: StoredBundle, device: str = "cpu", precision: str = "float32") -> Predictor:
+    """Load a model and check it on one sentence, which also loads its parser."""
     predictor = Predictor.of(bundle, device=device, precision=precision)
     [aspect] = predictor.predict("The soup was hot.", ["soup"])["aspects"]
     if not abs(sum(aspect["scores"].values()) - 1) < 1e-3:
@@ -53,10 +53,11 @@ def warmed(bundle: StoredBundle, device: str = "cpu", precision: str = "float32"
 
 
 def _checked(name: str, location: str) -> tuple[str, StoredBundle]:
+    """Check the name and the model, and return the model's version and bundle."""
     if not re.fullmatch(_NAME, name, re.ASCII):
         raise UserError(f"{name!r} cannot name a model. Use letters, digits, dots, dashes and underscores.")
     bundle = read_bundle(find_bundle(location))
-    return warmed(bundle).manifest.id, bundle
+    return load_and_warm_up(bundle).manifest.id, bundle
 
 
 class Store:
@@ -69,7 +70,7 @@ class Store:
         return cls(open_folder(location) if location else open_folder(shared or cache_folder()) / "serving" / str(port))
 
     def catalogue(self) -> dict[str, list[str]]:
-        """Each name's versions, the current one last. The first name is the default model."""
+        """Return each name's versions, the current one last. The first name is the default model."""
         if not self.folder.has(CATALOGUE):
             raise UserError(f"No service keeps its models in {self.folder}. Give its --port or --store.")
         return dict(self.folder.read_json(CATALOGUE))
@@ -77,16 +78,19 @@ class Store:
     def bundle(self, version: str) -> Folder:
         return self.folder / "bundles" / version
 
-    def note_follower(self, replica: str) -> None:
-        show_presence(self.folder / _FOLLOWERS, f"{replica}.json")
+    def register_replica(self, replica: str) -> None:
+        show_presence(self.folder / _REPLICAS, f"{replica}.json")
 
     def is_followed(self) -> bool:
         """Whether a replica is running on this store."""
-        followers = self.folder / _FOLLOWERS
-        return any(is_present(followers, name) for name in followers.names())
+        replicas = self.folder / _REPLICAS
+        return any(is_present(replicas, name) for name in replicas.names())
 
     def start(self, models: Mapping[str, str]) -> list[str]:
-        """Gives the names that are served. What was replaced since a start with the same model stays replaced."""
+        """Record the models that a service starts with, and return the names that it serves.
+
+        A model that `models replace` put in place survives a restart that is given the same model as the last start.
+        """
         bundles = {name: _checked(name, location) for name, location in models.items()}
         given = {name: version for name, (version, _) in bundles.items()}
         with turn(self.folder):
@@ -97,23 +101,25 @@ class Store:
                 current = earlier.get(name, [version])[-1]
                 if current != version and started.get(name) == version:
                     catalogue[name] = earlier[name]
-                    log.info(_KEPT, name, current, models[name], name, models[name])
+                    log.info(_STILL_REPLACED, name, current, models[name], name, models[name])
                 else:
                     catalogue[name] = self._admit(*bundles[name], earlier.get(name, []))
                     if current not in (version, started.get(name)):
-                        log.info("%s is %s, as given, and no longer version %s.", name, models[name], current)
+                        log.info("%s is served from %s, as given, in place of version %s.", name, models[name], current)
             for name in (name for name in earlier if name not in given and name not in started):
                 if started == given:
                     catalogue[name] = earlier[name]
                     log.info("%s is served too: `models replace` added it.", name)
                 else:
-                    log.info("%s is no longer served: other models are given than when it was added.", name)
+                    log.info(
+                        "%s is no longer served: the service was started with other models when it was added.", name
+                    )
             self._commit(catalogue)
             self.folder.write_json(_STARTED, given)
-            followers = self.folder / _FOLLOWERS
-            for name in followers.names():
-                if name.endswith(".json") and not is_present(followers, name):
-                    followers.remove(name)
+            replicas = self.folder / _REPLICAS
+            for name in replicas.names():
+                if name.endswith(".json") and not is_present(replicas, name):
+                    replicas.remove(name)
         return list(catalogue)
 
     def replace(self, name: str, location: str) -> str:
@@ -134,11 +140,12 @@ class Store:
         return catalogue[name][-2]
 
     def _admit(self, version: str, bundle: StoredBundle, earlier: list[str]) -> list[str]:
+        """Copy a bundle into the store, and return the name's versions with this one last."""
         bundle.write(self.bundle(version))
         return [*(other for other in earlier if other != version), version][-_VERSIONS_KEPT:]
 
     def _commit(self, catalogue: Mapping[str, list[str]]) -> None:
-        """Bundles go one change after they were last listed: a replica may still be loading one."""
+        """Write the catalogue. An unlisted bundle is deleted only by the next change: a replica may be loading it."""
         before = self.catalogue() if self.folder.has(CATALOGUE) else {}
         self.folder.write_json(CATALOGUE, catalogue)
         bundles = self.folder / "bundles"

@@ -42,7 +42,7 @@ def test_a_selection_after_an_emoji_is_judged_by_two_models_on_a_phones_width(pa
     page.click("#add-selection")
     page.select_option("#other", "dmmn")
     with page.expect_response("**/v1/predict") as response:
-        page.click("#judge")
+        page.click("#predict")
     [aspect] = response.value.json()["outputs"][0]["aspects"]
     assert aspect["start"] == TEXT.rindex("soup") and "warning" not in aspect
     expect(page.locator(".heat")).to_have_text([TEXT, TEXT])
@@ -75,7 +75,7 @@ def test_a_finder_marks_what_it_finds_in_the_review_and_a_click_opens_the_detail
     page.select_option("#model", "finder")
     page.fill("#text", review)
     expect(page.get_by_text("the model will find them")).to_be_visible()
-    page.click("#judge")
+    page.click("#predict")
     expect(page.locator(".review")).to_have_text(review)
     expect(page.locator(".review .negative")).to_have_text(["soup"])
     expect(page.locator(".review .positive")).to_have_text(["waiter"])
@@ -85,7 +85,7 @@ def test_a_finder_marks_what_it_finds_in_the_review_and_a_click_opens_the_detail
     page.click(".review .positive")
     expect(page.locator("details[open] h3")).to_have_text(["waiterpositive"])
     page.select_option("#other", "gdd")
-    page.click("#judge")
+    page.click("#predict")
     expect(page.get_by_role("status")).to_have_text("Choose an aspect: gdd cannot find them.")
 
 
@@ -95,7 +95,7 @@ def test_own_labels_are_shown_as_text_in_their_sides_colour(page, graded_mean):
     side = dict(zip(GRADES.values(), ["negative", "negative", "neutral", "positive", "positive"]))[soup["label"]]
     page.select_option("#model", "grades")
     page.fill("#text", review)
-    page.click("#judge")
+    page.click("#predict")
     page.click(f".review .{side}")
     expect(page.locator("details[open] h3")).to_have_text([f"soup{soup['label']}"])
     expect(page.locator("details[open]")).to_contain_text("<b>top")
@@ -103,19 +103,19 @@ def test_own_labels_are_shown_as_text_in_their_sides_colour(page, graded_mean):
 
 def test_judge_takes_a_token_that_was_typed_and_not_confirmed(server, locked):
     locked.fill("#token", server.token)
-    locked.click("#judge")
+    locked.click("#predict")
     expect(locked.locator(".review .mark")).to_have_text(["food", "service"])
 
 
 def test_an_answer_and_a_failure_replace_each_other(page):
-    page.click("#judge")
+    page.click("#predict")
     expect(page.locator("article")).to_have_count(2)
     page.context.set_offline(True)
-    page.click("#judge")
+    page.click("#predict")
     expect(page.get_by_role("status")).to_contain_text("The service cannot be reached")
     expect(page.locator("#results")).to_be_empty()
     page.context.set_offline(False)
-    page.click("#judge")
+    page.click("#predict")
     expect(page.locator("article")).to_have_count(2)
     expect(page.get_by_role("status")).to_be_empty()
 
@@ -128,7 +128,7 @@ def test_any_change_of_the_form_takes_the_answer_away(page):
         lambda: select(page, "dreadful"),
         lambda: page.fill("#text", "Another review"),
     ):
-        page.click("#judge")
+        page.click("#predict")
         expect(page.locator("article").first).to_be_visible()
         change()
         expect(page.locator("#results")).to_be_empty()
@@ -141,9 +141,9 @@ def test_a_late_answer_or_failure_is_not_shown(page):
         page.select_option("#model", model)
         expect(page.get_by_role("status")).to_be_empty()
         with page.expect_request("**/v1/predict"):
-            page.click("#judge")
-        expect(page.get_by_role("status")).to_have_text("Judging…")
-    page.click("#judge")
+            page.click("#predict")
+        expect(page.get_by_role("status")).to_have_text("Predicting…")
+    page.click("#predict")
     expect(page.locator("#results h2")).to_contain_text(["dmmn"])
     answer, failure, same_question = held
     answer.fulfill(response=answer.fetch())
@@ -164,10 +164,10 @@ def test_a_review_that_the_browser_restores_is_the_one_that_is_judged(server, pa
     page.fill("#token", server.token)
     page.keyboard.press("Enter")
     page.select_option("#model", "finder")
-    page.click("#judge")
+    page.click("#predict")
     expect(page.locator(".review")).to_have_text("The soup was bad.")
     page.evaluate("text.value = 'The staff was fine.'")  # as a browser may restore it, without an event
-    page.click("#judge")
+    page.click("#predict")
     expect(page.locator(".review")).to_have_text("The staff was fine.")
 
 
@@ -175,12 +175,12 @@ def test_a_token_that_is_entered_again_leaves_the_chosen_models(server, page):
     page.select_option("#model", "dmmn")
     page.select_option("#other", "finder")
     page.evaluate("token.value = 'expired'")
-    page.click("#judge")
+    page.click("#predict")
     expect(page.get_by_role("status")).to_have_text("That token was refused.")
     page.fill("#token", server.token)
     page.keyboard.press("Enter")
     expect(page.locator("#sign-in")).to_be_hidden()
-    page.click("#judge")
+    page.click("#predict")
     expect(page.locator("#results h2")).to_contain_text(["dmmn", "finder"])
 
 
@@ -211,7 +211,7 @@ def test_what_cannot_be_judged_says_by_the_form_what_to_do(page):
         page.fill("#text", text)
         expect(status).to_be_empty()
         page.fill("#term", term)
-        page.click("#judge")
+        page.click("#predict")
         expect(status).to_contain_text(advice)
 
 
@@ -223,7 +223,7 @@ def test_a_probability_has_the_same_colour_whatever_the_other_words_have(page):
         route.fulfill(json=answer)
 
     page.route("**/v1/predict", unsure)
-    page.click("#judge")
+    page.click("#predict")
     page.locator(".review .mark").first.click()
     card, opacity = page.locator("details[open]"), {}
     for series in ("opinion", "any_aspect", "self_attention"):
@@ -241,7 +241,7 @@ def test_a_pasted_review_drops_the_examples_aspects_and_one_word_gets_one_card(p
     page.fill("#term", "Food")
     page.click("#add")
     select(page, "food")
-    page.click("#judge")
+    page.click("#predict")
     expect(page.locator("article")).to_have_count(1)
 
 
@@ -259,7 +259,7 @@ def test_selections_follow_an_edit_before_them(page):
     page.evaluate("text.focus(); text.setSelectionRange(10, 10)")
     page.keyboard.insert_text("😀 very ")
     with page.expect_request("**/v1/predict") as request:
-        page.click("#judge")
+        page.click("#predict")
     asked = [{"term": "tea", "start": 5, "end": 8}, {"term": "soup", "start": 21, "end": 25}]
     assert request.value.post_data_json["inputs"] == [{"text": "Good tea, 😀 very bad soup", "aspects": asked}]
 
@@ -270,7 +270,7 @@ def test_compared_details_stay_side_by_side_with_the_arcs_at_their_aspect(page):
     select(page, "tea")
     select(page, "soup")
     page.select_option("#other", "dmmn")
-    page.click("#judge")
+    page.click("#predict")
     for term in ("tea", "soup"):
         page.locator(".review .mark", has_text=term).first.click()
     expect(page.locator("details[open]")).to_have_count(4)

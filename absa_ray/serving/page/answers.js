@@ -1,4 +1,4 @@
-// Draws the answers. Users' text only ever becomes text nodes, and offsets count code points.
+// Draws the predictions. Users' text only ever becomes text nodes, and offsets count code points.
 const SVG = "http://www.w3.org/2000/svg";
 const MEANINGS = {
   mask: "how near each word is, by a bell curve of width σ",
@@ -15,7 +15,7 @@ const SHOWN_FIRST = ["opinion", "graph_attention", "self_attention"];
 const OWN_COLOURS = 6;
 let colours = new Map();
 
-/** A label is the user's text, so it is never a class itself. Grades take the colour of their side. */
+/** Map labels to CSS classes. A label is the user's text, so it is never used as a class. Ordered labels are coloured by polarity. */
 function coloursOf(models) {
   const side = (polarity) => ["negative", "neutral", "positive"][Math.sign(polarity) + 1];
   return new Map(models.flatMap(({ labels, polarities }) => labels.map((label, index) => {
@@ -118,7 +118,7 @@ function details(characters, aspect) {
 
 function card(characters, aspect, model) {
   const owner = make("small", { class: "owner" }, model);
-  if (!aspect) return make("article", {}, owner, note("It did not find this aspect."));
+  if (!aspect) return make("article", {}, owner, note("This model did not find this aspect."));
   if (aspect.error) return make("article", {}, owner, make("h3", {}, aspect.term ?? ""), make("p", { class: "error" }, aspect.error));
   const facts = [aspect.category, ...(aspect.opinions ?? []).map(({ term }) => `“${term}”`), aspect.warning];
   const summary = make("summary", {}, make("h3", {}, aspect.term, make("span", { class: `label ${colours.get(aspect.label)}` }, aspect.label)),
@@ -126,7 +126,7 @@ function card(characters, aspect, model) {
   return make("article", {}, owner, make("details", {}, summary, ...details(characters, aspect)));
 }
 
-/** Compared models open and close together, and the arcs start at their aspect. */
+/** Open or close a row's details for all compared models, and scroll the arcs to the aspect. */
 function setOpen(row, open) {
   for (const part of row.querySelectorAll("details")) part.open = open;
   for (const box of open ? row.querySelectorAll(".arcs") : []) {
@@ -137,14 +137,14 @@ function setOpen(row, open) {
 const place = (aspect) => (aspect.error ? `?${aspect.term}` : `${aspect.start}-${aspect.end}`);
 
 function markedReview(characters, aspects, rows) {
-  const judged = aspects.filter((aspect) => !aspect.error).sort((a, b) => a.end - a.start - (b.end - b.start));
-  const opinions = judged.flatMap((aspect) => aspect.opinions ?? []);
-  const edges = [...new Set([0, characters.length, ...[...judged, ...opinions].flatMap(({ start, end }) => [start, end])])];
+  const classified = aspects.filter((aspect) => !aspect.error).sort((a, b) => a.end - a.start - (b.end - b.start));
+  const opinions = classified.flatMap((aspect) => aspect.opinions ?? []);
+  const edges = [...new Set([0, characters.length, ...[...classified, ...opinions].flatMap(({ start, end }) => [start, end])])];
   edges.sort((a, b) => a - b);
   return make("p", { class: "review" }, ...edges.slice(1).map((end, index) => {
     const start = edges[index], text = characters.slice(start, end).join("");
     const holds = (span) => span.start <= start && start < span.end;
-    const aspect = judged.find(holds);
+    const aspect = classified.find(holds);
     if (!aspect) return opinions.some(holds) ? make("span", { class: "opinion" }, text) : text;
     const link = make("a", { href: "#", class: `mark ${colours.get(aspect.label)}`, title: aspect.label }, text);
     link.onclick = (event) => {
@@ -159,7 +159,7 @@ function markedReview(characters, aspects, rows) {
 }
 
 /** A row for each aspect and a column for each model, so that what is compared stays side by side. */
-export function answerRows(answers, models) {
+export function predictionRows(answers, models) {
   colours = coloursOf(models.filter(({ name }) => answers.some((answer) => answer.model === name)));
   const outputs = answers.map((answer) => answer.outputs[0]), characters = [...outputs[0].text];
   const inOrder = outputs.flatMap((output) => output.aspects).sort((a, b) => (a.start ?? 1e9) - (b.start ?? 1e9));
@@ -172,7 +172,7 @@ export function answerRows(answers, models) {
   const reviews = answers.map(({ model, version, outputs: [{ aspects, categories = [] }] }) =>
     make("section", {}, make("h2", {}, model, " ", make("small", {}, version)),
       markedReview(characters, aspects, rows),
-      aspects.length ? "" : note("It found no aspect."),
+      aspects.length ? "" : note("The model found no aspect."),
       ...categories.map(({ category, label }) => note(`Not named in the text: ${category}, ${label}.`))));
   const marks = [...colours].reverse().flatMap(([label, colour]) => [make("span", { class: `mark ${colour}` }, label), " "]);
   const hasOpinions = inOrder.some((aspect) => aspect.opinions?.length);

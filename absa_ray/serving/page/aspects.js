@@ -15,7 +15,7 @@ export function wholeWords(text, start, end) {
   return { term: text.slice(from, to), start: from, end: to };
 }
 
-/** It replaces one that would be judged at the same place. */
+/** Add an aspect, in place of any other that would match the same words. */
 export function withAspect(aspects, aspect) {
   const isSame = (other) => other.term.toLowerCase() === aspect.term.toLowerCase()
     && (other.start === aspect.start || other.start === undefined || aspect.start === undefined);
@@ -24,7 +24,7 @@ export function withAspect(aspects, aspect) {
 
 const spacedWords = (text) => ` ${(text.toLowerCase().match(TOKEN) ?? []).join(" ")} `;
 
-/** An aspect outlives an edit only as the same whole words: anywhere if typed, and at its own place if selected. */
+/** Keep the aspects whose whole words survive an edit: anywhere for a typed aspect, and in place for a selected one. */
 export function afterEdit(aspects, before, after, caret) {
   const shorter = Math.min(before.length, after.length), shift = after.length - before.length;
   let head = 0, tail = 0;

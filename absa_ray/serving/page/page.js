@@ -1,20 +1,20 @@
-// The form. Every event ends in `update`, which reads the form afresh and drops an outcome that is about another one.
-import { answerRows, make } from "./answers.js";
+// The form. Every event ends in `update`, which reads the form afresh and drops the outcome of a form that has changed.
+import { predictionRows, make } from "./answers.js";
 import { afterEdit, asSent, wholeWords, withAspect } from "./aspects.js";
 
 const $ = (id) => document.getElementById(id);
 const EXAMPLE = ["food", "service"].map((term) => ({ term }));
 const MAX_TEXT = 200_000, MAX_TEXT_TO_EXPLAIN = 10_000; // the service's limits in characters, with and without aspects
 
-/** What came of one action. Its work writes only here, so work that ends after the next action began shows nothing. */
+/** The outcome of one action. An action writes only to its own outcome, so one that ends after the next began shows nothing. */
 const newOutcome = () => ({ requests: new AbortController(), about: undefined, progress: "", problem: "", rows: [] });
 
 let models = [], aspects = [], outcome = newOutcome();
 let review = $("text").defaultValue; // the text that `aspects` are in
-const drawn = {}; // to draw these again would lose the focus and close the details
+const drawn = {}; // what is on the page; drawing it again would lose the focus and close the details
 
 const chosenModels = () => [$("model").value, $("other").value].filter(Boolean);
-const cannotFind = () => models.filter((model) => chosenModels().includes(model.name) && !model.finds_aspects);
+const cannotExtract = () => models.filter((model) => chosenModels().includes(model.name) && !model.finds_aspects);
 const question = () => JSON.stringify([review, aspects, chosenModels()]);
 
 function dropOutcome() {
@@ -30,14 +30,14 @@ function readReview() {
   review = value;
 }
 
-/** A hint is shown until the next update, and leaves the answer in place. */
+/** A hint is shown until the next update, and leaves the results in place. */
 function update(hint = "") {
   readReview();
   if (outcome.about !== undefined && outcome.about !== question()) dropOutcome();
   if (drawn.aspects !== aspects) $("aspects").replaceChildren(...aspects.map(chip));
   if (drawn.rows !== outcome.rows) $("results").replaceChildren(...outcome.rows);
   Object.assign(drawn, { aspects, rows: outcome.rows });
-  $("finding").hidden = aspects.length > 0 || !models.length || cannotFind().length > 0;
+  $("will-extract").hidden = aspects.length > 0 || !models.length || cannotExtract().length > 0;
   $("status").textContent = hint || outcome.problem || outcome.progress;
   $("status").classList.toggle("error", Boolean(hint || outcome.problem));
 }
@@ -92,7 +92,7 @@ async function call({ requests: { signal } }, path, body) {
   const token = $("token").value.trim();
   if (/[^ -~]/.test(token)) throw new Error("That token has a character that no token has.");
   const unreachable = () => {
-    throw new Error("The service cannot be reached. It may have stopped; start it, and judge again.");
+    throw new Error("The service cannot be reached. It may have stopped; start it, and try again.");
   };
   const response = await fetch(path, {
     method: body ? "POST" : "GET",
@@ -118,7 +118,7 @@ async function listModels(own) {
     if (models.some(({ name }) => name === chosen)) select.value = chosen;
   }
   readReview();
-  if (isFirst && !aspects.length && cannotFind().length && review === $("text").defaultValue) aspects = [...EXAMPLE];
+  if (isFirst && !aspects.length && cannotExtract().length && review === $("text").defaultValue) aspects = [...EXAMPLE];
 }
 
 function checkForm() {
@@ -127,15 +127,15 @@ function checkForm() {
   if (!review.trim()) throw new Error("Type or paste a review first.");
   if (length > MAX_TEXT) throw new Error(`${tooLong(MAX_TEXT)}.`);
   if (aspects.length) return;
-  if (cannotFind().length) throw new Error(`Choose an aspect: ${cannotFind()[0].name} cannot find them.`);
+  if (cannotExtract().length) throw new Error(`Choose an aspect: ${cannotExtract()[0].name} cannot find them.`);
   if (length > MAX_TEXT_TO_EXPLAIN) throw new Error(`${tooLong(MAX_TEXT_TO_EXPLAIN)}, or choose its aspects yourself.`);
 }
 
-async function judge(own) {
+async function predict(own) {
   if (!models.length) await listModels(own);
   own.about = question();
   checkForm();
-  own.progress = "Judging…";
+  own.progress = "Predicting…";
   const inputs = [{ text: review, ...(aspects.length && { aspects: asSent(aspects, review) }) }];
   update();
   const answers = await Promise.all(chosenModels().map((model) => call(own, "v1/predict", { inputs, model, explain: true })));
@@ -143,7 +143,7 @@ async function judge(own) {
   if (!listed) await listModels(own); // one was replaced, and may have other labels
   const outputs = answers.map((answer) => answer.outputs[0]), failed = outputs.find((output) => output.error);
   if (failed) throw new Error(`Change the review or its aspects: ${failed.error}.`);
-  own.rows = answerRows(answers, models);
+  own.rows = predictionRows(answers, models);
   own.problem = outputs[0].aspects.filter((aspect) => aspect.error)
     .map(({ error }) => `${error}: remove it, or select its words in the review.`).join(" ");
 }
@@ -151,7 +151,7 @@ async function judge(own) {
 $("ask").onsubmit = (event) => {
   event.preventDefault();
   addTyped();
-  run(judge);
+  run(predict);
 };
 $("sign-in").onsubmit = (event) => {
   event.preventDefault();
