@@ -1,4 +1,4 @@
-"""What is exported answers as the model does."""
+"""An exported model gives the same predictions as the original."""
 
 import json
 import runpy
@@ -28,7 +28,7 @@ from tests.processes import STRACE, Command, needed_program
 from tests.tiny import SIZES, roughly
 
 FIELDS = ("term", "start", "end", "label", "scores", "confidence")
-WITHOUT_US = """
+WITHOUT_TORCH = """
 import runpy, sys
 sys.modules.update(absa_ray=None, torch=None, transformers=None, onnx=None)
 sys.argv.pop(0)
@@ -40,7 +40,7 @@ def aspects_of(predictor, text):
     return roughly([{name: one[name] for name in FIELDS} for one in predictor.predict(text)["aspects"]])
 
 
-def finder_in(folder):
+def example_in(folder):
     return runpy.run_path(str(folder / "example.py"))["Finder"]()
 
 
@@ -54,7 +54,7 @@ def manifest(extract_run):
 
 
 def encoder_folder(parts, kind):
-    """With room for a window of any of the words below."""
+    """Save a random encoder with enough positions for any window of the texts in `PARTS`."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(parts.encoder)
     sizes = {"vocab_size": len(tokenizer), "max_position_embeddings": 514, "initializer_range": 0.1, **SIZES}
     torch.manual_seed(0)
@@ -69,8 +69,8 @@ def encoder_folder(parts, kind):
     params=[("bert", {"reads": "passage"}), ("roberta", {"reads": "sentence", "piece_pooling": "first"})],
     ids=["bert", "roberta"],
 )
-def eager(request, parts, manifest, tmp_path_factory):
-    """Untrained and sure of itself, so that it finds spans everywhere, and any change of context shows."""
+def exported(request, parts, manifest, tmp_path_factory):
+    """An untrained, overconfident extractor and its export. It marks spans everywhere, so any difference shows."""
     kind, changes = request.param
     model, out = parts.model("extract", encoder=encoder_folder(parts, kind), **changes), tmp_path_factory.mktemp(kind)
     with torch.no_grad():
@@ -79,20 +79,20 @@ def eager(request, parts, manifest, tmp_path_factory):
         for weight in model.encoder.parameters():  # as if fine-tuned; biases start at 0 and would hide a lost one
             weight += 0.05 * torch.randn_like(weight)
     export(Bundle(manifest, model), out)
-    return Predictor(Bundle(manifest, model)), finder_in(out), out
+    return Predictor(Bundle(manifest, model)), example_in(out), out
 
 
-def test_the_example_needs_neither_torch_nor_us_calls_nobody_and_answers_as_the_model(cli, extract_run, tmp_path):
+def test_the_example_predicts_as_the_model_without_torch_absa_ray_or_a_network(cli, extract_run, tmp_path):
     status, out, _ = cli("export", extract_run, "--out", tmp_path / "new/out")
     assert status == 0 and "without the model's opinions and categories" in out
     moved = (tmp_path / "new/out").rename(tmp_path / "moved")
     assert len({path.stat().st_mode for path in moved.rglob("*") if path.is_file()}) == 1
     onnx.checker.check_model(moved / "finder.onnx", full_check=True)
     texts, model = [one.text for one in marked.reviews()[:30]], absa_ray.load(extract_run)
-    program = *STRACE, tmp_path / "calls", "env", "HOME=" + str(tmp_path / "new"), sys.executable, "-c", WITHOUT_US
+    program = *STRACE, tmp_path / "calls", "env", "HOME=" + str(tmp_path / "new"), sys.executable, "-c", WITHOUT_TORCH
     printed = Command(*program, moved / "example.py", *texts, program=needed_program("strace")).finish()
-    answers = [json.loads(line)["aspects"] for line in printed.splitlines() if line.startswith("{")]
-    assert any(answers) and answers == [aspects_of(model, text) for text in texts]
+    predictions = [json.loads(line)["aspects"] for line in printed.splitlines() if line.startswith("{")]
+    assert any(predictions) and predictions == [aspects_of(model, text) for text in texts]
     assert "AF_INET" not in (tmp_path / "calls").read_text() and files_in(tmp_path / "new") == []
 
 
@@ -119,20 +119,43 @@ PARTS += ['."', "’s ", ") ", "[SEP] ", "…", "the food was good " * 9 + ". ",
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from(PARTS), max_size=12).map(lambda parts: "Tea " + "".join(parts)))
 @example("Tea " + "q" * 45 + " x")
-def test_any_text_gets_the_same_aspects(eager, text):
-    predictor, finder, _ = eager
-    assert finder(text) == aspects_of(predictor, text)
+def test_any_text_gets_the_same_aspects(exported, text):
+    predictor, extractor, _ = exported
+    assert extractor(text) == aspects_of(predictor, text)
 
 
-def test_a_text_without_words_has_none_and_one_of_too_many_pieces_is_refused(eager):
-    _, finder, _ = eager
-    assert finder("") == finder(" \u200b") == [] and len(finder("The food was good. " * 9)) > 3
+def test_a_text_without_words_has_no_aspects_and_one_of_too_many_tokens_is_refused(exported):
+    _, extractor, _ = exported
+    assert extractor("") == extractor(" \u200b") == [] and len(extractor("The food was good. " * 9)) > 3
     with pytest.raises(ValueError, match="more than the encoder takes"):
-        finder("zqzqzqzqzq " * 60)
+        extractor("zqzqzqzqzq " * 60)
 
 
-def test_padding_changes_nothing(eager):
-    rng, session = np.random.default_rng(0), eager[1].session
+def test_the_graph_has_the_documented_opset_inputs_and_outputs(exported):
+    predictor, extractor, out = exported
+    shapes = {one.name: one.shape for one in (*extractor.session.get_inputs(), *extractor.session.get_outputs())}
+    assert shapes == {
+        "input_ids": ["texts", "pieces"],
+        "attention_mask": ["texts", "pieces"],
+        "pooling": ["texts", "words", "pieces"],
+        "tags": ["texts", "words", 3],
+        "sentiment": ["texts", "words", len(predictor.model.labels)],
+    }
+    assert [(one.domain, one.version) for one in onnx.load(out / "finder.onnx").opset_import] == [("", 17)]
+    files = [
+        "encoder",
+        "example.py",
+        "finder.json",
+        "finder.onnx",
+        "finder.onnx.data",
+        "model-card.md",
+        "tokenizer.json",
+    ]
+    assert files_in(out) == files
+
+
+def test_padding_changes_nothing(exported):
+    rng, session = np.random.default_rng(0), exported[1].session
     ids, pooling = rng.integers(5, 200, (2, 9)), rng.random((2, 4, 9), np.float32)
     mask = (np.arange(9) < [[9], [5]]).astype(np.int64)
     together = session.run(None, {"input_ids": ids, "attention_mask": mask, "pooling": pooling * (mask[:, None] > 0)})
@@ -158,8 +181,8 @@ def window_of(text):
     return covering_windows(with_trees([Sentence(text, ())], NO_PARSER)[0])[0]
 
 
-def test_transformers_opens_the_encoder_and_gives_its_states(eager):
-    predictor, _, out = eager
+def test_transformers_opens_the_encoder_and_gives_its_states(exported):
+    predictor, _, out = exported
     tokenizer = assert_transformers_opens(out / "encoder", predictor.model.encoder)
     assert sorted(tokenizer.all_special_tokens) == ["[CLS]", "[MASK]", "[PAD]", "[SEP]", "[UNK]"]
 
@@ -177,10 +200,10 @@ def test_a_cased_tokenizer_stays_cased(parts, manifest, tmp_path):
 @pytest.mark.parametrize(
     ("name", "changes", "parser", "reason"),
     [
-        ("gdd", {}, "spacy:x", "only judges"),
+        ("gdd", {}, "spacy:x", "only classifies"),
         ("extract", {"sentiment": "gdd"}, "spacy:x", "GDD's branches"),
         ("extract", {}, "spacy:x", "from the parser spacy:x"),
-        ("extract", {"encoder": "electra"}, "none", "not of BERT's"),
+        ("extract", {"encoder": "electra"}, "none", "is not BERT"),
     ],
 )
 def test_other_models_give_their_encoder_and_say_why_no_more(parts, manifest, tmp_path, name, changes, parser, reason):
@@ -192,7 +215,9 @@ def test_other_models_give_their_encoder_and_say_why_no_more(parts, manifest, tm
     assert_transformers_opens(tmp_path / "out/encoder", model.encoder)
 
 
-def test_what_has_no_one_encoder_is_refused_and_nothing_is_written_over(cli, dmmn_run, extract_run, manifest, tmp_path):
+def test_what_has_no_single_encoder_is_refused_and_nothing_is_written_over(
+    cli, dmmn_run, extract_run, manifest, tmp_path
+):
     assert "dmmn has no Hugging Face encoder" in cli("export", dmmn_run, "--out", tmp_path / "out")[2]
     with pytest.raises(UserError, match="An ensemble"):
         export(Bundle(manifest.model_copy(update={"members": (manifest,)}), None), tmp_path / "out")

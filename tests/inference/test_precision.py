@@ -16,11 +16,13 @@ from tests.tiny import SIZES, questions, sample, windows_of
 
 
 def scores(predictor, records):
-    answers = predictor.predict_batch(records)
-    return torch.tensor([list(aspect["scores"].values()) for answer in answers for aspect in answer["aspects"]])
+    predictions = predictor.predict_batch(records)
+    return torch.tensor(
+        [list(aspect["scores"].values()) for prediction in predictions for aspect in prediction["aspects"]]
+    )
 
 
-def test_prepacked_weights_give_the_plain_ones_answers(gdd_run):
+def test_prepacked_weights_predict_as_plain_ones_do(gdd_run):
     plain = Predictor(read_bundle(find_bundle(gdd_run)).load())
     torch.testing.assert_close(scores(absa_ray.load(gdd_run), questions(60)), scores(plain, questions(60)))
 
@@ -44,7 +46,7 @@ def test_an_unknown_precision_is_refused(gdd_run):
 
 
 def rounded_weights(model):
-    """The slow way to what int8 does to the weights."""
+    """Return a float32 copy of the model whose encoder weights are rounded as int8 rounds them."""
     plain = copy.deepcopy(model)
     for layer in plain.encoder.transformer.modules():
         if isinstance(layer, torch.nn.Linear):

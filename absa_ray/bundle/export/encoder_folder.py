@@ -9,7 +9,7 @@ from absa_ray.models.encoders.word_encoder import WordEncoder, padded_transforme
 
 
 def _special_pieces(encoder: WordEncoder, assets: Assets) -> dict[str, str]:
-    """A bundle keeps the tokenizer's rules, and not what transformers calls each special piece."""
+    """Work out the role of each special token, such as `pad_token`. A bundle stores only the tokenizer's rules."""
     tokenizer, added = encoder.tokenizer, assets.documents["tokenizer"]["added_tokens"]
     around, padding = tokenizer.encode("").tokens, assets.documents["encoder"]["config"].get("pad_token_id")
     named = {piece["content"].strip("[]<>").lower(): piece["content"] for piece in added if piece["special"]}
@@ -30,7 +30,7 @@ def write_encoder(encoder: WordEncoder, assets: Assets, out: Path) -> None:
     transformer.load_state_dict(encoder.transformer.state_dict())
     transformer.save_pretrained(out)
     settings: dict[str, Any] = {
-        "tokenizer_class": "PreTrainedTokenizerFast",  # a model's own class would put its defaults over the rules
+        "tokenizer_class": "PreTrainedTokenizerFast",  # a model's own class would override the rules with its defaults
         "model_max_length": encoder.limit,
         "model_input_names": ["input_ids", *["token_type_ids"] * encoder.has_types, "attention_mask"],
     }

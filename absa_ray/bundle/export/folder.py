@@ -1,14 +1,12 @@
-"""What a model can be exported as, and the folder that holds it."""
+"""Write an export's folder: the encoder, the model card and, where the model allows, the ONNX files."""
 
 import json
 import shutil
 from pathlib import Path
 
-import onnx
-
 from absa_ray.bundle.card import CARD, write_card
 from absa_ray.bundle.export.encoder_folder import write_encoder
-from absa_ray.bundle.export.graph import finder_graph
+from absa_ray.bundle.export.graph import ExtractorGraph
 from absa_ray.bundle.files import Bundle
 from absa_ray.errors import UserError
 from absa_ray.evaluation.calibration import UNSCALED
@@ -23,21 +21,22 @@ from absa_ray.text.parsers import NO_PARSER
 def _why_no_graph(bundle: Bundle) -> str | None:
     model = bundle.model
     if not isinstance(model, Extractor):
-        return "this model only judges aspects that are named"
+        return "this model only classifies the aspects that it is given"
     if model.config.used_branches != "neither":
-        return "this finder judges with GDD's branches"
+        return "this extractor classifies with GDD's branches"
     if bundle.manifest.parser.name != NO_PARSER:
-        return f"this finder takes its words from the parser {bundle.manifest.parser.name}"
+        return f"this extractor takes its words from the parser {bundle.manifest.parser.name}"
     if not isinstance(model.encoder.transformer, PackedBert):
-        return "its encoder is not of BERT's, RoBERTa's or XLM-R's kind"
+        return "its encoder's architecture is not BERT, RoBERTa or XLM-R"
     return None
 
 
-def _write_finder(model: Extractor, bundle: Bundle, out: Path) -> None:
+def _write_onnx_files(model: Extractor, bundle: Bundle, out: Path) -> None:
     manifest = bundle.manifest
-    graph = finder_graph(model, manifest.temperature)
-    # One ONNX file holds at most 2 GB.
-    onnx.save(graph, out / "finder.onnx", save_as_external_data=True, location="finder.onnx.data")
+    graph = ExtractorGraph(
+        model.encoder.transformer, model.aspect_tagger.linear, model.classifier, manifest.temperature
+    )
+    graph.save(out / "finder.onnx")
     settings = {
         "version": manifest.id,
         "labels": manifest.labels,
@@ -53,10 +52,12 @@ def _write_finder(model: Extractor, bundle: Bundle, out: Path) -> None:
 
 
 def export(bundle: Bundle, out: Path) -> list[str]:
-    """Gives a remark on each part."""
+    """Export a model to the folder `out`, and return the lines that tell the user what was written."""
     model, encoder = bundle.model, getattr(bundle.model, "encoder", None)
     if bundle.manifest.members:
-        raise UserError("An ensemble has no one encoder. Export a member, or a student that `distill` trains from it.")
+        raise UserError(
+            "An ensemble has no single encoder. Export a member, or a student that `distill` trains from it."
+        )
     if not isinstance(encoder, WordEncoder):
         raise UserError(f"{bundle.manifest.config.model.name} has no Hugging Face encoder, so nothing can be exported.")
     remarks = [f"The fine-tuned encoder, for transformers: {out / 'encoder'}"]
@@ -67,10 +68,12 @@ def export(bundle: Bundle, out: Path) -> list[str]:
             remarks.append(f"There is no ONNX file, since {reason}.")
         else:
             assert isinstance(model, Extractor)
-            _write_finder(model, bundle, draft)
-            remarks.append(f"The finder, as ONNX: {out / 'finder.onnx'}. {out / 'example.py'} runs it.")
+            _write_onnx_files(model, bundle, draft)
+            remarks.append(f"The extractor, as ONNX: {out / 'finder.onnx'}. {out / 'example.py'} runs it.")
             if lacking := [name for name in ("opinions", "categories") if name in model.answer_fields]:
-                remarks.append(f"It gives aspects and their sentiment, without the model's {' and '.join(lacking)}.")
-        for file in filter(Path.is_file, draft.rglob("*")):  # onnx and safetensors leave weights to their owner alone
+                remarks.append(
+                    f"The ONNX file gives aspects and their sentiment, without the model's {' and '.join(lacking)}."
+                )
+        for file in filter(Path.is_file, draft.rglob("*")):  # onnx and safetensors write files with mode 0600
             shutil.copymode(draft / CARD, file)
     return remarks
