@@ -1,4 +1,4 @@
-"""Made-up reviews with every kind of mark, simple enough for a tiny encoder to learn in seconds."""
+"""Made-up reviews with every kind of annotation, simple enough for a tiny encoder to learn in seconds."""
 
 import json
 import random
@@ -10,7 +10,7 @@ from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, Aspect, Categor
 TERMS = {"pizza": "food", "soup": "food", "wine list": "drinks", "waiter": "service", "staff": "service"}
 WORDS = {"great": "positive", "really good": "positive", "bad": "negative", "terrible": "negative", "fine": "neutral"}
 GRADES = {"terrible": "awful", "bad": "poor", "fine": "so so", "really good": "good", "great": "<b>top"}
-COSTLY = "We paid too much."  # about the price, which it does not name
+COSTLY = "We paid too much."  # has the category price, but no aspect term
 
 
 def review(rng):
@@ -46,14 +46,14 @@ def reviews():
 
 
 def write_reviews(path, sentences=None):
-    """As a user would: the file does not say what it marks."""
+    """Write the reviews as a user would, without `marks_all`, and return the path."""
     records = [one.to_record() for one in sentences or reviews()]
     path.write_text("\n".join(json.dumps({k: v for k, v in one.items() if k != "marks_all"}) for one in records))
     return str(path)
 
 
 def graded():
-    """With a grade for each of its opinions."""
+    """Return the reviews with each aspect labelled by the grade of its opinion."""
     return [
         replace(one, aspects=tuple(replace(a, label=GRADES[a.opinions[0].term]) for a in one.aspects), categories=())
         for one in reviews()

@@ -1,6 +1,5 @@
-"""The public benchmarks: where each file comes from, and fetching it against its checksum."""
+"""The public benchmarks: where each file comes from, and how it is downloaded and verified."""
 
-import hashlib
 import logging
 import os
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from absa_ray.data.records import WITH_OPINION
 from absa_ray.errors import UserError
-from absa_ray.io.storage import cache_folder
+from absa_ray.io.storage import cache_folder, file_checksum
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ _CHECKSUMS = {
 
 @dataclass(frozen=True)
 class PublicFile:
-    path: str  # under the data folder
+    path: str  # relative to the data folder
     sha256: str
 
     @property
@@ -67,10 +66,10 @@ BENCHMARKS = {
     **{f"xabsa-{name}": _three_splits("xabsa", f"gold-{name}-{{}}.txt") for name in ("en", "es")},
 }
 
-#: What they mark completely, where their format does not say. A tweet has one target, whatever else it names.
-MARKS = {"twitter": frozenset[str]()} | dict.fromkeys(("xabsa-en", "xabsa-es"), frozenset([WITH_OPINION]))
+# What a benchmark marks completely, where its format does not say. Only one target per tweet is labelled.
+COMPLETE = {"twitter": frozenset[str]()} | dict.fromkeys(("xabsa-en", "xabsa-es"), frozenset([WITH_OPINION]))
 
-_MAKERS = {
+_AUTHORS = {
     "semeval14": "Pontiki et al., 2014",
     "twitter": "Dong et al., 2014",
     "mams": "Jiang et al., 2019",
@@ -83,8 +82,9 @@ _MAKERS = {
 
 
 def credit(name: str) -> str:
+    """Return who labelled a benchmark and where it is from, for a model card."""
     folder = BENCHMARKS[name]["test"].path.partition("/")[0]
-    return f"labelled by {_MAKERS[folder]}. From https://github.com/{'/'.join(_SOURCES[folder].split('/')[:2])}"
+    return f"labelled by {_AUTHORS[folder]}. From https://github.com/{'/'.join(_SOURCES[folder].split('/')[:2])}"
 
 
 def data_folder() -> Path:
@@ -92,19 +92,19 @@ def data_folder() -> Path:
 
 
 def fetch(name: str) -> dict[str, Path]:
-    """Download whatever is absent or differs from its checksum. Returns each split's file."""
+    """Download the files that are missing or differ from their checksums, and return each split's path."""
     if name not in BENCHMARKS:
         raise UserError(f"{name!r} is not a benchmark. Choose from {', '.join(BENCHMARKS)}.")
     return {split: _download(file) for split, file in BENCHMARKS[name].items()}
 
 
 def locate(name: str) -> dict[str, Path]:
-    """Each split's file, downloaded if absent. A changed file is used as it is, with a warning."""
+    """Return each split's path, downloading missing files. A changed file is used as it is, with a warning."""
     paths = {}
     for split, file in BENCHMARKS[name].items():
         path = data_folder() / file.path
         paths[split] = path if path.exists() else _download(file)
-        if hashlib.sha256(path.read_bytes()).hexdigest() != file.sha256:
+        if file_checksum(path) != file.sha256:
             log.warning("%s differs from the published file; `absa-ray data fetch %s` restores it.", path, name)
     return paths
 

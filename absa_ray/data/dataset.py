@@ -1,4 +1,4 @@
-"""A data set: a benchmark, the bundled sample, a file or a folder, read, checked and split."""
+"""Read, check and split a data set: a benchmark, the bundled sample, a file or a folder."""
 
 import logging
 import re
@@ -23,11 +23,11 @@ from absa_ray.errors import UserError
 log = logging.getLogger(__name__)
 
 SAMPLE = Path(__file__).parent / "sample" / "reviews.jsonl"
-WHOLE = "all"  # the one split of a single file
+WHOLE = "all"  # the name of a single file's only split
 BUILT_IN = ("sample", *benchmarks.BENCHMARKS)
 TEST_ONLY = "has no training split, so it can only be used with `absa-ray evaluate`."
 
-_COPIES = (".inference", ".atepc")  # PyABSA keeps them beside a file, under its name and this suffix
+_COPIES = (".inference", ".atepc")  # PyABSA writes copies of a file, with such a suffix added to its name
 _SPLIT_WORDS = {
     "train": {"train", "training"},
     "dev": {"dev", "val", "valid", "validation"},
@@ -38,8 +38,8 @@ _SPLIT_WORDS = {
 class SplitConfig(Settings):
     seed: int = 0
     dev_fraction: float = Field(0.1, gt=0, lt=1)
-    test_fraction: float = Field(0.1, gt=0, lt=1)  # of a single file
-    folds: int = Field(1, ge=1)  # above 1, cross-validation over train and dev takes the place of dev
+    test_fraction: float = Field(0.1, gt=0, lt=1)  # used only if the data is a single file
+    folds: int = Field(1, ge=1)  # above 1, cross-validate over train and dev together
     train_on_dev: bool = False  # the saved model learns from train and dev together
 
 
@@ -53,12 +53,12 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Splits:
-    """`folds` are pairs of train and dev: one, unless cross-validating. Under `train_on_dev` the last has no dev."""
+    """A run's data. `folds` has one (train, dev) pair per fold; `train_on_dev` adds a last pair with no dev."""
 
     folds: list[tuple[list[Sentence], list[Sentence]]]
     test: list[Sentence]
-    left_out: int = 0  # texts that do not train or choose, since a dev or test split holds too
-    pseudo_labelled: Sequence[Sentence] = ()  # a teacher's labels for further texts, which train in every fold
+    left_out: int = 0  # how many texts were removed from train or dev because a held-out split has them too
+    pseudo_labelled: Sequence[Sentence] = ()  # texts labelled by a teacher, which join every fold's training data
 
     @property
     def dev(self) -> list[Sentence]:
@@ -66,7 +66,7 @@ class Splits:
 
     @property
     def saved_fold(self) -> int:
-        """The one whose model is kept."""
+        """The index of the fold whose model is saved."""
         return 0 if self.folds[-1][1] else len(self.folds) - 1
 
     @property
@@ -75,12 +75,13 @@ class Splits:
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The labels that occur outside the test split, in the label set's order."""
         train, dev = self.folds[0]
         found = set(gold_labels([*train, *dev, *self.pseudo_labelled]))
         return tuple(label for label in self.label_set.names if label in found)
 
     def without_leaks(self, name: str) -> "Splits":
-        """A text of the test split leaves train and dev, and one of a dev split leaves train."""
+        """Remove the test texts from train and dev, and each fold's dev texts from its train."""
         folds, left_out = [], set()
         for all_train, all_dev in self.folds:
             train, dev = without(all_train, all_dev + self.test), without(all_dev, self.test)
@@ -107,7 +108,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the content as it was understood, whatever the files' names and formats."""
+        """A hash of the content as it was read. It ignores ids, file names and file formats."""
         return digest(
             {
                 split: [sentence.to_record() | {"id": None} for sentence in file.sentences]
@@ -119,6 +120,7 @@ class Dataset:
         return replace(self, files={split: file.for_classification() for split, file in self.files.items()})
 
     def require_valid(self, *, skip_invalid: bool) -> None:
+        """Raise if the data has errors, unless `skip_invalid`, and log a count of its other problems."""
         errors = [problem for problem in self.problems if problem.severity == "error"]
         invalid = counted(len(errors), "invalid row or aspect", "invalid rows or aspects")
         if errors and not skip_invalid:
@@ -136,11 +138,12 @@ class Dataset:
             log.info("%s: %s. `absa-ray data check` has the details.", self.name, "; ".join(counts))
 
     def split(self, config: SplitConfig) -> Splits:
-        """A benchmark keeps its published splits, or its scores would not compare with the papers'."""
+        """Split without leaks. A benchmark keeps its published splits, so that scores compare with the papers'."""
         splits = self.split_as_given(config)
         return splits if self.built_in else splits.without_leaks(self.name)
 
     def split_as_given(self, config: SplitConfig) -> Splits:
+        """Split, without removing the texts that the given files share."""
         given = {split: file.sentences for split, file in self.files.items()}
         if WHOLE in given:
             given["train"], given["test"] = hold_out(given[WHOLE], config.test_fraction, f"{config.seed} test")
@@ -166,7 +169,7 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
     columns = replace(Columns.parse(options.columns, options.columns_option), label_set=options.label_set)
     rows = {split: list(read_rows(path, columns)) for split, path in paths.items()}
     spellings = [text for found in rows.values() for text in label_spellings(found)]
-    meanings = labels.label_table(
+    label_map = labels.label_mapping(
         spellings,
         labels.parse_option(options.labels, options.label_set) if options.labels else {},
         options.label_set,
@@ -175,18 +178,19 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
         ),
         source=source,
     )
-    files = {split: collect(paths[split], rows[split], meanings, columns, need_labels=need_labels) for split in paths}
-    if (marks := benchmarks.MARKS.get(source)) is not None:
+    files = {split: collect(paths[split], rows[split], label_map, columns, need_labels=need_labels) for split in paths}
+    if (marks := benchmarks.COMPLETE.get(source)) is not None:
         for file in files.values():
             file.sentences = [replace(sentence, complete=marks) for sentence in file.sentences]
     for file in files.values():
-        if need_labels and source not in BUILT_IN and (sign := partly_labelled(file.sentences)):
-            file.report(1, "warning", PARTLY_LABELLED, sign)
+        if need_labels and source not in BUILT_IN and (warning := partly_labelled(file.sentences)):
+            file.report(1, "warning", PARTLY_LABELLED, warning)
     _report_shared_texts(files)
     return Dataset(name, files, built_in=source in BUILT_IN)
 
 
 def _locate(source: str) -> tuple[str, dict[str, Path]]:
+    """Return the data set's name and each split's file."""
     if source in BUILT_IN and Path(source).exists():
         log.warning("%s means the built-in data. To read your own file or folder, write ./%s", source, source)
     if source in benchmarks.BENCHMARKS:

@@ -1,19 +1,17 @@
-"""Turn the rows of a labelled file into sentences, noting every problem with its file and line."""
+"""Turn the rows of a labelled file into sentences, and record every problem with its file and line."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
-from absa_ray.data.annotations import Further, with_what_is_marked
-from absa_ray.data.labels import spelling
+from absa_ray.data.annotations import AnnotationReader, with_completeness
+from absa_ray.data.labels import label_key
 from absa_ray.data.problems import Problem, Severity
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.records import MARKS, Aspect, Category, Sentence, Span, gold_labels
-from absa_ray.data.review_status import only_checked, unread_marks
-from absa_ray.data.schema import MAX_TEXT
+from absa_ray.data.review_status import has_ignored_checks, only_checked
 from absa_ray.data.spans.cleaning import clean
 from absa_ray.data.spans.resolve import BadRecord, Match, quote, resolve
 
@@ -24,8 +22,8 @@ ONLY_CATEGORIES = (
 )
 _NO_TERM = "this {} has no aspect term, so only an extractor learns from it"
 
-_AN_ASPECT = set(MARKS)  # its opinions and category are lost with it
-_clean = lru_cache(maxsize=2)(clean)  # of two spellings, for each of their aspects
+_ALL_KINDS = set(MARKS)  # dropping an aspect makes all kinds incomplete: its opinions and category go with it
+_clean = lru_cache(maxsize=2)(clean)  # each aspect of a row needs that row's text and the first row's
 
 
 @dataclass
@@ -39,7 +37,7 @@ class LabelledFile:
         self.problems.append(Problem(str(self.path), line, severity, kind, message))
 
     def for_classification(self) -> "LabelledFile":
-        """The texts that have an aspect to judge, with those aspects alone."""
+        """Keep only the texts that have an aspect to classify, and only those aspects."""
         kept = [
             (one, line)
             for one, line in zip(map(Sentence.for_classification, self.sentences), self.lines)
@@ -53,41 +51,41 @@ class LabelledFile:
 
 
 def label_spellings(rows: Sequence[Row | Remark]) -> Iterator[str]:
+    """Yield the key of every label in the valid rows."""
     for row in rows:
         if isinstance(row, Row) and not row.error:
             for aspect in row.record["aspects"]:
                 if isinstance(aspect, dict) and aspect.get("label") is not None:
-                    yield spelling(aspect["label"])
+                    yield label_key(aspect["label"])
 
 
 @dataclass
-class _Text:
-    """What the rows of one text say, in the offsets of the first."""
+class _TextRows:
+    """What all rows of one text say, in the offsets of the first row's spelling of that text."""
 
     sentence: Sentence
     line: int
     aspects: list[tuple[Aspect, int]] = field(default_factory=list)  # each with its line
     categories: list[Category] = field(default_factory=list)
     opinions: list[Aspect] = field(default_factory=list)
-    declared: frozenset[str] | None = None  # as marked completely
-    lost: set[str] = field(default_factory=set)  # kinds of mark of which one could not be read
-    ordinals: dict[Span, int] = field(default_factory=dict)
-    doubts: dict[int, tuple[Match, str]] = field(default_factory=dict)  # by the index in `aspects`
-    claims: list[tuple[str, Span]] = field(default_factory=list)
+    declared: frozenset[str] | None = None  # the kinds of annotation that the rows declare as completely marked
+    incomplete: set[str] = field(default_factory=set)  # the kinds of which an annotation could not be read
+    ordinals: dict[Span, int] = field(default_factory=dict)  # the ordinal that selected each span
+    # The aspects whose term also occurs in another case, by index in `aspects`, each with its row's text.
+    case_ambiguous: dict[int, tuple[Match, str]] = field(default_factory=dict)
+    located: list[tuple[str, Span]] = field(default_factory=list)  # each uniquely located aspect, with its row's text
 
 
 def collect(
-    path: Path, rows: Sequence[Row | Remark], meanings: Mapping[str, str], columns: Columns, *, need_labels: bool
+    path: Path, rows: Sequence[Row | Remark], label_map: Mapping[str, str], columns: Columns, *, need_labels: bool
 ) -> LabelledFile:
-    """Regroup the rows of one text into one sentence; the variants of a robustness test stay apart."""
+    """Merge the rows of each text into one sentence. The variants of a robustness test are not merged."""
     file = LabelledFile(path)
-    texts: dict[object, _Text] = {}
-    if unread_marks(rows, columns):
-        advice = f"pass {columns.option} checked=checked to leave the unchecked rows out"
-        file.report(
-            1, "warning", UNREAD_MARKS, f"the column `checked` has empty cells, but all rows are used; {advice}"
-        )
-    rows, spoilt = only_checked(path, rows, columns, need_labels=need_labels)
+    texts: dict[int | str, _TextRows] = {}
+    if has_ignored_checks(rows, columns):
+        message = "the column `checked` has empty cells, but all rows are used; to leave the unchecked ones out, pass"
+        file.report(1, "warning", UNREAD_MARKS, f"{message} {columns.option} checked=checked")
+    rows, with_dropped_rows = only_checked(path, rows, columns, need_labels=need_labels)
     for position, row in enumerate(rows):
         if isinstance(row, Remark):
             message = _NO_TERM.format("opinion") if row.kind == "no_target" else f"passed over {row.message}"
@@ -99,29 +97,30 @@ def collect(
             resolved = resolve(row.record)
         except BadRecord as error:
             file.report(row.line, "error", "bad_record", str(error))
-            spoilt.add(clean(str(row.record.get("text"))[:MAX_TEXT]).text)
+            with_dropped_rows.add(row.clean_text())
             continue
         record = resolved.record
         sentence = Sentence(record.text, (), resolved.tree, record.id, record.variant_of, label_set=columns.label_set)
-        text = texts.setdefault(position if record.variant_of else clean(record.text).text, _Text(sentence, row.line))
-        further = Further(row, columns, meanings, partial(file.report, row.line, "warning"))
-        _add(file, text, row, resolved.matches, further, need_labels)
+        key = position if record.variant_of else clean(record.text).text
+        text = texts.setdefault(key, _TextRows(sentence, row.line))
+        reader = AnnotationReader(row, columns, label_map, partial(file.report, row.line, "warning"))
+        _add_row(file, text, row, resolved.matches, reader, need_labels)
 
     for key, text in texts.items():
-        taken = {place for claim in text.claims for place in _in_clean_text(*claim)} if text.doubts else set()
+        taken = {place for one in text.located for place in _in_clean_text(*one)} if text.case_ambiguous else set()
         aspects = []
         for at, (aspect, line) in enumerate(text.aspects):
-            if (doubt := text.doubts.get(at)) and not _rivals_taken(*doubt, taken):
-                file.report(line, "error", "ambiguous", f"{doubt[0].repair}; give its start and end")
-                text.lost |= _AN_ASPECT
+            if (ambiguous := text.case_ambiguous.get(at)) and not _rivals_taken(*ambiguous, taken):
+                file.report(line, "error", "ambiguous", f"{ambiguous[0].repair}; give its start and end")
+                text.incomplete |= _ALL_KINDS
             else:
                 aspects.append((aspect, line))
-        text.lost |= _AN_ASPECT if key in spoilt else set()
-        _report_repeats(file, [item for item in aspects if columns.label_set.is_scored(item[0].label)])
-        marks: dict[str, Any] = {"categories": tuple(text.categories), "opinions": tuple(text.opinions)}
-        file.sentences.append(replace(text.sentence, aspects=tuple(aspect for aspect, _ in aspects), **marks))
+        text.incomplete |= _ALL_KINDS if key in with_dropped_rows else set()
+        _report_duplicates(file, [item for item in aspects if columns.label_set.is_scored(item[0].label)])
+        sentence = replace(text.sentence, categories=tuple(text.categories), opinions=tuple(text.opinions))
+        file.sentences.append(replace(sentence, aspects=tuple(aspect for aspect, _ in aspects)))
         file.lines.append(text.line)
-    file.sentences = with_what_is_marked(file.sentences, [(text.declared, text.lost) for text in texts.values()])
+    file.sentences = with_completeness(file.sentences, [(text.declared, text.incomplete) for text in texts.values()])
     if need_labels and not gold_labels(file.sentences):
         if any(sentence.category_names for sentence in file.sentences):
             file.report(1, "warning", "only_categories", ONLY_CATEGORIES)
@@ -132,35 +131,35 @@ def collect(
     return file
 
 
-def _add(
-    file: LabelledFile, text: _Text, row: Row, matches: Sequence[Match], further: Further, need_labels: bool
+def _add_row(
+    file: LabelledFile, text: _TextRows, row: Row, matches: Sequence[Match], reader: AnnotationReader, need_labels: bool
 ) -> None:
     own, first, line = row.record["text"], text.sentence.text, row.line
     if not matches:
         file.report(line, "note", "no_aspects", "this text has no aspect")
-    text.claims += [(own, match.spans[0]) for match in matches if len(match.spans) == 1]
-    categories, opinions = further.of_text()
+    text.located += [(own, match.spans[0]) for match in matches if len(match.spans) == 1]
+    categories, opinions = reader.of_text()
     for at, match in enumerate(matches):
         ordinal = match.asked.ordinal if match.spans and match.asked.start is None else None
         if ordinal is not None and text.ordinals.setdefault(match.spans[0], ordinal) != ordinal:
             message = f"two ordinals of {quote(match.asked.term or '')} select the same word; give its start and end"
             file.report(line, "error", "ambiguous", message)
-            text.lost |= _AN_ASPECT
-        elif unnamed := further.unnamed(at, match):
-            message = match.error if match.no_target else _NO_TERM.format("category" if unnamed[0] else "opinion")
-            file.report(line, "note", "no_target", str(message))
-            categories, opinions = categories + unnamed[0], opinions + unnamed[1]
-        elif aspect := _aspect(file, line, own, match, further, need_labels):
-            text.aspects.append((_respelt(further.of_aspect(at, aspect), own, first), line))
+            text.incomplete |= _ALL_KINDS
+        elif termless := reader.without_term(at, match):
+            message = _NO_TERM.format("category" if termless[0] else "opinion")
+            file.report(line, "note", "no_target", str(match.error) if match.no_target else message)
+            categories, opinions = categories + termless[0], opinions + termless[1]
+        elif aspect := _checked_aspect(file, line, own, match, reader, need_labels):
+            text.aspects.append((_moved_to_spelling(reader.of_aspect(at, aspect), own, first), line))
             if match.rivals:
-                text.doubts[len(text.aspects) - 1] = match, own
+                text.case_ambiguous[len(text.aspects) - 1] = match, own
         else:
-            text.lost |= _AN_ASPECT
+            text.incomplete |= _ALL_KINDS
     text.categories += categories
-    text.opinions += [_respelt(opinion, own, first) for opinion in opinions]
-    if (declared := further.declared()) is not None:
+    text.opinions += [_moved_to_spelling(opinion, own, first) for opinion in opinions]
+    if (declared := reader.declared()) is not None:
         text.declared = declared if text.declared is None else declared & text.declared
-    text.lost |= further.lost
+    text.incomplete |= reader.incomplete
 
 
 def _in_clean_text(text: str, span: Span) -> range:
@@ -168,28 +167,28 @@ def _in_clean_text(text: str, span: Span) -> range:
 
 
 def _rivals_taken(match: Match, text: str, taken: set[int]) -> bool:
-    """Rows for "Food" and for "food" each mean their own spelling. `taken` are places in the clean text."""
+    """Tell whether other aspects take up the term's other-case occurrences, as with rows for "Food" and "food"."""
     return all(_in_clean_text(text, span).start in taken for span in match.rivals)
 
 
-def _aspect(
-    file: LabelledFile, line: int, text: str, match: Match, further: Further, need_labels: bool
+def _checked_aspect(
+    file: LabelledFile, line: int, text: str, match: Match, reader: AnnotationReader, need_labels: bool
 ) -> Aspect | None:
-    given, term, label_set = match.asked.label, quote(match.asked.term or ""), further.columns.label_set
-    label = None if given is None else further.meanings.get(spelling(given))
+    """Return the matched aspect with its label, or report why it cannot be used and return None."""
+    given, term, label_set = match.asked.label, quote(match.asked.term or ""), reader.columns.label_set
+    label = None if given is None else reader.label_map.get(label_key(given))
     if not label_set.is_scored(label):
-        file.report(
-            line, "note", "conflict_label", f"{term} is labelled `conflict`, so it is left out of classification"
-        )
+        message = f"{term} is labelled `conflict`, so it is left out of classification"
+        file.report(line, "note", "conflict_label", message)
         if len(match.spans) == 1 and not match.rivals:
             return Aspect(text[slice(*match.spans[0])], *match.spans[0], label)
     elif match.error:
         file.report(line, "error", "not_found", match.error)
     elif len(match.spans) > 1:
-        message = f"{term} occurs {len(match.spans)} times; give its start and end, or its ordinal"
+        message = f"{term} occurs {len(match.spans):,} times; give its start and end, or its ordinal"
         file.report(line, "error", "ambiguous", message)
     elif given is None and need_labels:
-        advice = f"add one, or name the label column with {further.columns.option} label=NAME"
+        advice = f"add one, or name the label column with {reader.columns.option} label=NAME"
         file.report(line, "error", "bad_label", f"{term} has no label; {advice}")
     elif given is not None and label is None:
         known = f"{', '.join(label_set.names[:-1])} or {label_set.names[-1]}"
@@ -203,17 +202,17 @@ def _aspect(
     return None
 
 
-def _respelt(aspect: Aspect, text: str, target: str) -> Aspect:
-    """The same aspect in another spelling of its text, such as one with a trailing space."""
+def _moved_to_spelling(aspect: Aspect, text: str, target: str) -> Aspect:
+    """Move an aspect from `text` to `target`, another spelling of the same text, such as one with a leading space."""
     if text == target:
         return aspect
     inside = _in_clean_text(text, (aspect.start, aspect.end))
     start, end = _clean(target).original(inside.start, inside.stop)
-    opinions = tuple(_respelt(opinion, text, target) for opinion in aspect.opinions)
+    opinions = tuple(_moved_to_spelling(opinion, text, target) for opinion in aspect.opinions)
     return replace(aspect, term=target[start:end], start=start, end=end, opinions=opinions)
 
 
-def _report_repeats(file: LabelledFile, aspects: Sequence[tuple[Aspect, int]]) -> None:
+def _report_duplicates(file: LabelledFile, aspects: Sequence[tuple[Aspect, int]]) -> None:
     seen: dict[Span, tuple[Aspect, int]] = {}
     for aspect, line in aspects:
         first, first_line = seen.setdefault((aspect.start, aspect.end), (aspect, line))

@@ -1,4 +1,4 @@
-"""Read labels as users spell them."""
+"""Map the labels in users' files, however they are spelt, to the names of a label set."""
 
 import re
 from collections import Counter
@@ -13,8 +13,8 @@ _SIGNED = dict(zip(("-1", "0", "1"), LABELS))
 _LONGEST_NAME, _LONGEST_CELL = 60, 1000
 
 
-def spelling(label: object) -> str:
-    """One spelling for Positive and ' positive', and for 1, '+1' and '1.0'."""
+def label_key(label: object) -> str:
+    """Return the key that all spellings of a label share: Positive and ' positive', or 1, '+1' and '1.0'."""
     text = normalised(str(label)[:_LONGEST_CELL]).text.casefold().replace("−", "-")
     try:
         number = float(text.replace(",", "."))
@@ -24,61 +24,62 @@ def spelling(label: object) -> str:
 
 
 def is_label(value: object) -> bool:
-    return spelling(value) in _WORDS
+    return label_key(value) in _WORDS
 
 
 def parse_set(option: str | Sequence[object] | None, ordered: bool) -> LabelSet | None:
-    """Read --label-set. The usual names keep their usual spelling."""
+    """Parse --label-set. Any spelling of a usual label, such as POS, becomes its usual name."""
     if option is None:
         if ordered:
             raise UserError("--ordered needs --label-set, as in --label-set bad,fair,good --ordered")
         return None
     given = [normalised(str(name)).text for name in (option.split(",") if isinstance(option, str) else option)]
-    names = tuple(_WORDS.get(spelling(name), name) for name in given)
+    names = tuple(_WORDS.get(label_key(name), name) for name in given)
     if len(names) < 2 or not all(0 < len(name) <= _LONGEST_NAME and name.isprintable() for name in names):
         raise UserError("--label-set needs at least two short names, as in --label-set negative,positive,mixed")
-    if twice := [key for key, count in Counter(map(spelling, names)).items() if count > 1]:
+    if twice := [key for key, count in Counter(map(label_key, names)).items() if count > 1]:
         raise UserError(f"--label-set lists {twice[0]!r} twice.")
     return LabelSet(names, ordered)
 
 
 def _words(label_set: LabelSet) -> dict[str, str]:
     usual = {word: label for word, label in _WORDS.items() if label in (*label_set.names, CONFLICT)}
-    return usual | {spelling(name): name for name in label_set.names}
+    return usual | {label_key(name): name for name in label_set.names}
 
 
 def parse_option(option: str, label_set: LabelSet = USUAL_LABELS) -> dict[str, str]:
-    """Read --labels: `0=negative,1=positive`, or the names of 0, 1, ... in order."""
-    meanings, words = {}, _words(label_set)
+    """Parse --labels: either `0=negative,1=positive`, or the labels of 0, 1, ... in order."""
+    label_map, words = {}, _words(label_set)
     for position, item in enumerate(option.split(",")):
         value, _, name = item.rpartition("=")
-        if spelling(name) not in words:
+        if label_key(name) not in words:
             known = ", ".join(one for one in label_set.names if one != CONFLICT)
             raise UserError(
                 f"--labels: {name!r} is not one of {known} or {CONFLICT}. Declare your own labels with --label-set."
             )
-        key = spelling(value or position)
-        if key in meanings:
+        key = label_key(value or position)
+        if key in label_map:
             raise UserError(f"--labels maps the value {key!r} twice.")
-        meanings[key] = words[spelling(name)]
-    return meanings
+        label_map[key] = words[label_key(name)]
+    return label_map
 
 
-def label_table(
+def label_mapping(
     spellings: Iterable[str], given: Mapping[str, str], label_set: LabelSet, *, signed_format: bool, source: str
 ) -> dict[str, str]:
-    """What each spelling means. Numbers are -1/0/1 only where -1 occurs.
+    """Return the label that each key stands for. -1, 0 and 1 are understood without --labels only if -1 occurs.
 
-    A format that defines them so counts too, unless it has 0: people also write it with 0 for negative.
+    A `signed_format` defines those numbers itself. It is trusted unless 0 occurs, since people also use 0 for negative.
     """
     words = _words(label_set)
     found = Counter(spellings)
-    if any(re.fullmatch(r"[+-]?[\d.,]+", word) for word in words):  # grades: any other number is its row's fault
+    if any(re.fullmatch(r"[+-]?[\d.,]+", word) for word in words):  # numeric grades: any other number is a row's error
         return words | dict(given)
     numbers = {text for text in found if text.lstrip("-").isdecimal()}
     signed = numbers <= _SIGNED.keys() and ("-1" in numbers or (signed_format and "0" not in numbers))
     scores = sorted(text for text in found if re.fullmatch(r"[+-]?\d*[.,]\d+(e-\d+)?", text))
-    if not given and scores and 2 * sum(map(found.__getitem__, scores)) >= found.total():  # a few are their rows' fault
+    # A minority of fractional labels are errors of their rows, not of the whole file.
+    if not given and scores and 2 * sum(map(found.__getitem__, scores)) >= found.total():
         raise UserError(
             f"{source}: the labels are continuous scores, such as {', '.join(scores[:3])}. Convert them to negative, "
             "neutral and positive first, with thresholds of your choice."

@@ -1,4 +1,4 @@
-"""What people and booking sites put in a text box that they mean to leave empty."""
+"""Recognise what people and booking sites put in a text box that is meant to be empty."""
 
 import re
 
@@ -13,5 +13,5 @@ _PLACEHOLDER = re.compile(
 
 
 def is_placeholder(text: str) -> bool:
-    """Such as "N/A", "-" or "No Negative", or no characters at all."""
+    """Tell whether a text is empty or a stand-in such as "N/A", "-" or "No Negative"."""
     return len(text) <= _LONGEST and bool(_PLACEHOLDER.fullmatch(clean(text).text.casefold().strip(" -–—_./?!*")))

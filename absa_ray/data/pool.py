@@ -1,4 +1,4 @@
-"""Several data sets as one. Each is split as it would be alone, so its scores compare with those of its own runs."""
+"""Pool several data sets. Each is split as it would be alone, so that its scores compare with runs on it alone."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -36,7 +36,7 @@ class Pool:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The names count, since stored scores are filed under them."""
+        """A hash of the parts' contents and names. Names count, since stored scores are filed under them."""
         return digest([[part.name, part.fingerprint] for part in self.parts])
 
     def for_classification(self) -> "Pool":
@@ -70,7 +70,7 @@ def _joined(parts: Iterable[list[Sentence]]) -> list[Sentence]:
 
 
 def separate(sources: str | Sequence[str]) -> list[str]:
-    """A+B names two data sets, unless a file or folder is called so."""
+    """Split A+B into the names of two data sets, unless a file or folder has that very name."""
     return [
         name
         for source in ([sources] if isinstance(sources, str) else sources)
@@ -79,28 +79,28 @@ def separate(sources: str | Sequence[str]) -> list[str]:
 
 
 def anywhere(sources: str | Sequence[str]) -> str | list[str]:
-    """The same data, with paths that do not depend on the current folder."""
+    """Return the same sources with absolute paths, so that they do not depend on the current folder."""
     names = [name if name in BUILT_IN else os.path.abspath(Path(name).expanduser()) for name in separate(sources)]
     return names[0] if len(names) == 1 else names
 
 
 def read_data(sources: str | Sequence[str], options: ReadOptions | None = None) -> Data:
-    """One data set as it is; several as a pool, whose sentences name their source."""
+    """Read one data set, or several as a pool in which each sentence names its data set."""
     sources = separate(sources)
     if len(sources) == 1:
         return read_dataset(sources[0], options)
-    plain = options and ReadOptions(label_set=options.label_set)
-    parts = [read_dataset(source, plain if source in BUILT_IN else options) for source in sources]
+    for_built_in = options and ReadOptions(label_set=options.label_set)
+    parts = [read_dataset(source, for_built_in if source in BUILT_IN else options) for source in sources]
     seen: dict[str, str] = {}
     for source, part in zip(sources, parts):
         for key, same in ((part.fingerprint, "content"), (f"/{part.name}", "name")):
             if key in seen:
                 raise UserError(f"{seen[key]} and {source} have the same {same}. Remove or rename one of them.")
             seen[key] = source
-    return Pool(tuple(map(_marked, parts)))
+    return Pool(tuple(map(_with_source, parts)))
 
 
-def _marked(dataset: Dataset) -> Dataset:
+def _with_source(dataset: Dataset) -> Dataset:
     files = {
         split: replace(file, sentences=[replace(sentence, source=dataset.name) for sentence in file.sentences])
         for split, file in dataset.files.items()

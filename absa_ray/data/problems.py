@@ -8,7 +8,8 @@ from typing import Literal
 # An error makes data unusable; data with a warning is still used; a note is routine.
 Severity = Literal["error", "warning", "note"]
 
-# Each kind, as `data check --json` names it: what follows a count of 1, what follows any other, and how both end.
+# Every kind of problem, by its name in `data check --json`, the gravest first. The parts of the clause that counts a
+# kind are its singular subject, its plural subject, and their common ending.
 KINDS = {
     "bad_record": ("row", "rows", "cannot be read"),
     "bad_label": ("aspect has", "aspects have", "a missing or unknown label"),

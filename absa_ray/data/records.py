@@ -1,33 +1,35 @@
-"""What every reader produces and every model learns from. Offsets count characters, end exclusive."""
+"""The records that readers produce and models learn from. Offsets count characters, and ends are exclusive."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 LABELS = ("negative", "neutral", "positive")
-CONFLICT = "conflict"  # such an aspect can be found, but has no label to learn unless the label set names it
-ROOT = -1
+CONFLICT = "conflict"  # such an aspect is extracted, but not classified unless the label set has this name
+ROOT = -1  # the head of a tree's root
 
-# What a source may mark completely. Only there does the absence of a mark mean anything.
+# The kinds of annotation that a data set may mark completely. Only for those does a missing mark mean "there is none".
 ASPECTS, WITH_OPINION, OPINIONS, CATEGORIES = MARKS = ("aspects", "aspects-with-opinion", "opinions", "categories")
 USUAL_MARKS = frozenset([ASPECTS])
 
 Span = tuple[int, int]
+JsonRecord = dict[str, Any]  # the stored form of one of the classes below
 
 
 class LabelSet(NamedTuple):
     names: tuple[str, ...] = LABELS
-    ordered: bool = False  # from worst to best
+    ordered: bool = False  # whether the names are grades, from worst to best
 
     @property
     def polarities(self) -> dict[str, float]:
-        """From -1 to 1. Empty if neither an order nor the usual names tell."""
+        """Each label's polarity from -1 to 1. Empty unless the set is ordered or has negative and positive."""
         if self.ordered:
             return {name: 2 * at / (len(self.names) - 1) - 1 for at, name in enumerate(self.names)}
         signs = {"negative": -1.0, "positive": 1.0}
         return {name: signs.get(name, 0) for name in self.names} if signs.keys() <= set(self.names) else {}
 
     def is_scored(self, label: str | None) -> bool:
+        """Tell whether an aspect with this label is classified. All are, except for an undeclared `conflict`."""
         return label != CONFLICT or CONFLICT in self.names
 
 
@@ -35,7 +37,7 @@ USUAL_LABELS = LabelSet()
 
 
 class SoftTag(NamedTuple):
-    """A model's probabilities that a word opens an aspect, and that it goes on with one."""
+    """A teacher's probabilities that the word at `start` to `end` begins an aspect, and that it continues one."""
 
     start: int
     end: int
@@ -45,7 +47,7 @@ class SoftTag(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Aspect:
-    """An opinion's words have this shape too."""
+    """An aspect term with its place and label. The words of an opinion are stored in this class too."""
 
     term: str
     start: int
@@ -53,45 +55,47 @@ class Aspect:
     label: str | None = None
     opinions: tuple["Aspect", ...] = ()
     category: str | None = None
-    confidence: float | None = None  # of one that a model has found
-    scores: tuple[float, ...] = ()  # a teacher's probability of each name of the label set
+    confidence: float | None = None  # set if a model extracted the aspect
+    scores: tuple[float, ...] = ()  # a teacher's probability for each label of the label set
 
     @property
     def span(self) -> Span:
         return self.start, self.end
 
-    def to_record(self) -> dict[str, Any]:
+    def to_record(self) -> JsonRecord:
         record = {"term": self.term, "start": self.start, "end": self.end, "label": self.label}
         record |= {"opinions": _records(self.opinions), "category": self.category, "confidence": self.confidence}
         return _without_none(record | {"scores": list(self.scores) or None})
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        values: dict[str, Any] = {**record, "opinions": tuple(map(cls.from_record, record.get("opinions", ())))}
+    def from_record(cls, record: JsonRecord) -> Self:
+        values: JsonRecord = {**record, "opinions": tuple(map(cls.from_record, record.get("opinions", ())))}
         values["scores"] = tuple(record.get("scores", ()))
         return cls(**values)
 
 
 @dataclass(frozen=True, slots=True)
 class Category:
-    """What a text is about, tied to none of its words. It has no name where only the sentiment is known."""
+    """A subject of a text that is tied to no words of it. `name` is None if only the sentiment is known."""
 
     name: str | None
     label: str | None = None
 
-    def to_record(self) -> dict[str, Any]:
+    def to_record(self) -> JsonRecord:
         return _without_none({"category": self.name, "label": self.label})
 
 
-def _records(items: Iterable[Aspect | Category]) -> list[dict[str, Any]] | None:
+def _records(items: Iterable[Aspect | Category]) -> list[JsonRecord] | None:
     return [item.to_record() for item in items] or None
 
 
-def _without_none(record: Mapping[str, Any]) -> dict[str, Any]:
+def _without_none(record: JsonRecord) -> JsonRecord:
     return {key: value for key, value in record.items() if value is not None}
 
 
 class Word(NamedTuple):
+    """A word as a parser returns it: its offsets, its head's index or ROOT, and its relation to the head."""
+
     start: int
     end: int
     head: int
@@ -108,7 +112,7 @@ class Tree:
     relations: tuple[str, ...]
     version: str | None = None
 
-    def to_record(self) -> dict[str, Any]:
+    def to_record(self) -> JsonRecord:
         return {
             "parser": self.parser,
             "version": self.version,
@@ -118,7 +122,7 @@ class Tree:
         }
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
+    def from_record(cls, record: JsonRecord) -> Self:
         spans = tuple((start, end) for start, end in record["spans"])
         heads, relations = tuple(record["heads"]), tuple(record["relations"])
         return cls(record["parser"], spans, heads, relations, record.get("version"))
@@ -126,22 +130,22 @@ class Tree:
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
-    """A text with all its aspects. `variant_of` names the source case of a robustness test such as ARTS."""
+    """A text of one or more sentences, with all its annotations."""
 
     text: str
     aspects: tuple[Aspect, ...]
     tree: Tree | None = None
     id: str | int | None = None
-    variant_of: str | None = None
-    source: str | None = None  # in a pool, the name of its data set
-    categories: tuple[Category, ...] = ()  # beside those of its aspects
-    opinions: tuple[Aspect, ...] = ()  # about no aspect that it names
-    complete: frozenset[str] = USUAL_MARKS
+    variant_of: str | None = None  # in a robustness test such as ARTS, the id of the original case
+    source: str | None = None  # in a pool, the name of the data set that the text is from
+    categories: tuple[Category, ...] = ()  # those that belong to no aspect
+    opinions: tuple[Aspect, ...] = ()  # those that belong to no aspect
+    complete: frozenset[str] = USUAL_MARKS  # the kinds of annotation, of MARKS, that are marked completely
     label_set: LabelSet = USUAL_LABELS
-    soft_tags: tuple[SoftTag, ...] | None = None  # if a model labelled it. Words that surely are no aspect are left out
+    soft_tags: tuple[SoftTag, ...] | None = None  # set in pseudo-labels; omits words that are surely no aspect
 
     def for_classification(self) -> "Sentence":
-        """With its labelled aspects, and nothing that only finding them needs."""
+        """Return the text with the aspects to classify, and without the annotations that only extraction needs."""
         kept = (one for one in self.aspects if self.label_set.is_scored(one.label))
         aspects = tuple(Aspect(one.term, *one.span, one.label, scores=one.scores) for one in kept)
         return replace(self, aspects=aspects, categories=(), opinions=(), complete=USUAL_MARKS)
@@ -151,7 +155,7 @@ class Sentence:
         names = [*(aspect.category for aspect in self.aspects), *(category.name for category in self.categories)]
         return [name for name in names if name]
 
-    def to_record(self) -> dict[str, Any]:
+    def to_record(self) -> JsonRecord:
         record = {
             "id": self.id,
             "text": self.text,
@@ -168,8 +172,8 @@ class Sentence:
         return _without_none(record)
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """Rebuild what `to_record` wrote. Users' records go through `resolve` instead."""
+    def from_record(cls, record: JsonRecord) -> Self:
+        """Rebuild what `to_record` wrote, without validation. Users' records go through `resolve` instead."""
         own = record.get("label_set")
         return cls(
             record["text"],

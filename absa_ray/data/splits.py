@@ -1,8 +1,9 @@
-"""Hold out by sentence. A split depends on the texts and its own seed, not on row order or the training seed."""
+"""Hold out whole texts. A split depends on the texts and its own seed, not on row order or the training seed."""
 
 import hashlib
 import unicodedata
 from collections.abc import Sequence
+from itertools import compress
 
 from absa_ray.config import digest
 from absa_ray.data.records import Sentence
@@ -11,9 +12,9 @@ from absa_ray.data.spans.markup import rendered
 
 
 def text_key(text: str) -> str:
-    """Equal for texts that differ only in case and spacing, which must not land on two sides of a split.
+    """Return the key shared by texts that differ only in case and spacing, and so belong on one side of a split.
 
-    Bundles store hashes of it, so it must not change.
+    Bundles store hashes of this key, so it must not change.
     """
     return normalised(text).text.casefold().replace(" ", "")
 
@@ -23,7 +24,7 @@ def text_hash(sentence: Sentence) -> str:
 
 
 def without(sentences: Sequence[Sentence], held: Sequence[Sentence]) -> list[Sentence]:
-    """Less the texts of `held`. Punctuation and markup are ignored too: data sets differ in how they write them."""
+    """Remove the texts of `held`. Punctuation and markup are ignored too, since data sets write them differently."""
 
     def letters(sentence: Sentence) -> str:
         key = text_key(rendered(sentence.text).text)
@@ -34,14 +35,15 @@ def without(sentences: Sequence[Sentence], held: Sequence[Sentence]) -> list[Sen
 
 
 def _shuffled_keys(sentences: Sequence[Sentence], seed: int | str) -> tuple[list[str], list[str], list[str]]:
-    """Each sentence's key; then, shuffled, those of the texts with an aspect to judge, and those of the rest.
+    """Return each sentence's key, the shuffled keys of texts with an aspect to classify, and those of the rest.
 
-    The two are split apart, so that a model that finds aspects is scored on the same ones as a model that does not.
+    The two groups are split separately, so that an extractor is scored on the same aspects as a classifier.
     """
     keys = [sentence.variant_of or text_key(sentence.text) for sentence in sentences]
-    judged = {key for key, one in zip(keys, sentences) if any(one.label_set.is_scored(a.label) for a in one.aspects)}
+    scored = (any(one.label_set.is_scored(aspect.label) for aspect in one.aspects) for one in sentences)
+    classified = set(compress(keys, scored))
     order = sorted(set(keys), key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest())
-    return keys, [key for key in order if key in judged], [key for key in order if key not in judged]
+    return keys, [key for key in order if key in classified], [key for key in order if key not in classified]
 
 
 def _divide(
@@ -54,13 +56,16 @@ def _divide(
 
 
 def hold_out(sentences: Sequence[Sentence], fraction: float, seed: int | str) -> tuple[list[Sentence], list[Sentence]]:
-    """The rest, and the held-out part of at least one text."""
-    keys, judged, rest = _shuffled_keys(sentences, seed)
-    held = judged[: max(1, round(fraction * len(judged)))] + rest[: max(not judged, round(fraction * len(rest)))]
+    """Return the remaining sentences and the held-out ones. At least one text is held out."""
+    keys, classified, rest = _shuffled_keys(sentences, seed)
+    held = (
+        classified[: max(1, round(fraction * len(classified)))]
+        + rest[: max(not classified, round(fraction * len(rest)))]
+    )
     return _divide(sentences, keys, set(held))
 
 
 def k_folds(sentences: Sequence[Sentence], k: int, seed: int) -> list[tuple[list[Sentence], list[Sentence]]]:
-    """k pairs of the rest and a fold; each text is in exactly one fold."""
-    keys, judged, rest = _shuffled_keys(sentences, seed)
-    return [_divide(sentences, keys, {*judged[fold::k], *rest[fold::k]}) for fold in range(k)]
+    """Return k pairs of train and dev. Each text is in exactly one dev."""
+    keys, classified, rest = _shuffled_keys(sentences, seed)
+    return [_divide(sentences, keys, {*classified[fold::k], *rest[fold::k]}) for fold in range(k)]

@@ -1,4 +1,4 @@
-"""The distinct texts of a file without labels."""
+"""Read the distinct texts of a file that a model is to label."""
 
 import logging
 from dataclasses import replace

@@ -1,12 +1,12 @@
-"""Parses kept on disk between commands, by parser, version and a hash of the text."""
+"""A disk cache of parses, keyed by the parser, its version and a hash of the text."""
 
 import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
 
+from absa_ray.data.records import Word
 from absa_ray.errors import UserError
 from absa_ray.io.storage import cache_folder
 
@@ -31,14 +31,14 @@ class ParseCache:
                 f"The parse cache {self.path} cannot be used ({error}). Delete it, or set ABSA_RAY_CACHE."
             ) from None
 
-    def get(self, texts: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    def get(self, texts: Iterable[str]) -> Iterator[tuple[str, list[Word]]]:
         with self._open() as database:
             for text in texts:
                 found = database.execute("SELECT words FROM parses WHERE key = ?", [self._key(text)])
                 if row := found.fetchone():
-                    yield text, json.loads(row[0])
+                    yield text, [Word(*word) for word in json.loads(row[0])]
 
-    def put(self, parses: Iterable[tuple[str, Any]]) -> None:
+    def put(self, parses: Iterable[tuple[str, list[Word]]]) -> None:
         with self._open() as database:
             rows = ((self._key(text), json.dumps(words)) for text, words in parses)
             database.executemany("INSERT OR REPLACE INTO parses VALUES (?, ?)", rows)

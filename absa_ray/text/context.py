@@ -1,4 +1,4 @@
-"""Which words of a text an aspect is judged in. docs/quality.md has the comparison behind the rule."""
+"""Choose the words of a text in which an aspect is classified: its context."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -6,11 +6,11 @@ from itertools import accumulate, pairwise
 
 from absa_ray.data.records import ROOT, Span
 
-WINDOW_WORDS = 100  # a text up to this long is one window; every benchmark sentence is
+WINDOW_WORDS = 100  # a text of up to this many words is one window, as every benchmark sentence is
 
 
 def sentence_breaks(heads: tuple[int, ...]) -> list[int]:
-    """The positions that no arc crosses, 0 and the length included."""
+    """Return the word positions that no dependency arc crosses, including 0 and the number of words."""
     change = [0] * (len(heads) + 1)
     for word, head in enumerate(heads):
         if head != ROOT:
@@ -20,9 +20,10 @@ def sentence_breaks(heads: tuple[int, ...]) -> list[int]:
 
 
 class Contexts:
-    """Overlapping runs of whole sentences. Each sentence has one that holds its neighbours too, where they fit.
+    """The context of each sentence of a text: a run of whole sentences that includes its neighbours if they fit.
 
-    They follow from the text alone, not from the aspects that are asked about. `per_sentence`: one sentence each.
+    Contexts may overlap. They depend on the text alone, not on the aspects that are asked about. With `per_sentence`,
+    each sentence is its own context.
     """
 
     def __init__(self, heads: tuple[int, ...], per_sentence: bool = False) -> None:
@@ -31,11 +32,12 @@ class Contexts:
         count = len(self._breaks) - 1
         while (own := len(self._of_sentence)) < count:
             low, high = self._around(own)
-            served = count if high == count else max(high - 1, own + 1)  # the last lacks its next
+            # Later sentences share this context, except its last, whose next sentence lies outside it.
+            served = count if high == count else max(high - 1, own + 1)
             self._of_sentence += [(self._breaks[low], self._breaks[high])] * (served - own)
 
     def _around(self, own: int) -> Span:
-        """In sentences. It takes in the next, the one before, then as many later and then earlier ones as fit."""
+        """Return a range of sentences: `own`, the next, the previous, then as many later and earlier ones as fit."""
         breaks, low, high = self._breaks, own, own + 1
         for most in (1, WINDOW_WORDS):
             high = max(high, min(high + most, bisect_right(breaks, breaks[low] + WINDOW_WORDS) - 1))
@@ -43,7 +45,7 @@ class Contexts:
         return low, high
 
     def of(self, target: Span) -> Span:
-        """Where a sentence runs on, or the target runs past the context's end, a stretch around the target."""
+        """Return the target's context in words. If that is too long or cuts the target, use a stretch around it."""
         first, last = target
         low, high = self._of_sentence[bisect_right(self._breaks, first) - 1]
         if last <= high and high - low <= WINDOW_WORDS:

@@ -1,4 +1,4 @@
-"""Windows over all of a text, for finding its aspects, and what its labels say about each."""
+"""Cover a whole text with windows for extraction, and give each window its training labels."""
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,12 +11,13 @@ from absa_ray.text.windows import Marks, ParsedText, Window
 
 
 def covering_windows(sentence: Sentence, per_sentence: bool = False) -> list[Window]:
-    """Without targets. Each word is in the `own` part of exactly one, the one that would judge it as an aspect."""
+    """Return windows without targets. Each word is in the `own` part of exactly one: the window of its context."""
     text = ParsedText(sentence, per_sentence)
     return [replace(text.window(low, high), own=(first - low, last - low)) for low, high, first, last in _parts(text)]
 
 
 def _parts(text: ParsedText) -> Iterator[tuple[int, int, int, int]]:
+    """Yield the bounds of each context, then the bounds of the run of words that have this context."""
     first = 0
     for context, words in groupby(text.contexts.of((word, word + 1)) for word in range(text.size)):
         last = first + len(list(words))
@@ -25,12 +26,15 @@ def _parts(text: ParsedText) -> Iterator[tuple[int, int, int, int]]:
 
 
 def marked_windows(sentence: Sentence, categories: Collection[str], per_sentence: bool = False) -> list[Window]:
-    """The same windows, with the aspects that start in their own parts. `categories`: the keys that its source uses."""
+    """Return the covering windows with their labels. A window's targets are the aspects that start in its own part.
+
+    `categories` has the keys of all categories in the sentence's data set.
+    """
     text = ParsedText(sentence, per_sentence)
     aspects = sorted((text.words_of(aspect), index) for index, aspect in enumerate(sentence.aspects))
     places = [span for span, _ in aspects]
     links: dict[Span, list[Aspect]] = {}
-    for span, index in aspects:  # rows that give one aspect may each have some of its opinions
+    for span, index in aspects:  # several rows may give one aspect, each with some of its opinions
         links.setdefault(span, []).extend(sentence.aspects[index].opinions)
     linked = [opinion for opinions in links.values() for opinion in opinions]
     opinions = sorted({text.words_of(opinion) for opinion in (*linked, *sentence.opinions)})
@@ -48,9 +52,9 @@ def marked_windows(sentence: Sentence, categories: Collection[str], per_sentence
     for low, high, first, last in parts:
         members = aspects[bisect_left(places, (first, 0)) : bisect_left(places, (last, 0))]
         own = [sentence.aspects[index] for _, index in members]
-        # Of a long text's categories, a window is known to hold only those of its own aspects.
+        # In a text of several windows, a category without an aspect cannot be assigned to any one window.
         present = [Category(one.category, one.label) for one in own] + list(sentence.categories) * (len(parts) == 1)
-        taught = tuple((word - low, begin, inside) for word, begin, inside in soft_tags if first <= word < last)
+        own_tags = tuple((word - low, begin, inside) for word, begin, inside in soft_tags if first <= word < last)
         marks = Marks(
             complete=sentence.complete,
             aspects=_within(_starting(places, low, high), low, high),
@@ -59,7 +63,7 @@ def marked_windows(sentence: Sentence, categories: Collection[str], per_sentence
             categories=tuple(one.category for one in own),
             present=tuple(one for one in present if one.name) if CATEGORIES in sentence.complete else (),
             absent=absent,
-            soft_tags=None if sentence.soft_tags is None else taught,
+            soft_tags=None if sentence.soft_tags is None else own_tags,
         )
         targets, indices = _within((span for span, _ in members), low, high), tuple(index for _, index in members)
         window = replace(text.window(low, high), targets=targets, aspects=indices, own=(first - low, last - low))

@@ -1,4 +1,4 @@
-"""Paths through dependency trees, taken without direction."""
+"""Paths through dependency trees, ignoring the direction of arcs."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ Neighbours = list[list[tuple[int, str]]]
 
 
 def neighbours(heads: Sequence[int], relations: Sequence[str], nodes: Sequence[int] | None = None) -> Neighbours:
-    """Each node's arcs. `nodes` maps words to nodes, where several words are merged into one."""
+    """Return each node's neighbours, with the relation to each. `nodes` maps words to nodes, if some are merged."""
     nodes = nodes or range(len(heads))
     arcs: Neighbours = [[] for _ in range(nodes[-1] + 1)]
     for word, (head, relation) in enumerate(zip(heads, relations)):
@@ -20,7 +20,7 @@ def neighbours(heads: Sequence[int], relations: Sequence[str], nodes: Sequence[i
 
 
 def paths(arcs: Neighbours, sources: Iterable[int]) -> dict[int, tuple[str, ...]]:
-    """The relations on the way from the nearest source to each node. Nodes of other trees are absent."""
+    """Return the relations on the path from the nearest source to each node. Nodes of other trees are left out."""
     found: dict[int, tuple[str, ...]] = dict.fromkeys(sources, ())
     queue = deque(found)
     while queue:
@@ -33,5 +33,5 @@ def paths(arcs: Neighbours, sources: Iterable[int]) -> dict[int, tuple[str, ...]
 
 
 def aspect_word_graph(arcs: Neighbours, target: Span) -> list[tuple[int, tuple[str, ...]]]:
-    """The leaves of GDD's AWIG (section 3.3.1): every other word with a path to the aspect, and that path."""
+    """Return the leaves of the aspect-word graph (GDD's AWIG, section 3.3.1): each other word, with its path."""
     return sorted((word, path) for word, path in paths(arcs, range(*target)).items() if path)

@@ -1,10 +1,11 @@
-"""Parsers by name, and trees for texts. A parser is `spacy:MODEL`, `stanza:LANGUAGE` or `none`."""
+"""Load parsers by name and parse texts. A parser's name is `spacy:MODEL`, `stanza:LANGUAGE` or `none`."""
 
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import accumulate
 from typing import Protocol
 
 from absa_ray.data.records import ROOT, Sentence, Tree, Word
@@ -17,10 +18,10 @@ from absa_ray.text.tokens import RuleTokenizer, line_starts
 log = logging.getLogger(__name__)
 
 DEFAULT_PARSER = "spacy:en_core_web_sm"
-NO_PARSER = "none"  # words and sentences by rule
+NO_PARSER = "none"  # splits words and sentences by rule, and gives no real trees
 _SHORT_NAMES = {"spacy": DEFAULT_PARSER, "stanza": "stanza:en"}
-_PARSING = threading.Lock()  # models share a parser, and a server warms one while another answers
-_LONGEST_WORD = 40  # characters; longer tokens, such as addresses and unspaced scripts, are cut into parts
+_PARSING = threading.Lock()  # models share a parser, and a server may warm up one model while another predicts
+_LONGEST_WORD = 40  # characters; longer words, such as URLs and text without spaces, are cut into parts
 
 
 class Parser(Protocol):
@@ -41,7 +42,7 @@ def _split_name(name: str) -> tuple[str, str]:
 
 
 def load_parser(name: str, device: str = "cpu") -> Parser:
-    """spaCy runs on the CPU whatever the device."""
+    """Return the named parser, which is loaded only once. spaCy runs on the CPU whatever the device."""
     if name == NO_PARSER:
         return RuleTokenizer()
     library, model = _split_name(name)
@@ -69,7 +70,7 @@ def install_parser(name: str) -> None:
 
 
 def choose_parser(setting: str, sentences: Iterable[Sentence], *, needed: bool = True) -> str:
-    """`auto` is none if no tree is needed; else the parser whose trees come with the data, or the default."""
+    """Resolve the `parser` setting. `auto` is `none` unless trees are `needed`, then the data's parser or spaCy."""
     if setting == NO_PARSER and needed:
         raise UserError(f"parser={NO_PARSER} gives no trees, but this model needs them. Choose spacy or stanza.")
     if setting in ("auto", NO_PARSER) and not needed:
@@ -90,9 +91,9 @@ def with_trees(
     device: str = "cpu",
     pause: Callable[[], None] = lambda: None,
 ) -> list[Sentence]:
-    """Give each sentence a tree from `parser`, which is loaded only if one lacks it. Each passage is parsed once.
+    """Give each sentence a tree from `parser`, which is loaded only if needed. Each distinct passage is parsed once.
 
-    `pause` is called between two short stretches of work.
+    `pause` is called before each short stretch of work, so that a server can let other requests through.
     """
     lacking = {
         index: clean(sentence.text)
@@ -109,7 +110,7 @@ def with_trees(
     cuts = {text: list(passages(text)) for text in dict.fromkeys(cleaned.text for cleaned in lacking.values())}
     texts = list(dict.fromkeys(text[start:end] for text, spans in cuts.items() for start, end in spans))
     store = ParseCache(f"{parser} {loaded.version}") if cached and parser != NO_PARSER else None
-    parsed = {text: [Word(*word) for word in words] for text, words in store.get(texts)} if store else {}
+    parsed = dict(store.get(texts)) if store else {}
     new = [text for text in texts if text not in parsed]
     for group in in_groups(new, len, CHARACTERS_AT_ONCE):
         pause()
@@ -121,7 +122,8 @@ def with_trees(
     for index, cleaned in lacking.items():
         words = _cut_long_words(_joined((start, parsed[cleaned.text[start:end]]) for start, end in cuts[cleaned.text]))
         spans = tuple(cleaned.original(word.start, word.end) for word in words)
-        opening = line_starts(sentences[index].text, spans) if parser == NO_PARSER else ()  # the clean text has none
+        # Without a parser a new line starts a sentence, and only the user's text still has its line breaks.
+        opening = line_starts(sentences[index].text, spans) if parser == NO_PARSER else ()
         heads = tuple(ROOT if at in opening else word.head for at, word in enumerate(words))
         relations = tuple(word.relation for word in words)
         result[index] = replace(sentences[index], tree=Tree(parser, spans, heads, relations, loaded.version))
@@ -129,7 +131,7 @@ def with_trees(
 
 
 def _joined(parts: Iterable[tuple[int, list[Word]]]) -> list[Word]:
-    """Each part is a passage's offset and its words."""
+    """Concatenate the words of several passages, each of which is given with its offset in the text."""
     words: list[Word] = []
     for offset, part in parts:
         first = len(words)
@@ -150,13 +152,11 @@ def _note_reparsing(parser: str) -> None:
 
 
 def _cut_long_words(words: list[Word]) -> list[Word]:
-    """Each later part of a cut word hangs from the part before it."""
+    """Cut long words into parts. The head of each later part is the part before it."""
     if all(0 < word.end - word.start <= _LONGEST_WORD for word in words):
         return words
     parts = [range(word.start, word.end, _LONGEST_WORD) for word in words]
-    firsts, result = [0], []
-    for starts in parts:
-        firsts.append(firsts[-1] + len(starts))
+    firsts, result = [0, *accumulate(map(len, parts))], []
     for word, starts in zip(words, parts):
         head, relation = ROOT if word.head == ROOT else firsts[word.head], word.relation
         for start in starts:

@@ -1,4 +1,4 @@
-"""Bounds on what a parser gets at once. Tokenizers are quadratic in a run without spaces, and parsers may be too."""
+"""Limit how much text a parser gets at once: tokenizers and parsers can take quadratic time on long inputs."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def passages(text: str) -> Iterator[Span]:
-    """Of a clean text. Each ends with a sentence, where its second half has an end of one."""
+    """Cut a clean text into passages. Each ends at the end of a sentence, if its second half has one."""
     start = 0
     while start < len(text):
         ahead = text[start : start + LONGEST_PASSAGE + 1]
@@ -32,7 +32,7 @@ def passages(text: str) -> Iterator[Span]:
 
 
 def in_groups(items: Iterable[T], size: Callable[[T], int], limit: int) -> Iterator[list[T]]:
-    """In order. An item past the limit is a group of its own."""
+    """Group consecutive items so that each group's total size is within `limit`. A larger item is a group alone."""
     group, total = list[T](), 0
     for item in items:
         if group and total + size(item) > limit:

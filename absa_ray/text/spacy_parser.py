@@ -36,7 +36,7 @@ class SpacyParser:
             raise UserError(f"spaCy's model {model} has no dependency parser.")
 
     def parse(self, texts: Sequence[str]) -> Iterator[list[Word]]:
-        with self._pipeline.memory_zone():  # or the vocabulary grows with every new word
+        with self._pipeline.memory_zone():  # without this, the vocabulary grows with every new word
             parsed = [
                 [
                     Word(word.idx, word.idx + len(word), ROOT if word.head == word else word.head.i, word.dep_)
@@ -48,7 +48,7 @@ class SpacyParser:
 
 
 def word_vectors(model: str) -> Iterator[tuple[str, np.ndarray]]:
-    """The model's words with their vectors, commonest first."""
+    """Yield the model's words with their vectors, the commonest first."""
     vocabulary = _load(model, [*_UNUSED, "tok2vec", "parser"]).vocab
     if not len(vocabulary.vectors):
         raise UserError(f"spaCy's model {model} has no word vectors. Use en_core_web_md or en_core_web_lg.")
@@ -57,7 +57,7 @@ def word_vectors(model: str) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def install(model: str) -> None:
-    """Into this Python's packages: from conda-forge where a client for it is present, else by `spacy download`."""
+    """Install a model into this Python: from conda-forge if a conda client is present, else by `spacy download`."""
     if spacy.util.is_package(model):
         return
     client = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)

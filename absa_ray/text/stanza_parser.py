@@ -1,4 +1,4 @@
-"""Stanza's biaffine parser. Its models live where Stanza keeps them: STANZA_RESOURCES_DIR, or its default."""
+"""Stanza's biaffine parser. Its models are in STANZA_RESOURCES_DIR, or else in Stanza's default folder."""
 
 import os
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Words and sentences by rule, for a model that needs no tree. The rules hold for any script."""
+"""Split words and sentences by rule, in any script, for a model that needs no tree."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from absa_ray.data.records import ROOT, Span, Word
 from absa_ray.data.spans.markup import has_markup, rendered
 from absa_ray.data.spans.matcher import UNSPACED
 
-# Where a script marks no word's edges, each character counts as a word. So does each sign or emoji.
+# In a script without spaces, each character counts as a word. So does each punctuation mark, symbol or emoji.
 _TOKEN = regex.compile(rf"(?:(?!{UNSPACED})[^\W_])+|(?! )\X")
 _PLAIN_TOKEN = re.compile(r"[A-Za-z0-9]+|[^ ]")  # the same on clean ASCII, and faster
 _STOPS = ".!?…。！？؟।"
@@ -17,7 +17,7 @@ _CLOSING = regex.compile(r"[\"'\p{Pe}\p{Pf}]+")
 
 
 def sentence_starts(words: Sequence[str], spaced: Sequence[bool]) -> list[bool]:
-    """Whether each word follows a sentence's end. Without a space between, "3.5" and "amazon.com" go on."""
+    """Tell, for each word, whether it starts a sentence. The stops in "3.5" and "amazon.com" end none."""
     starts, stop = [not at for at in range(len(words))], ""
     for at, word in enumerate(words):
         if word and not word.strip(_STOPS):
@@ -28,7 +28,7 @@ def sentence_starts(words: Sequence[str], spaced: Sequence[bool]) -> list[bool]:
 
 
 def line_starts(text: str, spans: Sequence[Span]) -> set[int]:
-    """The words that open a line, but for a small letter after a single break: that text is only wrapped."""
+    """Return the words that start a line. A lower-case word after a single break is wrapped text, and is left out."""
     found = set()
     for at in range(1, len(spans)) if len(text.splitlines()) > 1 or has_markup(text) else ():
         breaks = len(rendered(f"a{text[spans[at - 1][1] : spans[at][0]]}a").text.splitlines()) - 1
@@ -38,7 +38,7 @@ def line_starts(text: str, spans: Sequence[Span]) -> set[int]:
 
 
 class RuleTokenizer:
-    """In place of a tree, each word hangs from the one before it in its sentence."""
+    """Stands in for a parser. Each word's head is the word before it in its sentence."""
 
     version = "1"
 

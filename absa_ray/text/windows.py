@@ -1,4 +1,4 @@
-"""What a model sees: the words around some aspects, with their trees."""
+"""Windows, the input of every model: the words around some aspects (the targets), with their dependency trees."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -12,22 +12,22 @@ from absa_ray.text.passages import in_groups
 from absa_ray.text.tokens import line_starts, sentence_starts
 
 _WINDOW_ASPECTS = 64  # attention between aspects is quadratic
-_WINDOW_CELLS = 2 * _WINDOW_ASPECTS * WINDOW_WORDS
-_WORD_CHARACTERS = 5
+_WINDOW_CELLS = 2 * _WINDOW_ASPECTS * WINDOW_WORDS  # the limit on a window's breadth times its targets' words
+_WORD_CHARACTERS = 5  # the length of a typical word
 
 
 @dataclass(frozen=True, slots=True)
 class Marks:
-    """What a text's labels say about one of its windows, in that window's words."""
+    """An extractor's training labels for one window. Spans count the window's words."""
 
-    complete: frozenset[str]
+    complete: frozenset[str]  # the kinds of annotation that are marked completely
     aspects: tuple[Span, ...]
     opinions: tuple[Span, ...]
     links: tuple[tuple[Span, ...], ...]  # each target's opinions
-    categories: tuple[str | None, ...]  # each target's
-    present: tuple[Category, ...]  # known to be in its own words
-    absent: frozenset[str]  # the keys of those that are known not to be
-    soft_tags: tuple[tuple[int, float, float], ...] | None = None  # a teacher's: the word, to open and to go on
+    categories: tuple[str | None, ...]  # each target's category
+    present: tuple[Category, ...]  # the categories known to be in the window's own words
+    absent: frozenset[str]  # the keys of the categories known not to be in the text
+    soft_tags: tuple[tuple[int, float, float], ...] | None = None  # a teacher's (word, begin, inside) probabilities
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,25 +40,25 @@ class Window:
     targets: tuple[Span, ...]  # each aspect's words, end exclusive, in the order of the text
     labels: tuple[str | None, ...]
     aspects: tuple[int, ...]  # each target's index among the sentence's aspects
-    own: Span | None = None  # in finding, the words that it answers for; the rest are context
+    own: Span | None = None  # in extraction, the words that this window tags; the rest are context
     marks: Marks | None = None
-    lines: frozenset[int] = frozenset()  # the words that open one
+    lines: frozenset[int] = frozenset()  # the words that start a line
     label_set: LabelSet = USUAL_LABELS
-    scores: tuple[tuple[float, ...], ...] | None = None  # if a teacher labelled it: each target's probabilities
+    scores: tuple[tuple[float, ...], ...] | None = None  # in pseudo-labels, each target's label probabilities
 
     @property
     def own_words(self) -> Span:
         return self.own or (0, len(self.words))
 
     def sentence_starts(self) -> list[bool]:
-        """By rule, whatever the parser thought."""
+        """Tell, for each word, whether it starts a sentence. Rules decide this, not the parser."""
         return [starts or at in self.lines for at, starts in enumerate(sentence_starts(self.words, self.spaced))]
 
     def unlabelled(self) -> "Window":
         return replace(self, labels=(None,) * len(self.labels), marks=None, scores=None)
 
     def text_and_spans(self) -> tuple[str, list[Span]]:
-        """The clean text, and each word's offsets in it. The words of one token, as in French "du", share theirs."""
+        """Return the clean text and each word's offsets in it. The words of a contraction, as in "du", share theirs."""
         parts, spans, size = [], list[Span](), 0
         for at, (word, spaced) in enumerate(zip(self.words, self.spaced)):
             if not (at and self.spans[at] == self.spans[at - 1]):
@@ -69,6 +69,8 @@ class Window:
 
 
 class ParsedText:
+    """A parsed sentence, from which windows are cut."""
+
     def __init__(self, sentence: Sentence, per_sentence: bool) -> None:
         if sentence.tree is None:
             raise ValueError("the sentence has not been parsed")
@@ -79,12 +81,12 @@ class ParsedText:
         self.contexts = Contexts(self.tree.heads, per_sentence)
 
     def words_of(self, aspect: Aspect) -> Span:
-        """Every word that it overlaps."""
+        """Return the range of words that an aspect overlaps, up to the length of a window."""
         first = min(bisect_right(self._ends, aspect.start), self.size - 1)
         return first, min(max(bisect_left(self._starts, aspect.end), first + 1), first + WINDOW_WORDS)
 
     def window(self, low: int, high: int) -> Window:
-        """Without targets."""
+        """Return the window of the words from `low` to `high`, without targets."""
         text, tree, starts, ends = self.text, self.tree, self._starts, self._ends
         typed = [text[start:end] for start, end in tree.spans[low:high]]
         words = tuple([word if word.isascii() and word.isalnum() else clean(word).text for word in typed])
@@ -118,19 +120,19 @@ def windows(sentence: Sentence, per_sentence: bool = False) -> list[Window]:
 
 
 def with_targets(window: Window, members: list[tuple[Span, int]]) -> Iterator[Window]:
-    """As many copies as its targets need. Each member is a target and its aspect's index."""
-    for part in _shares(members, breadth(window.words)):
+    """Yield copies of the window that share out `members`, each of which is a target and its aspect's index."""
+    for part in _target_groups(members, breadth(window.words)):
         targets, aspects = zip(*part)
         yield replace(window, targets=targets, labels=(None,) * len(part), aspects=aspects)
 
 
 def breadth(words: Sequence[str]) -> int:
-    """In words of the usual length. An encoder may cut a long word into a piece for each character."""
+    """Return the size in words of typical length. An encoder may cut a long word into one token per character."""
     return max(len(words), sum(map(len, words)) // _WORD_CHARACTERS)
 
 
-def _shares(members: list[tuple[Span, int]], words: int) -> Iterator[list[tuple[Span, int]]]:
-    """A model's memory follows a window's breadth times its aspects, or times their words."""
+def _target_groups(members: list[tuple[Span, int]], words: int) -> Iterator[list[tuple[Span, int]]]:
+    """Group the targets to bound a model's memory, which grows with breadth times the targets or their words."""
     for offset in range(0, len(members), _WINDOW_ASPECTS):
         some = members[offset : offset + _WINDOW_ASPECTS]
         yield from in_groups(some, lambda member: (member[0][1] - member[0][0]) * words, _WINDOW_CELLS)

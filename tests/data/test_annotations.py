@@ -63,7 +63,7 @@ def test_a_tagged_span_that_never_gets_a_label_is_an_error(read):
     assert not dataset.sentences[0].complete
 
 
-def test_triplets_share_aspects_and_opinions_and_keep_those_about_nothing(read):
+def test_triplets_share_aspects_and_keep_opinions_without_an_aspect(read):
     triplets = "[([0], [4], 'POS'), ([2], [4], 'POS'), ([2], [6, 8], 'POS'), ([-1], [10], 'NEG')]"
     lines = f"soup and tea were hot , not too dear . Meh####{triplets}####Home\nbad####[([1], [0], 'NEG')]"
     dataset = read("train.txt", lines)
@@ -105,13 +105,13 @@ def test_what_convert_prints_reads_back_the_same(cli, read, tmp_path):
 @pytest.mark.parametrize("config", [SplitConfig(), SplitConfig(folds=3)])
 def test_both_tasks_hold_out_the_same_aspects(tmp_path, config):
     whole = read_dataset(marked.write_reviews(tmp_path / "a.jsonl"))
-    finding, judging = whole.split(config), whole.for_classification().split(config)
-    for all_marks, judged in ((finding.dev, judging.dev), (finding.test, judging.test)):
-        assert [one.for_classification() for one in all_marks if one.aspects] == judged
-    assert len(finding.test) > len(judging.test)
+    extraction, classification = whole.split(config), whole.for_classification().split(config)
+    for annotated, classified in ((extraction.dev, classification.dev), (extraction.test, classification.test)):
+        assert [one.for_classification() for one in annotated if one.aspects] == classified
+    assert len(extraction.test) > len(classification.test)
 
 
-def test_the_check_warns_of_a_partly_labelled_file_until_it_says_so(cli, tmp_path):
+def test_the_check_warns_of_a_partly_labelled_file_unless_marks_all_declares_it(cli, tmp_path):
     def kinds(sentences):
         return json.loads(cli("data", "check", write_sentences(tmp_path / "a.jsonl", sentences), "--json")[1])["kinds"]
 
@@ -122,7 +122,7 @@ def test_the_check_warns_of_a_partly_labelled_file_until_it_says_so(cli, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("name", "aspects", "opinions", "unnamed", "complete"),
+    ("name", "aspects", "opinions", "categories", "complete"),
     [
         ("rest14", 1134, 0, 1025, {ASPECTS, CATEGORIES}),
         ("rest16", 650, 0, 209, {WITH_OPINION, CATEGORIES}),
@@ -131,11 +131,11 @@ def test_the_check_warns_of_a_partly_labelled_file_until_it_says_so(cli, tmp_pat
         ("xabsa-es", 713, 0, 0, {WITH_OPINION}),
     ],
 )
-def test_a_benchmarks_test_split_has_its_published_marks(public_data, name, aspects, opinions, unnamed, complete):
+def test_a_benchmarks_test_split_has_its_published_marks(public_data, name, aspects, opinions, categories, complete):
     dataset = read_dataset(name)
     dataset.require_valid(skip_invalid=False)
     test = dataset.files["test"].sentences
-    assert sum(len(one.aspects) for one in test) == aspects and sum(len(one.categories) for one in test) == unnamed
+    assert sum(len(one.aspects) for one in test) == aspects and sum(len(one.categories) for one in test) == categories
     assert sum(len(item.opinions) for one in test for item in (one, *one.aspects)) == opinions
     assert test[0].complete == complete
 

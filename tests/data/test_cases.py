@@ -60,20 +60,20 @@ def test_categories_alone_train_no_model(cli, experiment, tmp_path):
     assert status == 2 and "only aspect categories" in error.splitlines()[-2] + error.splitlines()[-1]
 
 
-def test_zero_without_minus_one_is_refused_wherever_it_is_read_until_labels_says(cli):
+def test_zero_without_minus_one_needs_the_labels_option(cli):
     for command in ("check", "convert"):
         status, out, error = cli("data", command, CASES / "zero-and-one.txt")
         assert status == 2 and "--labels 0=negative" in out + error
     assert read(CASES / "zero-and-one.txt", labels="neg,pos") == ([*SOUP, ("tea", 4, "positive")], [])
 
 
-def test_rows_for_each_case_of_a_term_mean_their_own(tmp_path):
+def test_rows_for_a_term_in_two_cases_each_match_their_own_case(tmp_path):
     (path := tmp_path / "a.csv").write_text("text,aspect,label\nTea or tea,tea,neg\n Tea  or tea,Tea,pos\n")
     assert read(path) == ([("tea", 7, "negative"), ("Tea", 0, "positive")], [])
 
 
 @pytest.mark.parametrize(("row", "problems"), [("Thai Tea Day,pos", []), ("Tea,conflict", ["conflict_label"])])
-def test_an_occurrence_that_another_aspect_holds_is_no_rival(tmp_path, row, problems):
+def test_an_occurrence_inside_another_aspect_causes_no_ambiguity(tmp_path, row, problems):
     (path := tmp_path / "a.csv").write_text(
         "text,aspect,label\n" + "".join(f"Thai Tea Day had bad tea,{x}\n" for x in ("tea,neg", row))
     )
@@ -86,24 +86,24 @@ def test_an_occurrence_that_another_aspect_holds_is_no_rival(tmp_path, row, prob
     [("{'tea': 'pos', 'tea': 'neg'}", "bad_record"), ("[" + "9" * 400 + "+1j]", "not_found")],
     ids=["twice", "overflow"],
 )
-def test_a_faulty_cell_costs_its_row(tmp_path, cell, problem):
+def test_an_invalid_cell_is_an_error_of_its_row(tmp_path, cell, problem):
     (path := tmp_path / "a.csv").write_text(f'text,aspects\n"{TEXT}","{cell}"\n')
     assert read(path) == ([], [problem])
 
 
-def test_a_few_scores_among_signed_labels_cost_their_rows(tmp_path):
+def test_a_few_scores_among_signed_labels_are_errors_of_their_rows(tmp_path):
     rows = "".join(f"Tea {at},Tea,{label}\n" for at, label in enumerate([-1, 0, 1, 0.5, -0.5]))
     (path := tmp_path / "a.csv").write_text("text,aspect,label\n" + rows)
     assert read(path)[1] == ["bad_label"] * 2
 
 
-def test_columns_hold_for_each_aspect_of_a_list(tmp_path):
+def test_the_columns_option_applies_to_each_aspect_of_a_list(tmp_path):
     aspects = [{"term": "soup", "label": "pos", "gold": "neg"}, {"term": "tea", "label": "pos"}]
     (path := tmp_path / "a.jsonl").write_text(json.dumps({"text": TEXT, "topics": aspects}))
     assert read(path, columns="term=topics,label=gold") == (SOUP, ["bad_label"])
 
 
-def test_opinions_without_a_target_cost_no_other_row(tmp_path):
+def test_opinions_without_a_target_leave_other_rows_usable(tmp_path):
     rows = f'text,aspect,label,from,to\nLoved it.,NULL,pos,0,0\nBad.,NULL,neg,-1,-1\n"{TEXT}",soup,neg,4,8\n'
     (path := tmp_path / "a.csv").write_text(rows)
     assert read(path) == (SOUP, ["no_target"] * 2)

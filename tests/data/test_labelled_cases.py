@@ -1,4 +1,4 @@
-"""Labelled files that must not teach what nobody said."""
+"""Labelled files that are easy to misread: only what a person labelled may become training data."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ TEXT = "The soup was cold."
 SOUP, WRONG = ({"label": label, "start": 4, "end": 8} for label in ("negative", "positive"))
 
 
-def taught(path):
+def labels_read(path):
     return {one.text: [(a.term, a.label) for a in one.aspects] for one in read_dataset(str(path)).sentences}
 
 
@@ -46,8 +46,8 @@ def test_a_label_without_a_term_is_an_opinion_that_survives_conversion(cli, tmp_
         assert not complaint.aspects and not praise.opinions
 
 
-def test_a_task_without_an_annotation_teaches_nothing(tmp_path):
-    assert list(taught(CASES / "label-studio-all-tasks.csv")) == [
+def test_a_task_without_an_annotation_is_left_out(tmp_path):
+    assert list(labels_read(CASES / "label-studio-all-tasks.csv")) == [
         "Great food 😀 but slow service.",
         "We went on Monday.",
         "The wine was fine.",
@@ -55,22 +55,22 @@ def test_a_task_without_an_annotation_teaches_nothing(tmp_path):
     region = {"start": 4, "end": 8, "text": "soup", "labels": ["negative"]}
     tasks = [{"text": TEXT, "label": [region], "annotation_id": 1}, {"text": "The tea was bad.", "annotation_id": ""}]
     (tmp_path / "min.json").write_text(json.dumps([*tasks, {"text": "The wine was bad.", "id": 3}]))
-    assert taught(tmp_path / "min.json") == {TEXT: [("soup", "negative")]}
+    assert labels_read(tmp_path / "min.json") == {TEXT: [("soup", "negative")]}
 
 
 def test_argillas_responses_are_the_labels():
-    assert list(*taught(CASES / "argilla-flat.jsonl").values()) == [("soup", "negative"), ("wine", "positive")]
-    assert taught(CASES / "argilla-nested.json") == {TEXT: [("soup", "negative")]}
+    assert list(*labels_read(CASES / "argilla-flat.jsonl").values()) == [("soup", "negative"), ("wine", "positive")]
+    assert labels_read(CASES / "argilla-nested.json") == {TEXT: [("soup", "negative")]}
 
 
 @pytest.mark.parametrize("status", ["draft", "discarded", None])
-def test_a_suggestion_that_nobody_has_submitted_teaches_nothing(tmp_path, status):
+def test_a_suggestion_that_nobody_has_submitted_is_left_out(tmp_path, status):
     def record(text, status):
         answered = {"spans.responses": [[SOUP]], "spans.responses.status": [status]} if status else {}
         return json.dumps({"text": text, "spans.suggestion": [WRONG]} | answered)
 
     (tmp_path / "in.jsonl").write_text(record(TEXT, "submitted") + "\n" + record("The wine was bad.", status))
-    assert taught(tmp_path / "in.jsonl") == {TEXT: [("soup", "negative")]}
+    assert labels_read(tmp_path / "in.jsonl") == {TEXT: [("soup", "negative")]}
 
 
 @pytest.mark.parametrize("key", ["aspect", "Term", "terms", "aspect_terms", "target"])

@@ -73,8 +73,10 @@ def test_grades_train_report_predict_and_give_findings(cli, parts, graded_run, t
 
     data = marked.write_reviews(tmp_path / "a.jsonl", marked.graded()[:60])
     gold = [one for one in marked.graded()[:60] if one.aspects]
-    answers = model.predict_batch([{"text": one.text, "aspects": [a.to_record() for a in one.aspects]} for one in gold])
-    given = [aspect["label"] for answer in answers for aspect in answer["aspects"]]
+    predictions = model.predict_batch(
+        [{"text": one.text, "aspects": [a.to_record() for a in one.aspects]} for one in gold]
+    )
+    given = [aspect["label"] for prediction in predictions for aspect in prediction["aspects"]]
     wanted = [aspect.label for one in gold for aspect in one.aspects]
     scores = api.evaluate(model, data, split="all").scores
     assert scores["macro_f1"] == pytest.approx(f1_score(wanted, given, average="macro"))

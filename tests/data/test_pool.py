@@ -13,7 +13,7 @@ def texts(sentences):
 
 
 def respelt(sentence):
-    """As a tokenised data set writes it."""
+    """Return the sentence's record, spelt as a tokenised data set might spell it."""
     text = sentence.text.upper().replace(",", " ,").rstrip(".!") + " . . ."
     return json.dumps({"text": text, "aspects": [{"start": 0, "end": text.index(" "), "label": "neutral"}]})
 
@@ -29,7 +29,7 @@ def test_each_part_keeps_the_splits_that_it_has_alone(two_files):
 
 @pytest.mark.parametrize("folds", [1, 3])
 @pytest.mark.parametrize("train_on_dev", [False, True])
-def test_no_held_out_text_trains_and_no_test_text_chooses_however_it_is_spelt(two_files, tmp_path, folds, train_on_dev):
+def test_no_held_out_text_leaks_into_train_or_dev_however_it_is_spelt(two_files, tmp_path, folds, train_on_dev):
     (tmp_path / "copy").mkdir()
     (tmp_path / "copy/train.jsonl").write_text("\n".join(map(respelt, sample()[:60])))
     splits = read_data([two_files[0], str(tmp_path / "copy")]).split(

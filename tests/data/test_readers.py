@@ -5,7 +5,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from absa_ray.data import readers
 from absa_ray.data.dataset import ReadOptions, read_dataset
+from absa_ray.data.readers.rows import Row
 from absa_ray.errors import UserError
 
 TEXT = "Great food, slow service."
@@ -44,7 +46,7 @@ FILES = {
 }
 
 
-def understood(path, **options):
+def read_aspects(path, **options):
     dataset = read_dataset(str(path), ReadOptions(**options)).for_classification()
     dataset.require_valid(skip_invalid=False)
     return [(s.text, [(a.term, a.start, a.end, a.label) for a in s.aspects]) for s in dataset.sentences]
@@ -61,7 +63,7 @@ def file(tmp_path):
 
 @pytest.mark.parametrize("name", FILES)
 def test_every_text_format_gives_the_same_sentence(file, name):
-    assert understood(file(name, FILES[name])) == EXPECTED
+    assert read_aspects(file(name, FILES[name])) == EXPECTED
 
 
 def test_workbooks_and_parquet_give_the_same_sentence(tmp_path):
@@ -74,30 +76,39 @@ def test_workbooks_and_parquet_give_the_same_sentence(tmp_path):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), tmp_path / "flat.parquet")
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([RECORD]), tmp_path / "nested.parquet")
     for name in ("a.xlsx", "flat.parquet", "nested.parquet"):
-        assert understood(tmp_path / name) == EXPECTED
+        assert read_aspects(tmp_path / name) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["a.mine", "a.txt"])
+def test_a_new_format_needs_one_entry_and_is_recognised_by_suffix_or_marker(file, monkeypatch, name):
+    def read_mine(path, columns):
+        yield Row(1, json.loads(path.read_text().removeprefix("%MINE")))
+
+    monkeypatch.setattr(readers, "FORMATS", (*readers.FORMATS, readers.FileFormat(read_mine, (".mine",), "%MINE")))
+    assert read_aspects(file(name, "%MINE" * (name == "a.txt") + json.dumps(RECORD))) == EXPECTED
 
 
 def test_other_column_names_need_the_option(file):
     path = file("a.csv", CSV.replace("text,aspect,label", "Body,Topic,Mood"))
     with pytest.raises(UserError, match="--columns"):
-        understood(path)
-    assert understood(path, columns="text=body,term=Topic,label=Mood") == EXPECTED
+        read_aspects(path)
+    assert read_aspects(path, columns="text=body,term=Topic,label=Mood") == EXPECTED
 
 
 @pytest.mark.parametrize("option", ["0=negative,1=positive", "neg,pos"])
 def test_zero_and_one_in_a_table_need_the_option(file, option):
     path = file("a.csv", CSV.replace("positive", "1").replace("negative", "0"))
     with pytest.raises(UserError, match=r"ambiguous.*--labels"):
-        understood(path)
-    assert understood(path, labels=option) == EXPECTED
+        read_aspects(path)
+    assert read_aspects(path, labels=option) == EXPECTED
 
 
 def test_one_is_positive_where_the_format_says_so_and_the_first_mark_is_the_aspect(file):
-    assert understood(file("a.raw", "$T$ and $T$\ntea\n1\n")) == [("tea and tea", [("tea", 0, 3, "positive")])]
+    assert read_aspects(file("a.raw", "$T$ and $T$\ntea\n1\n")) == [("tea and tea", [("tea", 0, 3, "positive")])]
 
 
 def test_unquoted_tsv_keeps_its_quotes(file):
-    [(text, _)] = understood(file("a.tsv", 'text\tterm\tlabel\n"Great" food\tfood\tpos\n'))
+    [(text, _)] = read_aspects(file("a.tsv", 'text\tterm\tlabel\n"Great" food\tfood\tpos\n'))
     assert text == '"Great" food'
 
 
@@ -116,7 +127,7 @@ def test_supplied_trees_are_kept_and_name_their_parser(file):
     assert [problem.kind for problem in dataset.problems] == ["repair"]
 
 
-def test_an_unclosed_quote_costs_one_row(file):
+def test_an_unclosed_quote_invalidates_only_its_row(file):
     rows = '"Best soup,soup,pos\nHot tea,tea,pos\n"Cold\ntea",tea,neg\n"Bad pie,pie,neg\nOld jam,jam,neg'
     dataset = read_dataset(str(file("a.csv", f"text,aspect,label\n{rows}")))
     assert [sentence.text for sentence in dataset.sentences] == ["Hot tea", "Cold\ntea", "Old jam"]
@@ -154,7 +165,9 @@ EXTERNAL = '<!DOCTYPE a [<!ENTITY a SYSTEM "other.txt">]><sentences>&a;</sentenc
         ("a.csv", ORDINALS.format("price of rice or rice", "rice"), r"a.csv:3: two ordinals"),
         ("a.csv", ORDINALS.format("Tea or tea", "tea"), r"a.csv:3: ordinal 1 .* own case"),
         ("a.csv", "", "no records"),
+        ("a.csv", "Title\ntext,aspect,label\n", "no records; passed over a row above the header"),
         ("a.xlsx", "not a zip", "not an xlsx"),
+        ("a.parquet.gz", "not parquet", "Unpack"),
         ("a.parquet", "not parquet", "not a Parquet"),
         ("a.jsonl", json.dumps(RECORD) + "\n{broken\n", r"a.jsonl:2: this is not valid JSON"),
         ("a.raw", "$T$ is hot\n$T$ is cold\ntea\n1\n", r"a.raw:1: expected three lines"),
@@ -164,4 +177,4 @@ EXTERNAL = '<!DOCTYPE a [<!ENTITY a SYSTEM "other.txt">]><sentences>&a;</sentenc
 )
 def test_bad_files_name_their_fault(file, name, content, message):
     with pytest.raises(UserError, match=message):
-        understood(file(name, content))
+        read_aspects(file(name, content))

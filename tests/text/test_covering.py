@@ -33,9 +33,9 @@ def test_words_and_sentences_by_rule(text, expected):
 
 
 @given(st.lists(st.sampled_from([1, 3, 20, 60, 99, 100, 101, 260]), min_size=1, max_size=6), st.booleans())
-def test_each_word_belongs_to_one_window_of_bounded_size(lengths, alone):
+def test_each_word_belongs_to_one_window_of_bounded_size(lengths, per_sentence):
     sentence = by_rule(" ".join("a " * (length - 1) + "b." for length in lengths))
-    found = covering_windows(sentence, alone)
+    found = covering_windows(sentence, per_sentence)
     assert [span for window in found for span in window.spans[slice(*window.own)]] == list(sentence.tree.spans)
     assert max(len(window.words) for window in found) <= WINDOW_WORDS
 

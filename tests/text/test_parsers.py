@@ -85,7 +85,8 @@ def train_tiny_stanza(folder):
 def test_real_stanza_gives_trees_in_the_users_offsets(tmp_path, monkeypatch):
     train_tiny_stanza(tmp_path)
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path))
-    monkeypatch.setattr("stanza.pipeline.core.default_device", lambda: "cuda")  # what it would take by itself
+    # Stanza's own choice, which must be overridden.
+    monkeypatch.setattr("stanza.pipeline.core.default_device", lambda: "cuda")
     texts = ["  The soup was\u00a0cold.  The staff were kind.", "Great food, slow service."]
     for sentence in with_trees([Sentence(text, ()) for text in texts], "stanza:en"):
         heads = sentence.tree.heads

@@ -1,4 +1,7 @@
-"""Recognise a file's format and stream its rows."""
+"""Recognise a file's format and stream its rows.
+
+To add a format, write a function that takes a path and `Columns` and yields `Row`s, and list it in `FORMATS`.
+"""
 
 import re
 import zlib
@@ -7,36 +10,47 @@ from contextlib import contextmanager
 from dataclasses import replace
 from gzip import BadGzipFile
 from pathlib import Path
+from typing import NamedTuple
 
-from absa_ray.data.readers import delimited, jsons, marked, semeval, tables, tags, triplets, workbooks
+from absa_ray.data.readers import delimited, json_files, plain_text, semeval, tables, tags, triplets, workbooks
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.readers.text_files import NOT_TEXT, format_suffix, is_compressed, open_text
 from absa_ray.errors import UserError
 
 Reader = Callable[[Path, Columns], Iterator[Row | Remark]]
 
-_BY_SUFFIX: dict[str, Reader] = {
-    ".csv": delimited.read_delimited,
-    **dict.fromkeys(workbooks.SUFFIXES, workbooks.read_workbook),
-    ".parquet": tables.read_parquet,
-    ".json": jsons.read_json,
-    ".jsonl": jsons.read_json,
-    ".ndjson": jsons.read_json,
-    ".xml": semeval.read_xml,
-}
-_UNREAD = (".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z")
-# A review may start with "[Verified]" or "<3".
+
+class FileFormat(NamedTuple):
+    read: Reader
+    suffixes: tuple[str, ...] = ()
+    marker: str | None = None  # text that identifies the format in a file whose suffix does not; the first match wins
+    may_be_gzipped: bool = True
+
+
+FORMATS = (
+    FileFormat(delimited.read_delimited, (".csv",)),
+    FileFormat(workbooks.read_workbook, workbooks.SUFFIXES, may_be_gzipped=False),
+    FileFormat(tables.read_parquet, (".parquet",), may_be_gzipped=False),
+    FileFormat(json_files.read_json, (".json", ".jsonl", ".ndjson")),
+    FileFormat(semeval.read_xml, (".xml",)),
+    FileFormat(plain_text.read_inline, marker=plain_text.OPEN),
+    FileFormat(plain_text.read_three_lines, marker=plain_text.PLACEHOLDER),
+    FileFormat(triplets.read_triplets, marker=triplets.SEPARATOR + "["),
+)
+_UNSUPPORTED = (".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z")
+# Stricter than testing the first character, since a plain review may start with "[Verified]" or "<3".
 _JSON = re.compile(r'(\[\s*)?\{\s*["}]|\[\s*\]|\[\s*".*"\s*[,\]]')
 _XML = re.compile(r"<\?xml|<.*<(\w+:)?sentence\b", re.DOTALL | re.IGNORECASE)
 
 
-def _reader(path: Path, columns: Columns) -> Reader:
+def _choose_reader(path: Path, columns: Columns) -> Reader:
+    """Choose a reader by the file's suffix or, failing that, by the start of its content."""
     suffix = format_suffix(path)
-    if is_compressed(path) and suffix in (*workbooks.SUFFIXES, ".parquet"):
-        raise UserError(f"{suffix}.gz files cannot be read. Unpack the file first.")
-    if suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[suffix]
-    if suffix in _UNREAD:
+    if known := next((one for one in FORMATS if suffix in one.suffixes), None):
+        if is_compressed(path) and not known.may_be_gzipped:
+            raise UserError(f"{suffix}.gz files cannot be read. Unpack the file first.")
+        return known.read
+    if suffix in _UNSUPPORTED:
         raise UserError(f"{suffix} files cannot be read. Unpack the file, or save it as xlsx or CSV.")
     with open_text(path) as file:
         head = file.read(1 << 18).lstrip()
@@ -44,25 +58,21 @@ def _reader(path: Path, columns: Columns) -> Reader:
         return tags.read_tags
     if suffix == ".tsv":
         return delimited.read_delimited
-    if marked.OPEN in head:
-        return marked.read_inline
-    if marked.PLACEHOLDER in head:
-        return marked.read_three_lines
-    if triplets.SEPARATOR + "[" in head:
-        return triplets.read_triplets
-    plain = columns.raw and suffix in (".txt", "") and "text" not in columns.given
-    if _JSON.match(head) if plain else head.startswith(("{", "[")):
-        return jsons.read_json
-    if _XML.match(head) if plain else head.startswith("<"):
+    if known := next((one for one in FORMATS if one.marker and one.marker in head), None):
+        return known.read
+    maybe_reviews = columns.raw and suffix in (".txt", "") and "text" not in columns.given
+    if _JSON.match(head) if maybe_reviews else head.startswith(("{", "[")):
+        return json_files.read_json
+    if _XML.match(head) if maybe_reviews else head.startswith("<"):
         return semeval.read_xml
-    if plain and not delimited.delimited_header(path, columns, maybe_no_table=True):
-        return marked.read_reviews
+    if maybe_reviews and not delimited.delimited_header(path, columns, maybe_no_table=True):
+        return plain_text.read_reviews
     return delimited.read_delimited
 
 
 @contextmanager
 def faults_of(file: str) -> Iterator[None]:
-    """Names the file in what goes wrong while it is read."""
+    """Turn decoding and gzip errors into a `UserError`, and start every `UserError` with the file's name."""
     try:
         yield
     except UnicodeDecodeError:
@@ -74,18 +84,18 @@ def faults_of(file: str) -> Iterator[None]:
 
 
 def read_rows(path: Path, columns: Columns) -> Iterator[Row | Remark]:
-    """A fault in one row becomes that row's `error`; one that spoils the whole file raises."""
+    """Yield the file's rows. An invalid row carries an `error`; a file that cannot be read raises `UserError`."""
     if not path.is_file():
         raise UserError(f"{path} is not a file.")
-    empty, passed = True, dict[str, None]()
+    empty, remarks = True, dict[str, None]()
     with faults_of(str(path)):
-        for row in _reader(path, columns)(path, columns) if path.stat().st_size else ():
+        for row in _choose_reader(path, columns)(path, columns) if path.stat().st_size else ():
             if isinstance(row, Row):
                 empty = False
             elif empty:
-                passed[row.message] = None
+                remarks[row.message] = None
             yield row
     if empty:
         raise UserError(
-            f"{path} holds no records" + "".join(f"; passed over {what}" for what in list(passed)[:3]) + "."
+            f"{path} holds no records" + "".join(f"; passed over {what}" for what in list(remarks)[:3]) + "."
         )

@@ -1,4 +1,4 @@
-"""From the cells of a table's row, or the keys of a JSON object, to a record."""
+"""Build a `Row` from the cells of a table's row or the keys of a JSON object."""
 
 import math
 import re
@@ -8,9 +8,9 @@ from typing import Any
 
 from absa_ray.data.placeholders import is_placeholder
 from absa_ray.data.readers import argilla, exports
-from absa_ray.data.readers.lists import listed_aspects, parsed
+from absa_ray.data.readers.lists import listed_aspects, parse_cell
 from absa_ray.data.readers.nested import flattened
-from absa_ray.data.readers.rows import ASPECT_COLUMNS, ASPECT_FIELDS, Columns, Row, plain_name
+from absa_ray.data.readers.rows import ASPECT_COLUMNS, ASPECT_FIELDS, Cells, Columns, Row, plain_name
 from absa_ray.data.schema import NO_TARGET
 from absa_ray.errors import UserError
 
@@ -22,21 +22,21 @@ def blank(value: Any) -> bool:
 
 
 def _text(value: Any) -> Any:
-    """Spreadsheets and JSON store a term such as 1080 as a number."""
+    """Return a number as a string: spreadsheets and JSON store a term such as 1080 as a number."""
     return str(value) if type(value) in (int, float) else value
 
 
 def _number(value: Any) -> Any:
     if isinstance(value, str) and (found := re.fullmatch(r"\s*(\d{1,12})(?:[.,]0{1,2})?\s*", value)):
         return int(found[1])
-    if isinstance(value, str) and re.fullmatch(r"\s*\d(\.\d+)?[eE]\+?0?\d\s*", value):  # as numpy writes it
+    if isinstance(value, str) and re.fullmatch(r"\s*\d(\.\d+)?[eE]\+?0?\d\s*", value):  # as NumPy writes numbers
         return float(value)
     return value
 
 
-def aspect_from_cells(cells: Mapping[str, Any], roles: Mapping[str, str]) -> dict[str, Any]:
+def aspect_from_cells(cells: Cells, roles: Mapping[str, str]) -> dict[str, Any]:
     values = {role: cells.get(roles[role]) for role in ASPECT_FIELDS if role in roles}
-    if values.get("term") in NO_TARGET:  # its offsets may be -1
+    if values.get("term") in NO_TARGET:  # such a term may have the offsets -1
         values = {role: value for role, value in values.items() if str(value).strip() != "-1"}
     return {
         role: _text(value) if role in ("term", "label") else _number(value)
@@ -45,10 +45,8 @@ def aspect_from_cells(cells: Mapping[str, Any], roles: Mapping[str, str]) -> dic
     }
 
 
-def row_from_cells(
-    line: int, cells: Mapping[str, Any], columns: Columns, roles: Mapping[str, str] | None = None
-) -> Row:
-    """A row an aspect, or a whole record if it has a list of `aspects`."""
+def row_from_cells(line: int, cells: Cells, columns: Columns, roles: Mapping[str, str] | None = None) -> Row:
+    """Read one aspect of a text or, if the cells have a list of `aspects`, a whole record."""
     try:
         if task := argilla.as_task(cells):
             cells, roles = task, None
@@ -65,8 +63,8 @@ def row_from_cells(
         return Row(line, extra=dict(cells), error=str(error))
 
 
-def _with_joined_text(cells: Mapping[str, Any], columns: Columns) -> tuple[Mapping[str, Any], tuple[str, ...]]:
-    """Where `text=` names several columns or a nested key: the cells with one of that name, and what it is made of."""
+def _with_joined_text(cells: Cells, columns: Columns) -> tuple[Cells, tuple[str, ...]]:
+    """If `text=` names several columns or a nested key, add a cell with that text. Return the cells and its parts."""
     name = columns.given.get("text")
     if not name or any(plain_name(key) == plain_name(name) and not isinstance(cells[key], dict) for key in cells):
         return cells, ()
@@ -78,12 +76,12 @@ def _with_joined_text(cells: Mapping[str, Any], columns: Columns) -> tuple[Mappi
     return (cells, ()) if exports.is_task(cells) else (others | {name: text}, tuple(parts))
 
 
-def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str, str]) -> Row:
+def _row(line: int, cells: Cells, columns: Columns, roles: dict[str, str]) -> Row:
     if "text" not in roles:
         raise UserError(f"there is no text among the keys {', '.join(cells)}; name it with {columns.option} text=KEY")
     text = cells.get(roles["text"])
     if columns.raw and "aspects" in roles and not roles.keys() & {"term", "start"} and cells[roles["aspects"]] is None:
-        cells = {name: cell for name, cell in cells.items() if name != roles["aspects"]}  # null is as good as absent
+        cells = {name: cell for name, cell in cells.items() if name != roles["aspects"]}  # null counts as absent
         del roles["aspects"]
     role = "aspects" if "aspects" in roles or "start" in roles else "term"
     inner = columns.within(roles.get(role))
@@ -100,12 +98,13 @@ def _row(line: int, cells: Mapping[str, Any], columns: Columns, roles: dict[str,
 
     extras = []
     if items is not None:
-        labels: Any = parsed(cells.get(roles["label"])) if "label" in roles else None
-        beside = isinstance(labels, list) and len(labels) == len(items) and all(isinstance(x, str) for x in items)
+        labels: Any = parse_cell(cells.get(roles["label"])) if "label" in roles else None
+        # Whether a list of terms has a list of their labels in the label column.
+        paired = isinstance(labels, list) and len(labels) == len(items) and all(isinstance(x, str) for x in items)
         roles = {
-            role: name for role, name in roles.items() if role not in ASPECT_FIELDS or (role == "label" and beside)
+            role: name for role, name in roles.items() if role not in ASPECT_FIELDS or (role == "label" and paired)
         }
-        items = [{"term": term, "label": label} for term, label in zip(items, labels)] if beside else items
+        items = [{"term": term, "label": label} for term, label in zip(items, labels)] if paired else items
         record["aspects"] = []
         for item in items:
             nested = inner.assign(item) if isinstance(item, dict) else {}

@@ -1,4 +1,4 @@
-"""CSV and TSV: the separator, the quoting, and the cells of each row."""
+"""Read CSV and TSV, detecting the delimiter and the quoting."""
 
 import csv
 from collections.abc import Iterator
@@ -8,15 +8,15 @@ from typing import Any
 
 from absa_ray.data.readers.headers import Header, find_header
 from absa_ray.data.readers.rows import Columns, Remark, Row
-from absa_ray.data.readers.tables import Cells, no_header, read_table, top_rows
+from absa_ray.data.readers.tables import NumberedCells, no_header, read_table, top_rows
 from absa_ray.data.readers.text_files import format_suffix, open_text
 
 DELIMITERS = ",\t;|"
-NO_DELIMITER = "\uffff"  # with one column there is none, and programs need not quote a comma
+NO_DELIMITER = "\uffff"  # for a file of one column, in which commas may be unquoted
 
 
 def delimited_header(path: Path, columns: Columns, *, maybe_no_table: bool = False) -> tuple[Header, str] | None:
-    """The file's likeliest header, and the delimiter that gives it."""
+    """Return the file's likeliest header and the delimiter that produces it, or None."""
     found = []
     for order, delimiter in enumerate(DELIMITERS + NO_DELIMITER * columns.raw):
         rows = top_rows(csv_cells(path, delimiter, quoted=True))
@@ -36,8 +36,11 @@ def read_delimited(path: Path, columns: Columns) -> Iterator[Row | Remark]:
 
 
 def _is_quoted(path: Path, delimiter: str) -> bool:
-    """Programs write TSV with and without quoting. Without it, a review may open with a quote, and a later one end
-    with one. Read as quoted, such a file is invalid, or has a cell of several lines that are each a whole row."""
+    """Tell whether quotes delimit cells, since programs write TSV both with and without quoting.
+
+    In an unquoted file, one review may start with a quote and a later one end with one. Read as quoted, that file is
+    either invalid or has a cell of several lines that are each a whole row.
+    """
     if delimiter not in "\t|" and (delimiter != NO_DELIMITER or format_suffix(path) == ".csv"):
         return True
     merged = []
@@ -50,26 +53,26 @@ def _is_quoted(path: Path, delimiter: str) -> bool:
     return not (merged and all(merged))
 
 
-def csv_cells(path: Path, delimiter: str, *, quoted: bool) -> Iterator[Cells]:
-    """A quote that is never closed swallows the lines after it, so those are read again."""
+def csv_cells(path: Path, delimiter: str, *, quoted: bool) -> Iterator[NumberedCells]:
+    """Yield each row's line and cells. An unclosed quote swallows the lines after it, so those are read again."""
     csv.field_size_limit(2**31 - 1)  # long texts are refused later, one row at a time
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    line, taken, again = 1, list[str](), list[str]()
+    line, consumed, to_reread = 1, list[str](), list[str]()
     with open_text(path, newline="") as file:
 
         def next_line() -> str:
-            taken.append(again.pop() if again else file.readline())
-            return taken[-1]
+            consumed.append(to_reread.pop() if to_reread else file.readline())
+            return consumed[-1]
 
         while True:
             try:
                 for cells in csv.reader(iter(next_line, ""), delimiter=delimiter, quoting=quoting, strict=True):
                     yield line, cells
-                    line += len(taken)
-                    taken.clear()
+                    line += len(consumed)
+                    consumed.clear()
                 return
             except csv.Error:
                 yield line, 'a quote that opens here is not closed or not doubled; write "" for a quote in a cell'
                 line += 1
-                again += reversed(taken[1:])
-                taken.clear()
+                to_reread += reversed(consumed[1:])
+                consumed.clear()

@@ -1,4 +1,4 @@
-"""Where the records are in a JSON document: in a list, under their ids, in an API's answer, or in pandas' columns."""
+"""Locate the records in a JSON document: in a list, under their ids, in an API's response, or in pandas' columns."""
 
 import json
 import re
@@ -16,11 +16,11 @@ _BETWEEN = re.compile(r"[\s,:]*")
 class Item(NamedTuple):
     line: int
     value: Any
-    key: str | None = None  # where records stand under their ids
+    key: str | None = None  # the record's id, in a document that maps ids to records
 
 
 def items_of(text: str, value: Any, columns: Columns) -> Iterator[Item | Remark]:
-    """`value` is what the valid JSON `text` decodes to."""
+    """Yield the records in `value`, the decoded form of the valid JSON `text`, each with its line."""
     start = len(text) - len(text.lstrip())
     if isinstance(value, dict) and value:
         if (records := _from_columns(value, columns)) is not None:
@@ -42,7 +42,7 @@ def items_of(text: str, value: Any, columns: Columns) -> Iterator[Item | Remark]
 
 
 def _members(text: str, start: int) -> Iterator[tuple[int, int]]:
-    """Line and offset of each value in the valid array or object that opens at `start`; keys count too."""
+    """Yield the line and offset of each member, keys included, of the array or object that opens at `start`."""
     line, previous, position, decoder = text.count("\n", 0, start) + 1, start, start + 1, json.JSONDecoder()
     while (gap := _BETWEEN.match(text, position)) and text[gap.end()] not in "]}":
         line += text.count("\n", previous, gap.end())
@@ -52,22 +52,23 @@ def _members(text: str, start: int) -> Iterator[tuple[int, int]]:
 
 
 def _places(text: str, start: int, value: dict[str, Any]) -> dict[str, tuple[int, int]]:
+    """Return the line and offset of the value under each key."""
     return dict(zip(value, list(_members(text, start))[1::2]))
 
 
 def _names_a_text(value: dict[str, Any], columns: Columns) -> bool:
-    """A list under a name such as `comments` is no text."""
+    """Tell whether a key holds a text. A list under a name such as `comments` does not count."""
     sample = sample_of([{key: cell for key, cell in value.items() if not isinstance(cell, list)}])
     return bool(columns.text_parts(sample) if "text" in columns.given else text_columns(sample, by_content=False))
 
 
 def _is_record(value: dict[str, Any], columns: Columns) -> bool:
-    of_a_tool = exports.is_task(value) or argilla.as_task(value)
-    return bool(of_a_tool) or "aspects" in columns.candidates(value) or _names_a_text(value, columns)
+    from_labelling_tool = exports.is_task(value) or argilla.as_task(value)
+    return bool(from_labelling_tool) or "aspects" in columns.candidates(value) or _names_a_text(value, columns)
 
 
 def _from_columns(value: dict[str, Any], columns: Columns) -> list[dict[str, Any]] | None:
-    """What pandas writes by default, and with orient="split"."""
+    """Return the records of a table that pandas wrote, by default or with orient="split". None for other values."""
     match value:
         case {"columns": list(names), "data": list(rows)} if all(isinstance(row, list) for row in rows):
             return [dict(zip(map(str, names), row)) for row in rows]
@@ -88,7 +89,7 @@ def _lists(value: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], list[Any]]]
 
 
 def _path_to_records(value: dict[str, Any], columns: Columns) -> tuple[str, ...]:
-    """To the only list, or else to the only list whose objects have a text. Empty if there is none."""
+    """Return the keys that lead to the only list of objects with a text, or else to the only list. May be empty."""
     lists = dict(_lists(value))
     samples = {path: sample_of(one for one in items if isinstance(one, dict)) for path, items in lists.items()}
     if "text" in columns.given:

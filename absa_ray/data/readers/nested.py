@@ -1,4 +1,4 @@
-"""Keys inside keys, named by a dotted path such as `author.name`."""
+"""Address nested JSON keys by a dotted path such as `author.name`."""
 
 import re
 from collections.abc import Mapping
@@ -14,5 +14,5 @@ def flattened(cells: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def short_path(path: str) -> str:
-    """Without a last key that only wraps the value: Apple's `content.label` and Google's `text.text`."""
+    """Drop a last key that only wraps the value, as in Apple's `content.label` and Google's `text.text`."""
     return re.sub(r"\.(label|value|text)$", "", path)

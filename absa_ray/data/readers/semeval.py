@@ -1,4 +1,4 @@
-"""The XML of SemEval-2014 and MAMS (aspectTerm) and of SemEval-2015 and 2016 (Opinion)."""
+"""Read the XML of SemEval-2014 and MAMS (`aspectTerm`) and of SemEval-2015 and 2016 (`Opinion`)."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ from absa_ray.data.schema import MAX_NESTING
 from absa_ray.errors import UserError
 
 
-class _Sentences(ContentHandler):
+class _SentenceHandler(ContentHandler):
     def __init__(self, parser: Any, columns: Columns) -> None:
         super().__init__()
         self.parser, self.columns = parser, columns
@@ -32,17 +32,20 @@ class _Sentences(ContentHandler):
         if tag == "sentence":
             if self.row:
                 raise UserError(f"line {line} opens a <sentence> inside another")
-            self.row, self.text = Row(line, {"id": values.get("id"), "aspects": []}, complete=self._marks(values)), []
+            self.row, self.text = (
+                Row(line, {"id": values.get("id"), "aspects": []}, complete=self._complete(values)),
+                [],
+            )
         elif tag in ("aspectterm", "opinion", "aspectcategory"):
-            self._mark(line, tag, values)
+            self._annotate(line, tag, values)
 
-    def _marks(self, sentence: dict[str, str]) -> frozenset[str] | None:
-        """Since 2015, whole reviews are labelled: only aspects with an opinion, in sentences on the subject."""
+    def _complete(self, sentence: dict[str, str]) -> frozenset[str] | None:
+        """Return what is marked completely. From 2015 on, only aspects with an opinion, in sentences within scope."""
         if sentence.get("OutOfScope", "").lower() == "true":
             return frozenset()
         return frozenset([WITH_OPINION, CATEGORIES]) if "review" in self.open else None
 
-    def _mark(self, line: int, tag: str, values: dict[str, str]) -> None:
+    def _annotate(self, line: int, tag: str, values: dict[str, str]) -> None:
         named = tag == "aspectterm" or (tag == "opinion" and values.get("target", "NULL") != "NULL")
         category = {"category": values["category"]} if "category" in values else {}
         if self.row and named:
@@ -71,7 +74,7 @@ def read_xml(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     from defusedxml.expatreader import create_parser
 
     parser = create_parser()
-    handler = _Sentences(parser, columns)
+    handler = _SentenceHandler(parser, columns)
     parser.setContentHandler(handler)
     try:
         with open_bytes(path) as file:

@@ -1,4 +1,4 @@
-"""A small table that holds no records, such as a list of topics."""
+"""Read a small table that holds something other than records, such as a list of topics."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -11,12 +11,12 @@ from absa_ray.errors import UserError
 
 
 def read_cells(path: Path, known: Collection[str]) -> list[tuple[int, list[str]]]:
-    """Each row with its line, from a workbook's first sheet or from text.
+    """Return each row with its line, from a workbook's first sheet or from a text file.
 
-    The delimiter is the one that sets one of the `known` names apart in the first row. Without one, a line is a cell.
+    The delimiter is the one that makes a `known` name a cell of the first row. If none does, each line is one cell.
     """
 
-    def sets_apart(delimiter: str) -> bool:
+    def isolates_a_name(delimiter: str) -> bool:
         header, *_ = top_rows(csv_cells(path, delimiter, quoted=True)) or [[]]
         return len(header) > 1 and any(name.casefold() in known for name in header)
 
@@ -25,7 +25,7 @@ def read_cells(path: Path, known: Collection[str]) -> list[tuple[int, list[str]]
             sheet = workbooks.open_workbook(file).worksheets[0]
             rows = list(workbooks.sheet_cells(sheet, workbooks.last_row(sheet)))
     else:
-        rows = list(csv_cells(path, next(filter(sets_apart, DELIMITERS), NO_DELIMITER), quoted=True))
+        rows = list(csv_cells(path, next(filter(isolates_a_name, DELIMITERS), NO_DELIMITER), quoted=True))
     for line, cells in rows:
         if isinstance(cells, str):
             raise UserError(f"line {line}: {cells}")

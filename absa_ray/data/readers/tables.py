@@ -1,6 +1,6 @@
-"""A table of any format: a header, then a row for each review or for each aspect."""
+"""Read a table of any format: a header, then one row per review or per aspect."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -8,11 +8,11 @@ from typing import Any
 
 from absa_ray.data.readers.cells import row_from_cells
 from absa_ray.data.readers.headers import HEADER_WITHIN, Header, Names
-from absa_ray.data.readers.rows import ASPECT_COLUMNS, FURTHER, Columns, Remark, Row
+from absa_ray.data.readers.rows import ANNOTATION_NAMES, ASPECT_COLUMNS, Cells, Columns, Remark, Row
 from absa_ray.data.readers.text_column import SAMPLE_ROWS, Sample, sample_of, text_columns, with_text_column
 from absa_ray.errors import UserError
 
-Cells = tuple[int, Sequence[Any] | str]  # a line number, with its cells or what is wrong with it
+NumberedCells = tuple[int, Sequence[Any] | str]  # a line number, with the row's cells or an error message
 _LONGEST_NAME, _SEARCHED = 300, 2000  # characters
 
 
@@ -20,14 +20,14 @@ def as_names(cells: Sequence[Any] | str) -> list[str]:
     return [] if isinstance(cells, str) else ["" if cell is None else str(cell).strip() for cell in cells]
 
 
-def top_rows(rows: Iterable[Cells]) -> list[Names]:
-    """The filled rows among which a header may be. Long cells are cut, so that a huge one costs nothing."""
+def top_rows(rows: Iterable[NumberedCells]) -> list[Names]:
+    """Return the non-empty rows that could be the header. Long cells are cut, so that a huge one costs nothing."""
     top = (as_names(cells) for _, cells in islice(rows, HEADER_WITHIN))
     return [[name[:_SEARCHED] for name in names] for names in top if any(names)]
 
 
 def no_header(rows: Sequence[Names], columns: Columns) -> UserError:
-    """It quotes every cell of the row that looks most like a header, since any may be the one to name."""
+    """Return the error for a missing header. It lists the widest row's cells, for the user to choose from."""
     widest = max(rows, key=lambda names: sum(map(bool, names)), default=[])
     shown = ", ".join(repr(name if len(name) <= _LONGEST_NAME else f"{name[:60]}...") for name in widest if name)
     given = f" ({columns.option} names {columns.given['text']!r})" if "text" in columns.given else ""
@@ -46,25 +46,25 @@ def no_header(rows: Sequence[Names], columns: Columns) -> UserError:
 def _roles(header: Sequence[str], columns: Columns) -> dict[str, str]:
     roles = columns.assign(header)
     for role, column in columns.given.items():
-        # Where a cell lists aspects, the key may be one of theirs.
-        elsewhere = role in FURTHER and ("aspects" in roles or columns.further(role, header))
+        # Where a cell lists aspects, the name may be a key of those aspects rather than a column.
+        elsewhere = role in ANNOTATION_NAMES and ("aspects" in roles or columns.annotation_keys(role, header))
         if column and role not in roles and not elsewhere:
             raise UserError(f"{columns.option} names {column!r}, but the columns are {', '.join(header)}")
     return roles
 
 
-def read_table(rows: Callable[[], Iterable[Cells]], header: Header, columns: Columns) -> Iterator[Row | Remark]:
-    """`rows` reads from the start, once for a sample and once for the records."""
+def read_table(rows: Callable[[], Iterable[NumberedCells]], header: Header, columns: Columns) -> Iterator[Row | Remark]:
+    """Yield the rows below `header`. `rows` is called twice: a sample is read first, to choose the text column."""
     filled = (cells for _, cells in rows() if any(as_names(cells)))
     names = as_names(next(islice(filled, header.at, None)))
     keys = [
         name if name and name not in names[:at] else f"{name or 'column'}_{at + 1}" for at, name in enumerate(names)
     ]
-    answers = islice(filled, header.sub_headers, None)
-    sample = sample_of(dict(zip(keys, cells)) for cells in answers)
+    data_rows = islice(filled, header.sub_headers, None)
+    sample = sample_of(dict(zip(keys, cells)) for cells in data_rows)
     columns = with_text_column(columns, {key: [] for key in keys} | dict(sample))
     roles = _roles([name or key for name, key in zip(names, keys)], columns)
-    # Under a header with an aspect column, an empty cell asks for nothing.
+    # In a table with an aspect column, an empty cell means no aspects; it does not ask for extraction.
     columns = replace(columns, raw=columns.raw and not ASPECT_COLUMNS & roles.keys())
 
     position = -1
@@ -99,7 +99,7 @@ def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     import pyarrow
     import pyarrow.parquet
 
-    def records() -> Iterator[Mapping[str, Any]]:
+    def records() -> Iterator[Cells]:
         return (cells for batch in file.iter_batches(1024) for cells in batch.to_pylist())
 
     try:
@@ -116,11 +116,11 @@ def read_parquet(path: Path, columns: Columns) -> Iterator[Row | Remark]:
 
 
 def read_frame(frame: Any, raw: bool) -> Iterator[Row]:
-    """A pandas DataFrame, whose rows count from 1."""
+    """Read a pandas DataFrame. Its rows are numbered from 1."""
     header, columns = [str(name) for name in frame.columns], Columns(raw=raw)
 
-    def records(part: Any) -> Iterator[Mapping[str, Any]]:
-        for cells in part.astype(object).where(part.notna(), None).to_numpy():  # with NumPy's numbers and arrays
+    def records(part: Any) -> Iterator[Cells]:
+        for cells in part.astype(object).where(part.notna(), None).to_numpy():  # NumPy's values become Python's
             yield dict(zip(header, (cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells)))
 
     sample = sample_of(records(frame.head(SAMPLE_ROWS)))

@@ -1,4 +1,4 @@
-"""Choose the column that holds the text: by its name, and for raw reviews by what its cells hold too."""
+"""Choose the column that holds the text: by its name and, in a file without aspects, by its content too."""
 
 import re
 import shlex
@@ -17,30 +17,32 @@ SAMPLE_ROWS = 1000
 TEXT_WORDS = re.compile(r"review|comment|feedback|text|body|content|message|verbatim|opinion|\?$", re.IGNORECASE)
 _ABOUT_SOMETHING_ELSE = re.compile(r"name$|address|url$|link$|date$|product$|location$|^tags$")
 _BESIDE_THE_TEXT = re.compile(r"title|headline|summary|subject|reply|response|translat")
-_PARTS = ("pros", "cons", "liked", "disliked")
+_REVIEW_PARTS = ("pros", "cons", "liked", "disliked")
 _TITLES = ("title", "headline", "summary", "subject", "reviewtitle", "reviewheadline", "reviews.title")
 _FIGURE = re.compile(r"(rated )?[-+]?\d[\d\s.,:/+TZ-]*(out of \d+)? ?(stars?|[AP]M.{0,10})?|[★☆⭐]+|true|false", re.I)
-_SHOWN = 200  # characters of a cell that tell what it holds
+_SAMPLE_CHARACTERS = 200  # characters of a cell that are looked at
 
-Sample = Mapping[str, Sequence[str]]  # for each column, its cells that are filled in
+Sample = Mapping[str, Sequence[str]]  # each column's non-empty cells
 
 
 def is_figure(cell: str) -> bool:
-    """A number, a rating or a date."""
-    return len(cell) < _SHOWN and bool(_FIGURE.fullmatch(cell))
+    """Tell whether a cell is a number, a rating or a date."""
+    return len(cell) < _SAMPLE_CHARACTERS and bool(_FIGURE.fullmatch(cell))
 
 
 def sample_of(records: Iterable[Mapping[str, Any]]) -> Sample:
     sample: dict[str, list[str]] = {}
     for record in islice(records, SAMPLE_ROWS):
         for path, cell in flattened(record).items():
-            shown = str(cell)[:_SHOWN].strip() if cell is not None and not isinstance(cell, list | dict) else ""
+            shown = (
+                str(cell)[:_SAMPLE_CHARACTERS].strip() if cell is not None and not isinstance(cell, list | dict) else ""
+            )
             sample.setdefault(path, []).extend([shown] if shown else [])
     return sample
 
 
 def _holds_no_text(name: str, cells: Sequence[str]) -> bool:
-    """A column called Review may hold the rating, or the word "review" as each row's type."""
+    """Tell whether a column with a name such as Review holds ratings, labels or just the word "review"."""
     filled = [cell for cell in cells[:100] if not is_placeholder(cell)]
     others = sum(is_figure(cell) or is_label(cell) or plain_name(cell) == plain_name(name) for cell in filled)
     return others > 0.8 * len(filled)
@@ -48,26 +50,28 @@ def _holds_no_text(name: str, cells: Sequence[str]) -> bool:
 
 def _holds_prose(name: str, cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells[:100] if not is_placeholder(cell)]
-    if not filled or plain_name(name) in _PARTS or _ABOUT_SOMETHING_ELSE.search(plain_name(short_path(name))):
-        return bool(filled) and plain_name(name) in _PARTS
+    if not filled or plain_name(name) in _REVIEW_PARTS or _ABOUT_SOMETHING_ELSE.search(plain_name(short_path(name))):
+        return bool(filled) and plain_name(name) in _REVIEW_PARTS
     phrases = sum(len(re.findall(r"(?<!\S)[^\W\d_]", cell)) >= 3 for cell in filled)
     return 2 * phrases >= len(filled) and (2 * len(set(filled)) > len(filled) or bool(TEXT_WORDS.search(name)))
 
 
 def text_columns(sample: Sample, *, by_content: bool) -> list[str]:
-    """The columns that could be the text, all equally well."""
+    """Return the best candidates for the text column. Several mean a tie."""
     for names in TEXT_NAMES:
         named = [name for name in sample if plain_name(short_path(name)) in names]
         if named := [name for name in named if not (by_content and _holds_no_text(name, sample[name]))]:
             return [name for name in named if sample[name]] or named
     prose = [name for name, cells in sample.items() if by_content and _holds_prose(name, cells)]
     main = [name for name in prose if not _BESIDE_THE_TEXT.search(name.casefold())] or prose
-    called_so = [name for name in main if TEXT_WORDS.search(short_path(name)) or plain_name(name) in _PARTS]
-    return called_so or main
+    named_like_text = [
+        name for name in main if TEXT_WORDS.search(short_path(name)) or plain_name(name) in _REVIEW_PARTS
+    ]
+    return named_like_text or main
 
 
 def with_text_column(columns: Columns, sample: Sample) -> Columns:
-    """With the text's column given, unless each row is to find it under its usual name."""
+    """Return `columns` with the text column chosen, unless a usual name already identifies it."""
     if "text" in columns.given:
         if sample and not columns.text_parts(sample):
             name = columns.given["text"]
@@ -90,12 +94,12 @@ def with_text_column(columns: Columns, sample: Sample) -> Columns:
 
 
 def what_is_read(row: Row, option: str = "--columns") -> list[str]:
-    """Sentences for the user: where the text is from, and which parts of a review are beside it."""
+    """Return sentences that tell the user which columns the text is read from, and which titles or parts are not."""
     if not (read := row.text_columns):
         return []
     lines = [f"The text is read from the column{'s' * (len(read) > 1)} {' and '.join(map(repr, read))}."]
     others = [name for name in flattened(row.extra) if name not in read]
-    if unread := [name for name in others if plain_name(short_path(name)) in (*_TITLES, *_PARTS)]:
+    if unread := [name for name in others if plain_name(short_path(name)) in (*_TITLES, *_REVIEW_PARTS)]:
         value = shlex.quote("text=" + "+".join([*unread, *read]))
         lines.append(f"To read {' and '.join(map(repr, unread))} as part of the text, pass {option} {value}")
     return lines

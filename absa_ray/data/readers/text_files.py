@@ -1,4 +1,4 @@
-"""Open a file of text, which may be compressed with gzip."""
+"""Open a text file that may be compressed with gzip, and detect its encoding."""
 
 import gzip
 import io
@@ -21,7 +21,7 @@ def is_compressed(path: Path) -> bool:
 
 
 def format_suffix(path: Path) -> str:
-    """`.csv` for reviews.CSV and for reviews.csv.gz."""
+    """Return the suffix that tells the format: `.csv` for reviews.CSV and for reviews.csv.gz."""
     return (Path(path.stem) if is_compressed(path) else path).suffix.lower()
 
 
@@ -36,7 +36,7 @@ def open_text(path: Path, newline: str | None = None) -> io.TextIOWrapper:
 
 
 def _sample(path: Path) -> bytes:
-    """The first stretch that is not plain ASCII, ending between two characters. A file may be larger than memory."""
+    """Return the file's first block that is not plain ASCII, extended to end between two characters."""
     with open_bytes(path) as file:
         sample = bytearray(next((part for part in iter(lambda: file.read(_SAMPLE), b"") if not part.isascii()), b""))
         while not sample[-2:].isascii() and (pair := file.read(2)):
@@ -46,9 +46,10 @@ def _sample(path: Path) -> bytes:
 
 @lru_cache(maxsize=64)
 def _encoding(path: Path, version: tuple[int, int]) -> str:
+    """Detect the encoding. `version` is only part of the cache's key, so that a changed file is examined again."""
     from charset_normalizer import from_bytes
 
-    # Chunks of one character turn off the library's score of oddness, which rejects some reviews in valid UTF-8.
+    # Chunks of one character turn off the library's "mess" score, which rejects some reviews in valid UTF-8.
     best = from_bytes(_sample(path), steps=1, chunk_size=1, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False)
     if not (found := best.best()):
         raise UserError(NOT_TEXT)

@@ -1,12 +1,12 @@
-"""ASTE and DMASTE: `tokens####[([aspect's tokens], [opinion's tokens], 'POS')]`, a text a line."""
+"""Read ASTE and DMASTE, which have one text per line: `tokens####[([aspect's tokens], [opinion's tokens], 'POS')]`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from absa_ray.data.readers.lists import parsed
-from absa_ray.data.readers.marked import lines
+from absa_ray.data.readers.lists import parse_cell
+from absa_ray.data.readers.plain_text import lines
 from absa_ray.data.readers.rows import Columns, Row
 from absa_ray.data.records import OPINIONS, WITH_OPINION
 from absa_ray.errors import UserError
@@ -22,7 +22,7 @@ def read_triplets(path: Path, columns: Columns) -> Iterator[Row]:
         try:
             if not found:
                 raise UserError(_SHAPE)
-            yield _row(line, text.split(), parsed("[" + listed), {"domain": domain} if domain else {})
+            yield _row(line, text.split(), parse_cell("[" + listed), {"domain": domain} if domain else {})
         except UserError as error:
             yield Row(line, {"text": text or content}, error=str(error))
 
@@ -31,7 +31,7 @@ def _row(line: int, tokens: Sequence[str], triplets: Any, extra: dict[str, Any])
     text, starts = " ".join(tokens), [0, *accumulate(len(token) + 1 for token in tokens)]
 
     def words(places: list[Any]) -> dict[str, Any] | None:
-        """ASTE lists every token and DMASTE the first and last, or -1 for what is not named."""
+        """Convert token numbers to a span. ASTE lists them all, DMASTE the first and last; -1 means implicit."""
         if places in ([-1], [-1, -1]):
             return None
         if not places or any(type(place) is not int for place in places):

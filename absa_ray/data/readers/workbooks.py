@@ -1,4 +1,4 @@
-"""xlsx: the sheet that holds the records, and the cells of each row."""
+"""Read xlsx workbooks, choosing the sheet that holds the records."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 
 from absa_ray.data.readers.headers import Evidence, Header, find_header
 from absa_ray.data.readers.rows import Columns, Remark, Row
-from absa_ray.data.readers.tables import Cells, no_header, read_table, top_rows
+from absa_ray.data.readers.tables import NumberedCells, no_header, read_table, top_rows
 from absa_ray.errors import UserError
 
-GUIDE_SHEET = "How to check"  # in what `suggest` writes
+GUIDE_SHEET = "How to check"  # the sheet of instructions in a workbook from `suggest`
 SUFFIXES = (".xlsx", ".xlsm")
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")
 _ROW = re.compile(rb'<(?:\w{1,9}:)?row r="(\d{1,9})"')
@@ -26,25 +26,28 @@ def open_workbook(file: BinaryIO) -> Any:
 
 
 def last_row(sheet: Any) -> int | None:
-    """Where its values end, if empty rows follow. A styled column makes a million, which take openpyxl a minute."""
+    """Return the last row with a value, if empty rows follow it.
+
+    A styled column adds a million empty rows, which take openpyxl a minute to read.
+    """
     last, before = None, b""
     with sheet._get_source() as xml:
         while part := xml.read(1 << 20):
             part, before = before + part, part[-32:]
-            value = max(part.rfind(b"v>"), part.rfind(b"is>"))  # the tags of a value, and of a text in its cell
+            value = max(part.rfind(b"v>"), part.rfind(b"is>"))  # the XML tags of a value and of an inline string
             if value >= 0 or last is None:
                 after = _ROW.search(part, max(value, 0))
                 last = max(int(after[1]) - 1, 1) if after else None
     return last
 
 
-def sheet_cells(sheet: Any, last: int | None) -> Iterator[Cells]:
+def sheet_cells(sheet: Any, last: int | None) -> Iterator[NumberedCells]:
     sheet.reset_dimensions()  # some programs record too small a size
     return enumerate((list(map(_unescaped, row)) for row in sheet.iter_rows(max_row=last, values_only=True)), 1)
 
 
 def _unescaped(cell: Any) -> Any:
-    """Excel stores a control character as _x000D_, which openpyxl leaves as it is."""
+    """Decode the control characters that Excel stores as _x000D_ and openpyxl leaves encoded."""
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell) if isinstance(cell, str) else cell
 
 

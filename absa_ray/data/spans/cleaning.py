@@ -1,7 +1,7 @@
-"""One spelling for texts that look alike, with the way back to the user's own offsets.
+"""Give texts that look alike one spelling, the clean text, and map its offsets back to the user's text.
 
-Matching, parsing and encoding all read the clean text, so composed and decomposed accents, curly and straight
-quotes, odd spaces, line breaks and markup give the same result.
+Matching, parsing and encoding all read the clean text, so composed and decomposed accents, curly and straight quotes,
+odd spaces, line breaks and markup give the same result.
 """
 
 import unicodedata
@@ -9,7 +9,7 @@ import unicodedata
 from absa_ray.data.spans.markup import MappedText, rendered
 
 _QUOTES = str.maketrans("‘’‚‛“”„‟", "''''\"\"\"\"")
-_LONGEST_CLUSTER = 32  # a letter and its marks. No script needs more, and normalising them is quadratic
+_LONGEST_CLUSTER = 32  # code points in a letter with its marks. No script needs more, and normalising is quadratic
 
 
 def _invisible(character: str) -> bool:
@@ -17,12 +17,12 @@ def _invisible(character: str) -> bool:
 
 
 def _joins_previous(character: str) -> bool:
-    """Whether it is a combining mark, or a Hangul vowel or final consonant."""
+    """Tell whether a character is a combining mark, or a Hangul vowel or final consonant."""
     return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
 
 
 def clean(text: str) -> MappedText:
-    """It takes some 350 bytes a character, so a caller checks the length of users' input first."""
+    """Render markup, then normalise. This needs about 350 bytes per character, so check an input's length first."""
     shown = rendered(text)
     plain = normalised(shown.text)
     if shown.text is text:
@@ -31,7 +31,7 @@ def clean(text: str) -> MappedText:
 
 
 def normalised(text: str) -> MappedText:
-    """Clean, but with any markup left in."""
+    """Normalise spaces, quotes and accents, and drop invisible characters. Markup is left in."""
     if text.isascii() and text.isprintable() and "  " not in text and text == text.strip():
         return MappedText(text, range(len(text)), range(1, len(text) + 1))
 

@@ -1,4 +1,4 @@
-"""What a reader of a review sees where its export has HTML, BBCode (Steam) or a line break written as `\\n`."""
+"""Render the HTML, BBCode (Steam) and literal `\\n` in exported reviews as a browser would show them."""
 
 import html
 import re
@@ -8,7 +8,7 @@ from html.entities import html5
 from html.parser import HTMLParser
 from typing import NamedTuple
 
-# Only these are tags. Reviews have other angle and square brackets: "<sigh>", "[Verified]".
+# Only these names count as tags, since reviews have other brackets too: "<sigh>", "[Verified]".
 _BLOCK = {"p", "div", "hr", "ul", "ol", "li", "blockquote", "pre", "table", "tbody", "thead", "tr", "td", "th"}
 _BLOCK |= {"html", "body", "list", "olist", "quote", "*", *(f"h{level}" for level in range(1, 7))}
 _INLINE = {"a", "b", "i", "u", "s", "em", "strong", "span", "font", "small", "big", "sub", "sup", "mark", "code"}
@@ -21,11 +21,11 @@ _CANDIDATE = re.compile(
     r"|\\(?:r\\)?n"
 )
 _MAY_HAVE_ANY = re.compile(r"[&<\[\\]")
-_NEW_BLOCK = "\f"  # stands for a line break, unless one comes before it
+_NEW_BLOCK = "\f"  # becomes a line break, unless the text is already at the start of a line
 
 
 class MappedText(NamedTuple):
-    """A text made from another, with the place where each of its characters starts and ends in that original."""
+    """A text derived from an original, with the offsets in the original at which each character starts and ends."""
 
     text: str
     starts: Sequence[int]
@@ -39,7 +39,7 @@ class _Tag(HTMLParser):
     name = ""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if not attrs or any(value is not None for _, value in attrs):  # "if a<b and c>d" has none
+        if not attrs or any(value is not None for _, value in attrs):  # "if a<b and c>d" is no tag
             self.name = tag
 
     def handle_endtag(self, tag: str) -> None:
@@ -54,7 +54,7 @@ def _html_name(candidate: str) -> str:
 
 
 def _shown_for(found: re.Match[str]) -> str | None:
-    """None if it is no markup after all."""
+    """Return the text that replaces a candidate, or None if the candidate is not markup."""
     if entity := found["entity"]:
         name = entity.removeprefix("amp;")  # escaped twice
         return html.unescape(f"&{name};") if name.startswith("#") or f"{name};" in html5 else None
@@ -75,7 +75,7 @@ def has_markup(text: str) -> bool:
 
 
 def rendered(text: str) -> MappedText:
-    """With entities decoded, tags dropped, and a line break where a tag makes one."""
+    """Decode entities, drop tags, and put a line break where a tag makes one."""
     if not (markup := list(_markup(text))):
         return MappedText(text, range(len(text)), range(1, len(text) + 1))
     characters, starts, ends, done = list[str](), list[int](), list[int](), 0

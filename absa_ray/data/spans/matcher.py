@@ -1,4 +1,4 @@
-"""Where a term occurs in one text, and what offsets in other units would mean there."""
+"""Search one text for terms, and convert offsets that were counted in UTF-16 units or UTF-8 bytes."""
 
 import re
 from bisect import bisect_left
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from absa_ray.data.records import Span
 from absa_ray.data.spans.cleaning import clean
 
-# Thai, Lao, Myanmar, Khmer, kana and Han, which mark no word's edges.
+# Thai, Lao, Myanmar, Khmer, kana and Han, which put no spaces between words.
 UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 _UNITS = {"UTF-16 units": ("utf-16-le", 2), "UTF-8 bytes": ("utf-8", 1)}
 
@@ -25,7 +25,7 @@ def _lower(character: str) -> str:
 
 
 def _folded(text: str) -> str:
-    """One case, at the same length."""
+    """Fold the case without changing the text's length."""
     return text.lower() if text.isascii() else "".join(map(_lower, text))
 
 
@@ -35,20 +35,20 @@ def _inside_word(text: str, offset: int) -> bool:
 
 
 class TermMatcher:
-    """Terms are clean. Spans are in the user's offsets."""
+    """Searches a text for terms, which must be cleaned already. The spans that it returns index the user's text."""
 
     def __init__(self, text: str) -> None:
         self.text, self.clean = text, clean(text)
         self._searches: dict[tuple[str, bool], Occurrences] = {}
-        self.found = 0  # occurrences, in all searches so far
+        self.found = 0  # the number of occurrences in all searches so far
 
     @cached_property
-    def _in_one_case(self) -> str:
+    def _folded_text(self) -> str:
         return _folded(self.clean.text)
 
     def search(self, term: str, *, any_case: bool) -> Occurrences:
-        """By `str.find`, which is linear where a regular expression may be quadratic."""
-        text, term = (self._in_one_case, _folded(term)) if any_case else (self.clean.text, term)
+        """Return the term's occurrences. `str.find` is linear, where a regular expression may be quadratic."""
+        text, term = (self._folded_text, _folded(term)) if any_case else (self.clean.text, term)
         if (term, any_case) not in self._searches:
             found = self._searches[term, any_case] = Occurrences([], [])
             end = 0
@@ -61,17 +61,17 @@ class TermMatcher:
         return self._searches[term, any_case]
 
     def best(self, term: str) -> list[Span]:
-        """Whole words before parts of words; within each, the term's own case first."""
+        """Return the best kind of occurrence: whole words before parts of words, and then the term's own case."""
         own, other = self.search(term, any_case=False), self.search(term, any_case=True)
         return own.whole or other.whole or own.anywhere or other.anywhere
 
     @cached_property
     def _unspaced(self) -> tuple[str, list[int]]:
         """The text without its spaces, and each remaining character's place in the clean text."""
-        return self._in_one_case.replace(" ", ""), [at for at, one in enumerate(self.clean.text) if one != " "]
+        return self._folded_text.replace(" ", ""), [at for at, one in enumerate(self.clean.text) if one != " "]
 
     def spaced_otherwise(self, term: str) -> list[Span]:
-        """Whole words that differ from the term in spaces and case alone, as "quad - core" does from "quad-core"."""
+        """Return the whole words that differ from the term only in spaces and case: "quad - core" for "quad-core"."""
         (text, places), term = self._unspaced, _folded(term).replace(" ", "")
         spans, end = [], 0
         while (start := text.find(term, end)) >= 0:
@@ -81,7 +81,7 @@ class TermMatcher:
         return [span for span in spans if not self.cuts_a_word(span)]
 
     def between(self, start: int, end: int) -> tuple[str, Span]:
-        """The clean text between two offsets, and its span, without the spaces around it."""
+        """Return the clean text between two offsets and its span, both without surrounding spaces."""
         first, last = (bisect_left(self.clean.starts, edge) for edge in (start, end))
         first += self.clean.text.startswith(" ", first)
         words = self.clean.text[first:last].removesuffix(" ") if end <= len(self.text) else ""
@@ -98,7 +98,7 @@ class TermMatcher:
         }
 
     def recounted(self, start: int, end: int | None) -> list[tuple[str, int, int | None]]:
-        """The offsets in characters, had they counted each other unit: JavaScript and Go do."""
+        """Convert the offsets to characters from each unit that fits: UTF-16 as in JavaScript, or bytes as in Go."""
         found = []
         for unit, counts in self._counts.items():
             places = {edge: bisect_left(counts, edge) for edge in (start, end or start)}

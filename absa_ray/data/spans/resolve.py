@@ -1,4 +1,4 @@
-"""Find each aspect in its text: the one code path for files, Python and HTTP. docs/data.md has the rules."""
+"""Locate each aspect in its text. Files, Python and HTTP all use this code, and docs/data.md has the rules."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -16,24 +16,24 @@ from absa_ray.data.spans.cleaning import clean
 from absa_ray.data.spans.matcher import TermMatcher
 from absa_ray.errors import UserError, describe
 
-INSIDE_A_WORD = "occurs only inside a word"  # how the warning about such a match ends
-_MISSPELT = 0.7  # the least similarity of a term to the words at its offsets: "batery" has 0.92 with "battery"
+INSIDE_A_WORD = "occurs only inside a word"  # the end of the warning about such a match
+_MISSPELT = 0.7  # the least similarity of a misspelt term to the words at its offsets: 0.92 for "batery"
 
 
 class BadRecord(UserError):
-    """No aspect of this record can be classified."""
+    """The record is invalid as a whole, so none of its aspects can be classified."""
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """Where one requested aspect is. There are several spans if its term is ambiguous, and none on an error."""
+    """The place of one requested aspect. There are several spans if its term is ambiguous, and none on an error."""
 
     asked: AspectInput
     spans: tuple[Span, ...] = ()
-    repair: str | None = None
+    repair: str | None = None  # a warning, if the place is a best guess
     error: str | None = None
-    rivals: Sequence[Span] = ()  # its whole words in any case, where some differ in case and may be meant as well
-    no_target: bool = False
+    rivals: Sequence[Span] = ()  # all whole-word occurrences, if some differ in case and could be meant instead
+    no_target: bool = False  # the term is a stand-in such as NULL
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +44,13 @@ class Resolved:
 
 
 def resolve(values: Any) -> Resolved:
+    """Validate a user's record and locate its aspects. Raise `BadRecord` if the record as a whole is invalid."""
     try:
         record = RecordInput.model_validate(values)
     except ValidationError as error:
         raise BadRecord(describe(error)) from None
-    finder = TermMatcher(record.text)
-    if not finder.clean.text:
+    matcher = TermMatcher(record.text)
+    if not matcher.clean.text:
         raise BadRecord("the text is empty")
     tree = None
     if record.tree:
@@ -60,14 +61,14 @@ def resolve(values: Any) -> Resolved:
     matches, found, repeated = [], 0, 0
     for asked in record.aspects or ():
         if (key := (asked.term, asked.start, asked.end, asked.ordinal)) not in known:
-            known[key] = _match(finder, asked)
+            known[key] = _match(matcher, asked)
             if any(end - start > MAX_TERM for start, end in known[key].spans):
                 known[key] = Match(asked, error=f"the aspect is longer than the limit of {MAX_TERM:,} characters")
         matches.append(match := known[key] if known[key].asked is asked else replace(known[key], asked=asked))
         found += len(match.spans)
         if found > MAX_ASPECTS:
             raise BadRecord(f"the terms occur more often than the limit of {MAX_ASPECTS:,} aspects per text")
-        if finder.found > MAX_OCCURRENCES:
+        if matcher.found > MAX_OCCURRENCES:
             raise BadRecord(f"the terms occur more than {MAX_OCCURRENCES:,} times, counting those inside words")
         if len(match.spans) > 1 and asked.model_extra:
             repeated += len(str(asked.model_extra)) * (len(match.spans) - 1)
@@ -77,7 +78,7 @@ def resolve(values: Any) -> Resolved:
 
 
 def _check_tree(tree: Tree, text: str) -> None:
-    """Cycles pass: published parses have some, and distances are defined all the same."""
+    """Refuse a tree that does not fit its text. Cycles pass: published parses have some, and distances still work."""
     size = len(tree.spans)
     if not size == len(tree.heads) == len(tree.relations):
         raise BadRecord("tree: each word needs one head and one relation")
@@ -94,45 +95,45 @@ def quote(term: str) -> str:
     return repr(term if len(term) <= 60 else term[:57] + "...")
 
 
-def _match(finder: TermMatcher, asked: AspectInput) -> Match:
+def _match(matcher: TermMatcher, asked: AspectInput) -> Match:
     term = clean(asked.term or "").text
-    if term in NO_TARGET and (asked.start == asked.end == 0 or not finder.search(term, any_case=False).whole):
+    if term in NO_TARGET and (asked.start == asked.end == 0 or not matcher.search(term, any_case=False).whole):
         return Match(asked, error=f"{quote(term)} stands for an opinion without an aspect term", no_target=True)
     if asked.start is not None:
-        return _by_offsets(finder, asked, term, asked.start)
+        return _by_offsets(matcher, asked, term, asked.start)
     if asked.end is not None:
         return Match(asked, error="the aspect has an end but no start")
     if not term:
         return Match(asked, error="the aspect has neither a term nor offsets")
-    if not (spans := finder.best(term)):
+    if not (spans := matcher.best(term)):
         return Match(asked, error=f"{quote(term)} is not in the text")
     if asked.ordinal is not None:
-        return _by_ordinal(finder, asked, term, asked.ordinal)
-    if finder.cuts_a_word(spans[0]):
+        return _by_ordinal(matcher, asked, term, asked.ordinal)
+    if matcher.cuts_a_word(spans[0]):
         return Match(asked, tuple(spans), f"{quote(term)} {INSIDE_A_WORD}")
-    rivals = finder.search(term, any_case=True).whole
-    if len(rivals) > len(spans) and not any(map(str.isupper, term[1:])):  # "IT" is not spelt so by accident
+    rivals = matcher.search(term, any_case=True).whole
+    if len(rivals) > len(spans) and not any(map(str.isupper, term[1:])):  # inner capitals, as in "IT", are deliberate
         other = next(rival for rival, own in zip_longest(rivals, spans) if rival != own)
         repair = f"{quote(term)} is ambiguous: it also occurs in another case, at offset {other[0]}"
         return Match(asked, tuple(spans), repair, rivals=rivals)
     return Match(asked, tuple(spans))
 
 
-def _by_offsets(finder: TermMatcher, asked: AspectInput, term: str, start: int) -> Match:
+def _by_offsets(matcher: TermMatcher, asked: AspectInput, term: str, start: int) -> Match:
     def read(first: int, last: int | None) -> tuple[str, Span, bool]:
-        """Without a term to compare with, offsets fit if they select whole words."""
-        there, span = finder.between(first, first + len(asked.term or "") if last is None else last)
-        return there, span, there == term if term else bool(there) and not finder.cuts_a_word(span)
+        """Return the words, their span, and whether they equal the term or, if there is none, are whole words."""
+        there, span = matcher.between(first, first + len(asked.term or "") if last is None else last)
+        return there, span, there == term if term else bool(there) and not matcher.cuts_a_word(span)
 
     there, span, fits = read(start, asked.end)
     end = start + len(asked.term or "") if asked.end is None else asked.end
     offsets = f"offsets {start}-{end}"
     if fits:
-        spaced = not term and (finder.text[start].isspace() or finder.text[end - 1].isspace())
+        spaced = not term and (matcher.text[start].isspace() or matcher.text[end - 1].isspace())
         return Match(
             asked, (span,), f"{offsets} start or end in a space, and select {quote(there)}" if spaced else None
         )
-    for unit, first, last in finder.recounted(start, asked.end):
+    for unit, first, last in matcher.recounted(start, asked.end):
         words, other, fits = read(first, last)
         if fits and (term or other == (first, last)):
             return Match(
@@ -145,11 +146,11 @@ def _by_offsets(finder: TermMatcher, asked: AspectInput, term: str, start: int) 
 
     missed = f"{offsets} select {quote(there)}, not {quote(term)}"
     if term and (
-        spans := finder.search(term, any_case=True).whole or finder.best(term) or finder.spaced_otherwise(term)
+        spans := matcher.search(term, any_case=True).whole or matcher.best(term) or matcher.spaced_otherwise(term)
     ):
         after = bisect_left(spans, (start, 0))
         nearest = min(spans[max(after - 1, 0) : after + 1], key=lambda span: abs(span[0] - start))
-        inside = f"; it {INSIDE_A_WORD}" if finder.cuts_a_word(nearest) else ""
+        inside = f"; it {INSIDE_A_WORD}" if matcher.cuts_a_word(nearest) else ""
         return Match(asked, (nearest,), f"{missed}; they are moved to {nearest[0]}-{nearest[1]}{inside}")
     if there and SequenceMatcher(None, there[:100].casefold(), term[:100].casefold()).ratio() >= _MISSPELT:
         return Match(asked, (span,), f"{missed}, which is taken for a misspelling; the offsets are kept")
@@ -159,16 +160,16 @@ def _by_offsets(finder: TermMatcher, asked: AspectInput, term: str, start: int) 
     return Match(asked, error=f"{offsets} select no word of the text{absent}")
 
 
-def _by_ordinal(finder: TermMatcher, asked: AspectInput, term: str, ordinal: int) -> Match:
-    """SetFit counts occurrences inside words too; people count whole words. Where both fit, SetFit's wins."""
-    setfit, occurrences = finder.search(term, any_case=False).anywhere[ordinal : ordinal + 1], finder.best(term)
-    chosen = setfit if setfit and not finder.cuts_a_word(setfit[0]) else occurrences[ordinal : ordinal + 1] or setfit
+def _by_ordinal(matcher: TermMatcher, asked: AspectInput, term: str, ordinal: int) -> Match:
+    """Select the n-th occurrence. SetFit counts inside words too, and people do not. If both fit, SetFit's wins."""
+    setfit, occurrences = matcher.search(term, any_case=False).anywhere[ordinal : ordinal + 1], matcher.best(term)
+    chosen = setfit if setfit and not matcher.cuts_a_word(setfit[0]) else occurrences[ordinal : ordinal + 1] or setfit
     if not chosen:
         count = f"{quote(term)} occurs {counted(len(occurrences), 'time')}"
         return Match(asked, error=f"ordinal {ordinal} (counted from 0, in the term's own case) is too high: {count}")
     taken = f"ordinal {ordinal} is taken as {chosen[0][0]}-{chosen[0][1]}"
-    if finder.cuts_a_word(chosen[0]):
+    if matcher.cuts_a_word(chosen[0]):
         return Match(asked, tuple(chosen), f"{taken}, where {quote(term)} {INSIDE_A_WORD}")
-    if finder.search(term, any_case=True).whole[ordinal : ordinal + 1] in ([], chosen):
+    if matcher.search(term, any_case=True).whole[ordinal : ordinal + 1] in ([], chosen):
         return Match(asked, tuple(chosen))
     return Match(asked, tuple(chosen), f"{quote(term)} also occurs inside a word or in another case; {taken}")

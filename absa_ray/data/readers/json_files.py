@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: our records, flat rows, ARTS, and sentences that come with their trees."""
+"""Read JSON and JSON Lines: absa-ray's records, flat rows, ARTS, and parsed sentences with their trees."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ from absa_ray.data.schema import MAX_NESTING, nesting_exceeded
 from absa_ray.errors import UserError
 
 _TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_NESTING} levels"
-_PARSED = {"token", "head", "deprel"}
+_PARSED_KEYS = {"token", "head", "deprel"}
 
 _DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
 
@@ -43,9 +43,9 @@ def read_json(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     with open_text(path) as file:
         lines = (text.strip() for text in file if text.strip())
         first, second = next(lines, ""), next(lines, "")
-    one_a_line = first.startswith("{") and first.endswith("}")
+    one_per_line = first.startswith("{") and first.endswith("}")
     named_lines = format_suffix(path) in (".jsonl", ".ndjson") and first != "{" and not first.startswith("[")
-    if (one_a_line and second) or named_lines:
+    if (one_per_line and second) or named_lines:
         return _rows(partial(_lines, path), columns)
     with open_text(path) as file:
         text = file.read()
@@ -56,7 +56,7 @@ def read_json(path: Path, columns: Columns) -> Iterator[Row | Remark]:
 def _lines(path: Path) -> Iterator[Item | Row]:
     with open_text(path) as file:
         for line, text in enumerate(file, 1):
-            if text := text.strip().lstrip("\ufeff"):  # joined files keep their byte-order marks
+            if text := text.strip().lstrip("\ufeff"):  # concatenated files keep their byte-order marks
                 try:
                     yield Item(line, _decode(text))
                 except UserError as error:
@@ -64,7 +64,7 @@ def _lines(path: Path) -> Iterator[Item | Row]:
 
 
 def _rows(items: Callable[[], Iterable[Item | Row | Remark]], columns: Columns) -> Iterator[Row | Remark]:
-    """`items` reads from the start, once for a sample and once for the records."""
+    """Convert items to rows. `items` is called more than once: a sample is read first, to choose the text's key."""
     objects = (item.value for item in items() if isinstance(item, Item) and isinstance(item.value, dict))
     sample = sample_of(one for one in islice(objects, SAMPLE_ROWS) if not _has_own_form(one))
     columns = with_text_column(columns, sample)
@@ -82,7 +82,7 @@ def _rows(items: Callable[[], Iterable[Item | Row | Remark]], columns: Columns) 
 
 
 def _has_own_form(value: dict[str, Any]) -> bool:
-    return exports.is_task(value) or value.keys() >= _PARSED or bool(argilla.as_task(value))
+    return exports.is_task(value) or value.keys() >= _PARSED_KEYS or bool(argilla.as_task(value))
 
 
 def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
@@ -90,9 +90,9 @@ def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
         return Row(line, {"text": value})
     if not isinstance(value, dict):
         return Row(line, error="a record must be a JSON object with text and aspects")
-    if verdict := exports.not_accepted(value):
-        return Remark(line, "not_accepted", f"a row that was {verdict}")
-    if value.keys() >= _PARSED:
+    if reason := exports.not_accepted(value):
+        return Remark(line, "not_accepted", f"a row that was {reason}")
+    if value.keys() >= _PARSED_KEYS:
         try:
             return _parsed_row(line, value)
         except (TypeError, KeyError, IndexError, AttributeError):
@@ -112,7 +112,7 @@ def _arts_row(line: int, key: str, value: dict[str, Any], columns: Columns) -> R
 
 
 def _parsed_row(line: int, value: dict[str, Any]) -> Row:
-    """Words with heads counted from 1, and aspects that count words. The text is the words, space-joined."""
+    """Read a parsed sentence, whose heads count from 1 and whose aspects count words. Spaces join the words."""
     words = value["token"]
     starts = [0, *accumulate(len(word) + 1 for word in words)]
 

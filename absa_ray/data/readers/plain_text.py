@@ -1,4 +1,4 @@
-"""Plain text: a review a line, the three-line `$T$` form, and PyABSA's inline marks."""
+"""Read plain text: one review per line, the three-line `$T$` format, and PyABSA's inline marks."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ _LABELS_FOLLOW = re.compile(r"\$LABEL\$|!sent!")
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, stripped, with its number."""
     with open_text(path) as file:
         for line, text in enumerate(file, 1):
             if text := text.strip().lstrip("\ufeff"):
@@ -21,7 +22,7 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def read_reviews(path: Path, columns: Columns) -> Iterator[Row]:
-    """Each line is kept as it is, so that offsets count from its start."""
+    """Read one review per line. Lines are not stripped, so that offsets count from their start."""
     with open_text(path) as file:
         for line, text in enumerate(file, 1):
             if text.strip():
@@ -29,7 +30,7 @@ def read_reviews(path: Path, columns: Columns) -> Iterator[Row]:
 
 
 def read_three_lines(path: Path, columns: Columns) -> Iterator[Row]:
-    """A text, its term and its label. Each `$T$` line starts afresh, so a lost line spoils one row only."""
+    """Read groups of text, term and label. Each `$T$` line starts a group, so a missing line spoils one row only."""
     group: list[tuple[int, str]] = []
     for line, text in lines(path):
         if group and (PLACEHOLDER in text or len(group) == 3):
@@ -53,25 +54,25 @@ def _three_line_row(group: list[tuple[int, str]], columns: Columns) -> Row:
 
 
 def read_inline(path: Path, columns: Columns) -> Iterator[Row]:
-    """`The [B-ASP]soup[E-ASP] was cold. $LABEL$ Negative`, with a label for each mark or none at all."""
+    """Read `The [B-ASP]soup[E-ASP] was cold. $LABEL$ Negative`, with a label for each mark or none at all."""
     for line, content in lines(path):
         marked, *tail = _LABELS_FOLLOW.split(content, maxsplit=1)
         labels = [label.strip() for label in tail[0].split(",")] if tail and tail[0].strip() else []
         parts = re.split(f"({re.escape(OPEN)}|{re.escape(CLOSE)})", marked.rstrip())
-        pieces, marks = parts[::2], parts[1::2]
+        segments, marks = parts[::2], parts[1::2]
         aspects: list[dict[str, object]] = []
         offset = 0
-        for position, piece in enumerate(pieces):
+        for position, segment in enumerate(segments):
             if position % 2:
-                aspects.append({"term": piece, "start": offset, "end": offset + len(piece)})
-            offset += len(piece)
+                aspects.append({"term": segment, "start": offset, "end": offset + len(segment)})
+            offset += len(segment)
         error = None
         if len(labels) == 1 and len({aspect["term"] for aspect in aspects}) == 1:
-            del aspects[1:]  # made from a text with several $T$, of which the first is the aspect
-        if marks != [OPEN, CLOSE] * (len(pieces) // 2):
+            del aspects[1:]  # PyABSA made the line from a text with several $T$, of which the first is the aspect
+        if marks != [OPEN, CLOSE] * (len(segments) // 2):
             error = f"each {OPEN} needs its {CLOSE}"
         elif labels and len(labels) != len(aspects):
             error = f"the line has {counted(len(aspects), 'marked aspect')} but {counted(len(labels), 'label')}"
         for aspect, label in zip(aspects, labels):
             aspect["label"] = label
-        yield Row(line, {"text": "".join(pieces), "aspects": aspects}, error=error, partial=True)
+        yield Row(line, {"text": "".join(segments), "aspects": aspects}, error=error, partial=True)
