@@ -78,7 +78,7 @@ def separate(sources: str | Sequence[str]) -> list[str]:
     ]
 
 
-def anywhere(sources: str | Sequence[str]) -> str | list[str]:
+def absolute_paths(sources: str | Sequence[str]) -> str | list[str]:
     """Return the same sources with absolute paths, so that they do not depend on the current folder."""
     names = [name if name in BUILT_IN else os.path.abspath(Path(name).expanduser()) for name in separate(sources)]
     return names[0] if len(names) == 1 else names

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from absa_ray.data.readers import faults_of
+from absa_ray.data.readers import file_errors
 from absa_ray.data.readers.small_tables import read_cells
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.errors import UserError
@@ -17,7 +17,7 @@ _TOPIC, _TERM = ("topic", "topics"), ("term", "terms", "aspect", "aspects")
 
 
 def read_grouping(path: Path) -> Grouping:
-    with faults_of(f"--topics {path}"):
+    with file_errors(f"--topics {path}"):
         return _grouping(_pairs(path))
 
 

@@ -71,7 +71,7 @@ def _choose_reader(path: Path, columns: Columns) -> Reader:
 
 
 @contextmanager
-def faults_of(file: str) -> Iterator[None]:
+def file_errors(file: str) -> Iterator[None]:
     """Turn decoding and gzip errors into a `UserError`, and start every `UserError` with the file's name."""
     try:
         yield
@@ -88,7 +88,7 @@ def read_rows(path: Path, columns: Columns) -> Iterator[Row | Remark]:
     if not path.is_file():
         raise UserError(f"{path} is not a file.")
     empty, remarks = True, dict[str, None]()
-    with faults_of(str(path)):
+    with file_errors(str(path)):
         for row in _choose_reader(path, columns)(path, columns) if path.stat().st_size else ():
             if isinstance(row, Row):
                 empty = False

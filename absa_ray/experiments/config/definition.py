@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 
 from absa_ray.cluster.resources import Resources
 from absa_ray.config import Settings, lookup, override
-from absa_ray.data.pool import anywhere
+from absa_ray.data.pool import absolute_paths
 from absa_ray.errors import UserError
 from absa_ray.experiments.config.parent_and_teacher import with_sources, without_passwords
 from absa_ray.experiments.store.folder import FULL, PLAN, ExperimentFolder, KeptModels
@@ -135,7 +135,7 @@ class Experiment:
         model = self.config().model
         sources = {f"model.{name}": Path(str(getattr(model, name))).expanduser() for name in model.asset_fields}
         base = override(self.base, {key: os.path.abspath(path) for key, path in sources.items() if path.exists()})
-        return {"data": self.sections.data and anywhere(self.sections.data)} | without_passwords(base) | sections
+        return {"data": self.sections.data and absolute_paths(self.sections.data)} | without_passwords(base) | sections
 
     def check_space(self) -> None:
         if not self.sections.search.space:
