@@ -11,12 +11,13 @@ import typer
 
 from absa_ray.cli import data, experiments, folders, inference, serve
 from absa_ray.cli.examples import epilog
-from absa_ray.cli.options import Command
+from absa_ray.cli.options import RepeatWarningCommand
 from absa_ray.cli.terminal import printable, show_progress
 from absa_ray.errors import UserError
 
 app = typer.Typer(
-    help="Search, train, ablate and serve aspect-based sentiment models on Ray.",
+    help="Aspect-based sentiment analysis on Ray: train, tune, ablate and serve models that say what a review "
+    "praises or criticises, and analyse reviews with them.",
     epilog=epilog(None),
     no_args_is_help=True,
     add_completion=False,
@@ -43,7 +44,7 @@ app.add_typer(data.data, name="data")
 app.add_typer(data.parser, name="parser")
 for group in (app, serve.models, data.data, data.parser):
     for registered in group.registered_commands:
-        registered.cls = Command
+        registered.cls = RepeatWarningCommand
 
 
 def _show_version(asked: bool) -> None:
@@ -57,19 +58,19 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print it and exit.")
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version and exit.")
     ] = False,
 ) -> None:
     pass
 
 
 def main(command: str | None = None) -> NoReturn:
-    """`command` is set by the `python -m` entry points."""
+    """Run the command line. An entry point such as `python -m absa_ray.tune` passes its `command`."""
     show_progress()
-    gc.set_threshold(200_000)  # or it searches torch's and spaCy's objects over and over while they are imported
-    atexit.register(gc.freeze)  # on its way out, Python would spend seconds collecting torch's and Ray's objects
+    gc.set_threshold(200_000)  # or the collector scans torch's and spaCy's objects many times during their import
+    atexit.register(gc.freeze)  # or Python spends seconds at exit collecting torch's and Ray's objects
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` and containers send it
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: `ray job stop` and containers send SIGTERM
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -1,4 +1,4 @@
-"""What --help says below the options."""
+"""The examples that --help prints below the options."""
 
 from absa_ray.shipped import shipped_experiments
 
@@ -18,7 +18,7 @@ EXAMPLES = {
     "export": ("export runs/mine --out exported",),
     "report": ("report runs/a runs/b --out comparison",),
     "evaluate": ("evaluate runs/mine --data labels.xlsx", "evaluate runs/seeds --each --data lap14 --data arts-lap"),
-    "predict": ("predict runs/mine reviews.csv --out found.xlsx --summary",),
+    "predict": ("predict runs/mine reviews.csv --out predictions.xlsx --summary",),
     "analyze": ("analyze runs/general reviews.csv --by product --date date",),
     "suggest": ("suggest runs/general reviews.csv --rows 100 --out to-check.xlsx",),
     "serve": ("serve runs/mine", "serve old=runs/a new=runs/b --port 8080"),
@@ -26,7 +26,7 @@ EXAMPLES = {
 
 
 def epilog(command: str | None) -> str | None:
-    """Typer keeps a line apart only after an empty one."""
+    """Return the end of a command's help. Typer joins lines unless an empty one is between them."""
     lines = [f"absa-ray {example}" for example in EXAMPLES.get(command, ())]
     if command in (None, "train", "tune", "ablate"):
         lines.append(f"Shipped experiments: {', '.join(shipped_experiments())}.")

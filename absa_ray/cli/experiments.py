@@ -1,4 +1,4 @@
-"""tune, train, ablate and distill."""
+"""The commands that train: tune, train, ablate and distill."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,21 +12,24 @@ from absa_ray.cli.terminal import printable, resumable, show_tables
 if TYPE_CHECKING:
     from absa_ray.api import Results
 
-_EXPERIMENT = "A shipped experiment's name, a YAML file, or a run's folder for its winner's settings."
+_EXPERIMENT = "The settings: a shipped experiment's name, a YAML file, or a run's folder for those of its best model."
 
 Name = Annotated[
-    str | None, Argument(metavar="[EXPERIMENT]", help=f"{_EXPERIMENT} By default quickstart; with --init, finetune.")
+    str | None,
+    Argument(metavar="[EXPERIMENT]", help=f"{_EXPERIMENT} The default is quickstart, or finetune with --init."),
 ]
-Pooled = Annotated[list[str] | None, Option(help=f"{DATA_HELP} Several are pooled.")]
-Out = Annotated[str | None, Option(help="A folder or storage URI. The same command goes on where it stopped.")]
-Init = Annotated[str | None, Option(metavar="MODEL", help="Start from this model: a bundle, or a run's folder.")]
-Workers = Annotated[int | None, Option(min=1, help="DDP workers in each run.")]
-Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
+Pooled = Annotated[list[str] | None, Option(help=f"{DATA_HELP} Repeating --data pools too.")]
+Out = Annotated[str | None, Option(help="The run's folder or storage URI. Repeat the command to resume it.")]
+Init = Annotated[
+    str | None, Option(metavar="MODEL", help="Fine-tune this model: a saved model (a bundle), or a run's folder.")
+]
+Workers = Annotated[int | None, Option(min=1, help="The number of data-parallel (DDP) workers in each run.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting. May be repeated.")]
 Seed = Annotated[int | None, Option(min=0, help="The training seed. It does not change the split.")]
 
 
 def _arguments(context: Context) -> dict[str, Any]:
-    """A command's parameters have the names of its function's."""
+    """Return the keyword arguments for the API function, whose parameters have the same names as the command's."""
     from absa_ray.experiments.config.definition import parse_settings
 
     return context.params | {"settings": parse_settings(context.params["settings"] or [])}
@@ -56,15 +59,15 @@ def tune(
     init: Init = None,
     workers: Workers = None,
     settings: Set = None,
-    trials: Annotated[int | None, Option(min=1, help="Trials in all, those done before included.")] = None,
-    minutes: Annotated[float | None, Option(help="After this, no trial and no epoch starts.")] = None,
+    trials: Annotated[int | None, Option(min=1, help="The total number of trials, including any already done.")] = None,
+    minutes: Annotated[float | None, Option(help="A time limit, after which no trial or epoch starts.")] = None,
     columns: Columns = None,
     labels: Labels = None,
     label_set: LabelNames = None,
     ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Search hyper-parameters on dev, then score the winner once on test."""
+    """Search for the best hyper-parameters on the dev split, then score that trial once on test."""
     from absa_ray import api
 
     _call(api.tune, _arguments(context))
@@ -85,7 +88,7 @@ def train(
     ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Train the experiment's base config."""
+    """Train one model with the experiment's settings, and score it on dev and test."""
     from absa_ray import api
 
     _call(api.train, _arguments(context))
@@ -94,24 +97,27 @@ def train(
 def ablate(
     context: Context,
     experiment: Annotated[str, Argument(help=_EXPERIMENT)],
-    data: Annotated[list[str] | None, Option(help=f"{DATA_HELP} Several are a grid each.")] = None,
+    data: Annotated[list[str] | None, Option(help=f"{DATA_HELP} Repeat --data to ablate on each separately.")] = None,
     out: Out = None,
     init: Init = None,
     workers: Workers = None,
     settings: Set = None,
     seeds: Annotated[int | None, Option(min=1, help="How many seeds each arm runs with.")] = None,
-    arms: Annotated[list[str] | None, Option(help="Only these, as A,B. The full model always runs.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="List the cells and resources; run nothing.")] = False,
+    arms: Annotated[
+        list[str] | None, Option(help="Run only these arms, as in A,B. The full model always runs.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and their resources, and train nothing.")] = False,
     columns: Columns = None,
     labels: Labels = None,
     label_set: LabelNames = None,
     ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Run arms × data sets × seeds, and say which differences are real."""
+    """Train each arm (a variant of the model) with several seeds, and test which differ from the full model."""
     from absa_ray import api
     from absa_ray.api.preparing import RunArguments
     from absa_ray.api.training import planned_grid
+    from absa_ray.data.problems import counted
     from absa_ray.io.tables import Table
 
     arguments = _arguments(context)
@@ -126,25 +132,34 @@ def ablate(
             run.config.model.check_sources()
     rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]
     to_do = sum(not settled(id) for id in grid.work)
-    note = f"{len(rows)} cells, {len(grid.work)} distinct runs, {to_do} to run; {grid.resources()}."
+    note = (
+        f"The grid has {counted(len(rows), 'cell')}, one for each data set, arm and seed. Cells with equal settings "
+        f"share a run, which leaves {counted(len(grid.work), 'distinct run')}, with {to_do:,} still to run. "
+        f"Resources: {grid.resources()}."
+    )
     show_tables([Table.of(f"Cells for {grid.session.folder.out}", rows, note)])
 
 
 def distill(
     context: Context,
-    teacher: Annotated[str, Argument(help="The model that labels the texts: a bundle, or a run's folder.")],
-    texts: Annotated[Path, Option(help="Raw reviews, in any format that is read.")],
-    data: Annotated[list[str] | None, Option(help=f"Gold rows, which also give dev and test. {DATA_HELP}")] = None,
+    teacher: Annotated[str, Argument(help="The model that labels the texts: a saved model, or a run's folder.")],
+    texts: Annotated[Path, Option(help="A file of unlabelled reviews, in any supported format.")],
+    data: Annotated[
+        list[str] | None, Option(help=f"{DATA_HELP} The student learns from it too, and is scored on it.")
+    ] = None,
     student: Annotated[
         str | None,
-        Option(metavar="EXPERIMENT", help="By default extract-small, or gdd-small if the teacher only judges."),
+        Option(
+            metavar="EXPERIMENT",
+            help="The student's settings. The default is extract-small, or gdd-small if the teacher is a classifier.",
+        ),
     ] = None,
     out: Out = None,
     init: Init = None,
     workers: Workers = None,
     settings: Set = None,
     seed: Seed = None,
-    text_columns: Annotated[str | None, Option(help="As --columns, for the file of texts.")] = None,
+    text_columns: Annotated[str | None, Option(help="Like --columns, but for the file of --texts.")] = None,
     device: Device = "cpu",
     precision: Precision = "float32",
     columns: Columns = None,
@@ -153,7 +168,10 @@ def distill(
     ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Have a teacher label raw reviews, on its --device and --precision, and train a small student on those."""
+    """Label raw reviews with a teacher model, and train a small student on those pseudo-labels.
+
+    --device and --precision are the teacher's.
+    """
     from absa_ray import api
 
     _call(api.distill, _arguments(context))

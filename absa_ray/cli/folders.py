@@ -1,4 +1,4 @@
-"""report, runs, ensemble and export, which work on what runs have left."""
+"""The commands that work on run folders and saved models: report, runs, ensemble and export."""
 
 import json
 from pathlib import Path
@@ -13,28 +13,29 @@ from absa_ray.errors import UserError
 
 def report(
     folders: Annotated[list[str], Argument(metavar="DIR...", help="Folders of runs, finished or not.")],
-    out: Annotated[str, Option(help="Where a comparison of several goes.")] = "comparison",
+    out: Annotated[str, Option(help="The folder for the comparison, if several runs are given.")] = "comparison",
 ) -> None:
-    """Rebuild each run's report and, given several, compare them with the first."""
+    """Rebuild each run's HTML report. Given several runs, also compare them with the first."""
     from absa_ray.experiments.store.folder import PLAN, ExperimentFolder
     from absa_ray.io.storage import open_folder
     from absa_ray.reports.experiment import ExperimentReport
     from absa_ray.reports.report import PAGE, write_comparison, write_report
 
-    studies, target = [ExperimentReport(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
-    if len(studies) > 1 and target.has(PLAN):
+    reports, target = [ExperimentReport(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
+    if len(reports) > 1 and target.has(PLAN):
         raise UserError(f"{target} holds a run and its own report. Choose another --out for the comparison.")
-    for study in studies:
-        show_tables(table for section in write_report(study) for table in section.summary)
-        print(f"\nReport: {study.folder.out / PAGE}")
-    if len(studies) > 1:
-        show_tables(table for section in write_comparison(studies, target) for table in section.summary)
+    for one in reports:
+        show_tables(table for section in write_report(one) for table in section.summary)
+        print(f"\nReport: {one.folder.out / PAGE}")
+    if len(reports) > 1:
+        show_tables(table for section in write_comparison(reports, target) for table in section.summary)
         print(f"\nComparison: {target / PAGE}")
 
 
 def runs(
     folders: Annotated[
-        list[str] | None, Argument(metavar="[DIR...]", help="Where to look. By default ./runs and ABSA_RAY_STORAGE.")
+        list[str] | None,
+        Argument(metavar="[DIR...]", help="Where to look. The default is ./runs and ABSA_RAY_STORAGE."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -51,17 +52,17 @@ def runs(
     elif rows:
         show_tables([experiments_table(rows)])
     else:
-        print(printable(f"No experiment in {' or '.join(map(str, places))}."))
+        print(printable(f"There is no experiment in {' or '.join(map(str, places))}."))
 
 
 def ensemble(
     models: Annotated[
-        list[str], Argument(metavar="MODEL...", help="Bundles, or runs' folders for all that they kept.")
+        list[str], Argument(metavar="MODEL...", help="Saved models, or run folders for every model that they retain.")
     ],
-    out: Annotated[str, Option(help="A new folder or storage URI, or an earlier ensemble's.")],
-    arm: Annotated[str | None, Option(help="Of a grid, only this arm's models.")] = None,
+    out: Annotated[str, Option(help="A new folder or storage URI, or that of an ensemble to replace.")],
+    arm: Annotated[str | None, Option(help="From an ablation's folder, take only this arm's models.")] = None,
 ) -> None:
-    """Average models into one bundle, which predicts, serves and teaches like any other."""
+    """Combine models into one that averages their predictions, and is used like any other model."""
     from absa_ray.bundle.ensembles import averaged
     from absa_ray.bundle.files import read_bundle
     from absa_ray.bundle.manifest import MANIFEST
@@ -71,18 +72,19 @@ def ensemble(
 
     output = OutputFolder(target := open_folder(out), "ensemble", last=MANIFEST, starts_empty=True)
     output.check()
-    found = [one for model in models for one in retained_models(model)]
-    if not (chosen := [one for one in found if arm in (None, one.arm)]):
-        raise UserError(f"No kept model is of the arm {arm}, only of {', '.join(sorted({one.arm for one in found}))}.")
+    retained = [one for model in models for one in retained_models(model)]
+    if not (chosen := [one for one in retained if arm in (None, one.arm)]):
+        arms = ", ".join(sorted({one.arm for one in retained}))
+        raise UserError(f"No retained model belongs to the arm {arm}. Choose one of: {arms}.")
     bundle = averaged([read_bundle(one.bundle) for one in chosen])
     with output.draft() as draft:
         bundle.write(open_folder(draft))
     origins = ", ".join(dict.fromkeys(f"{one.arm} on {one.data}" for one in chosen))
-    print(printable(f"The mean of {len(bundle.manifest.members)} models ({origins}): {target}"))
+    print(printable(f"Saved the mean of {len(bundle.manifest.members)} models ({origins}) in {target}"))
 
 
-def export(model: Model, out: Annotated[Path, Option(help="A new folder, or an earlier export's.")]) -> None:
-    """Write a finder as ONNX, with an example that needs no torch, and its encoder as a Hugging Face folder."""
+def export(model: Model, out: Annotated[Path, Option(help="A new folder, or that of an export to replace.")]) -> None:
+    """Export a model's encoder as a Hugging Face folder, and an extractor also as ONNX, to run without torch."""
     from absa_ray.bundle.export import folder
     from absa_ray.bundle.files import find_bundle, read_bundle
     from absa_ray.io.storage import local_path

@@ -1,4 +1,4 @@
-"""serve, and changing the models of a running service."""
+"""The commands that start a service and change its models: serve, models replace and models rollback."""
 
 import logging
 from contextlib import suppress
@@ -16,23 +16,33 @@ log = logging.getLogger(__name__)
 models = Typer(help="Change the models of a running service.", no_args_is_help=True)
 
 Port = Annotated[int, Option(min=1, max=65535, help="The service's port.")]
-StoreOption = Annotated[str | None, Option(help="The folder or URI of the service's models. By default, the port's.")]
-Name = Annotated[str, Argument(help="The name that requests use.")]
+StoreOption = Annotated[
+    str | None, Option(help="The folder or URI where the service keeps its models. Each port has a default.")
+]
+Name = Annotated[str, Argument(help="The name by which requests choose the model.")]
 
 
 def serve(
     bundles: Annotated[
-        list[str], Argument(metavar="MODEL...", help="Each may be NAME=MODEL. The first is the default.")
+        list[str],
+        Argument(
+            metavar="MODEL...",
+            help="Saved models or run folders, each optionally as NAME=MODEL. The first is the default.",
+        ),
     ],
-    host: Annotated[str, Option(help="Any host but loopback needs ABSA_RAY_TOKEN.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(help="The address to listen on. Any but loopback needs a token in ABSA_RAY_TOKEN.")
+    ] = "127.0.0.1",
     port: Port = 8000,
     device: Device = "cpu",
     precision: Precision = "float32",
-    allow_anonymous: Annotated[bool, Option("--allow-anonymous", help="Serve other hosts with no token.")] = False,
+    allow_anonymous: Annotated[
+        bool, Option("--allow-anonymous", help="Let other machines use the service without a token.")
+    ] = False,
     store: StoreOption = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Such as max_replicas=4; see docs/serving.md."),
+        Option("--set", metavar="KEY=VALUE", help="Override a setting, such as max_replicas=4. See docs/serving.md."),
     ] = None,
 ) -> None:
     """Serve models over HTTP, with a page at / to try them."""
@@ -45,7 +55,7 @@ def serve(
     values |= {"allow_anonymous": allow_anonymous}
     for key, value in parse_settings(settings or []).items():
         if key in values and values[key] not in (value, ServeSettings.model_fields[key].default):
-            log.warning("%s is given twice; --set counts.", key)
+            log.warning("%s is given both as an argument and in --set. The value in --set counts.", key)
         values[key] = value
     with suppress(KeyboardInterrupt):
         run(ServeSettings.parse(values, "serve"), host, port)
@@ -58,7 +68,7 @@ def _announce(name: str, version: str, store: "Store") -> None:
 
 @models.command()
 def replace(name: Name, model: Model, port: Port = 8000, store: StoreOption = None) -> None:
-    """Check MODEL and serve it as NAME, which may be new. The old version answers until the new one is warm."""
+    """Check MODEL and serve it as NAME, which may be new. The old version serves until the new one has loaded."""
     from absa_ray.serving.store import Store
 
     opened = Store.open(store, port)

@@ -21,11 +21,11 @@ _CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(co
 
 
 def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
+    """Replace control characters, so that a user's text cannot steer the terminal."""
     return text.translate(_CONTROLS)
 
 
-class _Format(logging.Formatter):
+class _LogFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         lead = "Warning: " if record.levelno >= logging.WARNING else ""
         return lead + printable(record.getMessage())
@@ -33,7 +33,7 @@ class _Format(logging.Formatter):
 
 def show_progress() -> None:
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Format())
+    handler.setFormatter(_LogFormatter())
     logger = logging.getLogger("absa_ray")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
@@ -41,10 +41,11 @@ def show_progress() -> None:
 
 @contextmanager
 def resumable() -> Iterator[None]:
+    """On Ctrl-C, say how to resume, and exit with status 130."""
     try:
         yield
     except KeyboardInterrupt:
-        logging.getLogger(__name__).info("Interrupted. The same command goes on from here.")
+        logging.getLogger(__name__).info("Interrupted. Repeat the command to resume from here.")
         raise Exit(130) from None
 
 
@@ -65,12 +66,12 @@ def show_tables(tables: Iterable["Table"], *, stderr: bool = False) -> None:
     if not console.is_terminal:
         console.width = 200
     for table in tables:
-        shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for name in table.header:
-            shown.add_column(Text(printable(name.replace("_", " "))), overflow="fold")
+            grid.add_column(Text(printable(name.replace("_", " "))), overflow="fold")
         for row in table.cells:
-            shown.add_row(*(Text(printable(cell)) for cell in row))
+            grid.add_row(*(Text(printable(cell)) for cell in row))
         console.print(Text(f"\n{printable(table.title)}", style="bold"))
-        console.print(shown)
+        console.print(grid)
         if table.note:
             console.print(Text(printable(table.note), style="dim"))
