@@ -1,4 +1,4 @@
-"""Which differences between groups, and changes over months, are more than chance? See docs/analysis.md."""
+"""Test differences between groups and changes over months. docs/analysis.md gives the method."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,21 +10,21 @@ from scipy import stats
 
 from absa_ray.evaluation.significance import ALPHA, holm
 
-LEAST_REVIEWS = 20  # that mention a topic, or are in a group, for it to be compared
+LEAST_REVIEWS = 20  # a topic, group or month with fewer reviews is not compared
 
 Kind = Literal["group", "month", "since"]
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """Some reviews against the others: those of a group, of a month, or of all months since one."""
+    """A comparison of some reviews with the rest: those of a group, of a month, or of all months since one."""
 
     topic: str
     kind: Kind
     value: str
     measure: Literal["mention", "complain"]  # the share of all reviews, or of those that mention the topic
-    inside: tuple[int, int]  # how many do, out of how many
-    outside: tuple[int, int]
+    inside: tuple[int, int]  # of the chosen reviews: how many mention or complain, out of how many
+    outside: tuple[int, int]  # the same for the rest
     p_value: float
 
     @property
@@ -33,16 +33,17 @@ class Contrast:
 
     @property
     def excess(self) -> float:
-        """The reviews that the difference comes to."""
+        """The size of the difference in reviews: how far the count inside is from what equal shares would give."""
         return abs(
             self.inside[0] - self.inside[1] * (self.inside[0] + self.outside[0]) / (self.inside[1] + self.outside[1])
         )
 
 
-def surviving(reviews: pd.DataFrame, topics: pd.DataFrame) -> tuple[list[Contrast], int]:
-    """Those that Holm's correction leaves, the largest first and with their corrected p; and how many were tested.
+def significant_contrasts(reviews: pd.DataFrame, topics: pd.DataFrame) -> tuple[list[Contrast], int]:
+    """Return the contrasts that are significant after Holm's correction, and the number tested.
 
-    `reviews` may have a group and a month. `topics` has a row for each review and topic, with `complains`.
+    The largest comes first, and each has its corrected p-value. `reviews` may have the columns group and month.
+    `topics` has a row for each review and topic, with `complains`.
     """
     topics = topics[topics.groupby("topic")["review"].transform("size") >= LEAST_REVIEWS]
     kinds: list[tuple[Kind, str]] = [("group", "group"), ("month", "month"), ("since", "month")]
@@ -53,9 +54,10 @@ def surviving(reviews: pd.DataFrame, topics: pd.DataFrame) -> tuple[list[Contras
 
 
 def strongest(contrasts: Iterable[Contrast]) -> list[Contrast]:
-    """The surest difference and change of each topic and measure, complaints first.
+    """Return the most significant difference and change for each topic and measure, complaints first.
 
-    One odd group makes every other differ from its rest, and a change shows since each month near it.
+    The others are mostly echoes. One odd group makes every other group differ from the rest, and a change in one
+    month also shows as a change since each month near it.
     """
     best: dict[tuple[str, str, bool], Contrast] = {}
     for one in sorted(contrasts, key=lambda one: one.p_value):
@@ -68,13 +70,13 @@ def _contrasts(kind: Kind, values: pd.Series, topics: pd.DataFrame) -> Iterator[
     codes = pd.Series(codes, values.index)
 
     def counts(reviews: Sequence[int]) -> tuple[np.ndarray, int]:
-        """For each value, and in all."""
+        """Count the reviews with each value, and in all."""
         each = np.bincount(codes.loc[reviews].to_numpy() + 1, minlength=len(names) + 1)[1:]  # -1 is no value
         return each[::-1].cumsum()[::-1] if kind == "since" else each, int(each.sum())
 
     everyone = counts(values.index)
     compared = np.flatnonzero((everyone[0] >= LEAST_REVIEWS) & (everyone[1] - everyone[0] >= LEAST_REVIEWS))
-    if len(names) == 2:  # either against the other is one comparison
+    if len(names) == 2:  # A against B and B against A are one comparison
         compared = compared[1:] if kind == "group" else compared if kind == "since" else compared[:0]
     for topic, rows in topics.groupby("topic"):
         mention, complain = counts(rows["review"]), counts(rows["review"][rows["complains"]])
@@ -82,13 +84,16 @@ def _contrasts(kind: Kind, values: pd.Series, topics: pd.DataFrame) -> Iterator[
         for measure, (some, all_some), (of, all_of) in zip(measures, (mention, complain), (everyone, mention)):
             at = compared[(of[compared] > 0) & (of[compared] < all_of)]
             for name, k, n, p in zip(
-                names[at], some[at].tolist(), of[at].tolist(), _exact(some[at], of[at], all_some, all_of)
+                names[at], some[at].tolist(), of[at].tolist(), _fisher(some[at], of[at], all_some, all_of)
             ):
                 yield Contrast(topic, kind, name, measure, (k, n), (all_some - k, all_of - n), p)
 
 
-def _exact(some: np.ndarray, of: np.ndarray, all_some: int, all_of: int) -> list[float]:
-    """Fisher's test: twice the smaller tail of the count under shuffled groups."""
+def _fisher(some: np.ndarray, of: np.ndarray, all_some: int, all_of: int) -> list[float]:
+    """Return Fisher's exact p-values, each as twice the smaller tail.
+
+    `stats.fisher_exact` defines its two-sided p-value otherwise, and takes only one table at a time.
+    """
     shuffled = all_of, all_some, of
     smaller = np.minimum(stats.hypergeom.cdf(some, *shuffled), stats.hypergeom.sf(some - 1, *shuffled))
     return list(np.minimum(2 * smaller, 1).tolist())

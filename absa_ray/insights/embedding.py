@@ -8,21 +8,21 @@ import torch
 
 from absa_ray.models.encoders.pretrained import load_pretrained, read_tokenizer
 
-_LONGEST, _AT_ONCE = 32, 256
+_MAX_TOKENS, _BATCH_SIZE = 32, 256
 
 
 class Embedder:
     def __init__(self, name: str) -> None:
         encoder, tokenizer, _ = load_pretrained(name)
         self._encoder, self._tokenizer = encoder.eval(), read_tokenizer(tokenizer)
-        self._tokenizer.enable_truncation(_LONGEST)
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
 
     @torch.no_grad()
     def __call__(self, phrases: Sequence[str]) -> np.ndarray:
-        """[phrases, width]. Phrases of one length go together, so nothing is padded."""
-        pieces = [one.ids for one in self._tokenizer.encode_batch(list(phrases))]
-        vectors = torch.zeros(len(pieces), self._encoder.config.hidden_size)
-        for _, alike in groupby(sorted(range(len(pieces)), key=lambda at: len(pieces[at])), lambda at: len(pieces[at])):
-            for batch in torch.tensor(list(alike)).split(_AT_ONCE):
-                vectors[batch] = self._encoder(torch.tensor([pieces[at] for at in batch])).last_hidden_state.mean(1)
+        """Return the embeddings, [phrases, width]. Phrases of equal length are batched, so nothing is padded."""
+        tokens = [one.ids for one in self._tokenizer.encode_batch(list(phrases))]
+        vectors = torch.zeros(len(tokens), self._encoder.config.hidden_size)
+        for _, alike in groupby(sorted(range(len(tokens)), key=lambda at: len(tokens[at])), lambda at: len(tokens[at])):
+            for batch in torch.tensor(list(alike)).split(_BATCH_SIZE):
+                vectors[batch] = self._encoder(torch.tensor([tokens[at] for at in batch])).last_hidden_state.mean(1)
         return torch.nn.functional.normalize(vectors).numpy()

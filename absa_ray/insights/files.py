@@ -1,4 +1,4 @@
-"""Write an analysis's folder."""
+"""Write the files of an analysis into its folder."""
 
 import logging
 import re
@@ -21,7 +21,7 @@ PAGE, WORKBOOK, TOPICS, MENTIONS = "insights.html", "insights.xlsx", "topics.csv
 GROUPING = "grouping.csv"
 NAMES = (PAGE, WORKBOOK, TOPICS, MENTIONS, GROUPING)
 
-# How each file starts, for a folder without a receipt: an earlier release's, or a copy without the hidden files.
+# How each file starts. This identifies an analysis whose folder has no receipt, such as a copy without hidden files.
 _OPENINGS = {
     PAGE: rb"\s*<!doctype html>.*<title>What customers say: ",
     WORKBOOK: rb"PK",
@@ -63,21 +63,21 @@ def _csv(table: Table) -> bytes:
 def _keep_earlier_grouping(folder: Folder, new: bytes) -> None:
     if folder.has(GROUPING) and (earlier := folder.read(GROUPING)) != new:
         names = (f"grouping-{number}.csv" for number in count(1))
-        kept = next(name for name in names if not folder.has(name) or folder.read(name) == earlier)
-        log.info("The earlier %s is kept as %s.", GROUPING, kept)
-        folder.write(kept, earlier)
+        backup = next(name for name in names if not folder.has(name) or folder.read(name) == earlier)
+        log.info("The previous %s is saved as %s.", GROUPING, backup)
+        folder.write(backup, earlier)
 
 
-def write_findings(found: Findings, out: Path, given: Path | None) -> None:
-    """`given`: the user's own grouping. Neither it nor their edits to ours are overwritten."""
-    output, tables, mentions = _output(out), workbook_tables(found), mentions_table(found)
+def write_findings(findings: Findings, out: Path, given: Path | None) -> None:
+    """Write every file. Neither `given`, the file of --topics, nor a user's edits to grouping.csv are lost."""
+    output, tables, mentions = _output(out), workbook_tables(findings), mentions_table(findings)
     with output.draft() as draft:
-        (draft / PAGE).write_bytes(render(found).encode(errors="replace"))
+        (draft / PAGE).write_bytes(render(findings).encode(errors="replace"))
         (draft / WORKBOOK).write_bytes(workbook_of([*tables, mentions]))
         (draft / TOPICS).write_bytes(_csv(tables[0]))
         (draft / MENTIONS).write_bytes(_csv(mentions))
         if not _same(given, out / GROUPING):
             (draft / GROUPING).write_bytes(
-                grouping := _csv(grouping_table(found.mentions, found.topics, found.grouping))
+                grouping := _csv(grouping_table(findings.mentions, findings.topics, findings.grouping))
             )
             _keep_earlier_grouping(output.folder, grouping)

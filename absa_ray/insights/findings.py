@@ -1,4 +1,4 @@
-"""All that an analysis has found, from which its page, workbook and tables are written."""
+"""The findings of an analysis, from which its page, workbook and tables are written."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from absa_ray.bundle.manifest import Manifest
 from absa_ray.data.records import LABELS
 from absa_ray.errors import UserError
 from absa_ray.insights import quotes
-from absa_ray.insights.differences import Contrast, surviving
+from absa_ray.insights.differences import Contrast, significant_contrasts
 from absa_ray.insights.reviews import NO_ASPECT, READ, Export
 from absa_ray.insights.shares import Tally, tallies
 from absa_ray.insights.topics import OTHER, Embed, Grouping, assign
@@ -20,10 +20,10 @@ _LEAST_RATINGS = 5
 
 
 class Ratings(NamedTuple):
-    """Mean stars."""
+    """The mean rating of the reviews that complain about a topic, and of all the others."""
 
     complaining: float
-    reviews: int  # that complain about the topic and have a rating
+    reviews: int  # how many rated reviews complain
     others: float
 
 
@@ -33,13 +33,13 @@ class Findings:
     manifest: Manifest
     labels: tuple[str, ...]
     grouping: Grouping | None
-    reviews: pd.DataFrame  # the export's rows that count
+    reviews: pd.DataFrame  # the export's rows that are not left out
     mentions: pd.DataFrame  # with their topic, quote, row, group and month; the best quotes first
     topics: list[str]  # the most mentioned first, then the user's that nobody mentions, then `other`
     overall: dict[str, Tally]
-    parts: dict[str, dict[tuple[str, ...], Tally]]  # under "group" and "month", by topic and value
-    contrasts: list[Contrast]
-    compared: int
+    parts: dict[str, dict[tuple[str, ...], Tally]]  # for "group" and "month": by topic, and group or month
+    contrasts: list[Contrast]  # the significant ones
+    compared: int  # the number of contrasts tested
     ratings: dict[str, Ratings]
 
     @property
@@ -48,10 +48,10 @@ class Findings:
 
 
 def sides_of(manifest: Manifest) -> dict[str, str]:
-    """What each of the model's labels counts as. Findings are of praise and criticism, so grades are folded."""
+    """Map the model's labels to those of the findings. Ordered grades become negative, neutral or positive."""
     if not (polarities := manifest.label_set.polarities):
         raise UserError(
-            f"analyze cannot tell which of the labels {', '.join(manifest.labels)} criticise. "
+            f"analyze cannot tell which of the labels {', '.join(manifest.labels)} mean criticism. "
             "Train with --ordered, or with labels called negative and positive."
         )
     if not manifest.ordered:
@@ -77,7 +77,7 @@ def analyse(
     overall = {topic: tally for (topic,), tally in tallies(mentions, ["topic"], labels).items()}
     topics = sorted(overall, key=lambda topic: (-overall[topic].reviews, topic)) + (grouping.topics if grouping else [])
     by_review = topics_by_review(mentions)
-    contrasts, compared = surviving(reviews, by_review[by_review["topic"] != OTHER])
+    contrasts, compared = significant_contrasts(reviews, by_review[by_review["topic"] != OTHER])
     return Findings(
         export=export,
         manifest=manifest,
@@ -95,7 +95,7 @@ def analyse(
 
 
 def topics_by_review(mentions: pd.DataFrame) -> pd.DataFrame:
-    """A row for each review and topic, with whether it `complains`."""
+    """Return a row for each review and topic, whose column `complains` says if any mention is negative."""
     complains = (mentions["label"] == NEGATIVE).groupby([mentions["review"], mentions["topic"]]).any()
     return complains.rename("complains").reset_index()
 

@@ -1,4 +1,4 @@
-"""The grouping as a file that the user edits and passes back: a row for each term, or only topics' names."""
+"""Read and write the file for --topics, which has a row for each term and its topic, or only the topics' names."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from absa_ray.data.readers import file_errors
 from absa_ray.data.readers.small_tables import read_cells
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.errors import UserError
-from absa_ray.insights.topics import OTHER, Grouping, spelling, squeezed
+from absa_ray.insights.topics import OTHER, Grouping, spelling, spelling_key
 from absa_ray.io.tables import Table
 
 _TOPIC, _TERM = ("topic", "topics"), ("term", "terms", "aspect", "aspects")
@@ -22,7 +22,7 @@ def read_grouping(path: Path) -> Grouping:
 
 
 def _pairs(path: Path) -> list[tuple[int, str, str]]:
-    """Each row's number, topic and term."""
+    """Return each row's number, topic and term."""
     if not path.is_file():
         raise UserError("there is no such file.")
     rows = [(number, list(map(_unguarded, cells))) for number, cells in read_cells(path, _TOPIC + _TERM)]
@@ -32,8 +32,8 @@ def _pairs(path: Path) -> list[tuple[int, str, str]]:
     if topic is None:
         if wide := [number for number, cells in rows if any(cells[1:]) or re.search("[,;:|]", cells[0])]:
             raise UserError(
-                f"row {wide[0]} seems to hold several names. Give a name a line, or start with the header topic,term; "
-                "under the header topic alone, a name may have commas."
+                f"row {wide[0]} seems to hold several names. Put each on a line of its own, or start with the "
+                "header topic,term. If a name has commas, start with the header topic."
             )
         return [(number, cells[0], "") for number, cells in rows]
     if term is None and (unread := [name for name in header if name not in ("", *_TOPIC)]) and "mentions" not in header:
@@ -45,7 +45,7 @@ def _pairs(path: Path) -> list[tuple[int, str, str]]:
 
 
 def _unguarded(cell: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from running it."""
+    """Normalise a cell, and remove the apostrophe that kept a spreadsheet from running it as a formula."""
     return normalised(re.sub(r"^'(?=[=+@-])", "", cell).replace("\t", "; ")).text
 
 
@@ -54,14 +54,16 @@ def _grouping(pairs: list[tuple[int, str, str]]) -> Grouping:
     open_topics = dict[str, None]()
     for number, topic, term in pairs:
         if not topic:
-            raise UserError(f"row {number} gives {term!r} no topic. Name one, or {OTHER}.")
+            raise UserError(f"row {number} gives {term!r} no topic. Name one, or write {OTHER!r}.")
         topic = names.setdefault(topic.casefold(), topic)
         if not term:
             open_topics[topic] = None
             continue
-        earlier, its_topic = places.setdefault(squeezed(term), (number, topic))
+        earlier, its_topic = places.setdefault(spelling_key(term), (number, topic))
         if its_topic != topic:
-            raise UserError(f"{term!r} is under {its_topic!r} in row {earlier} and under {topic!r} in row {number}.")
+            raise UserError(
+                f"{term!r} is under {its_topic!r} in row {earlier} and under {topic!r} in row {number}. Keep one."
+            )
         terms[term] = topic
     if len(names) == 1:
         raise UserError("it names no topic.")
@@ -69,12 +71,12 @@ def _grouping(pairs: list[tuple[int, str, str]]) -> Grouping:
 
 
 def grouping_table(mentions: pd.DataFrame, topics: list[str], given: Grouping | None) -> Table:
-    """It keeps all that the user's own file said, and a spelling that differs only in spaces or case has no row."""
+    """Return grouping.csv, with all that the user's file said. Spellings that differ in spaces or case share a row."""
     given = given or Grouping({})
-    counts, shown = Counter[tuple[str, str]](), dict[str, str]()
+    counts, spellings = Counter[tuple[str, str]](), dict[str, str]()
     listed = (((topic, term), 0) for term, topic in given.terms.items())
     for (topic, term), count in (*Counter(zip(mentions["topic"], mentions["term"])).most_common(), *listed):
-        counts[topic, shown.setdefault(squeezed(term), spelling(term) or term)] += count
+        counts[topic, spellings.setdefault(spelling_key(term), spelling(term) or term)] += count
     rows = [(topic, "", None) for topic in given.open_topics] + [(*key, count) for key, count in counts.most_common()]
     place = {topic: at for at, topic in enumerate(topics)}
     return Table("Grouping", ["topic", "term", "mentions"], sorted(rows, key=lambda row: place.get(row[0], len(place))))

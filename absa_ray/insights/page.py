@@ -1,4 +1,4 @@
-"""The page for a reader who knows no NLP. It is one file, with as many quotes as fit."""
+"""Render insights.html, for a reader who knows no NLP. It is one file, with as many quotes as fit."""
 
 import json
 from collections.abc import Iterable
@@ -8,56 +8,61 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from absa_ray.data.problems import counted
 from absa_ray.insights import wording
 from absa_ray.insights.differences import strongest
 from absa_ray.insights.findings import NEGATIVE, POSITIVE, Findings
 from absa_ray.insights.topics import OTHER, spelling
 
-TOPICS, GROUPS, MONTHS = 60, 12, 36  # on the page; the workbook has all
+TOPICS, GROUPS, MONTHS = 60, 12, 36  # the most that the page shows; the workbook has all
 QUOTE_BYTES = 5_000_000
 _LONGEST_NAME = 60
-_QUOTES_A_LIST = 50
+_QUOTES_PER_LIST = 50
 
 
-def render(found: Findings) -> str:
-    topics = [topic for topic in found.topics if topic in found.overall and topic != OTHER][:TOPICS]
-    sizes = {name: found.reviews[name].value_counts() for name in found.parts}
+def render(findings: Findings) -> str:
+    topics = [topic for topic in findings.topics if topic in findings.overall and topic != OTHER][:TOPICS]
+    sizes = {name: findings.reviews[name].value_counts() for name in findings.parts}
     groups = sorted(sizes["group"].index[:GROUPS], key=_natural) if "group" in sizes else []
     months = _last_months(sizes["month"].index) if "month" in sizes else []
-    listed = [*topics, *[OTHER] * (OTHER in found.overall)]
-    contrasts = strongest(one for one in found.contrasts if one.topic in topics)
+    listed = [*topics, *[OTHER] * (OTHER in findings.overall)]
+    contrasts = strongest(one for one in findings.contrasts if one.topic in topics)
     named = {one.value for one in contrasts if one.kind == "group"}
-    shown = {"topic": listed, "group": [*groups, *sorted(named - set(groups))]}
-    codes = {role: {name: at for at, name in enumerate(names)} for role, names in shown.items()}
+    names_by_role = {"topic": listed, "group": [*groups, *sorted(named - set(groups))]}
+    codes = {role: {name: at for at, name in enumerate(names)} for role, names in names_by_role.items()}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("absa_ray.insights", "templates"), autoescape=True, trim_blocks=True
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    templates.filters |= {"percent": wording.percent, "counted": wording.counted, "month": wording.month_name}
+    templates.filters |= {"percent": wording.percent, "counted": _counted, "month": wording.month_name}
     templates.filters |= {"number": "{:,}".format, "short": _short, "rating": wording.mean_rating}
     return templates.get_template("page.html.jinja").render(
-        found=found,
+        findings=findings,
         topics=topics,
         listed=listed,
-        labels=found.labels,
-        complaints=_leading(found, topics, NEGATIVE),
-        praise=_leading(found, topics, POSITIVE),
-        sorest=_sorest(found, topics),
+        labels=findings.labels,
+        complaints=_leading(findings, topics, NEGATIVE),
+        praise=_leading(findings, topics, POSITIVE),
+        most_negative=_most_negative(findings, topics),
         changes=[one for one in contrasts if one.kind != "group"],
         differences=[one for one in contrasts if one.kind == "group"],
-        marked={(one.topic, one.value, one.measure): one.shares for one in found.contrasts if one.kind == "group"},
+        marked={(one.topic, one.value, one.measure): one.shares for one in findings.contrasts if one.kind == "group"},
         groups=groups,
         months=months,
         sizes={name: counts.to_dict() for name, counts in sizes.items()},
-        terms=_terms(found.mentions),
-        best=found.mentions.groupby(["topic", "label"]).head(3).groupby(["topic", "label"]),
-        sentence_parts=partial(wording.sentence_parts, found=found),
-        coverage=wording.coverage(found),
-        cautions=wording.cautions(found),
+        terms=_terms(findings.mentions),
+        best=findings.mentions.groupby(["topic", "label"]).head(3).groupby(["topic", "label"]),
+        sentence_parts=partial(wording.sentence_parts, findings=findings),
+        coverage=wording.coverage(findings),
+        cautions=wording.cautions(findings),
         codes=codes,
-        names={role: list(map(_short, names)) for role, names in shown.items()},
-        quotes=_quotes(found, codes),
+        names={role: list(map(_short, names)) for role, names in names_by_role.items()},
+        quotes=_quotes(findings, codes),
     )
+
+
+def _counted(count: int, noun: str = "review") -> str:
+    return counted(count, noun)
 
 
 def _short(name: str) -> str:
@@ -65,25 +70,25 @@ def _short(name: str) -> str:
 
 
 def _natural(value: str) -> tuple[int, float, str]:
-    """10 comes after 9."""
+    """Return a sort key that orders numbers by value, so that 10 comes after 9."""
     return (0, float(value), value) if value.replace(".", "", 1).isdecimal() else (1, 0, value.casefold())
 
 
 def _last_months(months: Iterable[str]) -> list[str]:
-    """With those between that have no review."""
+    """Return the latest months, including any between them that have no review."""
     known = sorted(months)
     return list(map(str, pd.period_range(known[0], known[-1], freq="M")[-MONTHS:])) if known else []
 
 
-def _leading(found: Findings, topics: list[str], label: str) -> list[str]:
-    counts = {topic: found.overall[topic].reviews_with.get(label, 0) for topic in topics}
+def _leading(findings: Findings, topics: list[str], label: str) -> list[str]:
+    counts = {topic: findings.overall[topic].reviews_with.get(label, 0) for topic in topics}
     return sorted(filter(counts.get, topics), key=lambda topic: -counts[topic])[:3]
 
 
-def _sorest(found: Findings, topics: list[str]) -> list[str]:
-    """By the low end of the negative share's interval, so that two cross reviews do not lead."""
-    criticised = [topic for topic in topics if found.overall[topic].counts.get(NEGATIVE)]
-    return sorted(criticised, key=lambda topic: -found.overall[topic].intervals[NEGATIVE][0])[:4]
+def _most_negative(findings: Findings, topics: list[str]) -> list[str]:
+    """Rank topics by the low end of their negative share's interval, so that two angry reviews do not lead."""
+    criticised = [topic for topic in topics if findings.overall[topic].counts.get(NEGATIVE)]
+    return sorted(criticised, key=lambda topic: -findings.overall[topic].intervals[NEGATIVE][0])[:4]
 
 
 def _terms(mentions: pd.DataFrame) -> dict[str, list[str]]:
@@ -93,21 +98,21 @@ def _terms(mentions: pd.DataFrame) -> dict[str, list[str]]:
     }
 
 
-def _quotes(found: Findings, codes: dict[str, dict[str, int]]) -> list[list[Any]]:
-    """Each as topic, label, group, month, opinions, row and marked parts.
+def _quotes(findings: Findings, codes: dict[str, dict[str, int]]) -> list[list[Any]]:
+    """Choose the quotes that page.js gets, each as topic, label, group, month, opinions, row and marked parts.
 
-    Every list that a click can open gets its best quote, then its second, and so on until the bytes are spent.
+    Every list that a click can open gets its best quote, then its second, and so on up to `QUOTE_BYTES`.
     """
     topics, groups = codes["topic"], codes["group"]
-    mentions = found.mentions[found.mentions["topic"].isin(list(topics))]
+    mentions = findings.mentions[findings.mentions["topic"].isin(list(topics))]
     cell = ["topic", "label"]
-    turns = [mentions.groupby(cell).cumcount() / 5]
-    for name in found.parts:
-        shown = mentions["group"].isin(list(groups)) if name == "group" else mentions["month"].notna()
-        turns.append(mentions[shown].groupby([*cell, name]).cumcount())
+    turns = [mentions.groupby(cell).cumcount() / 5]  # a topic's own lists get five quotes a turn
+    for name in findings.parts:
+        on_page = mentions["group"].isin(list(groups)) if name == "group" else mentions["month"].notna()
+        turns.append(mentions[on_page].groupby([*cell, name]).cumcount())
     common = {
         (topic, label, word)
-        for topic, tally in found.overall.items()
+        for topic, tally in findings.overall.items()
         for label, words in tally.words.items()
         for word, _ in words
     }
@@ -116,7 +121,7 @@ def _quotes(found: Findings, codes: dict[str, dict[str, int]]) -> list[list[Any]
     turns.append(words.groupby([*cell, "words"]).cumcount().groupby(level=0).min())
     turn = pd.concat(turns, axis=1).min(axis=1).reindex(mentions.index)
     chosen, size = {}, 0
-    for one in mentions.loc[turn[turn < _QUOTES_A_LIST].sort_values(kind="stable").index].itertuples():
+    for one in mentions.loc[turn[turn < _QUOTES_PER_LIST].sort_values(kind="stable").index].itertuples():
         month = getattr(one, "month", None)
         words = [word for word in one.words if (one.topic, one.label, word) in common]
         entry = [
@@ -127,7 +132,7 @@ def _quotes(found: Findings, codes: dict[str, dict[str, int]]) -> list[list[Any]
         ]
         entry += [words, one.row, [(text, kind[:1]) for text, kind in one.quote.parts]]
         text = json.dumps(entry, ensure_ascii=False)
-        size += len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&'"))  # those four are escaped
+        size += len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&'"))  # each is escaped as \u00XX
         if size > QUOTE_BYTES:
             break
         chosen[one.Index] = entry

@@ -14,11 +14,11 @@ from absa_ray.io.tables import MarkedText, marked_text
 
 _REACH = 110  # characters on either side of the aspect and its opinions, at most
 _END = re.compile(r"[.!?]+[\"')]?\s+|[。！？\n]+")
-_rendered = lru_cache(maxsize=1)(rendered)  # a review's mentions come together
+_rendered = lru_cache(maxsize=1)(rendered)  # a review's mentions are quoted one after another
 
 
 def quote(text: str, aspect: Span, opinions: Sequence[Span]) -> MarkedText:
-    """The sentence, or as many of its words as are in reach, with the marks `aspect` and `opinion`."""
+    """Return the aspect's sentence, cut to whole words if it is long, with the aspect and its opinions marked."""
     text, starts, _ = _rendered(text)
     aspect, *opinions = [(bisect_left(starts, start), bisect_left(starts, end)) for start, end in (aspect, *opinions)]
     near = [span for span in opinions if aspect[0] - _REACH <= span[0] and span[1] <= aspect[1] + _REACH]
@@ -35,11 +35,14 @@ def quote(text: str, aspect: Span, opinions: Sequence[Span]) -> MarkedText:
 
 
 def ranked(mentions: pd.DataFrame) -> pd.DataFrame:
-    """Best first. Under a topic and label, opinions take turns, and a review or wording that came before goes last."""
+    """Sort mentions with the best quote first.
+
+    Within a topic and label, different opinion words take turns, and a repeated review or wording goes last.
+    """
     cells = list(zip(mentions["topic"], mentions["label"]))
     words = [(cell, own[0] if own else "") for cell, own in zip(cells, mentions["words"])]
     terms = [(cell, term.lower()) for cell, term in zip(cells, mentions["term"])]
-    merit = mentions["confidence"] * mentions["score"] * _typical(words) * _typical(terms)
+    merit = mentions["confidence"] * mentions["score"] * _typicality(words) * _typicality(terms)
     merit *= mentions["quote"].map(lambda text: 1 if 30 <= len(text) <= 160 else 0.6)
     best = mentions.assign(merit=merit, word=[word for _, word in words], wording=mentions["quote"].map(str.casefold))
     best = best.sort_values("merit", ascending=False, kind="stable")
@@ -49,8 +52,8 @@ def ranked(mentions: pd.DataFrame) -> pd.DataFrame:
     return mentions.loc[best.sort_values("merit", ascending=False, kind="stable").index]
 
 
-def _typical(uses: Sequence[tuple[tuple[str, str], str]]) -> list[float]:
-    """From a half to 1: how common each word is in its topic and label, beside the commonest."""
+def _typicality(uses: Sequence[tuple[tuple[str, str], str]]) -> list[float]:
+    """Score each word from 0.5 to 1 by its count in its topic and label, relative to the commonest word there."""
     counts = Counter(use for use in uses if use[1])
     most = {cell: count for (cell, _), count in reversed(counts.most_common())}
     return [0.5 + 0.5 * (counts[use] / most.get(use[0], 1)) ** 0.5 for use in uses]

@@ -1,4 +1,4 @@
-"""The rating in each cell of a column, and the scale that they are on."""
+"""Read the rating in each cell of a column, and infer the ratings' scale."""
 
 import re
 from typing import NamedTuple
@@ -31,14 +31,14 @@ class Scale(NamedTuple):
 
 
 def read_ratings(cells: pd.Series) -> tuple[pd.Series, Scale]:
-    """NaN where a cell has none, or one off the scale: exports write "not rated" as 99 or, among stars, as 0."""
+    """Return the ratings and their scale. A cell off the scale gives NaN: exports write "not rated" as 99 or 0."""
     spelt = cells.map(lambda cell: cell.casefold().replace("\ufe0f", ""))
-    found = [_RATING.fullmatch(cell) for cell in spelt]
-    if (answers := spelt.map(_YES_OR_NO).astype(float)).count() > sum(map(bool, found)):
-        return answers, Scale(0, 1)
-    if len(stated := {one[2]: one[0] for one in found if one and one[2]}) > 1:
+    matches = [_RATING.fullmatch(cell) for cell in spelt]
+    if (votes := spelt.map(_YES_OR_NO).astype(float)).count() > sum(map(bool, matches)):
+        return votes, Scale(0, 1)
+    if len(stated := {one[2]: one[0] for one in matches if one and one[2]}) > 1:
         raise UserError(f"The column {cells.name} mixes scales: {' and '.join(stated.values())}. Write them alike.")
-    numbers = [one and (float(one[1].replace(",", ".")) if one[1] else len(one[3])) for one in found]
+    numbers = [one and (float(one[1].replace(",", ".")) if one[1] else len(one[3])) for one in matches]
     values = pd.Series(numbers, cells.index, float)
     scale = Scale(0 if values.min() < 1 else 1, int(*stated)) if stated else _scale_of(values.dropna())
     return values.where(values.between(*scale)), scale

@@ -1,4 +1,4 @@
-"""Read an export: each row's text, group, month and rating, and whether it is left out."""
+"""Read a file of exported reviews: each row's text, group, month and rating, and whether it is left out."""
 
 import logging
 from collections import Counter
@@ -12,6 +12,7 @@ import pandas as pd
 
 from absa_ray.data.languages import language_of
 from absa_ray.data.placeholders import is_placeholder
+from absa_ray.data.problems import counted
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.cells import blank
 from absa_ray.data.readers.nested import flattened, short_path
@@ -31,7 +32,7 @@ OTHER_LANGUAGE = "another language"
 NO_GROUP = "(blank)"
 _STAR_NAMES = ["stars", "star", "rating", "starrating", "reviewrating", "reviews.rating", "im:rating", "overall"]
 _STAR_NAMES += ["votedup", "recommended"]
-_MAYBE_STARS = ("review", "score")  # these count only if nearly every cell is from 1 to 5
+_MAYBE_STARS = ("review", "score")  # such a column holds ratings only if nearly every cell is from 1 to 5
 _LONGEST_CELL = 1000  # characters of a group, date or rating
 
 
@@ -47,31 +48,35 @@ class Breakdown:
 
 @dataclass(frozen=True)
 class Export:
-    """`rows` has row, id, text, status and detail; and group, month and stars where `columns` names their column."""
+    """A file of reviews, as a shop or survey tool exports it.
+
+    `rows` has the columns row, id, text, status and detail. It also has group, month and stars if `columns` maps
+    those names to a column of the file.
+    """
 
     name: str
     rows: pd.DataFrame
     columns: dict[str, str]
     scale: Scale | None = None  # of the ratings
     source: Sequence[str] = ()  # sentences that say which columns the text is from
-    other_languages: pd.Series | None = None  # of the reviews in one that the model has not learnt, if checked
+    other_languages: pd.Series | None = None  # the language of each review that the model cannot read, if checked
 
     @property
     def texts(self) -> list[str]:
-        """What the model is asked, each once. No breakdown changes them."""
+        """The distinct texts to predict on. Repeats stay in, so that another --by can reuse the saved predictions."""
         return list(dict.fromkeys(self.rows["text"][self.rows["status"].isin([READ, REPEATED])]))
 
 
 def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export:
     if breakdown.date_order and (breakdown.date_order not in ORDERS or not breakdown.date):
-        raise UserError(f"--date-order is {' or '.join(ORDERS)}, and goes with --date.")
+        raise UserError(f"--date-order is {' or '.join(ORDERS)}, and needs --date.")
     asked = {"group": breakdown.by, "month": breakdown.date, "stars": breakdown.stars}
-    kept = {*_STAR_NAMES, *_MAYBE_STARS, *REVIEW_IDS, *(plain_name(name) for name in asked.values() if name)}
+    wanted = {*_STAR_NAMES, *_MAYBE_STARS, *REVIEW_IDS, *(plain_name(name) for name in asked.values() if name)}
     records, cells, names, source = [], [], dict[str, None](), list[str]()
     for record, row in _records(path, columns):
         extra = flattened({key: row.record[key] for key in ("id",) if key in row.record} | row.extra)
         records.append(record | {"cells": hash(repr(extra))})
-        cells.append({name: _shown(cell) for name, cell in extra.items() if _spellings(name) & kept})
+        cells.append({name: _cell_text(cell) for name, cell in extra.items() if _spellings(name) & wanted})
         names |= dict.fromkeys(extra)
         source = source or what_is_read(row)
     rows, extras = pd.DataFrame(records, dtype=object), pd.DataFrame(cells, index=range(len(cells))).fillna("")
@@ -80,31 +85,31 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
         raise UserError(" ".join([f"{path} has no review to read. Row {rows['row'][0]} is {why}.", *source]))
 
     flags = {"group": "--by", "month": "--date", "stars": "--stars"}
-    found = {role: _column(flags[role], name, list(names)) for role, name in asked.items() if name}
+    roles = {role: _column(flags[role], name, list(names)) for role, name in asked.items() if name}
     if breakdown.stars is None and (usual := _star_column(extras)):
-        found["stars"] = usual
-    if "group" in found:
-        rows["group"] = _groups(extras[found["group"]])
+        roles["stars"] = usual
+    if "group" in roles:
+        rows["group"] = _groups(extras[roles["group"]])
     review_id = next((extras[name] for usual in REVIEW_IDS for name in keys_named(usual, extras)), "")
     repeated = repeats(rows.assign(review_id=review_id)[rows["status"] == READ])
     rows.loc[list(repeated), "status"] = REPEATED
     rows.loc[list(repeated), "detail"] = list(repeated.values())
-    if "month" in found:
+    if "month" in roles:
         try:
-            rows["month"] = months(extras[found["month"]].tolist(), breakdown.date_order)
+            rows["month"] = months(extras[roles["month"]].tolist(), breakdown.date_order)
         except UserError as error:
-            raise UserError(f"--date {found['month']}: {error}") from None
-        _check_read(rows["month"], extras[found["month"]], "a date with a year and a month")
+            raise UserError(f"--date {roles['month']}: {error}") from None
+        _check_read(rows["month"], extras[roles["month"]], "a date with a year and a month")
     scale = None
-    if "stars" in found:
-        rows["stars"], scale = read_ratings(extras[found["stars"]])
-        _check_read(rows["stars"], extras[found["stars"]], f"a rating {scale}")
-        log.info("Ratings are from the column %s, on a scale %s.", found["stars"], scale)
-    return Export(path.name, rows.drop(columns="cells"), found, scale, source)
+    if "stars" in roles:
+        rows["stars"], scale = read_ratings(extras[roles["stars"]])
+        _check_read(rows["stars"], extras[roles["stars"]], f"a rating {scale}")
+        log.info("Ratings are from the column %s, on a scale %s.", roles["stars"], scale)
+    return Export(path.name, rows.drop(columns="cells"), roles, scale, source)
 
 
 def in_languages(export: Export, learnt: Collection[str], *, keep_others: bool) -> Export:
-    """Note the reviews that seem to be in none of the model's languages, if it names any, and leave them out."""
+    """Note the reviews that seem to be in none of the `learnt` languages, and leave them out unless `keep_others`."""
     if not learnt:
         return export
     rows = export.rows.copy()
@@ -116,7 +121,7 @@ def in_languages(export: Export, learnt: Collection[str], *, keep_others: bool) 
         if not (rows["status"] == READ).any():
             raise UserError(
                 f"The reviews of {export.name} seem to be in {', '.join(others.value_counts().index[:3])}, and the "
-                f"model has learnt {', '.join(learnt)}. Use another model, or pass --keep-other-languages."
+                f"model was trained on {', '.join(learnt)}. Use another model, or pass --keep-other-languages."
             )
     return replace(export, rows=rows, other_languages=others)
 
@@ -139,8 +144,8 @@ def _status(row: Row) -> tuple[str, str]:
         return FAILED, row.error or "its text cell holds no text"
     if len(text) > MAX_TEXT:
         return FAILED, f"its text has {len(text):,} characters, past the limit of {MAX_TEXT:,}"
-    shown = clean(text).text
-    return (BLANK, shown) if is_placeholder(shown) else (READ, "")
+    cleaned = clean(text).text
+    return (BLANK, cleaned) if is_placeholder(cleaned) else (READ, "")
 
 
 @lru_cache(maxsize=4096)  # every row asks for the same columns
@@ -148,22 +153,24 @@ def _spellings(path: str) -> frozenset[str]:
     return frozenset([plain_name(path), plain_name(short_path(path))])
 
 
-def _shown(cell: Any) -> str:
-    """A spreadsheet's 5.0 and a CSV's 5 are the same."""
+def _cell_text(cell: Any) -> str:
+    """Return a cell as normalised text, so that a spreadsheet's 5.0 equals a CSV's 5."""
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)[:_LONGEST_CELL]
     return "" if blank(cell) else normalised(text.encode(errors="replace").decode()).text
 
 
 def _column(flag: str, name: str, names: list[str]) -> str:
-    if not (found := keys_named(name, names)):
-        raise UserError(f"{flag} {name}: beside its text, the file has {', '.join(names) or 'no column'}.")
-    if len(found) > 1:
-        raise UserError(f"{flag} {name}: the file has {' and '.join(map(repr, found))}. Rename one.")
-    return found[0]
+    if not (matches := keys_named(name, names)):
+        raise UserError(
+            f"{flag} {name} names no column. Besides its text, the file has {', '.join(names) or 'no column'}."
+        )
+    if len(matches) > 1:
+        raise UserError(f"{flag} {name} could mean {' or '.join(map(repr, matches))}. Rename one of those columns.")
+    return matches[0]
 
 
 def _groups(cells: pd.Series) -> pd.Series:
-    """Values that differ only in case are one group, under their commonest spelling."""
+    """Return each cell's group. Values that differ only in case are one group, named by the commonest spelling."""
     spellings = {cell.casefold(): cell for cell, _ in reversed(Counter(cells).most_common())}
     return cells.map(lambda cell: spellings[cell.casefold()] or NO_GROUP)
 
@@ -185,4 +192,6 @@ def _check_read(values: pd.Series, cells: pd.Series, what: str) -> None:
     if values.isna().all():
         raise UserError(f"No cell of the column {cells.name} is {what}{example}.")
     if len(unread):
-        log.warning("%d cells of the column %s are not %s%s.", len(unread), cells.name, what, example)
+        log.warning(
+            "In the column %s, %s could not be read as %s%s.", cells.name, counted(len(unread), "cell"), what, example
+        )

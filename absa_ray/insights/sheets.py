@@ -14,7 +14,7 @@ _IN_OVERVIEW = 10
 
 
 def _figures(tally: Tally | None, labels: Sequence[str]) -> dict[str, Any]:
-    """`tally` is None for a topic that nobody mentions."""
+    """Return a topic's columns of counts, shares and words. `tally` is None for a topic that nobody mentions."""
     cells: dict[str, Any] = {"mentions": tally.mentions if tally else 0, "reviews": tally.reviews if tally else 0}
     cells |= {label: tally.counts[label] if tally else 0 for label in labels}
     for label in labels:
@@ -25,73 +25,73 @@ def _figures(tally: Tally | None, labels: Sequence[str]) -> dict[str, Any]:
     return cells
 
 
-def topics_table(found: Findings) -> Table:
-    labels = found.labels
+def topics_table(findings: Findings) -> Table:
+    labels = findings.labels
     header = ["topic", *_figures(None, labels)]
-    rows = [[topic, *_figures(found.overall.get(topic), labels).values()] for topic in found.topics]
-    if "stars" in found.export.columns:
+    rows = [[topic, *_figures(findings.overall.get(topic), labels).values()] for topic in findings.topics]
+    if "stars" in findings.export.columns:
         header += ["stars_with_complaint", "stars_without"]
         for row in rows:
-            rated = found.ratings.get(row[0])
+            rated = findings.ratings.get(row[0])
             row += [round(rated.complaining, 2), round(rated.others, 2)] if rated else [None, None]
     return Table("Topics", header, rows)
 
 
-def overview_table(found: Findings) -> Table:
+def overview_table(findings: Findings) -> Table:
     rows: list[dict[str, Any]] = [
         {"topic": topic, "reviews": tally.reviews}
         | {label: percent(tally.share(label)) for label in (NEGATIVE, POSITIVE)}
         | {"complaints": ", ".join(word for word, _ in tally.words.get(NEGATIVE, [])[:3])}
-        for topic in found.topics[:_IN_OVERVIEW]
-        if (tally := found.overall.get(topic))
+        for topic in findings.topics[:_IN_OVERVIEW]
+        if (tally := findings.overall.get(topic))
     ]
-    return Table.of("What the reviews talk about", rows)
+    return Table.of("What the reviews talk about", rows, "The percentages are shares of the topic's mentions.")
 
 
-def mentions_table(found: Findings) -> Table:
-    mentions = found.mentions.sort_index()
+def mentions_table(findings: Findings) -> Table:
+    mentions = findings.mentions.sort_index()
     mentions = mentions.assign(opinions=mentions["words"].map("; ".join), quote=mentions["quote"].map(str))
     header = ["row", *["id"] * bool(mentions["id"].notna().any()), "term", "topic", "start", "end", "label"]
-    header += [*["grade"] * found.manifest.ordered, "score", "confidence", "opinions", "quote", *found.parts]
+    header += [*["grade"] * findings.manifest.ordered, "score", "confidence", "opinions", "quote", *findings.parts]
     return Table("Mentions", header, mentions[header].to_numpy(object, na_value=None).tolist())
 
 
-def _parts_table(found: Findings, name: str) -> Table:
-    labels, sizes = found.labels, found.reviews[name].value_counts()
-    place = {topic: at for at, topic in enumerate(found.topics)}
-    parts = sorted(found.parts[name].items(), key=lambda item: (place[item[0][0]], item[0][1]))
+def _parts_table(findings: Findings, name: str) -> Table:
+    labels, sizes = findings.labels, findings.reviews[name].value_counts()
+    place = {topic: at for at, topic in enumerate(findings.topics)}
+    parts = sorted(findings.parts[name].items(), key=lambda item: (place[item[0][0]], item[0][1]))
     rows = [[topic, value, int(sizes[value]), *_figures(tally, labels).values()] for (topic, value), tally in parts]
     return Table(f"By {name}", ["topic", name, f"reviews_in_{name}", *_figures(None, labels)], rows)
 
 
-def _contrasts_table(found: Findings) -> Table:
+def _contrasts_table(findings: Findings) -> Table:
     header = ["topic", "finding", "share", "share_in_the_rest", "corrected_p"]
     rows = [
-        [one.topic, sentence(one, found), *(round(share, 4) for share in one.shares), one.p_value]
-        for one in found.contrasts
+        [one.topic, sentence(one, findings), *(round(share, 4) for share in one.shares), one.p_value]
+        for one in findings.contrasts
     ]
     return Table("Differences", header, rows)
 
 
-def _quotes_table(found: Findings) -> Table:
-    best = found.mentions.groupby(["topic", "label"]).head(_QUOTES)[["topic", "label", "quote", "row"]]
-    place = {topic: at for at, topic in enumerate(found.topics)}
+def _quotes_table(findings: Findings) -> Table:
+    best = findings.mentions.groupby(["topic", "label"]).head(_QUOTES)[["topic", "label", "quote", "row"]]
+    place = {topic: at for at, topic in enumerate(findings.topics)}
     rows = sorted(best.to_numpy(object).tolist(), key=lambda row: (place[row[0]], row[1]))
     return Table("Quotes", list(best), rows)
 
 
-def _rows_table(found: Findings) -> Table:
-    rows = found.export.rows
+def _rows_table(findings: Findings) -> Table:
+    rows = findings.export.rows
     noted = rows.loc[rows["status"] != READ, ["row", "status", "detail"]].to_numpy(object).tolist()
-    if (languages := found.export.other_languages) is not None:
-        kept = languages[languages.index.isin(found.reviews.index)]
+    if (languages := findings.export.other_languages) is not None:
+        kept = languages[languages.index.isin(findings.reviews.index)]
         noted += [[rows["row"][review], OTHER_LANGUAGE, f"{language}, kept"] for review, language in kept.items()]
     return Table("Rows to check", ["row", "note", "detail"], sorted(noted))
 
 
-def workbook_tables(found: Findings) -> list[Table]:
-    """All but the mentions."""
-    about = Table("About", ["about these findings"], [[line] for line in (*coverage(found), *cautions(found))])
-    parts = [_parts_table(found, name) for name in found.parts]
-    differences = [_contrasts_table(found)] if parts else []
-    return [topics_table(found), *differences, *parts, _quotes_table(found), about, _rows_table(found)]
+def workbook_tables(findings: Findings) -> list[Table]:
+    """Return the workbook's sheets, except that of the mentions."""
+    about = Table("About", ["about these findings"], [[line] for line in (*coverage(findings), *cautions(findings))])
+    parts = [_parts_table(findings, name) for name in findings.parts]
+    differences = [_contrasts_table(findings)] if parts else []
+    return [topics_table(findings), *differences, *parts, _quotes_table(findings), about, _rows_table(findings)]

@@ -10,10 +10,10 @@ import numpy as np
 from absa_ray.data.spans.cleaning import normalised
 
 OTHER = "other"
-SYNONYM = 0.63  # the cosine from which two terms are one topic
-RELATED = 0.3  # the cosine from which a term belongs under a name of the user's
+SYNONYM = 0.63  # the least cosine similarity of two terms in one topic
+RELATED = 0.3  # the least cosine similarity between a term and the name of a user's open topic
 MOST_TOPICS = 200
-_LEAST_SHARE = 0.0005  # of the mentions, for a term to start a topic; and it needs two
+_LEAST_SHARE = 0.0005  # to start a topic, a term needs this share of the mentions, and at least two
 _ARTICLE = re.compile(r"^(the|an?|this|these|my|its|their) (?=\S)")
 _PLURALS = (("ies$", "y"), ("s$", ""), ("(?<=[sxzho])es$", ""))
 
@@ -22,9 +22,12 @@ Embed = Callable[[Sequence[str]], np.ndarray]
 
 @dataclass(frozen=True)
 class Grouping:
-    """The user's own. A topic takes its listed terms and their near-synonyms; an open one, whatever is related."""
+    """The user's own topics. Each takes the terms listed for it, and their near-synonyms.
 
-    terms: dict[str, str]  # as written, to their topic
+    An open topic is one that has a row without a term. It also takes any term related to its name.
+    """
+
+    terms: dict[str, str]  # each term as the user wrote it, with its topic
     open_topics: tuple[str, ...] = ()
 
     @property
@@ -36,22 +39,22 @@ def spelling(term: str) -> str:
     return _ARTICLE.sub("", normalised(term).text.casefold())
 
 
-def squeezed(term: str) -> str:
-    """The same for "set up", "Set-up" and "setup"."""
+def spelling_key(term: str) -> str:
+    """Return a key that is the same for "set up", "Set-up" and "setup"."""
     return re.sub(r"[\s'’-]", "", spelling(term)) or term
 
 
 def _stem(key: str, known: set[str]) -> str:
-    """A plural loses its ending only if the singular occurs too, so "lens" stays."""
+    """Return a plural's singular if that is `known` too. Otherwise the word stays as it is, as "lens" must."""
     singulars = (re.sub(ending, rest, key) for ending, rest in _PLURALS)
     return next((_stem(one, known) for one in singulars if one != key and one in known and len(one) > 1), key)
 
 
 def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None) -> dict[str, str]:
-    """Each term's topic. `terms` has one for each mention. The time is linear in the number of different ones."""
+    """Return each term's topic, in time linear in the distinct terms. `terms` has an item for each mention."""
     counts, listed = Counter(terms), grouping.terms if grouping else {}
     named = {name: name for name in (grouping.topics if grouping else ()) if name != OTHER}
-    keys = {term: squeezed(term) for term in (*counts, *listed, *named)}
+    keys = {term: spelling_key(term) for term in (*counts, *listed, *named)}
     known = set(keys.values())
     stems = {term: _stem(key, known) for term, key in keys.items()}
     spellings: dict[str, Counter[str]] = {}
@@ -63,7 +66,7 @@ def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None)
         topics = dict(zip(order, _discovered(names, [spellings[stem].total() for stem in order], embed)))
         return {term: topics[stems[term]] for term in counts}
 
-    # The user's word comes first: for this very spelling, then for another form of it.
+    # The user's grouping comes first: for the term's own spelling, then for its singular or plural.
     anchors = named | listed
     by_key, by_stem = ({form[term]: topic for term, topic in anchors.items()} for form in (keys, stems))
     unlisted = {stem: name for stem, name in zip(order, names) if stem not in by_stem}
@@ -72,9 +75,9 @@ def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None)
 
 
 def _discovered(names: list[str], counts: list[int], embed: Embed) -> list[str]:
-    """From the commonest term down, each starts a topic unless it is a near-synonym of one that has.
+    """Return each term's topic. From the commonest down, a term starts a topic unless a near-synonym has started one.
 
-    Terms are compared with that first term alone, so no chain leads from "screen" over "display" to "show".
+    A term is compared only with each topic's first term, so no chain leads from "screen" via "display" to "show".
     """
     vectors, heads, least = embed(names), list[int](), max(2, _LEAST_SHARE * sum(counts))
     for at, count in enumerate(counts):

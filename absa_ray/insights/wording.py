@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import date
 
+from absa_ray.data.problems import counted
 from absa_ray.insights.differences import LEAST_REVIEWS, Contrast
 from absa_ray.insights.findings import NEGATIVE, Findings
 from absa_ray.insights.ratings import Scale
@@ -14,19 +15,15 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.095 or 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def counted(count: int, noun: str = "review") -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def month_name(month: str) -> str:
     return f"{date.fromisoformat(f'{month}-01'):%b %Y}"
 
 
-def sentence_parts(contrast: Contrast, found: Findings) -> tuple[str, str, str]:
-    """The claim, and the figures inside and outside."""
+def sentence_parts(contrast: Contrast, findings: Findings) -> tuple[str, str, str]:
+    """Return a difference's claim, its figure for the chosen reviews, and its figure for the rest."""
     inside, outside = contrast.shares
     if contrast.kind == "group":
-        where, rest = f"where {found.export.columns['group']} is {contrast.value}", "elsewhere"
+        where, rest = f"where {findings.export.columns['group']} is {contrast.value}", "elsewhere"
     else:
         month = month_name(contrast.value)
         where, rest = (f"in {month}", "in other months") if contrast.kind == "month" else (f"since {month}", "before")
@@ -38,8 +35,8 @@ def sentence_parts(contrast: Contrast, found: Findings) -> tuple[str, str, str]:
     )
 
 
-def sentence(contrast: Contrast, found: Findings) -> str:
-    return "{}: {}, against {}.".format(*sentence_parts(contrast, found))
+def sentence(contrast: Contrast, findings: Findings) -> str:
+    return "{}: {}, against {}.".format(*sentence_parts(contrast, findings))
 
 
 def mean_rating(mean: float, scale: Scale) -> str:
@@ -48,64 +45,69 @@ def mean_rating(mean: float, scale: Scale) -> str:
     return f"{mean:.1f} stars" if scale.high == 5 else f"{mean:.1f} out of {scale.high:g}"
 
 
-def coverage(found: Findings) -> list[str]:
-    """What became of each row."""
-    statuses, reviews = found.statuses, found.reviews
+def coverage(findings: Findings) -> list[str]:
+    """Say how many rows were counted, and why the others were not."""
+    statuses, reviews = findings.statuses, findings.reviews
     lines = [
-        f"{found.export.name} has {counted(statuses.total(), 'row')}. Left out: {statuses[BLANK]:,} blank, "
+        f"{findings.export.name} has {counted(statuses.total(), 'row')}. Left out: {statuses[BLANK]:,} blank, "
         f"{statuses[REPEATED]:,} repeated and {statuses[FAILED]:,} failed.",
-        *found.export.source,
-        f"Of the {counted(len(reviews))} read, {statuses[NO_ASPECT]:,} had no aspect that the model could find: "
-        "no part, feature or side of the product is named.",
+        *findings.export.source,
+        f"Of the {counted(len(reviews), 'review')} read, {statuses[NO_ASPECT]:,} had no aspect that the model "
+        "could find. An aspect is a part or feature of the product that a review names.",
     ]
-    if (languages := found.export.other_languages) is not None:
-        others = ", ".join(f"{name} {count:,}" for name, count in Counter(languages).most_common(5))
-        fate = "They are counted, as asked, and likely misread."
+    if (languages := findings.export.other_languages) is not None:
+        others = ", ".join(f"{count:,} in {name}" for name, count in Counter(languages).most_common(5))
+        fate = "They are counted, as asked, but the model has probably misread them."
         if statuses[OTHER_LANGUAGE]:
-            fate = "They are left out too, and the workbook lists them; --keep-other-languages counts them."
+            fate = "They are left out too, and listed in the workbook. To count them, pass --keep-other-languages."
         lines.append(
-            f"The model's languages, by their codes: {', '.join(found.manifest.data.languages)}. Reviews that seem "
-            f"to be in another language: {len(languages):,}" + (f" ({others}). {fate}" if others else ".")
+            f"The model was trained on these languages: {', '.join(findings.manifest.data.languages)}. "
+            + (
+                f"{counted(len(languages), 'review')} seemed to be in another ({others}). {fate}"
+                if others
+                else "No review seemed to be in another."
+            )
         )
     else:
-        lines.append("The model does not say which languages it has learnt, so the reviews' were not checked.")
+        lines.append("The model does not record its languages, so the language of the reviews was not checked.")
     for column, what, use in (("month", "date", "trends"), ("stars", "rating", "ratings")):
         if column in reviews and (missing := int(reviews[column].isna().sum())):
-            lines.append(f"No {what} could be read for {counted(missing)}, which the {use} leave out.")
-    if (scale := found.export.scale) and reviews["stars"].nunique() > 1 and reviews["stars"].min() < scale.middle:
+            lines.append(f"No {what} could be read for {counted(missing, 'review')}, which the {use} leave out.")
+    if (scale := findings.export.scale) and reviews["stars"].nunique() > 1 and reviews["stars"].min() < scale.middle:
         lowest = reviews.index[reviews["stars"] == reviews["stars"].min()]
-        unseen = 1 - lowest.isin(found.mentions["review"][found.mentions["label"] == NEGATIVE]).mean()
+        unseen = 1 - lowest.isin(findings.mentions["review"][findings.mentions["label"] == NEGATIVE]).mean()
         rating = "no" if scale.is_yes_or_no else f"{reviews['stars'].min():g} out of {scale.high:g}"
         lines.append(
-            f"In {percent(unseen)} of the {counted(len(lowest))} with the lowest rating, no complaint was found. "
-            f"That rating is {rating}."
+            f"In {percent(unseen)} of the {counted(len(lowest), 'review')} with the lowest rating "
+            f"({rating}), the model found no complaint."
         )
-    if other := found.overall.get(OTHER):
-        share = percent(other.mentions / len(found.mentions))
-        lines.append(f"Of {counted(len(found.mentions), 'mention')}, {share} fit no topic, and are under “{OTHER}”.")
+    if other := findings.overall.get(OTHER):
+        share = percent(other.mentions / len(findings.mentions))
+        lines.append(f"Of {counted(len(findings.mentions), 'mention')}, {share} fit no topic, and are under “{OTHER}”.")
     return lines
 
 
-def cautions(found: Findings) -> list[str]:
-    manifest = found.manifest
+def cautions(findings: Findings) -> list[str]:
+    """Say how far the findings can be trusted. The last line names the model."""
+    manifest = findings.manifest
     lines = [
-        "A model found and judged every mention, and it makes mistakes: it misses some, invents some and gives some "
-        "the wrong feeling. Read the quotes before you act on a number.",
+        "The mentions and their sentiment come from a model, which makes mistakes: it misses some mentions, "
+        "invents some and gives some the wrong sentiment. Read the quotes before you act on a number.",
         "A complaint that names nothing, such as “it stopped working”, is often missed where praise such as “works "
         "well” is not. So the picture may be rosier than the reviews.",
-        "A range is a 95% interval. It covers the chance in which reviews happened to be written, not the model's "
-        "errors, nor the customers who wrote nothing.",
+        "A range is a 95% confidence interval. It allows for having only a sample of reviews, but not for the model's "
+        "errors or for customers who wrote nothing.",
     ]
-    if found.parts:
+    if findings.parts:
         lines.append(
-            f"{counted(found.compared, 'comparison')} were made, among topics, groups and months of "
-            f"{LEAST_REVIEWS} reviews or more. If nothing differed, chance would put even one on the list at most one "
-            "time in twenty. A difference that is not listed may still be real."
+            f"The analysis made {counted(findings.compared, 'comparison')}, among topics, groups and months with "
+            f"{LEAST_REVIEWS} reviews or more. If nothing really differed, the chance of listing any difference would "
+            "be at most 1 in 20. A difference that is not listed may still be real."
         )
-    if found.ratings:
+    if findings.ratings:
         lines.append(
-            f"Ratings are from the column {found.export.columns['stars']}. They go with a complaint; that does not "
-            "show that it causes them, or what mending it would gain."
+            f"Ratings are from the column {findings.export.columns['stars']}. If reviews with a complaint have lower "
+            "ratings, that does not show that the complaint is the cause, or how much fixing it would gain."
         )
     if manifest.ordered:
         lines.append(

@@ -1,4 +1,4 @@
-"""A table in LaTeX, for pdfLaTeX and its successors alike. A user's text stays text."""
+"""Write a table in LaTeX, for pdfLaTeX and its successors alike. A user's text is escaped."""
 
 import re
 import unicodedata
@@ -21,12 +21,12 @@ _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }
 _TYPESET = set("–—‘’“”…€£°ßøØæÆœŒłŁ¿¡")
 _ACCENTS = set("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327")  # those that LaTeX's default font encoding has
-_FIGURES = re.compile(r"(?=.*\d)[-+\d.,e ±/\[\]%]*")
+_NUMERIC = re.compile(r"(?=.*\d)[-+\d.,e ±/\[\]%]*")
 _LONG = 40  # characters; a column with a longer cell wraps
 
 
 def _character(character: str) -> str:
-    """pdfLaTeX stops at one that its fonts lack, so that is written as its code point."""
+    """Escape a character. One that pdfLaTeX's fonts lack would stop it, so it is written as its code point."""
     base, *marks = list(unicodedata.normalize("NFD", character))
     if character in _ESCAPES:
         return _ESCAPES[character]
@@ -36,18 +36,18 @@ def _character(character: str) -> str:
 
 def _text(cell: str) -> str:
     escaped = "".join(map(_character, unicodedata.normalize("NFC", " ".join(cell.split()))))
-    return re.sub(r"(?<![\de])-(?=\d)", "$-$", escaped) if _FIGURES.fullmatch(cell) else escaped
+    return re.sub(r"(?<![\de])-(?=\d)", "$-$", escaped) if _NUMERIC.fullmatch(cell) else escaped
 
 
 def _alignment(cells: Sequence[str]) -> str:
     filled = list(filter(None, cells))
-    if filled and all(map(_FIGURES.fullmatch, filled)):
+    if filled and all(map(_NUMERIC.fullmatch, filled)):
         return "r"
     return "p{7cm}" if any(len(cell) > _LONG for cell in filled) else "l"
 
 
 def tabular(table: Table, rules: Sequence[str] = ("hline",) * 3) -> str:
-    """It needs no package."""
+    """Return a `tabular` environment. With the default rules it needs no package."""
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(_text, cells)) + " \\\\\n"
@@ -59,7 +59,7 @@ def tabular(table: Table, rules: Sequence[str] = ("hline",) * 3) -> str:
 
 
 def for_a_paper(table: Table, name: str) -> str:
-    """A float with its caption and label, shrunk if it is wider than the line."""
+    """Return a `table` float with a caption and a label. It shrinks if it is wider than the line."""
     caption = _text(f"{table.title}. {table.note}")
     label = re.sub("[^a-z0-9-]", "", name)
     return (

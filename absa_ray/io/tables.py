@@ -1,24 +1,27 @@
-"""A table, and its CSV, Markdown and DataFrame forms. In each of them a user's text stays text."""
+"""A table, and its CSV, Markdown and DataFrame forms. A user's text never becomes a formula or markup in them."""
 
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def spreadsheet_cell(value: Any) -> Any:
-    """Lead with an apostrophe whatever a spreadsheet would run as a formula. A number is none."""
+    """Put an apostrophe before any text that a spreadsheet would run as a formula. A signed number needs none."""
     if not isinstance(value, str) or re.fullmatch(r"[+-]?\d+([.,]\d+)?", value):
         return value
     return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
 
 
 class MarkedText(str):
-    """A cell whose parts the HTML page marks, each with its CSS classes. Anywhere else it is plain text."""
+    """A cell with parts that an HTML page highlights, each given with its CSS classes. Elsewhere it is plain text."""
 
     parts: Sequence[tuple[str, str]]
 
@@ -29,7 +32,7 @@ class MarkedText(str):
 
 
 def marked_text(text: str, spans: Sequence[tuple[str, tuple[int, int]]], around: int) -> MarkedText:
-    """`spans`, each with its class, and `around` characters on either side of them."""
+    """Mark `spans`, each given with its CSS class, and cut the text to `around` characters on either side of them."""
     edges = sorted({edge for _, span in spans for edge in span})
     low, high = max(edges[0] - around, 0), edges[-1] + around
     parts = [
@@ -47,20 +50,20 @@ class Table:
     note: str = ""
 
     @classmethod
-    def of(cls, title: str, records: Sequence[dict[str, Any]], note: str = "") -> "Table":
-        """Columns that are empty throughout are left out."""
+    def of(cls, title: str, records: Sequence[Mapping[str, object]], note: str = "") -> "Table":
+        """Make a table with a row for each record. Columns that are empty throughout are left out."""
         names = dict.fromkeys(name for record in records for name in record)
         header = [name for name in names if any(record.get(name) not in (None, "") for record in records)]
         return cls(title, header, [[record.get(name) for name in header] for record in records], note)
 
     @property
     def cells(self) -> list[list[str]]:
-        def shown(value: Any) -> str:
+        def formatted(value: Any) -> str:
             if isinstance(value, str):
                 return value
             return "" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
 
-        return [[shown(value) for value in row] for row in self.rows]
+        return [[formatted(value) for value in row] for row in self.rows]
 
     def csv(self) -> str:
         text = io.StringIO()
@@ -74,7 +77,7 @@ class Table:
 
         return line(self.header) + "|---" * len(self.header) + "|\n" + "".join(map(line, self.cells))
 
-    def frame(self) -> Any:
+    def frame(self) -> "pd.DataFrame":
         import pandas as pd
 
         return pd.DataFrame(
@@ -84,13 +87,13 @@ class Table:
 
 
 class TabularResult:
-    """A result of the Python functions, which shows what its command prints."""
+    """A result of a function in `absa_ray.api`. A notebook displays it as the tables that its command prints."""
 
     summary: Sequence[Table]
 
     @property
-    def tables(self) -> dict[str, Any]:
-        """DataFrames, by their titles."""
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        """The printed tables as DataFrames, by title."""
         return {table.title: table.frame() for table in self.summary}
 
     def __repr__(self) -> str:

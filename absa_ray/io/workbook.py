@@ -21,26 +21,26 @@ _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-
 
 
 def _storable(value: Any) -> Any:
-    """What Excel would round, shift or refuse becomes text."""
+    """Turn into text any value that Excel would round, move to another time zone or refuse."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     plain_time = isinstance(value, date | time) and getattr(value, "tzinfo", None) is None
     if value is None or plain_time or (isinstance(value, int) and abs(value) < 10**15):
         return value
-    return _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))  # the format's own escape
+    return _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))  # xlsx's own escape
 
 
 def fits_a_cell(text: str) -> bool:
-    return _fitting(stored := _storable(text)) == stored
+    return _cut_to_cell(stored := _storable(text)) == stored
 
 
-def _fitting(text: str) -> str:
-    """Excel counts UTF-16 units."""
+def _cut_to_cell(text: str) -> str:
+    """Cut the text to the length of a cell, which Excel counts in UTF-16 units."""
     return text.encode("utf-16-le")[: 2 * _CELL_CHARACTERS].decode("utf-16-le", "ignore")
 
 
 class _Book:
-    """Rows past a sheet's last go on in the next."""
+    """A workbook that is written row by row. When a sheet is full, the rows continue on a new one."""
 
     def __init__(self, *, wrapped: bool = False) -> None:
         from openpyxl import Workbook
@@ -60,14 +60,14 @@ class _Book:
         self._put(list(map(_storable, header)))
 
     def fill(self, table: Table) -> None:
-        """A sheet, with columns about as wide as their first cells."""
+        """Write the table as a sheet, with columns about as wide as their first cells."""
         widths = [min(max(len(str(cell)) for cell in column) + 2, 90) for column in zip(table.header, *table.rows[:50])]
         self.start(table.header, table.title, widths)
         for row in table.rows:
             self.append(row)
 
-    def offer(self, column: int, choices: str) -> None:
-        """A drop-down list in a column of the current sheet. `choices` is a range of cells."""
+    def add_choices(self, column: int, choices: str) -> None:
+        """Add a drop-down list to a column of the current sheet. `choices` is a range of cells."""
         from openpyxl.utils import get_column_letter
         from openpyxl.worksheet.datavalidation import DataValidation
 
@@ -78,12 +78,12 @@ class _Book:
         )
 
     def append(self, values: Sequence[Any]) -> None:
-        """A cell that is too long is cut. The row's `warning` says so, if it has that column."""
+        """Add a row. A cell that is too long is cut, and the column `warning` says so if the sheet has one."""
         if self._rows == _SHEET_ROWS:
             self._overflowed = True
             self.start(self._header, self._title, self._widths)
         whole = list(map(_storable, values))
-        cells = [_fitting(value) if isinstance(value, str) else value for value in whole]
+        cells = [_cut_to_cell(value) if isinstance(value, str) else value for value in whole]
         if long := [name for name, cell, value in zip(self._header, cells, whole) if cell != value]:
             self._cut += 1
             if "warning" in self._header:
@@ -108,7 +108,7 @@ class _Book:
         return buffer.getvalue()
 
     def save(self, target: Path | BytesIO) -> None:
-        """It also removes openpyxl's temporary files."""
+        """Write the workbook, which also removes openpyxl's temporary files."""
         from openpyxl.writer.excel import ExcelWriter
 
         # On a full disk, `Workbook.save` leaves the sheets and the archive open, and each prints a traceback at exit.
@@ -117,11 +117,10 @@ class _Book:
         with ZipFile(target, "w", ZIP_DEFLATED) as archive:
             ExcelWriter(self._book, archive).write_data()
         if self._cut:
-            log.warning(
-                "%d rows have a cell that is cut to Excel's limit. The other formats keep them whole.", self._cut
-            )
+            rows = f"{self._cut:,} row{'s' * (self._cut > 1)}"
+            log.warning("Cells too long for Excel were cut in %s. The other file formats keep them whole.", rows)
         if self._overflowed:
-            log.warning("The rows fill %d sheets.", len(self._book.worksheets))
+            log.warning("The rows do not fit on one sheet, so the workbook has %d sheets.", len(self._book.worksheets))
 
 
 @contextmanager
@@ -142,9 +141,9 @@ def workbook_of(tables: Sequence[Table]) -> bytes:
 
 
 def form_of(table: Table, guide: Table, column: str) -> bytes:
-    """For a person to fill in. `column` offers the cells of the first column of `guide`, the second sheet."""
+    """Return a workbook to fill in. `guide` is its second sheet, whose first column has the choices for `column`."""
     book, choices = _Book(wrapped=True), sum(row[0] is not None for row in guide.rows)
     book.fill(table)
-    book.offer(table.header.index(column), f"'{guide.title}'!$A$2:$A${choices + 1}")
+    book.add_choices(table.header.index(column), f"'{guide.title}'!$A$2:$A${choices + 1}")
     book.fill(guide)
     return book.content()

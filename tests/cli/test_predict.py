@@ -88,7 +88,7 @@ def test_a_workbook_keeps_text_as_text_and_says_what_it_cannot_hold(cli, dmmn_ru
     ] == [("=1+1 tea", "s"), (str(10**17), "s"), ("#N/A", "s"), (5, "n")]
     assert openpyxl.utils.escape.unescape(odd["text"].value) == _unescaped(odd["text"].value) == rows[1]["text"]
     assert (
-        status == 0 and long["warning"].value == "text cut to fit a cell" and "1 rows" in error and "2 sheets" in error
+        status == 0 and long["warning"].value == "text cut to fit a cell" and "1 row." in error and "2 sheets" in error
     )
 
 

@@ -62,7 +62,7 @@ def test_every_row_is_accounted_for_under_its_spreadsheet_number(analyze, tmp_pa
         csv.writer(file).writerows([["text", "target"], *rows, ["too", "many", "cells"], ["The pizza was great.", 1]])
     status, terminal, _ = analyze(tmp_path / "in.csv")
     assert status == 0 and "has 8 rows. Left out: 1 blank, 1 repeated and 2 failed." in terminal
-    assert "another language: 1 (es 1)" in terminal
+    assert "1 review seemed to be in another (1 in es)" in terminal
     noted = {(row, note) for row, note, _ in sheets(tmp_path / "out")["Rows to check"].to_numpy()}
     assert noted == {
         (3, "blank"),

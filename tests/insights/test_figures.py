@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from absa_ray.insights.differences import strongest, surviving
+from absa_ray.insights.differences import significant_contrasts, strongest
 from absa_ray.insights.quotes import quote, ranked
 from absa_ray.insights.shares import intervals
 
@@ -54,14 +54,14 @@ def test_shuffled_groups_and_months_give_a_finding_at_most_one_time_in_twenty():
     rng = np.random.default_rng(0)
     reviews, topics = made_up(rng)
     shuffles = (reviews.sample(frac=1, random_state=rng, ignore_index=True) for _ in range(100))
-    assert np.mean([bool(surviving(shuffled, topics)[0]) for shuffled in shuffles]) <= 0.05
+    assert np.mean([bool(significant_contrasts(shuffled, topics)[0]) for shuffled in shuffles]) <= 0.05
 
 
 def test_a_planted_change_is_found_with_fishers_p_and_its_month():
     reviews, topics = made_up(np.random.default_rng(0), 2000)
     late = (reviews["month"] >= "2025-04")[topics["review"]].to_numpy()
     topics["complains"] |= late & (topics["topic"] == "4")
-    contrasts, compared = surviving(reviews, topics)
+    contrasts, compared = significant_contrasts(reviews, topics)
     [found] = strongest(contrasts)
     assert (found.topic, found.kind, found.value, found.measure) == ("4", "since", "2025-04", "complain")
     table = pd.crosstab(late[topics["topic"] == "4"], topics["complains"][topics["topic"] == "4"].to_numpy())

@@ -1,4 +1,4 @@
-// Opens the quotes behind a number. Reviews only ever become text nodes.
+// Opens the quotes behind a number. A review's text only ever becomes a text node, so it cannot inject HTML.
 const { names, quotes, by } = JSON.parse(document.getElementById("data").textContent);
 const dialog = document.querySelector("dialog"), MOST = 50;
 
@@ -8,7 +8,7 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function isAsked(asked, [topic, label, group, month, words]) {
+function matches(asked, [topic, label, group, month, words]) {
   if (topic !== +asked.topic || (asked.label && label !== asked.label) || (asked.word && !words.includes(asked.word))) return false;
   if (asked.group) return (group === +asked.group) !== Boolean(asked.rest);
   if (asked.month || asked.since) return month && (asked.month ? month === asked.month : month >= asked.since) !== Boolean(asked.rest);
@@ -22,12 +22,12 @@ function title({ topic, label, word, group, month, since, rest }) {
 }
 
 function show(asked) {
-  const found = quotes.filter((quote) => isAsked(asked, quote)).slice(0, MOST);
+  const matching = quotes.filter((quote) => matches(asked, quote)).slice(0, MOST);
   dialog.querySelector("h2").textContent = title(asked);
-  dialog.querySelector("p").textContent = found.length
+  dialog.querySelector("p").textContent = matching.length
     ? "The most typical quotes come first. mentions.csv has every one."
     : "This page has no such quote. mentions.csv has every mention.";
-  dialog.querySelector("div").replaceChildren(...found.map(([, label, , , , row, parts]) => {
+  dialog.querySelector("div").replaceChildren(...matching.map(([, label, , , , row, parts]) => {
     const text = element("span", "", ...parts.map(([part, kind]) => (kind ? element("span", kind, part) : part)));
     text.dir = "auto";
     return element("blockquote", label, text, " ", element("cite", "", `${label}, row ${row}`));
