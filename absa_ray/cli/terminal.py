@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from absa_ray.io.tables import Table
 
 _CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+_LONGEST_UNWRAPPED = 20  # characters
 
 
 def printable(text: str) -> str:
@@ -69,6 +70,8 @@ def show_tables(tables: Iterable["Table"], *, stderr: bool = False) -> None:
         grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for name in table.header:
             grid.add_column(Text(printable(name.replace("_", " "))), overflow="fold")
+        if table.rows and max(len(row[0]) for row in table.cells) <= _LONGEST_UNWRAPPED:
+            grid.columns[0].no_wrap = True  # a narrow terminal wraps the headers instead of the rows' names
         for row in table.cells:
             grid.add_row(*(Text(printable(cell)) for cell in row))
         console.print(Text(f"\n{printable(table.title)}", style="bold"))
