@@ -44,7 +44,7 @@ def test_a_store_of_an_earlier_release_serves_what_is_given_and_says_so(runs, tm
     (store := Store(open_folder(tmp_path))).start({"m": runs[1]})
     (tmp_path / "started.json").unlink()
     store.start({"m": runs[0]})
-    assert served(store) == {"m": "gdd"} and "no longer version" in caplog.text
+    assert served(store) == {"m": "gdd"} and "in place of version" in caplog.text
 
 
 def test_two_replaces_at_once_lose_neither(runs, tmp_path, monkeypatch):
