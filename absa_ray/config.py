@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from absa_ray.errors import UserError, describe
 
+Overrides = dict[str, Any]  # values by dotted key, as in {"model.dropout": 0.3}
+
 
 class Settings(BaseModel):
     """An immutable record that refuses unknown keys."""

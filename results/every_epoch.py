@@ -33,7 +33,7 @@ class _ScoredOnTest(TrainingRun):
         with trainer._as_kept():
             answers = self.task.evaluator(trainer.model, test)()
         scores = split_scores(test, self.task.predictions(test, answers, self.labels))
-        self.state["history"][-1] |= {f"test_{name}": scores[name] for name in _METRICS}
+        self.state.history[-1] |= {f"test_{name}": scores[name] for name in _METRICS}
         return super()._record(trainer, **how)
 
 

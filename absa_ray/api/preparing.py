@@ -14,7 +14,8 @@ from absa_ray.data.labels import parse_set
 from absa_ray.data.pool import Data, read_data
 from absa_ray.data.records import USUAL_LABELS, LabelSet
 from absa_ray.errors import UserError
-from absa_ray.experiments.config.definition import Experiment, last_of_each, load_experiment
+from absa_ray.experiments.config.definition import last_of_each, load_experiment
+from absa_ray.experiments.config.experiment import Experiment
 from absa_ray.labelling.teacher import teacher_dataset
 
 log = logging.getLogger(__name__)

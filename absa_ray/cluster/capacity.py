@@ -11,7 +11,7 @@ import ray
 import yaml
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, room
+from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, room, totals
 from absa_ray.cluster.waiting import Watch, node_group
 from absa_ray.errors import UserError
 
@@ -22,7 +22,7 @@ _ASSUMED_NODES = 8
 
 
 def launcher_limits(config: dict[str, Any]) -> list[NodeGroup] | None:
-    """The workers that a config for `ray up` allows."""
+    """Return the worker nodes that a config for `ray up` allows, or None if it does not say."""
     if not config.get("available_node_types"):
         return None
     most, groups = config.get("max_workers", 2), []  # Ray's default
@@ -36,7 +36,10 @@ def launcher_limits(config: dict[str, Any]) -> list[NodeGroup] | None:
 
 
 def _ask_the_head() -> tuple[list[NodeGroup] | None, bool]:
-    """Its limits, and whether something manages its nodes. `ray up` leaves its config here; KubeRay only a variable."""
+    """Run on the head. Return the cluster's limits, and whether an autoscaler or operator manages its nodes.
+
+    `ray up` leaves its config on the head. KubeRay only sets a variable.
+    """
     path = Path.home() / "ray_bootstrap_config.yaml"
     config = (yaml.safe_load(path.read_bytes()) if path.exists() else None) or {}
     return launcher_limits(config), bool(config or os.environ.get("RAY_CLOUD_INSTANCE_ID"))
@@ -48,7 +51,7 @@ def _head_and_workers() -> tuple[dict[str, Any], list[NodeGroup]]:
 
 
 def _union(*listings: Sequence[NodeGroup]) -> list[NodeGroup]:
-    """Nodes of one shape in two listings are the same nodes."""
+    """Merge listings of nodes, taking nodes of one size in two listings to be the same nodes."""
     most = Counter[tuple[float, float]]()
     for listing in listings:
         most |= sum((Counter({(group.cpus, group.gpus): group.count}) for group in listing), Counter())
@@ -56,7 +59,7 @@ def _union(*listings: Sequence[NodeGroup]) -> list[NodeGroup]:
 
 
 def reachable_nodes(asked: Resources, *, prefix: str, wait: bool = True) -> list[NodeGroup]:
-    """The head and the workers that are up or may come. `prefix` leads the settings' names in messages."""
+    """Return the head and the nodes that are up or may be started. In messages, `prefix` leads settings' names."""
     head_node, workers = _head_and_workers()
     head, limits, managed = node_group(head_node), asked.nodes, False
     if limits is None:
@@ -72,7 +75,7 @@ def reachable_nodes(asked: Resources, *, prefix: str, wait: bool = True) -> list
 def _guess_workers(
     asked: Resources, head: NodeGroup, workers: list[NodeGroup], prefix: str, *, wait: bool
 ) -> list[NodeGroup]:
-    """Ask for one worker, and take it that there are more like it."""
+    """Ask for one worker node, and assume that the cluster can start more like it."""
     fix = f"--set '{prefix}nodes=[{{cpus: 8, gpus: 1, count: 4}}]'"
     has_gpus = any(node.gpus for node in (head, *workers))
     if asked.device == "auto" and head.cpus and not has_gpus:
@@ -89,8 +92,8 @@ def _guess_workers(
     like = max(fitting or [NodeGroup(cpus=first.cpus, gpus=1 if gpus else 0)], key=lambda node: (node.gpus, node.cpus))
     count = max(_ASSUMED_NODES, asked.workers * (asked.max_concurrent or 1))
     log.warning(
-        "This cluster does not tell which nodes it may start. Planning for %d with %g CPU(s) and %g GPU(s) each; "
-        "state them to change that, as in %s",
-        *(count, like.cpus, like.gpus, fix),
+        "This cluster does not tell which nodes it may start, so the plan assumes %d nodes with %s each. "
+        "To change that, state the nodes, as in %s",
+        *(count, totals([like]), fix),
     )
     return _union([like.model_copy(update={"count": count})], workers)

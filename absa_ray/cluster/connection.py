@@ -20,6 +20,7 @@ _WHOLE_HEAP = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"  # read only a
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of the block."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -33,14 +34,14 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
 
 
 def _usable_gpus() -> int:
-    """Ray would also offer Apple's GPU, and NVIDIA's beside a torch that was built for CPUs."""
+    """Count the GPUs that torch can train on. Ray would also offer Apple's, and NVIDIA's beside a CPU-only torch."""
     usable = torch.cuda.is_available() and torch.distributed.is_available() and torch.distributed.is_nccl_available()
     return torch.cuda.device_count() if usable else 0
 
 
 @contextmanager
 def connect(*, to_train: bool = False) -> Iterator[None]:
-    """Ray's logs stay in its session folder. Only what was started here is shut down."""
+    """Be connected to Ray during the block, and keep its logs off the terminal. An existing connection stays open."""
     if ray.is_initialized():
         yield
         return
@@ -49,7 +50,7 @@ def connect(*, to_train: bool = False) -> Iterator[None]:
         starting = {}
         if address == "local":
             starting = prepare_private_head(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            if to_train:  # the user's come last, and so win
+            if to_train:  # the user's own tunables come last, and so win
                 starting["GLIBC_TUNABLES"] = f"{_WHOLE_HEAP}:{os.environ.get('GLIBC_TUNABLES', '')}".rstrip(":")
         stack.callback(ray.shutdown)
         ray._private.worker._worker_logs_enabled = False  # log_to_driver leaves out the raylet's notices

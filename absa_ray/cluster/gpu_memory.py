@@ -9,7 +9,7 @@ _QUERY = ["nvidia-smi", "--query-gpu=memory.free,mig.mode.current,compute_mode",
 
 
 def on_this_node() -> float:
-    """The GiB that are free on its fullest GPU. 0 if that is unknown, MIG has cut one up, or one takes one process."""
+    """Return the free GiB of this node's fullest GPU, or 0 if that is unknown or a GPU is in MIG or exclusive mode."""
     try:
         report = subprocess.run(_QUERY, capture_output=True, text=True, check=True, timeout=30).stdout
         gpus = [line.split(", ") for line in report.splitlines()]
@@ -19,14 +19,14 @@ def on_this_node() -> float:
 
 
 def least_free() -> float:
-    """Likewise, of the nodes that are up."""
+    """Return the least `on_this_node` among the GPU nodes that are up."""
     ask = ray.remote(on_this_node)
-    answers = [
+    readings = [
         ask.options(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)).remote()
         for node in ray.nodes()
         if node["Alive"] and node["Resources"].get("GPU")
     ]
     try:
-        return float(min(ray.get(answers), default=0))
+        return float(min(ray.get(readings), default=0))
     except ray.exceptions.RayError:  # a node has just left
         return 0

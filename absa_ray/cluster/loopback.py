@@ -18,12 +18,12 @@ _LOOPBACK = "127.0.0.1"
 
 
 def prepare_private_head(home: Path) -> dict[str, str]:
-    """Gives the environment for the processes of a head node that this process is about to start.
+    """Return the environment for the processes of a head node that this process is about to start.
 
     Even with usage stats off, a head asks cloud metadata addresses where it runs, unless its home holds a
     bootstrap file, and posts one report. `home` gets that file, and links to all that the real home holds.
     """
-    ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment on import, which is past
+    ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read this from the environment when it was imported
     real = Path.home()
     if os.access(real, os.W_OK):
         (real / ".cache").mkdir(exist_ok=True)  # downloads must outlive `home`

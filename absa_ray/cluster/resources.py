@@ -7,20 +7,23 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from absa_ray.config import Settings
+from absa_ray.data.problems import counted
 from absa_ray.errors import UserError
 
 _MOST_THREADS = 8  # more gain little on batches this small
-_MOST_ON_A_GPU = 4  # their kernels take turns
+_MOST_ON_A_GPU = 4  # runs on one GPU; their kernels take turns, so more gain nothing
 
 
 class NodeGroup(Settings):
+    """`count` nodes of one size."""
+
     cpus: NonNegativeFloat
     gpus: NonNegativeFloat = 0
     count: PositiveInt = 1
 
 
 class ClusterSettings(Settings):
-    nodes: list[NodeGroup] | None = None  # the workers that the cluster has or may start, the head apart
+    nodes: list[NodeGroup] | None = None  # the nodes that the cluster has or may start, apart from its head
     wait_minutes: PositiveFloat = 30
 
 
@@ -33,33 +36,40 @@ class Resources(ClusterSettings):
     max_concurrent: PositiveInt | None = None
 
     def gpus(self, nodes: Sequence[NodeGroup]) -> float:
-        """For each worker."""
+        """Return the GPUs, or the share of one, that each worker gets."""
         on_gpus = self.device == "cuda" or (self.device == "auto" and any(node.gpus for node in nodes))
         return (self.gpus_per_worker or 1) if on_gpus else 0
 
 
 @dataclass(frozen=True)
 class Allocation:
+    """`concurrent` runs at a time, each on `workers` workers, each of which has `cpus` and `gpus`."""
+
     workers: int
-    cpus: int  # for each worker
+    cpus: int
     gpus: float
     concurrent: int
 
     @property
     def per_worker(self) -> dict[str, float]:
-        """In Ray's terms."""
+        """One worker's resources, as Ray names them."""
         return {"CPU": self.cpus, "GPU": self.gpus} if self.gpus else {"CPU": self.cpus}
 
     @property
     def need(self) -> str:
-        return f"{self.workers} worker(s) with {self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+        gpus = f" and {_amount(self.gpus, 'GPU')}" if self.gpus else ""
+        return f"{counted(self.workers, 'worker')} with {_amount(self.cpus, 'CPU')}{gpus}"
 
     def __str__(self) -> str:
-        return f"{self.concurrent} run(s) at a time, each on {self.need}"
+        return f"{counted(self.concurrent, 'run')} at a time, each on {self.need}"
+
+
+def _amount(number: float, unit: str) -> str:
+    return f"{number:,g} {unit}{'' if 0 < number <= 1 else 's'}"
 
 
 def room(nodes: Sequence[NodeGroup], cpus: int, gpus: float) -> int:
-    """How many workers of this size the nodes hold."""
+    """Count the workers of this size that fit on the nodes."""
     return sum(
         node.count * int(min(node.cpus // cpus, node.gpus * int(1 / gpus + 1e-9) if gpus else node.cpus))
         for node in nodes
@@ -68,7 +78,7 @@ def room(nodes: Sequence[NodeGroup], cpus: int, gpus: float) -> int:
 
 def totals(nodes: Sequence[NodeGroup]) -> str:
     cpus, gpus = sum(node.cpus * node.count for node in nodes), sum(node.gpus * node.count for node in nodes)
-    return f"{cpus:g} CPU(s) and {gpus:g} GPU(s)"
+    return f"{_amount(cpus, 'CPU')} and {_amount(gpus, 'GPU')}"
 
 
 def allocate(asked: Resources, nodes: Sequence[NodeGroup], runs: int) -> Allocation:
@@ -97,14 +107,14 @@ def allocate(asked: Resources, nodes: Sequence[NodeGroup], runs: int) -> Allocat
 def allocate_sharing(
     asked: Resources, nodes: Sequence[NodeGroup], runs: int, fit: Callable[[], float], most: int
 ) -> Allocation:
-    """Let runs share GPUs, where more can then run at once, up to `most`. `fit` tells how many one GPU holds."""
+    """Allocate, and let runs share GPUs if more can then run at once, up to `most`. `fit` tells how many fit on one."""
 
     def among(sharers: int) -> Allocation:
-        share = 10_000 // sharers / 10_000  # Ray counts in such steps
+        share = 10_000 // sharers / 10_000  # Ray counts resources in steps of 0.0001
         return allocate(asked.model_copy(update={"gpus_per_worker": share}), nodes, max(most, 1))
 
     plain = allocate(asked, nodes, runs)
     if asked.gpus_per_worker or not plain.gpus or asked.workers > 1 or among(2).concurrent <= plain.concurrent:
         return plain
     shared = map(among, range(2, int(min(fit(), _MOST_ON_A_GPU)) + 1))
-    return max([plain, *shared], key=lambda one: one.concurrent)  # the first of equals
+    return max([plain, *shared], key=lambda one: one.concurrent)  # on a tie, the least sharing

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import ray
 
 from absa_ray.cluster.resources import Allocation, NodeGroup, room, totals
+from absa_ray.data.problems import counted
 from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 
 def in_background(call: Callable[[], T]) -> Future[T]:
-    """For a call that Ray may never end. An executor's thread would keep the program from exiting."""
+    """Make a call that Ray may never answer, on a daemon thread. An executor's thread would block the exit."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -46,7 +47,10 @@ def _shape(resources: Mapping[str, float]) -> NodeGroup:
 
 
 class Watch:
-    """Made before the work asks for anything. `prefix` leads the settings' names in messages."""
+    """Watches the cluster while work waits for resources. Create it before the work asks for any.
+
+    In messages, `prefix` leads the settings' names, and `subject` is the word for one unit of the work.
+    """
 
     def __init__(self, allocation: Allocation, minutes: float, *, prefix: str, subject: str = "run") -> None:
         self.allocation, self.minutes, self.prefix, self.subject = allocation, minutes, prefix, subject
@@ -56,7 +60,7 @@ class Watch:
         self._waiting_since = self._idle_since = math.inf
 
     def places(self) -> int:
-        """For how many runs the nodes that are up have room, free or not."""
+        """Count the runs that fit on the nodes that are up, whether or not those are busy."""
         return room(list(self._alive.values()), self.allocation.cpus, self.allocation.gpus) // self.allocation.workers
 
     def _free(self) -> bool:
@@ -64,7 +68,7 @@ class Watch:
         return free.cpus >= need.workers * need.cpus and free.gpus >= need.workers * need.gpus
 
     def check(self, *, waiting: int, running: int) -> None:
-        """Call it often. It gives up only when nothing runs: what does run makes room when it ends."""
+        """Log or give up, if it is time. Call this often. Running work frees room later, so it prevents giving up."""
         now = time.monotonic()
         self._waiting_since, self._idle_since = min(self._waiting_since, now), min(self._idle_since, now)
         if running or not waiting:
@@ -81,7 +85,7 @@ class Watch:
         if now >= self._next_notice and (lacking or now - self._waiting_since > _START_SECONDS):
             self._next_notice = now + _REPEAT_SECONDS
             log.info(
-                "Waiting for resources: %s. It gives up after %g minutes in which nothing runs.",
+                "Waiting for resources: %s. The command gives up after %g minutes in which nothing runs.",
                 *(self._shortage(waiting), self.minutes),
             )
         starting = self.places() and not self._in_use
@@ -93,7 +97,7 @@ class Watch:
 
     def _shortage(self, waiting: int) -> str:
         return (
-            f"{waiting} {self.subject}(s), each on {self.allocation.need}; the nodes that are up have "
+            f"{counted(waiting, self.subject)}, each on {self.allocation.need}; the nodes that are up have "
             f"{totals(list(self._alive.values()))}, with {totals([_shape(ray.available_resources())])} free"
         )
 

@@ -1,4 +1,4 @@
-"""`best/`: the winner's bundle. Other runs' weights are deleted, unless they are kept or may still win."""
+"""Put the winner's bundle into `best/`. Other runs' weights are deleted, unless they are retained or may still win."""
 
 import logging
 from contextlib import suppress
@@ -12,7 +12,7 @@ from absa_ray.evaluation.metrics import split_scores
 from absa_ray.experiments.config.identity import made_by_this_code
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.store.folder import RunRecord
-from absa_ray.experiments.store.ranking import Winner, contenders, find_winner, kept
+from absa_ray.experiments.store.ranking import Winner, contenders, find_winner, retained_runs
 from absa_ray.experiments.store.reference_scores import score_reference_models
 from absa_ray.experiments.store.winner import write_winner
 from absa_ray.experiments.trials.launch import PlannedRun, launch_in_order
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def bundle_of(record: RunRecord, folder: Folder) -> StoredBundle:
+    """Read the bundle in `folder`, and check that it is this run's."""
     bundle = read_bundle(folder)
     if bundle.manifest.run != record.run.id:
         raise UserError(f"{folder} holds the model of another run.")
@@ -32,7 +33,10 @@ def bundle_of(record: RunRecord, folder: Folder) -> StoredBundle:
 
 
 def publish(session: Session, runs: int) -> None:
-    """A winner whose weights are gone is trained again, with the threads of one in `runs`."""
+    """End a command: fill `best/` and `best.yaml`, delete unneeded weights, and score the parent and the teacher.
+
+    A winner whose weights are gone is trained again, with the resources that it had as one of `runs` runs.
+    """
     folder, plan = session.folder, session.plan
     records = session.records = folder.records()
     winner = find_winner(plan, records)
@@ -40,14 +44,14 @@ def publish(session: Session, runs: int) -> None:
     write_winner(folder, plan, records)
     if published or not winner:  # otherwise the weights that are left may be the folder's only models
         session.sweep(list(records), published=published)
-    if gone := [id for id in kept(plan, records) - {published} if not records[id].run.bundle.has(MANIFEST)]:
-        log.warning("An earlier command deleted %d of the models to keep. Another --out trains them anew.", len(gone))
+    if gone := [id for id in retained_runs(plan, records) - {published} if not records[id].run.bundle.has(MANIFEST)]:
+        log.warning("An earlier command deleted %d of the models to retain. Train into a new --out for all.", len(gone))
     if winner:
         score_reference_models(folder, session.experiment.config(), session.datasets, session.splits)
 
 
 def _fill_best(session: Session, winner: Winner, runs: int) -> bool:
-    """False if the winner's model cannot be had. `best/` then keeps its model, and the command's last lines say so."""
+    """Return False if the winner's model can be neither scores nor trained again. `best/` then keeps what it has."""
     record, best = winner.record, session.folder.best
     selection = winner.reason(literal) if len(session.plan.cells) > 1 else ""
     _retire_former_winner(session, record)
@@ -56,7 +60,7 @@ def _fill_best(session: Session, winner: Winner, runs: int) -> bool:
         bundle = bundle_of(record, record.run.bundle)
     if bundle is None:
         try:
-            write_card(best, bundle_of(record, best).manifest, selection)  # further runs change why it won
+            write_card(best, bundle_of(record, best).manifest, selection)  # more runs may change why it won
             return True
         except UserError as fault:
             if made_by_this_code(record):
@@ -68,23 +72,26 @@ def _fill_best(session: Session, winner: Winner, runs: int) -> bool:
 
 
 def _retire_former_winner(session: Session, winner: RunRecord) -> None:
-    """The card of another run in `best/` stops calling it the winner. Weights that are still needed go to its run."""
+    """If `best/` holds another run, stop its card calling it the winner, and copy it to its run's folder if needed."""
     best, plan, records = session.folder.best, session.plan, session.records
     with suppress(UserError):  # it holds no model, or a damaged one
         if (former := read_manifest(best)).run == winner.run.id:
             return
         write_card(best, former)
-        if former.run in contenders(plan, records) | kept(plan, records):
+        if former.run in contenders(plan, records) | retained_runs(plan, records):
             own = records[former.run].run.bundle
             if not own.has(MANIFEST):
                 read_bundle(best).write(own)
 
 
 def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle | None:
-    """The recorded scores stay: on a GPU a repeat scores otherwise, and repeating only winners would lower them."""
+    """Repeat a run for its weights alone.
+
+    The recorded scores stay. On a GPU a repeat scores differently, and scoring only winners again would lower them.
+    """
     id, spec = record.run.id, record.spec
     dataset = next(item for item in scratch.datasets if item.fingerprint == spec.data["fingerprint"])
-    now = scratch.experiment.config()  # which alone knows where they lie
+    now = scratch.experiment.config()  # a stored config lacks the locations of the parent and the teacher
     config = RunConfig.parse(spec.config, spec.title).model_copy(update={"init": now.init, "teacher": now.teacher})
     planned = PlannedRun(spec.title, config, dataset, spec.sample)
     launch_in_order(scratch, {id: planned}, out_of=[planned] * runs)
@@ -92,18 +99,18 @@ def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle
     if not again.finished:
         return None
     if again.dev_score != record.dev_score:
-        log.warning("It scored otherwise this time. The report keeps the first scores; best/bundle.json has these.")
+        log.warning("The repeat scored differently. The report keeps the first scores; best/bundle.json has the new.")
     return bundle_of(again, again.run.bundle)
 
 
 def _tested(session: Session, record: RunRecord, bundle: StoredBundle) -> StoredBundle:
-    """A search's winner meets the test split here."""
+    """Score a search's winner on test, which its trials never saw, and add the scores to its bundle."""
     if session.plan.command != "tune" or not (test := session.splits[0].test):
         return bundle
     predictions = predict_labelled(Predictor.of(bundle), test)
-    found = {"test": split_scores(test, predictions)}
+    scores = {"test": split_scores(test, predictions)}
     if record.result and record.result.test is None:
         record.run.save_predictions("test", predictions)
-        record.run.save(result := record.result.model_copy(update=found))
+        record.run.save(result := record.result.model_copy(update=scores))
         session.track(record._replace(result=result))
-    return replace(bundle, manifest=bundle.manifest.model_copy(update={"scores": bundle.manifest.scores | found}))
+    return replace(bundle, manifest=bundle.manifest.model_copy(update={"scores": bundle.manifest.scores | scores}))

@@ -7,9 +7,10 @@ from typing import Literal
 from absa_ray.cluster.connection import connect
 from absa_ray.cluster.resources import Allocation
 from absa_ray.data.pool import Data
+from absa_ray.data.problems import counted
 from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
-from absa_ray.experiments.config.definition import Experiment
+from absa_ray.experiments.config.experiment import Experiment
 from absa_ray.experiments.config.identity import run_id, same_settings
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.store.folder import FULL, Cell, ExperimentFolder
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class Grid:
+    """`cells` are this command's, and `work` has their distinct runs by id."""
+
     def __init__(
         self,
         command: Literal["train", "ablate"],
@@ -54,16 +57,18 @@ class Grid:
         now = {(cell.data, cell.arm, cell.seed): cell for cell in self.cells}
         redefined = {arm for arm in chosen if earlier.arms.get(arm, chosen[arm]) != chosen[arm]}
         redefined |= {old.arm for old in earlier.cells if now.get((old.data, old.arm, old.seed), old) != old}
-        kept = [cell for cell in earlier.cells if cell.arm not in redefined and cell not in self.cells]
+        remaining = [cell for cell in earlier.cells if cell.arm not in redefined and cell not in self.cells]
         definition = session.plan.definition
-        if list(earlier.data.values()) != list(session.plan.data.values()):  # the data set that was first stays so
+        if list(earlier.data.values()) != list(
+            session.plan.data.values()
+        ):  # the first data set, which ranks, stays first
             definition = definition | {"data": earlier.definition.get("data")}
         session.plan = session.plan.model_copy(
             update={
                 "data": earlier.data,
                 "definition": definition,
                 "arms": earlier.arms | chosen,
-                "cells": kept + self.cells,
+                "cells": remaining + self.cells,
             }
         )
 
@@ -76,7 +81,7 @@ class Grid:
         session = self.session
         with session.claim():
             pending = {id: work for id, work in self.work.items() if not session.settled(id)}
-            log.info("%d run(s) to do, %d done already.", len(pending), len(self.work) - len(pending))
+            log.info("%s to do, %d done already.", counted(len(pending), "run"), len(self.work) - len(pending))
             if pending:
                 launch_in_order(session, pending, out_of=list(self.work.values()))
             publish(session, len(self.work))

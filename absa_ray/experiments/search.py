@@ -14,9 +14,10 @@ from ray.tune.search.optuna import OptunaSearch
 from absa_ray.cluster.connection import connect
 from absa_ray.config import digest, lookup
 from absa_ray.data.pool import Data
+from absa_ray.data.problems import counted
 from absa_ray.errors import UserError
 from absa_ray.experiments.best import publish
-from absa_ray.experiments.config.definition import Experiment
+from absa_ray.experiments.config.experiment import Experiment
 from absa_ray.experiments.run.inputs import Inputs
 from absa_ray.experiments.run.training_run import OBJECTIVE
 from absa_ray.experiments.session import Session
@@ -38,26 +39,19 @@ def run_search(experiment: Experiment, dataset: Data, out: str | None) -> Experi
     with session.claim():
         settled = sum(record.settled for record in session.records.values())
         if settled:
-            log.info("%d trials are done already.", settled)
+            log.info("%s done already.", counted(settled, "trial is", "trials are"))
         if settled < search.trials:
             with connect(to_train=True):
                 allocation = plan_resources(session, search.trials, extremes(experiment))
-                searcher = _Search(session, dataset, deadline)
+                searcher = _Searcher(session, dataset, deadline)
                 scheduler = _scheduler(session)
-                launch(
-                    session,
-                    searcher,
-                    search.trials - settled,
-                    allocation,
-                    scheduler=scheduler,
-                    deadline=deadline,
-                )
+                launch(session, searcher, search.trials - settled, allocation, scheduler=scheduler, deadline=deadline)
         publish(session, search.trials)
     return session.folder
 
 
-class _Search(Unsaved, OptunaSearch):
-    """Unfinished trials go first. A new search starts with the base config, where the space allows it."""
+class _Searcher(Unsaved, OptunaSearch):
+    """Proposes unfinished trials first. A new search starts with the base config, as far as the space allows."""
 
     def __init__(self, session: Session, dataset: Data, deadline: float | None) -> None:
         self.session, self.dataset, self.deadline = session, dataset, deadline
@@ -102,13 +96,13 @@ class _Search(Unsaved, OptunaSearch):
             super().on_trial_result(trial_id, result)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        """The folder's figure counts: a trial's last report says only that it is done."""
+        """Give Optuna the score from the run's folder, because a trial's last report says only that it is done."""
         record = self.session.folder.record(self.ids[trial_id])
         failed = error or (record.result is not None and record.result.status == "failed")
         super().on_trial_complete(trial_id, None if failed else {OBJECTIVE: record.dev_score}, failed)
 
 
-def _allows(dimension: dict[str, Any], value: Any) -> bool:
+def _allows(dimension: dict[str, list[Any]], value: Any) -> bool:
     [(kind, values)] = dimension.items()
     if kind == "choice":
         return value in values
@@ -116,7 +110,7 @@ def _allows(dimension: dict[str, Any], value: Any) -> bool:
 
 
 def _scheduler(session: Session) -> ASHAScheduler | None:
-    """ASHA with the rungs that earlier commands filled. It has no rung at the last step: that would save nothing."""
+    """Build ASHA, and replay the settled trials into it. The last step has no rung: stopping there saves nothing."""
     config, search = session.experiment.config(), session.experiment.sections.search
     last = config.split.folds if config.split.folds > 1 else config.train.epochs
     if search.grace >= last:
@@ -124,11 +118,11 @@ def _scheduler(session: Session) -> ASHAScheduler | None:
     scheduler = ASHAScheduler(
         "step", OBJECTIVE, "max", last - 1, search.grace, search.reduction, stop_last_trials=False
     )
-    nobody: Any = None
+    no_controller: Any = None
     for id, record in session.records.items():
         if record.settled:
             trial: Any = SimpleNamespace(trial_id=id)
-            scheduler.on_trial_add(nobody, trial)
+            scheduler.on_trial_add(no_controller, trial)
             for step, value in enumerate(record.progress.objective, 1):
-                scheduler.on_trial_result(nobody, trial, {"step": step, OBJECTIVE: value})
+                scheduler.on_trial_result(no_controller, trial, {"step": step, OBJECTIVE: value})
     return scheduler

@@ -11,19 +11,19 @@ from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
 from absa_ray.evaluation.cautions import by_subject, one_label
 from absa_ray.evaluation.metrics import Metric
-from absa_ray.experiments.config.definition import Experiment
+from absa_ray.experiments.config.experiment import Experiment
 from absa_ray.experiments.config.identity import experiment_identity, made_by_this_code, same_settings
-from absa_ray.experiments.run.inputs import checked_splits
+from absa_ray.experiments.run.checks import checked_splits
 from absa_ray.experiments.store import migrations
 from absa_ray.experiments.store.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec
-from absa_ray.experiments.store.ranking import contenders, kept
+from absa_ray.experiments.store.ranking import contenders, retained_runs
 from absa_ray.experiments.store.tracking import MLflow, write_tensorboard
 from absa_ray.io.lease import lease
 from absa_ray.io.storage import default_storage, open_folder
 
 log = logging.getLogger(__name__)
 
-_OUR_NAMES = {
+_RESERVED_NAMES = {
     "best",
     "cases",
     "inputs",
@@ -39,8 +39,8 @@ _OUR_NAMES = {
 
 def _announce(title: str, result: Result, objective: Metric) -> None:
     if result.dev:
-        constant = objective.read(result.dev["majority"])
-        beside = "" if constant is None else f" (the majority label's: {100 * constant:.1f})"
+        majority = objective.read(result.dev["majority"])
+        beside = "" if majority is None else f" (the majority label's: {100 * majority:.1f})"
         log.info("%s: finished, dev %s %.1f%s", title, objective.title, 100 * (objective.read(result.dev) or 0), beside)
     else:
         log.info("%s: finished", title)
@@ -51,6 +51,8 @@ def _announce(title: str, result: Result, objective: Metric) -> None:
 
 
 class Session:
+    """One command's work in an experiment's folder. `earlier` is the plan that it continues, if there is one."""
+
     def __init__(self, command: Command, experiment: Experiment, datasets: Sequence[Data], out: str | None) -> None:
         config, sections = experiment.config(), experiment.sections
         self.experiment, self.datasets = experiment, datasets
@@ -75,16 +77,19 @@ class Session:
         storage = default_storage()
         self.folder = ExperimentFolder(open_folder(out) if out else storage / f"{experiment.name}-{self.plan.identity}")
         self.earlier = self._earlier_plan()
-        keep_models = sections.keep_models or (self.earlier and self.earlier.keep_models)  # silence deletes nothing
+        keep_models = sections.keep_models or (
+            self.earlier and self.earlier.keep_models
+        )  # not giving it deletes nothing
         self.plan = self.plan.model_copy(update={"keep_models": keep_models})
         self.records: dict[str, RunRecord] = self.folder.records() if self.earlier else {}
         self._mlflow: MLflow | None = None
         self._spared: set[str] = set()  # the runs whose weights the last sweep kept
 
     def _earlier_plan(self) -> Plan | None:
+        """Return the folder's plan if it is of this experiment. Refuse a folder that holds anything else's results."""
         out = self.folder.out
         if not out.has(PLAN):
-            if taken := _OUR_NAMES & set(out.names()):
+            if taken := _RESERVED_NAMES & set(out.names()):
                 raise UserError(f"{out} already holds {min(taken)}, from something else. Choose another --out.")
             return None
         earlier = self.folder.plan()
@@ -106,6 +111,7 @@ class Session:
 
     @contextmanager
     def claim(self) -> Iterator[None]:
+        """Hold the folder against other commands, and delete its scratch folders afterwards."""
         with lease(self.folder.out):
             if uri := self.experiment.sections.mlflow:
                 self._mlflow = MLflow(uri, self.experiment.name)
@@ -119,7 +125,7 @@ class Session:
                 self.folder.out.remove("ray")
 
     def scratch(self) -> "Session":
-        """For runs that leave no record. Their folder goes when the claim ends."""
+        """Return a session for runs that leave no record. Its folder is deleted when the claim ends."""
         other = copy.copy(self)
         other.folder, other.records = ExperimentFolder(self.folder.out / "ray" / "scratch"), {}
         other._mlflow, other._spared = None, set()
@@ -129,9 +135,10 @@ class Session:
         return id in self.records and self.records[id].settled
 
     def begin(self, id: str, spec: Spec) -> None:
+        """Prepare a run's folder for its workers."""
         run, earlier = self.folder.run(id), self.records.get(id)
         if earlier is None:
-            run.clear()  # without its spec, nothing says what the rest came from
+            run.clear()  # files without a spec may be of any run
         elif earlier.result and earlier.result.status == "failed":
             log.info("%s runs again. It had failed: %s", spec.title, earlier.result.cause)
         run.reopen()
@@ -139,7 +146,7 @@ class Session:
         self.records[id] = self.folder.record(id)
 
     def end(self, id: str, otherwise: Result) -> None:
-        """`otherwise` is the verdict if the run's workers left none."""
+        """Record and announce the end of a run. `otherwise` is its result if its workers saved none."""
         run = self.folder.run(id)
         if not run.has_result():
             run.save(otherwise)
@@ -160,11 +167,11 @@ class Session:
             self._mlflow.log(record)
 
     def sweep(self, ids: Sequence[str], *, published: str | None = None) -> None:
-        """Delete the weights of those that are settled, unless they may still win or the experiment keeps them.
+        """Delete the weights of the settled runs among `ids`, unless they may still win or are retained.
 
         The `published` run has its weights in `best/`, and needs no second copy to win.
         """
-        self._spared = (contenders(self.plan, self.records) - {published}) | kept(self.plan, self.records)
+        self._spared = (contenders(self.plan, self.records) - {published}) | retained_runs(self.plan, self.records)
         for record in map(self.records.__getitem__, ids):
             if record.settled:
                 record.run.discard_checkpoint()

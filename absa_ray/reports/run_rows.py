@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from absa_ray.bundle.manifest import ParserInfo
 from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1
 from absa_ray.experiments.store.folder import RunRecord
 from absa_ray.tasks import Task
@@ -48,7 +47,7 @@ def run_row(record: RunRecord | None) -> dict[str, Any]:
         **spec.sample,
         "model": model["name"],
         "encoder": model.get("encoder") or model.get("vectors"),
-        "parser": ParserInfo.model_validate(spec.parser).title,
+        "parser": spec.parser.title,
         **{name: progress.environment.get(name) for name in ("hardware", "precision", "backend", "workers")},
         "cause": result and result.cause,
         **_score_columns("dev", dev, record.task),

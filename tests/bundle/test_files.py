@@ -76,11 +76,15 @@ def test_a_bundle_replaced_before_any_of_a_readers_reads_is_read_whole(gdd_run, 
 
 
 def test_a_bundles_card_gives_its_data_scores_and_languages(gdd_run, extract_run):
-    judge, finder = ((run / "best/model-card.md").read_text() for run in (gdd_run, extract_run))
+    classifier, extractor = ((run / "best/model-card.md").read_text() for run in (gdd_run, extract_run))
     scores = absa_ray.load(extract_run).manifest.scores["test"]
-    assert f"| test | {scores['n']} | {100 * scores['extraction']['span_f1']:.1f} |" in finder
-    assert "`marked.jsonl`: the trainer's own data" in finder
-    assert "labelled by a language model" in judge and "seem to be in: en." in judge and "Span F1" not in judge
+    assert f"| test | {scores['n']} | {100 * scores['extraction']['span_f1']:.1f} |" in extractor
+    assert "`marked.jsonl`: the trainer's own data" in extractor
+    assert (
+        "labelled by a language model" in classifier
+        and "seem to be in: en." in classifier
+        and "Span F1" not in classifier
+    )
 
 
 def test_a_card_credits_every_benchmark_and_keeps_a_files_name_as_text(gdd_run):

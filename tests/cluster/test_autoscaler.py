@@ -10,6 +10,6 @@ def test_a_submitted_search_scales_a_cluster_up_from_no_workers(parts, tmp_path)
     job = "python", "-m", "absa_ray.tune", parts.experiment("dmmn", search=search), "--out", tmp_path
     output = Command("-m", "tests.autoscaling_cluster", *job, cwd=ROOT).finish()
 
-    assert "2 run(s) at a time" in output and "Waiting for resources" in output and "have 0 CPU(s)" in output
+    assert "2 runs at a time" in output and "Waiting for resources" in output and "have 0 CPUs" in output
     assert [row["status"] for row in csv.DictReader((tmp_path / "results.csv").open())] == ["finished"] * 4
     assert absa_ray.load(tmp_path).manifest.scores["test"]

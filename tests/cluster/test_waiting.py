@@ -23,9 +23,9 @@ def test_work_says_what_it_waits_for_and_gives_up_in_time(head, parts, dmmn_run,
     predict = "predict", dmmn_run, tmp_path / "in.jsonl", "--distributed", "--set", NODES
     serve = "serve", dmmn_run, "--port", free_port(), "--store", tmp_path / "store", "--set", NODES
     commands = {
-        "1 run(s), each on 1 worker(s) with 2 CPU and 1 GPU": (*train, "--set", "resources.wait_minutes=0.02"),
-        "1 task(s), each on 1 worker(s) with 1 CPU;": (*predict, "--set", "wait_minutes=0.02"),
-        "1 replica(s), each on 1 worker(s) with 2 CPU;": (*serve, "--set", "wait_minutes=0.02"),
+        "1 run, each on 1 worker with 2 CPUs and 1 GPU": (*train, "--set", "resources.wait_minutes=0.02"),
+        "1 task, each on 1 worker with 1 CPU;": (*predict, "--set", "wait_minutes=0.02"),
+        "1 replica, each on 1 worker with 2 CPUs;": (*serve, "--set", "wait_minutes=0.02"),
     }
     with ExitStack() as stack:
         started = [stack.enter_context(absa(*arguments, env=head.env)) for arguments in commands.values()]
@@ -58,4 +58,4 @@ def test_auto_is_refused_until_a_gpu_is_up_and_runs_then_share_it_by_its_memory(
         assert "device auto cannot be decided" in output and "resources.nodes" in output
         pod.tell("add 4 1")
         output = " ".join(absa(*grid, env=pod.env).finish().split())
-    assert "24 run(s) at a time, each on 1 worker(s) with 1 CPU and 0.3333 GPU" in output
+    assert "24 runs at a time, each on 1 worker with 1 CPU and 0.3333 GPU" in output

@@ -132,7 +132,7 @@ def test_a_grid_with_a_run_to_try_again_keeps_what_may_win_and_repeats_nothing(t
     assert titles[4:] == ["full seed 1", "full seed 2", "other seed 2"] and with_weights(tmp_path) == {("other", 1)}
 
 
-def test_a_former_winner_that_is_to_be_kept_moves_out_of_best(two_seeds, launched, tmp_path):
+def test_a_former_winner_that_is_to_be_retained_moves_out_of_best(two_seeds, launched, tmp_path):
     out = shutil.copytree(two_seeds[1], tmp_path / "out")
     api.ablate(two_seeds[0], seeds=3, out=out, settings={"keep_models": 3})
     assert with_weights(out) == {("full", 2), ("other", 1)} and len(retained_models(str(out))) == 3

@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import io
 import resource
 import shutil
 
@@ -26,13 +27,19 @@ def flip_a_bit(content):
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
 
 
+def of_another_release(content):
+    state, file = torch.load(io.BytesIO(content)), io.BytesIO()
+    torch.save({key: state[key] for key in ("history", "objective", "dev_logits", "trainer")}, file)
+    return file.getvalue()
+
+
 @pytest.fixture(scope="module")
 def two_seeds(parts, tmp_path_factory):
     experiment = parts.experiment("dmmn", ablation={"seeds": 2})
     return experiment, run_without_ray(experiment, tmp_path_factory.mktemp("grid"), command="ablate")
 
 
-@pytest.mark.parametrize("damage", [cut_short, flip_a_bit, lambda content: b""], ids=["cut", "flipped", "empty"])
+@pytest.mark.parametrize("damage", [cut_short, flip_a_bit, lambda content: b"", of_another_release])
 def test_a_damaged_checkpoint_restarts_its_run(parts, dmmn_run, tmp_path, damage):
     grid = prepared_grid(parts.experiment("dmmn"), tmp_path)
     [id], folder = grid.work, grid.session.folder

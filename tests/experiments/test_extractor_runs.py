@@ -1,4 +1,4 @@
-"""Training, grids and reports for a model that finds aspects."""
+"""Training, grids and reports for an extractor."""
 
 import csv
 from dataclasses import replace
@@ -50,7 +50,7 @@ def test_a_run_on_train_and_dev_takes_its_confidence_from_the_folds_or_from_its_
     assert manifest.confidence not in (None, parent.confidence) and manifest.scores["dev"]["extraction"]["span_f1"] > 0
 
 
-def test_what_cannot_teach_or_compare_with_a_finder_is_refused(cli, parts, tmp_path):
+def test_data_that_cannot_train_an_extractor_and_an_arm_of_another_task_are_refused(cli, parts, tmp_path):
     partly = write_sentences(tmp_path / "a.jsonl", [replace(one, complete=frozenset()) for one in sample()[:40]])
     assert "marks only some aspects" in cli("train", parts.experiment("extract"), "--data", partly)[2]
     mixed = parts.experiment("extract", ablation={"arms": {"other": {"model.name": "gdd"}}})

@@ -9,8 +9,10 @@ import pytest
 import torch
 
 import absa_ray
-from absa_ray.data.records import Aspect, Sentence
+from absa_ray.api.preparing import RunArguments, prepare
+from absa_ray.data.records import LABELS, Aspect, Sentence
 from absa_ray.errors import UserError
+from absa_ray.experiments.grid import Grid
 from absa_ray.experiments.run.training_run import TrainingRun
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.io.lease import lease
@@ -125,6 +127,15 @@ def test_after_a_fix_to_the_code_nothing_is_done_already_and_old_folders_still_r
     status, _, error = cli("train", experiment, "--out", old)
     assert status == 2 and "another version of the model or the training loop" in error
     assert cli("report", old)[0] == 0 and absa_ray.load(old)
+
+
+def test_the_ids_under_which_finished_runs_are_found_do_not_change(tmp_path):
+    """Only a new version of the model or the loop may change them. Any other change would repeat users' runs."""
+    rows = [Sentence(f"Tea {at} was hot.<br>", (Aspect("Tea", 0, 3, LABELS[at % 3]),)) for at in range(30)]
+    (tmp_path / "mine.yaml").write_text("model: {name: td-lstm, vectors: named}\nsplit: {folds: 2}")
+    changes = {"data": write_sentences(tmp_path / "a.jsonl", rows)}
+    grid = Grid("train", *prepare(str(tmp_path / "mine.yaml"), [], RunArguments(settings=changes), {}), str(tmp_path))
+    assert (grid.session.plan.identity, *grid.work) == ("cf484241b3de", "90ab7ad84cd5")
 
 
 def test_a_trial_that_an_earlier_release_pruned_stays_pruned(dmmn_run, tmp_path):

@@ -27,15 +27,15 @@ def test_a_folds_own_labels_do_not_sway_its_predictions(parts, two_files, tmp_pa
     train = {"epochs": 5, "patience": 5, "keep": keep, "schedule": "constant", "learning_rate": 0.03}
     experiment = parts.experiment("dmmn", data=two_files[0], split={"folds": 2}, train=train)
 
-    def answers(label):
+    def logits(label):
         grid = prepared_grid(experiment, tmp_path / label)
         run = TrainingRun(grid.session.folder, *grid.work, CPU)
         held = run.splits.folds[0][1]
         held[1:] = [replace(item, aspects=tuple(replace(a, label=label) for a in item.aspects)) for item in held[1:]]
         next(report for report in run.reports() if "objective" in report)
-        return run.state["dev_logits"][0] * run.state["temperatures"][0]
+        return run.state.dev_logits[0] * run.state.calibrations[0][0]
 
-    first, *others = map(answers, ("negative", "neutral", "positive"))
+    first, *others = map(logits, ("negative", "neutral", "positive"))
     torch.testing.assert_close(others, [first, first])
 
 
@@ -80,7 +80,7 @@ def test_after_cross_validation_the_saved_model_can_learn_from_every_fold(parts,
         records(run_without_ray(experiment, tmp_path / "cv")),
     )
     assert len(manifest.trained_on.split()) == 54 and manifest.scores["dev"] == plain.result.dev
-    assert manifest.temperature == pytest.approx(geometric_mean(run.state["temperatures"][:2]))
+    assert manifest.temperature == pytest.approx(geometric_mean(one[0] for one in run.state.calibrations[:2]))
 
 
 def test_pooled_data_has_scores_for_each_part_that_evaluate_repeats(cli, parts, two_files, tmp_path, monkeypatch):
@@ -92,12 +92,13 @@ def test_pooled_data_has_scores_for_each_part_that_evaluate_repeats(cli, parts, 
     [row] = csv.DictReader((out / "results.csv").open())
     both = json.loads(cli("evaluate", out, "--data", two_files[0], "--data", two_files[1], "--json")[1])
     for path, name in zip(two_files, ("a.jsonl", "b.jsonl")):
-        alone = json.loads(cli("evaluate", out, "--data", path, "--json")[1])
-        assert alone["confusion"] == both["by_data"][name]["confusion"]
-        assert alone["macro_f1"] == float(row[f"test_macro_f1:{name}"])
-        assert alone["majority"]["accuracy"] == float(row[f"test_majority_accuracy:{name}"])
+        by_itself = json.loads(cli("evaluate", out, "--data", path, "--json")[1])
+        assert by_itself["confusion"] == both["by_data"][name]["confusion"]
+        assert by_itself["macro_f1"] == float(row[f"test_macro_f1:{name}"])
+        assert by_itself["majority"]["accuracy"] == float(row[f"test_majority_accuracy:{name}"])
         assert (
-            f"{100 * alone['majority']['accuracy']:.2f} / " in terminal and f"{100 * alone['macro_f1']:.2f}" in terminal
+            f"{100 * by_itself['majority']['accuracy']:.2f} / " in terminal
+            and f"{100 * by_itself['macro_f1']:.2f}" in terminal
         )
 
     monkeypatch.setattr("absa_ray.experiments.grid.Grid.resources", lambda grid: "")  # it would start Ray

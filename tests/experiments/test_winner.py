@@ -9,7 +9,8 @@ import pytest
 
 import absa_ray
 from absa_ray.errors import UserError
-from absa_ray.experiments.config.definition import Reading, load_experiment
+from absa_ray.experiments.config.definition import load_experiment
+from absa_ray.experiments.config.experiment import ReadingOptions
 from tests.tiny import prepared_grid, run_without_ray, sample
 
 FORMAT_1 = Path(__file__).parents[1] / "formats/1"
@@ -69,7 +70,7 @@ def test_a_way_of_reading_does_not_pass_to_other_data(parts, tmp_path):
     parent = parts.experiment("dmmn", data="mine.csv", reading={"labels": "0=negative", "skip_invalid": True})
     (tmp_path / "child.yaml").write_text(f"extends: {parent}\ndata: twitter")
     for experiment in (load_experiment(str(tmp_path / "child.yaml")), load_experiment(parent, {"data": "twitter"})):
-        assert experiment.sections.reading == Reading()
+        assert experiment.sections.reading == ReadingOptions()
     assert load_experiment(parent).sections.reading.labels == "0=negative"
 
 

@@ -10,14 +10,16 @@ import pytest
 import absa_ray
 from absa_ray.bundle.manifest import read_manifest
 from absa_ray.experiments.config.definition import load_experiment
+from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.experiments.store.retained import retained_models
+from absa_ray.io.storage import open_folder
 from tests.tiny import roughly
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/experiment.json"))
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
-def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path, monkeypatch):
+def test_a_stored_run_predicts_and_reports_as_it_did(cli, run, tmp_path, monkeypatch):
     monkeypatch.chdir(run.parent)  # an experiment's file may name other models beside it
     case, model = json.loads(run.with_name("answers.json").read_text())[run.name], absa_ray.load(run)
     assert model.predict_batch([case["input"]]) == roughly([case["output"]])
@@ -30,8 +32,8 @@ def test_a_stored_run_answers_and_reports_as_it_did(cli, run, tmp_path, monkeypa
     assert status == 0 and f"{100 * fmean(scores):.2f}" in terminal
     assert model.manifest.scores["test"]["macro_f1"] in scores
     assert all(
-        f"{role} {source.id}" in " ".join(terminal.split())
-        for role, source in model.manifest.config.reference_models.items()
+        f"{role} {reference.id}" in " ".join(terminal.split())
+        for role, reference in model.manifest.config.reference_models.items()
     )
 
 
@@ -39,5 +41,27 @@ def test_stored_retained_models_and_their_ensemble_open():
     folder = Path(__file__).parent / "4"
     case, model = json.loads((folder / "answers.json").read_text())["mean"], absa_ray.load(folder / "mean")
     assert model.predict_batch([case["input"]]) == roughly([case["output"]])
-    kept = {read_manifest(one.bundle).id for one in retained_models(str(folder / "grades"))}
-    assert kept == {member.id for member in model.manifest.members} and len(kept) == 2
+    retained = {read_manifest(one.bundle).id for one in retained_models(str(folder / "grades"))}
+    assert retained == {member.id for member in model.manifest.members} and len(retained) == 2
+
+
+def test_scores_of_format_1_gain_the_majority_labels():
+    folder = ExperimentFolder(open_folder(Path(__file__).parent / "1/gdd"))
+    manifest = read_manifest(folder.best)
+    scores = folder.record(manifest.run).result.test
+    commonest = max(row["n"] for row in scores["per_class"].values())
+    assert scores["majority"]["accuracy"] == commonest / scores["n"] and manifest.scores["test"] == scores
+
+
+@pytest.mark.parametrize(
+    ("run", "score"), [("2/gdd", "macro-F1"), ("2/dmmn", "macro-F1"), ("3/extract", "labelled F1")]
+)
+def test_the_folder_of_a_plug_in_that_is_not_installed_is_reported_with_its_own_task(cli, run, score, tmp_path):
+    out = shutil.copytree(Path(__file__).parent / run, tmp_path / "out")
+    [before] = json.loads(cli("runs", out, "--json")[1])
+    for path in out.rglob("*.json"):
+        path.write_text(path.read_text().replace(f'"name": "{Path(run).name}"', '"name": "absent"'))
+    [after] = json.loads(cli("runs", out, "--json")[1])
+    assert after["score"] == score and all(after[key] == before[key] for key in ("winner", "dev", "test"))
+    status, terminal, _ = cli("report", out)
+    assert status == 0 and "absent" in terminal and f"{100 * after['test']:.2f}" in terminal

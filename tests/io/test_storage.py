@@ -13,7 +13,7 @@ from absa_ray.io.storage import open_folder
 
 @pytest.fixture
 def proxied(bucket):
-    """Gives a folder, and calls `before` with all bytes that it sends, before the server gets them."""
+    """Make a folder whose requests are each passed to `before`, and then to the server."""
     [port], hooks, one_at_a_time = re.findall(r"127\.0\.0\.1:(\d+)", bucket("folder")), [], threading.Lock()
 
     class Relay(socketserver.BaseRequestHandler):

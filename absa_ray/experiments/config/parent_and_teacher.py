@@ -1,4 +1,4 @@
-"""The other models that an experiment names: the parent that its runs start from, and the teacher of its raw texts."""
+"""The models that an experiment names: the parent that its runs start from, and the teacher that labels its texts."""
 
 from typing import Any
 
@@ -9,10 +9,11 @@ from absa_ray.errors import UserError
 from absa_ray.io.storage import file_checksum, local_path, open_folder
 from absa_ray.text.parsers import NO_PARSER
 
-_OWN_TO_A_RUN = {"temperature", "confidence", "parent_rate", "parent_share", "teacher_passes"}
+_NOT_INHERITED = {"temperature", "confidence", "parent_rate", "parent_share", "teacher_passes"}
 
 
 def _pinned(key: str, given: Any) -> tuple[dict[str, Any], Manifest]:
+    """Complete the section `key` with its model's absolute location and id, and return that model's manifest too."""
     section = {"model": given} if isinstance(given, str) else given
     if not isinstance(section, dict) or not isinstance(section.get("model"), str):
         raise UserError(f"{key} needs a model: a bundle, or a run's folder.")
@@ -20,49 +21,49 @@ def _pinned(key: str, given: Any) -> tuple[dict[str, Any], Manifest]:
     if section.get("id", manifest.id) != manifest.id:
         raise UserError(
             f"{section['model']} held the model {section['id']}, and now holds {manifest.id}. "
-            f"To go on with that one, add --set {key}.id={manifest.id}"
+            f"To use the new one, add --set {key}.id={manifest.id}"
         )
     return section | {"model": open_folder(section["model"]).location, "id": manifest.id}, manifest
 
 
-def with_sources(values: dict[str, Any]) -> dict[str, Any]:
-    """With each model's id. Where the experiment is silent, its parent's settings hold."""
+def with_parent_and_teacher(values: dict[str, Any]) -> dict[str, Any]:
+    """Pin the parent and the teacher by their ids, and take from the parent each setting that `values` lack."""
     if values.get("teacher") is not None:
         teacher, _ = _pinned("teacher", values["teacher"])
         if not (texts := local_path(str(teacher.get("texts", "")), "--texts")).is_file():
-            raise UserError(f"The teacher needs a file of texts to label, and {texts} is none.")
+            raise UserError(f"The teacher needs a file of texts to label, and {texts} is not a file.")
         values = values | {"teacher": teacher | {"texts": str(texts), "content": file_checksum(texts)}}
     if values.get("init") is None:
         return values
     init, parent = _pinned("init", values["init"])
     if parent.members:
         raise UserError(f"{init['model']} is an ensemble. Start from one of its members, or distil it.")
-    _check_kind(values, parent)
-    theirs = parent.config.model_dump(mode="json", include={"model", "train"}, exclude={"train": _OWN_TO_A_RUN})
-    own = {name: values.get(name) or {} for name in theirs}
-    sections = {name: _over(theirs[name], own[name]) for name in theirs if isinstance(own[name], dict)}
+    _check_same_model(values, parent)
+    inherited = parent.config.model_dump(mode="json", include={"model", "train"}, exclude={"train": _NOT_INHERITED})
+    own = {name: values.get(name) or {} for name in inherited}
+    sections = {name: _overlaid(inherited[name], own[name]) for name in inherited if isinstance(own[name], dict)}
     needs_its_trees = values.get("parser", "auto") == "auto" and parent.parser.name != NO_PARSER
     return values | sections | {"init": init} | ({"parser": parent.parser.name} if needs_its_trees else {})
 
 
-def _over(theirs: Any, own: Any) -> Any:
-    if isinstance(theirs, dict) and isinstance(own, dict):
-        return theirs | {key: _over(theirs.get(key), value) for key, value in own.items()}
+def _overlaid(inherited: Any, own: Any) -> Any:
+    if isinstance(inherited, dict) and isinstance(own, dict):
+        return inherited | {key: _overlaid(inherited.get(key), value) for key, value in own.items()}
     return own
 
 
-def _check_kind(values: dict[str, Any], parent: Manifest) -> None:
+def _check_same_model(values: dict[str, Any], parent: Manifest) -> None:
     model = parent.config.model
     for key in ("name", *model.asset_fields):
-        own, theirs = lookup(values, f"model.{key}"), getattr(model, key)
-        if own is not None and open_folder(str(own)).location != open_folder(str(theirs)).location:
+        own, inherited = lookup(values, f"model.{key}"), getattr(model, key)
+        if own is not None and open_folder(str(own)).location != open_folder(str(inherited)).location:
             raise UserError(
-                f"model.{key} is {own}, but the parent's is {theirs}, and a run that starts from it keeps that. "
-                "Leave the experiment's name out, or name one that agrees."
+                f"model.{key} is {own}, but the parent's is {inherited}, and a run cannot change that. "
+                "Leave the experiment's name out, or name an experiment that agrees with the parent."
             )
 
 
 def without_passwords(values: dict[str, Any]) -> dict[str, Any]:
-    """A storage URI may hold one."""
+    """Strip the credentials from the storage URIs of the parent and the teacher."""
     secret = (key for key in ("init", "teacher") if "@" in (lookup(values, f"{key}.model") or ""))
     return values | {key: values[key] | {"model": str(open_folder(values[key]["model"]))} for key in secret}

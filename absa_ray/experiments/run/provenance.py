@@ -21,20 +21,11 @@ def package_versions() -> dict[str, str]:
 
 @cache
 def git_commit() -> str | None:
-    """Of absa-ray itself: the checkout's, or the one that pip installed from a git URL."""
+    """Return the commit of absa-ray itself: the checkout's, or the one that pip installed from a git URL."""
     root = Path(__file__).parents[3]
     with suppress(OSError, metadata.PackageNotFoundError):
         if (root / ".git").exists():
-            command = [
-                "git",
-                "-C",
-                str(root),
-                "describe",
-                "--always",
-                "--dirty",
-                "--abbrev=40",
-                "--exclude=*",
-            ]
+            command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
             return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
         origin = json.loads(metadata.distribution("absa-ray").read_text("direct_url.json") or "{}")
         return origin.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return, unused-ignore]

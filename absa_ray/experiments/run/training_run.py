@@ -4,13 +4,13 @@ import io
 import time
 import zipfile
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from absa_ray.bundle.files import save_bundle
-from absa_ray.bundle.manifest import DataInfo, Manifest, ParserInfo
+from absa_ray.bundle.manifest import DataInfo, Manifest
 from absa_ray.data.languages import main_languages
 from absa_ray.data.records import Sentence
 from absa_ray.data.splits import hold_out, text_hash, without
@@ -29,14 +29,30 @@ from absa_ray.tasks import SplitOutput, task_of
 from absa_ray.training.loop import Trainer
 from absa_ray.training.ranks import all_gather, rank_and_workers
 
-_CHECKPOINT_SHARE = 0.1  # of the time, at most: on a GPU an epoch can be shorter than a save
+_CHECKPOINT_SHARE = 0.1  # the most of the time that checkpoints may take: on a GPU a save can outlast an epoch
 OBJECTIVE = "objective"
 
-#: An epoch's figures, or a `warning`. ASHA decides on those that have an `objective` and a `step`.
+#: What a run tells Ray Tune: an epoch's figures, or a `warning`. ASHA decides on those with `objective` and `step`.
 Report = dict[str, Any]
 
 
+@dataclass
+class _State:
+    """What a checkpoint holds. Its values are of the plain types that `torch.load(weights_only=True)` accepts."""
+
+    history: list[dict[str, Any]] = field(default_factory=list)
+    objective: list[float] = field(default_factory=list)
+    trainer: dict[str, Any] | None = None  # of the fold that is under way
+    # Of the folds that are done:
+    dev_logits: list[torch.Tensor] = field(default_factory=list)
+    dev_extracted: list[dict[str, Any]] = field(default_factory=list)  # a record for each sentence
+    calibrations: list[tuple[float, tuple[float, float] | None]] = field(default_factory=list)
+    result: dict[str, Any] = field(default_factory=dict)  # the fields of Result that describe the saved model
+
+
 class TrainingRun:
+    """A run without cross-validation has one fold. `deadline` is a `time.time()`, and `node` names this machine."""
+
     def __init__(
         self, folder: ExperimentFolder, run: str, device: torch.device, *, deadline: float | None = None, node: str = ""
     ) -> None:
@@ -50,50 +66,56 @@ class TrainingRun:
         self.task, self.rank = task_of(self.config.model.name), rank_and_workers()[0]
         self.nodes = all_gather(node)
         self.next_save = 0.0
-        self.prunable = not self.run.has_finished_before()  # ASHA has let it through once
-        self.state: dict[str, Any] = {"history": [], "objective": [], "dev_logits": [], "trainer": None}
+        self.prunable = not self.run.has_finished_before()  # ASHA does not decide again on a run that it let finish
+        self.state = _State()
         self.resumed_at: list[int] = []
 
     def reports(self) -> Iterator[Report]:
-        """Trains as far as it is iterated. The last report follows the saved result: a whole run is never pruned."""
+        """Train for as long as the caller iterates.
+
+        The last report comes after the result is saved, so ASHA never prunes a run that has done all its work.
+        """
         if not self._resume():
-            yield {"warning": f"{CHECKPOINT} is damaged, so the run starts again."}
+            yield {"warning": f"{CHECKPOINT} is damaged or from another release, so the run starts again."}
         folds, last = len(self.splits.folds), None
-        for fold in range(len(self.state["dev_logits"]), folds):
+        for fold in range(len(self.state.dev_logits), folds):
             if last:
                 yield last
             trainer, last = self._start(fold), None
             ended = bool(trainer.history) and (trainer.done or self._out_of_time())
             while not ended:
-                self.state["history"].append({"fold": fold + 1, **trainer.run_epoch()})
+                self.state.history.append({"fold": fold + 1, **trainer.run_epoch()})
                 if folds == 1 and trainer.dev:
-                    self.state["objective"].append(trainer.objective(trainer.best))
+                    self.state.objective.append(trainer.objective(trainer.best))
                 ended = trainer.done or self._out_of_time()
                 last = self._record(trainer, checkpoint=not ended and time.monotonic() >= self.next_save)
                 if folds > 1 or not ended:
                     yield last
             self._finish_fold(fold, trainer)
             if folds > 1 and self.splits.folds[fold][1]:
-                self.state["objective"].append(self.task.objective(self._dev_predictions()))
+                self.state.objective.append(self.task.objective(self._dev_predictions()))
                 last = self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
-            del trainer  # before the next fold's is built
+            del trainer  # free its memory before the next fold's trainer is built
         if self.rank == 0:
             self._save_result()
         if last:
             yield last
 
     def _resume(self) -> bool:
-        """False if there is a checkpoint that cannot be used."""
+        """Load the checkpoint, if there is one. Return False if it cannot be used."""
         if not self.run.folder.has(CHECKPOINT):
             return True
         content = self.run.folder.read(CHECKPOINT)
         try:
             if zipfile.ZipFile(io.BytesIO(content)).testzip():  # torch writes checksums, but does not check them
                 return False
-            self.state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+            stored = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+            if stored.keys() != vars(self.state).keys():
+                return False
         except Exception:  # damage to an archive or a pickle can raise nearly anything
             return False
-        self.resumed_at = [*self.run.progress().resumed_at, len(self.state["history"])]
+        self.state = _State(**stored)
+        self.resumed_at = [*self.run.progress().resumed_at, len(self.state.history)]
         return True
 
     def _start(self, fold: int) -> Trainer:
@@ -112,8 +134,9 @@ class TrainingRun:
         trainer = Trainer(
             model.to(self.device), [*train, *self.splits.pseudo_labelled], dev, self.config.train, self.config.seed
         )
-        if saved := self.state.pop("trainer", None):
-            trainer.resume(saved)
+        if self.state.trainer:
+            trainer.resume(self.state.trainer)
+            self.state.trainer = None
         self.environment = {
             "hardware": hardware(self.device),
             "device": self.device.type,
@@ -135,19 +158,15 @@ class TrainingRun:
         return any(all_gather(time.time() > self.deadline))
 
     def _record(self, trainer: Trainer, *, checkpoint: bool, fold_done: bool = False) -> Report:
-        history, objective = self.state["history"], self.state["objective"]
+        """Save the progress, and a checkpoint if asked. Return the report of the last epoch."""
+        history, objective = self.state.history, self.state.objective
         if self.rank == 0:
             if checkpoint:
                 started = time.monotonic()
                 self._save_checkpoint(None if fold_done else trainer.state())
                 self.next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
             self.run.save(
-                Progress(
-                    history=history,
-                    objective=objective,
-                    environment=self.environment,
-                    resumed_at=self.resumed_at,
-                )
+                Progress(history=history, objective=objective, environment=self.environment, resumed_at=self.resumed_at)
             )
         report = dict(history[-1])
         if objective and (fold_done or len(self.splits.folds) == 1):
@@ -157,45 +176,44 @@ class TrainingRun:
     def _save_checkpoint(self, trainer: dict[str, Any] | None) -> None:
         try:
             with self.run.folder.writing(CHECKPOINT) as file:
-                torch.save(self.state | {"trainer": trainer}, file)
-        except RuntimeError as error:  # torch covers a full disk's error with one of its own
+                torch.save(vars(self.state) | {"trainer": trainer}, file)
+        except RuntimeError as error:  # torch wraps a full disk's OSError in an error of its own
             raise error.__context__ or error from None
 
     def _finish_fold(self, fold: int, trainer: Trainer) -> None:
         trainer.restore_best()
-        held, answers = self.splits.folds[fold][1], trainer.answer_dev()
-        calibration = self._calibration(trainer.dev, answers)
-        if held is not trainer.dev:
-            answers = self.task.evaluator(trainer.model, held)()
-        logits, found = answers.calibrated(calibration)
-        self.state["dev_logits"].append(torch.from_numpy(logits))
-        self.state.setdefault("dev_found", []).extend(sentence.to_record() for sentence in found)
-        self.state.setdefault("temperatures", []).append(calibration.temperature)
-        self.state.setdefault("scales", []).append(calibration.confidence)
+        held_out, output = self.splits.folds[fold][1], trainer.answer_dev()
+        calibration = self._calibration(trainer.dev, output)
+        if held_out is not trainer.dev:
+            output = self.task.evaluator(trainer.model, held_out)()
+        logits, extracted = output.calibrated(calibration)
+        self.state.dev_logits.append(torch.from_numpy(logits))
+        self.state.dev_extracted += [sentence.to_record() for sentence in extracted]
+        self.state.calibrations.append((calibration.temperature, calibration.confidence))
         if fold == self.splits.saved_fold and self.rank == 0:
             self._save_model(trainer, calibration)
 
-    def _calibration(self, dev: Sequence[Sentence], answers: SplitOutput) -> Calibration:
-        """Fitted on dev. Without dev it is the folds' mean, or else the settings'."""
+    def _calibration(self, dev: Sequence[Sentence], output: SplitOutput) -> Calibration:
+        """Fit the calibration on dev. Without dev, take the mean of the finished folds', or else the settings'."""
         if dev:
-            return self.task.calibrate(dev, answers, self.labels)
-        if of_folds := self.state.get("temperatures"):  # a checkpoint of an earlier release has no scales
-            return mean_calibration([Calibration(*one) for one in zip_longest(of_folds, self.state.get("scales", ()))])
+            return self.task.calibrate(dev, output, self.labels)
+        if self.state.calibrations:
+            return mean_calibration([Calibration(*one) for one in self.state.calibrations])
         train = self.config.train
         return Calibration(train.temperature or 1.0, train.confidence)
 
     def _save_model(self, trainer: Trainer, calibration: Calibration) -> None:
-        """Only here, with its epoch chosen, does a model meet the test split."""
+        """Score the model on test and save its bundle. Its epoch is chosen by now, so test influences nothing."""
         labels, test = self.labels, self.splits.test
-        found = {"dev": self._dev_scores()} if self.splits.dev else {}
+        scores = {"dev": self._dev_scores()} if self.splits.dev else {}
         if test:
-            answers = self.task.evaluator(trainer.model, test)()
-            predictions = self.task.predictions(test, answers.calibrated(calibration), labels)
+            output = self.task.evaluator(trainer.model, test)()
+            predictions = self.task.predictions(test, output.calibrated(calibration), labels)
             self.run.save_predictions("test", predictions)
-            found["test"] = split_scores(test, predictions)
-        gold, taught = ({*getattr(self.parent, name, "").split()} for name in ("trained_on", "taught_on"))
+            scores["test"] = split_scores(test, predictions)
+        gold, pseudo_labelled = ({*getattr(self.parent, name, "").split()} for name in ("trained_on", "taught_on"))
         for one in trainer.train:
-            (gold if one.soft_tags is None else taught).add(text_hash(one))
+            (gold if one.soft_tags is None else pseudo_labelled).add(text_hash(one))
         languages = main_languages([one.text for one in trainer.train])
         manifest = Manifest(
             config=self.config,
@@ -204,30 +222,30 @@ class TrainingRun:
             ordered=self.splits.label_set.ordered,
             temperature=calibration.temperature,
             confidence=calibration.confidence,
-            parser=ParserInfo.model_validate(self.spec.parser),
+            parser=self.spec.parser,
             data=DataInfo(
                 **self.spec.data,
                 languages=tuple(dict.fromkeys([*languages, *(self.parent.data.languages if self.parent else ())])),
             ),
-            scores=found,
+            scores=scores,
             run=self.run.id,
             trained_on=" ".join(sorted(gold)),
-            taught_on=" ".join(sorted(taught - gold)),
+            taught_on=" ".join(sorted(pseudo_labelled - gold)),
         )
-        return_freed_memory()  # saving makes two copies of the weights, too large for the heap's holes
+        return_freed_memory()  # saving makes two copies of the weights, which do not fit into the heap's free gaps
         save_bundle(self.run.bundle, trainer.model, manifest)
-        self.state.update(best_epoch=trainer.best["epoch"], test=found.get("test"), **calibration._asdict())
+        self.state.result = {"best_epoch": trainer.best["epoch"], "test": scores.get("test"), **calibration._asdict()}
         if not trainer.done:
-            self.state["cause"] = f"the time budget ended it after epoch {len(trainer.history)}"
+            self.state.result["cause"] = f"the time budget ended it after epoch {len(trainer.history)}"
 
     def _dev_so_far(self) -> list[Sentence]:
-        """Of the folds that are done."""
-        return [sentence for _, dev in self.splits.folds[: len(self.state["dev_logits"])] for sentence in dev]
+        """Return the held-out sentences of the folds that are done."""
+        return [sentence for _, dev in self.splits.folds[: len(self.state.dev_logits)] for sentence in dev]
 
     def _dev_predictions(self) -> SplitResults:
-        found = list(map(Sentence.from_record, self.state.get("dev_found", ())))
-        answers = SplitOutput(torch.cat(self.state["dev_logits"]).numpy(), found)
-        return self.task.predictions(self._dev_so_far(), answers, self.labels)
+        extracted = list(map(Sentence.from_record, self.state.dev_extracted))
+        output = SplitOutput(torch.cat(self.state.dev_logits).numpy(), extracted)
+        return self.task.predictions(self._dev_so_far(), output, self.labels)
 
     def _dev_scores(self) -> dict[str, Any]:
         return split_scores(self._dev_so_far(), self._dev_predictions())
@@ -235,15 +253,6 @@ class TrainingRun:
     def _save_result(self) -> None:
         if self.splits.dev:
             self.run.save_predictions("dev", self._dev_predictions())
-        self.run.save(
-            Result(
-                status="finished",
-                cause=self.state.get("cause"),
-                best_epoch=self.state["best_epoch"],
-                temperature=self.state.get("temperature"),
-                confidence=self.state.get("confidence"),
-                dev=self._dev_scores() if self.splits.dev else None,
-                test=self.state["test"],
-            )
-        )
+        dev = self._dev_scores() if self.splits.dev else None
+        self.run.save(Result(status="finished", dev=dev, **self.state.result))
         self.run.discard_checkpoint()

@@ -8,15 +8,18 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import PositiveInt, model_validator
+from typing_extensions import TypedDict
 
 from absa_ray.bundle.files import is_leftover, remove_bundle
-from absa_ray.config import Settings
+from absa_ray.bundle.manifest import ParserInfo
+from absa_ray.config import Overrides, Settings
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError, reading_stored
 from absa_ray.evaluation.metrics import SplitResults
 from absa_ray.experiments.store import migrations
 from absa_ray.io.storage import Folder
-from absa_ray.tasks import Task, task_of
+from absa_ray.models.registry import model_class
+from absa_ray.tasks import CLASSIFICATION, EXTRACTION, Task, task_of
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +31,13 @@ _PROGRESS = "progress.json"
 
 Command = Literal["train", "tune", "ablate"]
 Space = dict[str, dict[str, list[Any]]]  # as in {"model.dropout": {"uniform": [0.0, 0.5]}}
-KeptModels = PositiveInt | Literal["all"] | None
+RetainedCount = PositiveInt | Literal["all"] | None  # the setting keep_models
+StoredConfig = dict[str, Any]  # a RunConfig, unparsed, so that a report needs no plug-in installed
 
 
 class Cell(Settings):
+    """One point of a grid."""
+
     data: str
     arm: str
     seed: int
@@ -39,45 +45,58 @@ class Cell(Settings):
 
 
 class Plan(Settings):
+    """experiment.json: the experiment that the folder is for."""
+
     format: int = migrations.FORMAT
     command: Command
     name: str
-    identity: str
-    config: dict[str, Any]
+    identity: str  # see `experiment_identity`
+    config: StoredConfig
     data: dict[str, str]  # name to fingerprint
     space: Space = {}
-    arms: dict[str, dict[str, Any]] = {}
+    arms: dict[str, Overrides] = {}
     cells: list[Cell] = []
     paper: dict[str, dict[str, tuple[float, float | None]]] = {}
     definition: dict[str, Any] = {}  # the experiment as it was last given, with all that it extends
-    keep_models: KeptModels = None
+    keep_models: RetainedCount = None
+
+    _stored_task: Task | None = None  # set if the model is a plug-in that is not installed
 
     @property
     def task(self) -> Task:
-        return task_of(self.config["model"]["name"])
+        return self._stored_task or task_of(self.config["model"]["name"])
+
+
+class DataIdentity(TypedDict):
+    name: str
+    fingerprint: str
 
 
 class Spec(Settings):
-    """All that a worker needs to know."""
+    """spec.json: all that a worker needs to know to carry out a run."""
 
     title: str
-    config: dict[str, Any]
-    sample: dict[str, Any] = {}  # what the search chose
-    data: dict[str, str]  # name and fingerprint
-    parser: dict[str, str | None]  # name and version
-    sentences: str  # files under inputs/
+    config: StoredConfig
+    sample: Overrides = {}  # what the search chose
+    data: DataIdentity
+    parser: ParserInfo
+    sentences: str  # this and `assets` name files under inputs/
     assets: str
     commit: str | None
 
 
 class Progress(Settings):
-    history: list[dict[str, Any]] = []  # a record for each epoch
-    objective: list[float] = []  # what the search saw at each step: dev only
-    environment: dict[str, Any] = {}
-    resumed_at: list[int] = []  # the epochs of checkpoints that it went on from
+    """progress.json, which is written after every epoch."""
+
+    history: list[dict[str, Any]] = []  # for each epoch: fold, epoch, loss, seconds and the task's dev_* scores
+    objective: list[float] = []  # the dev score that the search saw after each epoch, or each fold
+    environment: dict[str, Any] = {}  # hardware, versions and whatever the model's `describe` adds
+    resumed_at: list[int] = []  # the epochs of the checkpoints from which the run was resumed
 
 
 class Result(Settings):
+    """result.json: how a run ended. A pruned run is one that ASHA stopped early."""
+
     status: Literal["finished", "pruned", "failed"]
     cause: str | None = None
     final: bool = True  # otherwise the next command tries the run again
@@ -98,7 +117,7 @@ class Result(Settings):
 
 
 class RunFolder:
-    """Its readers raise a UserError that names a damaged file."""
+    """The files of one run. Reading a damaged one raises a UserError that names it."""
 
     def __init__(self, out: Folder, id: str) -> None:
         self.id, self.folder, self._best = id, out / "runs" / id, out / "best"
@@ -126,13 +145,14 @@ class RunFolder:
         return any(map(self.folder.has, migrations.RESULT_FILES))
 
     def has_finished_before(self) -> bool:
+        """Tell whether an attempt has trained to the end, even if its result has been damaged since."""
         return self.folder.has("predictions-dev.json")
 
     def save(self, record: Spec | Progress | Result) -> None:
         self.folder.write_json(f"{type(record).__name__.lower()}.json", record.model_dump(mode="json"))
 
     def reopen(self) -> None:
-        """Make way for another attempt, which may go on from the checkpoint."""
+        """Make way for another attempt, which may resume from the checkpoint."""
         for name in (*migrations.RESULT_FILES, "error.txt"):
             self.folder.remove(name)
         try:
@@ -155,7 +175,7 @@ class RunFolder:
                 self.folder.remove(name)
 
     def discard_bundle(self) -> None:
-        """Its folder stays if a user has put files there."""
+        """Delete the run's model. The bundle's folder stays if a user has put files there."""
         remove_bundle(self.bundle)
         if not self.bundle.names():
             self.folder.remove("bundle")
@@ -169,6 +189,8 @@ class RunFolder:
 
 
 class RunRecord(NamedTuple):
+    """What a run's folder held when it was read."""
+
     run: RunFolder
     spec: Spec
     progress: Progress
@@ -176,6 +198,7 @@ class RunRecord(NamedTuple):
 
     @property
     def settled(self) -> bool:
+        """Whether the run has ended for good: finished, pruned, or failed in a way that would only repeat."""
         return self.result is not None and self.result.final
 
     @property
@@ -184,7 +207,15 @@ class RunRecord(NamedTuple):
 
     @property
     def task(self) -> Task:
-        return task_of(self.spec.config["model"]["name"])
+        """Taken from the stored scores where there are any, because a plug-in's model may not be installed."""
+        scores = (self.result and (self.result.dev or self.result.test)) or {}
+        epoch = next(iter(self.progress.history), {})
+        if "extraction" in scores or f"dev_{EXTRACTION.objective.key}" in epoch:
+            return EXTRACTION
+        if not (scores or epoch):
+            with suppress(UserError):
+                return task_of(self.spec.config["model"]["name"])
+        return CLASSIFICATION
 
     @property
     def folds_chose_their_epochs(self) -> bool:
@@ -192,7 +223,7 @@ class RunRecord(NamedTuple):
 
     @property
     def dev_score(self) -> float | None:
-        """The figure that chooses."""
+        """The task's objective on dev, by which runs are ranked. An unfinished run has its best so far."""
         if self.result and self.result.dev:
             return self.task.objective.read(self.result.dev)
         return self.progress.objective[-1] if self.progress.objective else None
@@ -207,7 +238,14 @@ class ExperimentFolder:
         if not self.out.has(PLAN):
             raise UserError(f"{self.out} is not the folder of a run: it has no {PLAN}.")
         with reading_stored(f"{PLAN} in {self.out}"):
-            return Plan.model_validate(migrations.upgrade_plan(self.out.read_json(PLAN), self.out))
+            plan = Plan.model_validate(migrations.upgrade_plan(self.out.read_json(PLAN), self.out))
+            model = plan.config["model"]["name"]
+        try:
+            model_class(model)
+        except UserError:
+            extracts = any(record.task is EXTRACTION for record in self.records().values())
+            plan._stored_task = EXTRACTION if extracts else CLASSIFICATION
+        return plan
 
     def save_plan(self, plan: Plan) -> None:
         self.out.write_json(PLAN, plan.model_dump(mode="json"))
@@ -216,7 +254,7 @@ class ExperimentFolder:
         return RunFolder(self.out, id)
 
     def record(self, id: str) -> RunRecord:
-        """A run with a damaged file counts as failed, so it is reported, and the next command repeats it."""
+        """Read a run. One with a damaged file counts as failed, so it is reported and the next command repeats it."""
         run = self.run(id)
         spec, progress = run.spec(), Progress()
         try:
@@ -244,7 +282,7 @@ class ExperimentFolder:
             return {record.run.id: record for record in threads.map(read, (self.out / "runs").names()) if record}
 
     def save_cases(self, fingerprint: str, split: str, sentences: Sequence[Sentence]) -> None:
-        """The sentences that the predictions of `split` are about, in their order."""
+        """Save the sentences that the predictions of `split` are about, in their order."""
         records = [replace(item, tree=None, variant_of=None).to_record() for item in sentences]
         (self.out / "cases").write_json(f"{fingerprint}-{split}.json", records, indent=None)
 

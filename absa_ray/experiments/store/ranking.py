@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
+from absa_ray.data.problems import counted
 from absa_ray.experiments.store.folder import FULL, Cell, Plan, RunRecord
 
 Records = Mapping[str, RunRecord]
@@ -12,8 +13,8 @@ Records = Mapping[str, RunRecord]
 @dataclass(frozen=True)
 class RankedArm:
     name: str
-    runs: list[RunRecord]  # those that have finished, the best on dev first
-    complete: bool  # no run of it is left to do, or to try again
+    runs: list[RunRecord]  # the arm's finished runs, the best on dev first
+    complete: bool  # whether none of its runs is left to do, or to try again
 
     @property
     def mean(self) -> float | None:
@@ -40,7 +41,7 @@ class Winner:
         return int(self.record.spec.config["seed"])
 
     def reason(self, quote: Callable[[str], str] = str) -> str:
-        """Why it won its grid, for a person. `quote` marks the names that users chose."""
+        """Explain why this run won its grid. `quote` marks up the names that a user chose."""
         arm, name, metric = self.arm, quote(self.arm.name), f"dev {self.record.task.objective.title}"
         sentences = [f"The winner is arm {name}, seed {self.seed}, on {quote(self.record.spec.data['name'])}."]
         if arm.mean is None:
@@ -60,11 +61,11 @@ class Winner:
 
 
 def _mean_over_seeds(arm: RankedArm) -> str:
-    return f"{100 * (arm.mean or 0):.2f} over {len(arm.runs)} seed{'s' * (len(arm.runs) > 1)}"
+    return f"{100 * (arm.mean or 0):.2f} over {counted(len(arm.runs), 'seed')}"
 
 
 def _cells(plan: Plan, data: str) -> list[Cell]:
-    """In the order that breaks ties: `full`, then the other arms as they were listed, each from its lowest seed."""
+    """List a data set's cells in the order that breaks ties: by arm, `full` first and then as listed, and by seed."""
     arms = list(dict.fromkeys([FULL, *plan.arms]))
     return sorted((cell for cell in plan.cells if cell.data == data), key=lambda one: (arms.index(one.arm), one.seed))
 
@@ -75,9 +76,10 @@ def _best_first(ids: list[str], records: Records) -> list[RunRecord]:
 
 
 def _runs_by_arm(plan: Plan, records: Records) -> dict[str, list[str]]:
-    """On the first data set, since scores on different data do not compare.
+    """Return each arm's run ids on the first data set only, since scores on different data do not compare.
 
-    Arms that share a run have the same config. They are one arm, or a lucky part of its seeds could beat the whole.
+    Arms that share a run have the same config, and are merged. Otherwise a few lucky seeds of a config, listed under
+    another name, could beat the mean of all its seeds.
     """
     if plan.command == "tune":
         return {FULL: sorted(records)}
@@ -91,7 +93,7 @@ def _runs_by_arm(plan: Plan, records: Records) -> dict[str, list[str]]:
 
 
 def find_winner(plan: Plan, records: Records) -> Winner | None:
-    """By each arm's mean over its finished runs, since a grid's best single run is often a lucky seed."""
+    """Rank the arms by their mean over finished runs, since a grid's best single run is often a lucky seed."""
     arms = [
         RankedArm(name, runs, complete=all(id in records and records[id].settled for id in ids))
         for name, ids in _runs_by_arm(plan, records).items()
@@ -101,7 +103,7 @@ def find_winner(plan: Plan, records: Records) -> Winner | None:
 
 
 def contenders(plan: Plan, records: Records) -> set[str]:
-    """The finished runs that may be the winner once the rest are done.
+    """Return the finished runs that may be the winner once the rest are done.
 
     Any arm's mean can move while it has runs to do. Of the complete arms, only the best can still win.
     """
@@ -112,8 +114,8 @@ def contenders(plan: Plan, records: Records) -> set[str]:
     return {winner.record.run.id} | {arm.runs[0].run.id for arm in scored if arm is best_complete or not arm.complete}
 
 
-def kept(plan: Plan, records: Records) -> set[str]:
-    """The runs that `keep_models` asks for: on each data set the best on dev or, without dev, the first."""
+def retained_runs(plan: Plan, records: Records) -> set[str]:
+    """Return the runs that `keep_models` asks for: on each data set the best on dev or, without dev, the first."""
     result: set[str] = set()
     for data in plan.data if plan.keep_models else ():
         ids = sorted(records) if plan.command == "tune" else [cell.run for cell in _cells(plan, data)]

@@ -7,7 +7,7 @@ from absa_ray.bundle.files import find_bundle
 from absa_ray.bundle.manifest import MANIFEST, read_manifest
 from absa_ray.errors import UserError
 from absa_ray.experiments.store.folder import FULL, PLAN, Cell, ExperimentFolder, Plan
-from absa_ray.experiments.store.ranking import Winner, contenders, find_winner, kept
+from absa_ray.experiments.store.ranking import Winner, contenders, find_winner, retained_runs
 from absa_ray.io.storage import Folder, open_folder
 
 log = logging.getLogger(__name__)
@@ -20,14 +20,14 @@ class RetainedModel(NamedTuple):
 
 
 def retained_models(location: str) -> list[RetainedModel]:
-    """A bundle stands for itself."""
+    """List the models in a run's folder. Given a bundle, list that one."""
     folder = ExperimentFolder(open_folder(location))
     if not folder.out.has(PLAN):
         return [RetainedModel(read_manifest(bundle := find_bundle(location)).data.name, FULL, bundle)]
     plan, records = folder.plan(), folder.records()
     bundles = {id: one.run.bundle for id, one in records.items() if one.finished and one.run.bundle.has(MANIFEST)}
     # An unfinished grid also holds runs that may yet win. Nobody asked to keep those, or to average them.
-    undecided = contenders(plan, records) - kept(plan, records)
+    undecided = contenders(plan, records) - retained_runs(plan, records)
     if winner := find_winner(plan, records):
         undecided.discard(winner.record.run.id)
     best = {read_manifest(folder.best).run: folder.best} if folder.best.has(MANIFEST) else {}
@@ -37,12 +37,14 @@ def retained_models(location: str) -> list[RetainedModel]:
     if not (models := [RetainedModel(cell.data, cell.arm, bundles[cell.run]) for cell in cells if cell.run in bundles]):
         raise UserError(f"{folder.out} holds no model yet.")
     if len(bundles) == 1 < len(cells):
-        log.warning("%s has kept one model of its %d runs; --set keep_models=all keeps each.", folder.out, len(cells))
+        log.warning(
+            "%s holds only one model of its %d runs. --set keep_models=all retains them all.", folder.out, len(cells)
+        )
     return models
 
 
 def best_mismatch(folder: ExperimentFolder, plan: Plan, winner: Winner) -> str:
-    """What `best/` holds in place of the winner, or empty. It lags after an interruption or a change of release."""
+    """Say what `best/` holds instead of the winner, as it may after an interruption. Return "" if it holds that."""
     try:
         held = read_manifest(folder.best).run
     except UserError:

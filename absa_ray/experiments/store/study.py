@@ -9,7 +9,7 @@ from optuna import distributions
 from absa_ray.experiments.store.folder import Plan, RunRecord
 
 
-def distribution(dimension: dict[str, Any]) -> distributions.BaseDistribution:
+def distribution(dimension: dict[str, list[Any]]) -> distributions.BaseDistribution:
     [(kind, values)] = dimension.items()
     if kind == "choice":
         return distributions.CategoricalDistribution(values)
@@ -21,7 +21,7 @@ def distribution(dimension: dict[str, Any]) -> distributions.BaseDistribution:
 def rebuild_study(
     plan: Plan, records: Iterable[RunRecord], storage: optuna.storages.BaseStorage | None = None
 ) -> optuna.Study:
-    """A pruned trial counts with its best score so far, as it does while the search runs."""
+    """Add every settled trial to a new study. A pruned one counts with its best score so far, as in a live search."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(storage=storage, study_name=plan.identity, direction="maximize")
     space = {key: distribution(dimension) for key, dimension in plan.space.items()}

@@ -20,7 +20,7 @@ def _curves(epoch: dict[str, Any]) -> dict[str, float]:
 
 
 def write_tensorboard(out: Folder, record: RunRecord) -> None:
-    """The whole file each time, since an object store cannot append."""
+    """Write the run's whole event file again, since an object store cannot append."""
     from tensorboardX import SummaryWriter
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -41,20 +41,20 @@ class MLflow:
         from mlflow import MlflowClient
         from mlflow.exceptions import MlflowException
 
-        self.failure = MlflowException
+        self._error = MlflowException
         try:
             self.client = MlflowClient(uri)
             known = self.client.get_experiment_by_name(experiment)
             self.experiment = known.experiment_id if known else self.client.create_experiment(experiment)
         except MlflowException as error:
-            raise UserError(f"mlflow: cannot use the tracking URI: {str(error)[:300]}") from None
+            raise UserError(f"MLflow cannot use the tracking URI in the setting mlflow: {str(error)[:300]}") from None
 
     def log(self, record: RunRecord) -> None:
-        """A run that is logged again, as a winner is with its test scores, keeps its one MLflow run."""
+        """Copy a run to MLflow. Logging it again, as when a winner gains test scores, updates the same MLflow run."""
         try:
             self._log(record)
-        except self.failure as error:
-            log.warning("MLflow did not take %s: %s", record.spec.title, error)
+        except self._error as error:
+            log.warning("%s could not be logged to MLflow: %s", record.spec.title, error)
 
     def _log(self, record: RunRecord) -> None:
         client, spec, result = self.client, record.spec, record.result

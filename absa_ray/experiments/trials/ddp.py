@@ -29,7 +29,7 @@ def _train_loop(config: dict[str, Any]) -> None:
 
 
 def work_with_ddp(assignment: Assignment, run: str) -> Generator[Report, None, None]:
-    """Closing it ends the workers. A lost worker raises, and Tune starts the trial again."""
+    """Yield rank 0's reports. Closing the generator ends the workers. A lost worker raises, and Tune starts again."""
     os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
     os.environ.setdefault("RAY_TRAIN_METRICS_ENABLED", "0")
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
@@ -45,7 +45,7 @@ def work_with_ddp(assignment: Assignment, run: str) -> Generator[Report, None, N
         run_config=ray.train.RunConfig(
             storage_path=(open_folder(assignment.out) / "ray").location,
             name=uuid.uuid4().hex,
-            # Otherwise Ray Train waits for a preempted node by itself, unseen and without a limit.
+            # Otherwise Ray Train waits for a preempted node by itself, silently and without a limit.
             failure_config=ray.train.FailureConfig(max_preemption_failures=0),  # type: ignore[call-arg]
         ),
     )
@@ -54,12 +54,12 @@ def work_with_ddp(assignment: Assignment, run: str) -> Generator[Report, None, N
             fitted = thread.submit(trainer.fit)
             fitted.add_done_callback(lambda _: mailbox.report.remote(None))
             while (report := ray.get(mailbox.receive.remote())) is not None:
-                go_on = False
+                proceed = False
                 try:
                     yield report
-                    go_on = True
+                    proceed = True
                 finally:
-                    mailbox.answer.remote(go_on)
+                    mailbox.reply.remote(proceed)
             fitted.result()
     finally:
         ray.kill(mailbox)

@@ -21,6 +21,7 @@ from absa_ray.cluster.connection import connect, environment
 from absa_ray.cluster.gpu_memory import least_free
 from absa_ray.cluster.resources import Allocation, allocate_sharing
 from absa_ray.cluster.waiting import Watch
+from absa_ray.config import Overrides
 from absa_ray.data.pool import Data
 from absa_ray.experiments.run.inputs import Inputs
 from absa_ray.experiments.session import Session
@@ -51,25 +52,29 @@ class PlannedRun:
     title: str
     config: RunConfig
     dataset: Data
-    sample: dict[str, Any] = field(default_factory=dict)
+    sample: Overrides = field(default_factory=dict)
 
 
 def plan_resources(session: Session, runs: int, configs: Iterable[RunConfig], *, wait: bool = True) -> Allocation:
-    """`configs` holds that of the run which needs most memory."""
+    """Share the cluster among `runs` runs. `configs` must include the config that needs the most GPU memory."""
     asked = session.experiment.sections.resources
 
-    def fit() -> float:
+    def runs_per_gpu() -> float:
         if memory := asked.gpu_memory or least_free():
             return memory / max(map(run_memory, configs))
-        log.info("No GPU that is up has memory to share, so each run gets its own. %sgpu_memory states it.", _SECTION)
+        log.info("No GPU reports memory to share, so each run gets its own. Set %sgpu_memory to share.", _SECTION)
         return 1
 
-    most = runs // 2 if session.plan.command == "tune" else runs  # later trials learn from those that have ended
-    return allocate_sharing(asked, reachable_nodes(asked, prefix=_SECTION, wait=wait), runs, fit, most)
+    most = runs // 2 if session.plan.command == "tune" else runs  # later trials must have results to learn from
+    return allocate_sharing(asked, reachable_nodes(asked, prefix=_SECTION, wait=wait), runs, runs_per_gpu, most)
 
 
 def _trial_resources(allocation: Allocation) -> tune.PlacementGroupFactory:
-    """A TorchTrainer reserves its workers apart. Its trial holds a token, on this node, which outlives theirs."""
+    """Return what a trial reserves.
+
+    A TorchTrainer reserves its workers itself. Its trial therefore holds next to nothing, and runs on the driver's
+    node, which outlives the workers' nodes.
+    """
     if allocation.workers == 1:
         return tune.PlacementGroupFactory([allocation.per_worker])
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
@@ -85,20 +90,21 @@ def launch(
     scheduler: TrialScheduler | None = None,
     deadline: float | None = None,
 ) -> None:
+    """Run the `runs` trials that `searcher` proposes, and hand Tune again those that it dropped before they began."""
     log.info("Ray: %s.", allocation)
     watch = Watch(allocation, session.experiment.sections.resources.wait_minutes, prefix=_SECTION)
     assignment = Assignment(session.folder.out.location, allocation, deadline)
     for _ in range(1 + _RESTARTS):
-        _fit(assignment, searcher, runs, scheduler, follower := ProgressCallback(session, watch))
-        if not follower.dropped:
+        _fit(assignment, searcher, runs, scheduler, callback := ProgressCallback(session, watch))
+        if not callback.dropped:
             return
-        searcher, runs = _InOrder(list(follower.dropped)), len(follower.dropped)
-    for id in follower.dropped:
+        searcher, runs = _InOrder(list(callback.dropped)), len(callback.dropped)
+    for id in callback.dropped:
         session.end(id, Result(status="failed", cause="its workers were lost each time", final=False))
 
 
 def _fit(
-    assignment: Assignment, searcher: Searcher, runs: int, scheduler: TrialScheduler | None, follower: ProgressCallback
+    assignment: Assignment, searcher: Searcher, runs: int, scheduler: TrialScheduler | None, callback: ProgressCallback
 ) -> None:
     trial, allocation = tune.with_parameters(Trial, assignment=assignment), assignment.allocation
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
@@ -117,7 +123,7 @@ def _fit(
                     storage_path=scratch,
                     name="tune",
                     verbose=0,
-                    callbacks=[follower],
+                    callbacks=[callback],
                     failure_config=tune.FailureConfig(max_failures=_RESTARTS),
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
@@ -125,7 +131,7 @@ def _fit(
 
 
 def launch_in_order(session: Session, runs: Mapping[str, PlannedRun], *, out_of: Sequence[PlannedRun]) -> None:
-    """Resources are shared out as for all `out_of`, so that a resumed command gives each run what the first did."""
+    """Run `runs` with their share among all of `out_of`, so that a resumed command gives each run the same share."""
     with connect(to_train=True):
         allocation = plan_resources(session, len(out_of), [run.config for run in out_of])
         inputs = Inputs(

@@ -9,15 +9,15 @@ class Mailbox:
 
     def __init__(self) -> None:
         self.reports: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
-        self.answers: asyncio.Queue[bool] = asyncio.Queue()
+        self.replies: asyncio.Queue[bool] = asyncio.Queue()
 
     async def report(self, report: dict[str, Any] | None) -> bool:
-        """Whether to go on."""
+        """Pass a report to the trial, and wait for its reply: whether the run is to proceed."""
         self.reports.put_nowait(report)
-        return await self.answers.get()
+        return await self.replies.get()
 
     async def receive(self) -> dict[str, Any] | None:
         return await self.reports.get()
 
-    async def answer(self, go_on: bool) -> None:
-        self.answers.put_nowait(go_on)
+    async def reply(self, proceed: bool) -> None:
+        self.replies.put_nowait(proceed)

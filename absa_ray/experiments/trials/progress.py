@@ -1,4 +1,4 @@
-"""The driver's view of its trials: what it says about each, and how each one's end is recorded."""
+"""The driver's view of its trials: it logs their progress, and records how each one ends."""
 
 import logging
 from typing import Any
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Unsaved:
-    """Tune pickles its searcher and callbacks. Ours are rebuilt from the folder, so they leave nothing."""
+    """Tune pickles its searcher and callbacks. These are rebuilt from the folder, so they save nothing."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object, ()
@@ -32,11 +32,12 @@ class ProgressCallback(Unsaved, tune.Callback):
         # The runs that have started, each with its workers' placement group if it uses DDP. To Tune, a trial runs
         # while its TorchTrainer still waits for workers.
         self.training: dict[str, Any] = {}
-        self.dropped: list[str] = []  # Tune ends, with retries left, a trial whose reused process died before it began
-        self.unseen_on: str | None = None
+        # If a reused process dies before its next trial begins, Tune ends that trial although it has retries left.
+        self.dropped: list[str] = []
+        self.unseen_on: str | None = None  # a node that cannot see the folder
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
-        """The one hook whose errors Tune passes on as they are."""
+        """Raise what should end the command. This is the one hook whose errors Tune passes on unchanged."""
         if self.unseen_on:
             raise UserError(
                 f"The node {self.unseen_on} cannot see {self.session.folder.out}. Several nodes need shared "
@@ -62,10 +63,10 @@ class ProgressCallback(Unsaved, tune.Callback):
         self._release(id := trial.config["run"])
         if not self.session.folder.run(id).has_result():
             title, need = self.session.records[id].spec.title, self.watch.allocation.need
-            log.warning("%s lost a worker. It goes on from its last checkpoint once it has %s.", title, need)
+            log.warning("%s lost a worker. It resumes from its last checkpoint once it has %s.", title, need)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        stopped = OBJECTIVE in trial.last_result  # one that ends by itself reports nothing but that
+        stopped = OBJECTIVE in trial.last_result  # a trial that ends by itself last reports only `done`
         self._end(
             trial, Result(status="pruned") if stopped else Result(status="failed", cause="no result", final=False)
         )
@@ -79,7 +80,7 @@ class ProgressCallback(Unsaved, tune.Callback):
         self._end(trial, Result(status="failed", cause=cause, final=False))
 
     def _release(self, id: str) -> None:
-        """A placement group outlives a killed controller."""
+        """Free the workers' placement group, which outlives a killed Ray Train controller."""
         if group := self.training.pop(id, None):
             ray.util.remove_placement_group(group)
 

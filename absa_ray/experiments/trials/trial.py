@@ -10,7 +10,7 @@ from absa_ray.experiments.trials.worker import Assignment, work
 
 
 class Trial(tune.Trainable):
-    """With one worker it trains by itself, on the resources that it holds."""
+    """A run of one worker trains in the trial's own process. A run of several starts a TorchTrainer."""
 
     def setup(self, config: dict[str, Any], assignment: Assignment) -> None:  # type: ignore[override, unused-ignore]
         self.assignment = assignment

@@ -31,16 +31,16 @@ class Assignment:
 
 
 def work(assignment: Assignment, id: str, device: torch.device | None = None) -> Generator[Report, None, None]:
-    """Beside the run's own reports, it tells when it has `started`, or on which node the folder is `unseen`."""
+    """Yield `started` and then the run's reports, or only `unseen`, naming a node that cannot see the folder."""
     allocation, folder = assignment.allocation, ExperimentFolder(open_folder(assignment.out))
     torch.set_num_threads(allocation.cpus)
     keep_freed_memory()
     keep_few_kernels(training=True)
-    run, alone = folder.run(id), allocation.workers == 1
+    run, distributed = folder.run(id), allocation.workers > 1
     if hosts := list(filter(None, all_gather(None if run.folder.has(SPEC) else socket.gethostname()))):
         yield {"unseen": hosts[0]}
         return
-    if any(all_gather(run.has_result())):  # it ended just before its last worker was lost
+    if any(all_gather(run.has_result())):  # the run had just ended when a worker was lost
         return
     yield {"started": True}
     try:
@@ -49,10 +49,11 @@ def work(assignment: Assignment, id: str, device: torch.device | None = None) ->
         yield from TrainingRun(folder, id, device, deadline=assignment.deadline, node=node).reports()
     except Exception as error:
         cause = str(error) if isinstance(error, UserError | Diverged) else f"{type(error).__name__}: {error}"
-        if not alone and isinstance(error, RuntimeError) and _LOST_PEER.search(cause):
+        if distributed and isinstance(error, RuntimeError) and _LOST_PEER.search(cause):
             raise
         run.save(Result(status="failed", cause=cause, final=isinstance(error, Diverged)))
         run.folder.write("error.txt", traceback.format_exc().encode())
-        # Raising gets fresh processes, where peers are left waiting or a GPU may be spoilt. Divergence does neither.
-        if not isinstance(error, Diverged) and (not alone or allocation.gpus):
+        # Raising makes Tune start fresh processes. That is needed if other ranks are left waiting or the GPU may be in
+        # a bad state, and a diverged loss causes neither.
+        if not isinstance(error, Diverged) and (distributed or allocation.gpus):
             raise
