@@ -8,11 +8,12 @@ from absa_ray.config import Settings
 from absa_ray.data.dataset import SplitConfig
 from absa_ray.models.base import ModelConfig
 from absa_ray.models.registry import model_class
+from absa_ray.tasks import Task, task_of
 
 
 class TrainConfig(Settings):
     epochs: PositiveInt = 5
-    keep: Literal["best", "last"] = "best"  # the epoch with the best dev macro-F1, or the last
+    keep: Literal["best", "last"] = "best"  # the epoch with the best dev score, or the last
     patience: PositiveInt = 3  # under `best`, epochs without a better one before stopping
     batch_size: PositiveInt = 16  # windows a step, over all workers
     optimizer: Literal["adamw", "adam"] = "adamw"  # with adam, weight_decay is L2 in the gradient
@@ -28,14 +29,14 @@ class TrainConfig(Settings):
     average: float | None = Field(None, gt=0, lt=1)  # the decay a step of a moving average of the weights
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
     temperature: PositiveFloat | None = None  # calibrates a run that has no dev split to fit one on
-    confidence: tuple[PositiveFloat, float] | None = None  # likewise for found aspects: a slope and an intercept
+    confidence: tuple[PositiveFloat, float] | None = None  # likewise for extracted aspects: a slope and an intercept
     parent_rate: PositiveFloat = 0.5  # under `init`: the share of `encoder_learning_rate` that is used
     parent_share: float = Field(0.1, ge=0, lt=1)  # under `init`: of the parent's weights in those that are kept
     teacher_passes: PositiveFloat = 3  # under `teacher`: over its texts, spread over the epochs; at most one in each
 
 
 class PinnedModel(Settings):
-    """Another model that a run learns from. Its id stands for it: where it lies is in no record or identity."""
+    """A run's parent or teacher. Only its id is stored and identifies the run, so its folder may move."""
 
     model: str = Field("", exclude=True)
     id: str
@@ -43,7 +44,7 @@ class PinnedModel(Settings):
 
 class Teacher(PinnedModel):
     texts: str = Field("", exclude=True)
-    content: str  # of `texts`
+    content: str  # the checksum of `texts`
     columns: str | None = None
     device: str = "cpu"
     precision: str = "float32"
@@ -59,8 +60,12 @@ class RunConfig(Settings):
     teacher: Teacher | None = None
 
     @property
+    def task(self) -> Task:
+        return task_of(self.model.name)
+
+    @property
     def reference_models(self) -> dict[str, PinnedModel]:
-        """By the name of their role."""
+        """The run's parent and teacher, if it has them, under "parent" and "teacher"."""
         return {role: one for role, one in (("parent", self.init), ("teacher", self.teacher)) if one}
 
     @field_validator("model", mode="before")

@@ -7,11 +7,11 @@ import csv
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import absa_ray
+from absa_ray.inference.prediction import Prediction
 from absa_ray.inference.predictor import Predictor
 from absa_ray.insights import EMBEDDER, files
 from absa_ray.insights.embedding import Embedder
@@ -22,18 +22,18 @@ from benchmarks.timing import Measurement, in_turn, seconds, spread
 from benchmarks.workload import Workload
 
 
-def _analyse_and_write(model: Predictor, file: Path, predictions: list[dict[str, Any]]) -> None:
+def _analyse_and_write(model: Predictor, file: Path, predictions: list[Prediction]) -> None:
     export = read_export(file, None, Breakdown(by="product", date="date"))
     found = analyse(*collect(export, predictions), model.manifest, Embedder(EMBEDDER))
     files.write_findings(found, file.with_suffix(""), None)
 
 
-def _export(folder: Path, predictions: list[dict[str, Any]], size: int) -> tuple[Path, list[dict[str, Any]]]:
+def _export(folder: Path, predictions: list[Prediction], size: int) -> tuple[Path, list[Prediction]]:
     """Write `size` rows over 20 products and 5 years. The reviews repeat, each with a number that makes it unique."""
     rng, path = np.random.default_rng(0), folder / f"reviews-{size}.csv"
     predictions = [predictions[at % len(predictions)] for at in range(size)]
     days = np.datetime64("2021-01-01") + rng.integers(5 * 365, size=size)
-    texts = (f"{prediction['text']} {at}" for at, prediction in enumerate(predictions))
+    texts = (f"{prediction.text} {at}" for at, prediction in enumerate(predictions))
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "product", "date"), *zip(texts, rng.integers(20, size=size), days)])
     return path, predictions
@@ -45,7 +45,7 @@ def measure(work: Workload) -> Iterator[Measurement]:
         return
     model, predictions = absa_ray.load(work.extractors[-1]), []
     records = [{"text": text} for text in read_export(work.reviews, None, Breakdown()).texts]
-    modelling = seconds(lambda: predictions.extend(model.predict_grouped(records)))
+    modelling = seconds(lambda: predictions.extend(model.predictions(records)))
     yield Measurement(
         f"`analyze`'s model on {len(records):,} reviews, once", f"{len(records) / modelling:.0f} reviews/s"
     )

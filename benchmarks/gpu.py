@@ -21,7 +21,6 @@ from absa_ray.data.dataset import read_dataset
 from absa_ray.data.records import LABELS
 from absa_ray.errors import UserError
 from absa_ray.inference.devices import open_device
-from absa_ray.inference.forward import FeaturizedSentences
 from absa_ray.models.registry import MODELS
 from absa_ray.run_config import TrainConfig
 from absa_ray.tasks import task_of
@@ -56,7 +55,7 @@ def faults(work: Workload, name: str, encoder: str) -> Iterator[str]:
     )
     on_the_cpu = kind.start(config, LABELS, kind.gather(config, task_of(name).windows(sentences)))
     model = copy.deepcopy(on_the_cpu).to(work.device)
-    found, expected = (FeaturizedSentences(one, sentences).predict().logits for one in (model, on_the_cpu))
+    found, expected = (task_of(name).evaluator(one, sentences)().logits for one in (model, on_the_cpu))
     if not (gap := abs(found - expected).max()) < 0.005:
         yield f"its logits differ from the CPU's by {gap:.3f}"
     for precision in ("float32", "auto"):

@@ -69,7 +69,8 @@ def _results(model: Predictor, texts: Sequence[Sentence], choice: tuple[int, int
     parts = [(at, part) for at, one in enumerate(texts) for part in (excerpts(one, *choice) if choice else [one])]
     places = [(at, aspect.start) for at, part in parts for aspect in part.aspects]
     order = sorted(range(len(places)), key=places.__getitem__)
-    return SplitResults.of(texts, model.calibrated_logits([part for _, part in parts])[order], model.labels)
+    logits = model.task.evaluator(model.model, model.parsed([part for _, part in parts]))().logits
+    return SplitResults.of(texts, logits[order] / model.manifest.temperature, model.labels)
 
 
 def compare(path: str, models: Sequence[Predictor]) -> Iterator[dict[str, str]]:

@@ -15,6 +15,7 @@ from absa_ray.data.records import LABELS, OPINIONS, WITH_OPINION
 from absa_ray.models.base import IGNORED, to_device
 from absa_ray.models.registry import model_class
 from absa_ray.tasks import EXTRACTION
+from absa_ray.tasks.outputs import Options
 from absa_ray.text.parsers import DEFAULT_PARSER, with_trees
 from absa_ray.text.windows import windows
 from tests import marked
@@ -138,6 +139,11 @@ def run_without_ray(experiment, out, changes=None, command="train"):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def pseudo_labelled(predictor, texts):
+    predictions = predictor.predictions([{"text": text} for text in texts], Options(soft_tags=True))
+    return [one.to_sentence(predictor.manifest.label_set) for one in predictions]
 
 
 def questions(count):

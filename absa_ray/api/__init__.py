@@ -1,7 +1,23 @@
 """What the commands do, as functions. docs/reference.md describes them."""
 
 from absa_ray.api.analysis import Analysis, analyze
+from absa_ray.api.predicting import Predicted, predict
 from absa_ray.api.scoring import Scores, evaluate
+from absa_ray.api.suggesting import suggest
 from absa_ray.api.training import Results, RunsFailed, ablate, distill, train, tune
 
-__all__ = ["Analysis", "Results", "RunsFailed", "Scores", "ablate", "analyze", "distill", "evaluate", "train", "tune"]
+__all__ = [
+    "Analysis",
+    "Predicted",
+    "Results",
+    "RunsFailed",
+    "Scores",
+    "ablate",
+    "analyze",
+    "distill",
+    "evaluate",
+    "predict",
+    "suggest",
+    "train",
+    "tune",
+]

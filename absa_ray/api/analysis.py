@@ -1,9 +1,8 @@
-"""Read an export, ask the model what no earlier call has, and write the findings."""
+"""`analyze`: read an export of reviews, extract their aspects, and write the findings."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,27 +12,25 @@ from absa_ray.api.arguments import (
     Location,
     ModelArgument,
     Pairs,
+    Progress,
     as_flag,
     data_location,
     log_progress,
+    no_progress,
 )
 from absa_ray.cluster.backend import PredictionBackend
-from absa_ray.config import digest
 from absa_ray.errors import UserError
 from absa_ray.inference.journal import open_journal
-from absa_ray.inference.predictor import Predictor
-from absa_ray.inference.rows import CANNOT_FIND
+from absa_ray.inference.rows import text_chunks
 from absa_ray.insights import EMBEDDER
 from absa_ray.io.storage import local_path
 from absa_ray.io.tables import TabularResult
-from absa_ray.models.registry import finds_aspects
+from absa_ray.tasks.classification import CANNOT_EXTRACT
 
 if TYPE_CHECKING:
     from absa_ray.insights.findings import Findings
 
 log = logging.getLogger(__name__)
-
-_VERSION = 4  # raise it when the chunks or their answers change
 
 
 class Analysis(TabularResult):
@@ -67,12 +64,13 @@ def analyze(
     device: str | None = None,
     precision: str | None = None,
     cluster: Mapping[str, Any] | None = None,
-    progress: Callable[[Iterable[Any], int], Iterable[Any]] = lambda answers, count: answers,
+    progress: Progress = no_progress,
 ) -> Analysis:
-    """Turn raw reviews into findings. Whatever can be refused is, before the model's long run.
+    """Turn raw reviews into findings. Bad arguments are refused before the model's long run.
 
     `device` and `precision` are by default a loaded model's own, or else cpu and float32.
-    `cluster`: to spread the work, its settings or {}. `progress` wraps the answers, given their number.
+    To predict across a Ray cluster, give `cluster` its settings, or {}.
+    `progress` is given the predictions as they come and their number, and must yield them.
     """
     from absa_ray.insights import files
     from absa_ray.insights.embedding import Embedder
@@ -87,8 +85,8 @@ def analyze(
     files.check_target(out, file, own)
     backend = PredictionBackend(model, device, precision, cluster)
     manifest = backend.manifest
-    if not finds_aspects(manifest.config.model.name):
-        raise UserError(f"analyze needs aspects to be found, and {CANNOT_FIND}.")
+    if not manifest.config.task.extracts:
+        raise UserError(f"analyze needs an extractor, but {CANNOT_EXTRACT}.")
     sides_of(manifest)
     grouping = read_grouping(own) if own else None
     export = read_export(file, as_flag(columns), Breakdown(by, date, date_order, stars))
@@ -96,12 +94,9 @@ def analyze(
         log.info("%s", sentence)
     export = in_languages(export, manifest.data.languages, keep_others=keep_other_languages)
     embed, texts = Embedder(embedder), export.texts
-    identity = digest([_VERSION, backend.identity, texts])
     with open_journal(out / "insights", keep=True) as journal:
-        records = [{"text": text} for text in texts]
-        answered = journal.over_texts(identity, records, partial(backend.answer, Predictor.predict_grouped))
-        with closing(answered):
-            export, mentions = collect(export, progress(chain.from_iterable(answered), len(texts)))
+        with closing(backend.run(text_chunks({"text": text} for text in texts), journal, texts)) as chunks:
+            export, mentions = collect(export, progress(chain.from_iterable(chunks), len(texts)))
         found = analyse(export, mentions, manifest, embed, grouping)
         files.write_findings(found, out, own)
     return Analysis(found, out)

@@ -1,8 +1,8 @@
-"""From what a Python caller gives to what the commands take."""
+"""Convert a Python caller's arguments, such as DataFrames and loaded models, to what the commands take."""
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,13 @@ Pairs = str | Mapping[Any, str] | None
 #: A name, a path, a DataFrame, DataFrames under train, dev and test, or a list of those.
 DataArgument = Any
 
+#: Wraps the predictions as they come, given their number, as `rich.progress.track` does.
+Progress = Callable[[Iterable[Any], int], Iterable[Any]]
+
+
+def no_progress(items: Iterable[Any], count: int) -> Iterable[Any]:
+    return items
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadArguments:
@@ -29,7 +36,7 @@ class ReadArguments:
 
 
 def log_progress() -> None:
-    """To standard error, unless the program has set up logging."""
+    """Send progress messages to standard error, unless the program has set up logging."""
     if not (logger := logging.getLogger("absa_ray")).hasHandlers():
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
@@ -39,8 +46,8 @@ def as_flag(pairs: Pairs) -> str | None:
     return ",".join(f"{key}={value}" for key, value in pairs.items()) if isinstance(pairs, Mapping) else pairs
 
 
-def source_section(model: ModelArgument) -> dict[str, str]:
-    """A parent or teacher, as an experiment names it. A loaded model's folder must still hold its weights."""
+def pinned_section(model: ModelArgument) -> dict[str, str]:
+    """Describe a parent or teacher as an experiment file does. A loaded model's folder must still hold its weights."""
     if isinstance(model, Predictor):
         return {"id": model.stored().manifest.id, "model": str(model.location)}
     return {"model": os.fspath(model)}
@@ -55,7 +62,7 @@ def _lines(frame: Any) -> str:
 
 
 def data_location(data: DataArgument) -> str:
-    """A DataFrame becomes a file in the cache, named by its content, so that a run resumes and its folder reruns."""
+    """Return the data's name or path. A DataFrame is saved in the cache under its checksum, so runs can resume."""
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)
     frames = open_folder(cache_folder() / "frames")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from absa_ray.api.arguments import Location, ModelArgument, ReadArguments, as_flag, log_progress, source_section
+from absa_ray.api.arguments import Location, ModelArgument, ReadArguments, as_flag, log_progress, pinned_section
 from absa_ray.bundle.files import find_bundle
 from absa_ray.bundle.manifest import read_manifest
 from absa_ray.data.dataset import ReadOptions
@@ -36,10 +36,10 @@ class RunArguments(ReadArguments):
 def prepare(
     name: Location | None, sources: Sequence[Sequence[str]], given: RunArguments, flags: Mapping[str, Any]
 ) -> tuple[Experiment, list[Data]]:
-    """Each item of `sources` is pooled. They replace the experiment's data, and its way of reading that."""
+    """Return the experiment and its data sets. Each item of `sources` is pooled into one, and replaces its data."""
     log_progress()
     changes: dict[str, Any] = {"data": list(sources[0]) or None} if sources else {}
-    flags = {"resources.workers": given.workers, "init": given.init and source_section(given.init), **flags}
+    flags = {"resources.workers": given.workers, "init": given.init and pinned_section(given.init), **flags}
     changes |= {key: value for key, value in flags.items() if value is not None}
     reading = {"columns": as_flag(given.columns), "labels": as_flag(given.labels), "skip_invalid": given.skip_invalid}
     reading |= {"label_set": given.label_set, "ordered": given.ordered}  # type: ignore[dict-item]
@@ -62,7 +62,7 @@ def prepare(
 
 
 def _label_set(experiment: Experiment) -> LabelSet:
-    """The one that is declared, or else the teacher's or the parent's."""
+    """Return the label set that is declared, or else the teacher's or the parent's."""
     how, sources = experiment.sections.reading, experiment.config().reference_models
     theirs = {role: read_manifest(find_bundle(source.model)).label_set for role, source in sources.items()}
     label_set = parse_set(how.label_set, how.ordered) or theirs.get("teacher") or theirs.get("parent") or USUAL_LABELS

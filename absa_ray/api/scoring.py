@@ -1,4 +1,4 @@
-"""Score a model, or each model that a run has kept, on labelled data."""
+"""Score a model, or each of a run's retained models, on labelled data."""
 
 import os
 from collections.abc import Sequence
@@ -26,7 +26,6 @@ from absa_ray.inference.predictor import Predictor
 from absa_ray.io.tables import Table, TabularResult
 from absa_ray.reports.scores import evaluation_rows, evaluation_tables
 from absa_ray.reports.transfer import transfer_tables
-from absa_ray.tasks import task_of
 
 
 class Scores(TabularResult):
@@ -47,7 +46,7 @@ class Scores(TabularResult):
 def _read(sources: Sequence[str], manifest: Manifest, given: ReadArguments) -> Data:
     label_set = parse_set(given.label_set, given.ordered) or manifest.label_set
     data = read_data(sources, ReadOptions(as_flag(given.columns), as_flag(given.labels), label_set))
-    data = task_of(manifest.config.model.name).select(data)
+    data = manifest.config.task.select(data)
     data.require_valid(skip_invalid=given.skip_invalid)
     return data
 
@@ -62,7 +61,7 @@ def evaluate(
     precision: str | None = None,
     **options: Any,
 ) -> Scores:
-    """A list of data is scored together and one by one. With `each`, every kept model is scored on every item.
+    """A list of data is scored together and one by one. With `each`, every retained model is scored on every item.
 
     `device` and `precision` are by default a loaded model's own, or else cpu and float32.
     options: columns, labels, label_set, ordered and skip_invalid, as the flags.
@@ -82,8 +81,11 @@ def evaluate(
     if isinstance(model, Predictor):
         models, manifest = [(model, model.manifest.data.name, FULL)], model.manifest
     else:
-        kept = retained_models(os.fspath(model))
-        models, manifest = [(one.bundle.location, one.data, one.arm) for one in kept], read_manifest(kept[0].bundle)
+        retained = retained_models(os.fspath(model))
+        models, manifest = (
+            [(one.bundle.location, one.data, one.arm) for one in retained],
+            read_manifest(retained[0].bundle),
+        )
     datasets, results = [_read([source], manifest, given) for source in sources], []
     if len({dataset.name for dataset in datasets}) < len(datasets):
         raise UserError("Two data sets have the same name. Give each once, or rename a file.")

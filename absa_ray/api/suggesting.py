@@ -1,13 +1,14 @@
-"""What `suggest` does with its arguments."""
+"""`suggest`: pick the reviews to label next, and write them with the model's labels for a person to check."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from absa_ray.api.arguments import Location, ModelArgument
+from absa_ray.api.arguments import DataArgument, Location, ModelArgument, Pairs, as_flag, data_location, log_progress
 from absa_ray.cluster.backend import PredictionBackend
 from absa_ray.data.records import Sentence
 from absa_ray.data.splits import without
@@ -16,7 +17,7 @@ from absa_ray.errors import UserError
 from absa_ray.io.storage import local_path
 from absa_ray.io.workbook import fits_a_cell
 from absa_ray.io.writing import full_disk_as_user_error, whole_file
-from absa_ray.labelling import sheets as forms
+from absa_ray.labelling import sheets
 from absa_ray.labelling.selection import choose
 from absa_ray.labelling.teacher import model_labelled, texts_for
 
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def _skipped(path: Path, columns: str | None) -> list[Sentence]:
-    """It may have the export's columns, or those that `suggest` writes."""
+    """Read a file of reviews to skip. It may have the export's columns, or those that `suggest` writes."""
     try:
         return read_texts(path, columns, with_aspects=False, quiet=True)
     except UserError:
@@ -38,21 +39,28 @@ def _refuse_to_replace(*paths: Path) -> None:
 
 def suggest(
     model: ModelArgument,
-    file: Location,
+    reviews: DataArgument,
     out: Location,
     *,
-    count: int = 100,
-    columns: str | None = None,
-    skip: Sequence[Location] = (),
+    rows: int = 100,
+    columns: Pairs = None,
+    skip: Location | Sequence[Location] | None = None,
     device: str | None = None,
     precision: str | None = None,
     cluster: Mapping[str, Any] | None = None,
 ) -> list[Path]:
-    """Gives the files that it wrote. It replaces none."""
-    file, out = local_path(file, "FILE"), local_path(out, "--out")
-    files, backend = forms.files_of(out), PredictionBackend(model, device, precision, cluster)
+    """Write `rows` reviews to `out`, a new .xlsx file or a .json file for Label Studio. Return the files written.
+
+    The reviews in the files `skip` are left out. The rest is as for `analyze`.
+    """
+    log_progress()
+    if rows < 1:
+        raise UserError("rows must be at least 1.")
+    file, out, columns = local_path(data_location(reviews), "FILE"), local_path(out, "--out"), as_flag(columns)
+    skipped = [skip] if isinstance(skip, str | os.PathLike) else skip or ()
+    files, backend = sheets.files_of(out), PredictionBackend(model, device, precision, cluster)
     manifest = backend.manifest
-    labelled = [one for path in skip for one in _skipped(local_path(path, "--skip"), columns)]
+    labelled = [one for path in skipped for one in _skipped(local_path(path, "--skip"), columns)]
     every = texts_for(manifest, file, columns)
     new = without([one for one, seen in zip(every, manifest.seen(every)) if not seen], labelled)
     if len(new) < len(every):
@@ -62,11 +70,11 @@ def suggest(
         log.warning("%d reviews are too long for a cell, and are not considered.", len(new) - len(fitting))
     if not fitting:
         raise UserError(f"{file} has no review left to suggest.")
-    if len(fitting) < count:
-        log.warning("Only %d reviews are left to suggest, not %d.", len(fitting), count)
-    chosen = choose(model_labelled(backend, fitting), count)
+    if len(fitting) < rows:
+        log.warning("Only %d reviews are left to suggest, not %d.", len(fitting), rows)
+    chosen = choose(model_labelled(backend, fitting), rows)
     with full_disk_as_user_error(out), ExitStack() as drafts:
-        for path, content in zip(files, forms.contents(out, chosen, manifest.id)):
+        for path, content in zip(files, sheets.contents(out, chosen, manifest.id)):
             drafts.enter_context(whole_file(path, partial(_refuse_to_replace, path))).write_bytes(content)
         _refuse_to_replace(*files)  # tasks and their interface appear together, or neither does
     log.info("%d reviews with %d aspects, the most useful first.", len(chosen), sum(len(one.aspects) for one in chosen))

@@ -13,7 +13,7 @@ from absa_ray.api.arguments import (
     as_flag,
     data_location,
     data_locations,
-    source_section,
+    pinned_section,
 )
 from absa_ray.api.preparing import RunArguments, prepare
 from absa_ray.bundle.files import find_bundle
@@ -23,7 +23,6 @@ from absa_ray.errors import UserError
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.inference.predictor import Predictor
 from absa_ray.io.tables import TabularResult
-from absa_ray.models.registry import finds_aspects
 
 if TYPE_CHECKING:
     from absa_ray.experiments.grid import Grid
@@ -32,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class Results(TabularResult):
-    """`runs` has a row for each run, as results.csv does. It stands for its folder wherever a path is taken."""
+    """`runs` has a row for each run, as results.csv does. It can be given wherever a run's folder is taken."""
 
     def __init__(self, folder: ExperimentFolder) -> None:
         from absa_ray.reports.experiment import ExperimentReport
@@ -170,10 +169,10 @@ def distill(
 
     `device` and `precision` are the teacher's: by default a loaded model's own, or else cpu and float32.
     """
-    given, source, sources = RunArguments(**options), source_section(teacher), data_locations(data)
+    given, source, sources = RunArguments(**options), pinned_section(teacher), data_locations(data)
     if student is None and given.init is None:
-        finds = finds_aspects(read_manifest(find_bundle(source["model"])).config.model.name)
-        student = "extract-small" if finds else "gdd-small"
+        extracts = read_manifest(find_bundle(source["model"])).config.task.extracts
+        student = "extract-small" if extracts else "gdd-small"
     columns = as_flag(text_columns or (None if sources else given.columns))
     device, precision = placement(teacher, device, precision)
     section = source | {"texts": data_location(texts), "columns": columns, "device": device, "precision": precision}

@@ -56,7 +56,7 @@ def model_card(manifest: Manifest, selection: str = "") -> str:
     facts, data = manifest.provenance(), manifest.data
     split = next((name for name in ("test", "dev") if name in manifest.scores), None)
     scores = manifest.scores[split] if split else {}
-    extracts = manifest.config.model.name == "extract"
+    extracts = manifest.config.task.extracts
     lines = [
         f"# {literal(facts['model'])}, version {facts['version']}",
         f"It {'extracts the aspects of a review and classifies them' if extracts else 'classifies given aspects'} "

@@ -2,10 +2,11 @@
 
 import json
 import logging
+import sys
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -25,11 +26,16 @@ from absa_ray.cli.options import (
     cluster_settings,
 )
 from absa_ray.cli.terminal import printable, progress_bar, resumable, show_tables
-from absa_ray.errors import UserError
 from absa_ray.insights import EMBEDDER
-from absa_ray.io.storage import local_path
 
 log = logging.getLogger(__name__)
+
+
+def _api_arguments(context: Context) -> dict[str, Any]:
+    """Name a command's arguments as its function in `absa_ray.api` does."""
+    arguments = dict(context.params)
+    cluster = cluster_settings(arguments.pop("distributed"), arguments.pop("settings"))
+    return {"reviews": arguments.pop("file"), "cluster": cluster, **arguments}
 
 
 def evaluate(
@@ -37,7 +43,9 @@ def evaluate(
     model: Model,
     data: Annotated[list[str], Option(help=f"{DATA_HELP} Several are scored together and one by one.")],
     split: Annotated[str | None, Option(help="train, dev, test or all. Test by default; all of a new file.")] = None,
-    each: Annotated[bool, Option("--each", help="Score each model that the run kept, as mean ± deviation.")] = False,
+    each: Annotated[
+        bool, Option("--each", help="Score each model that the run retained, as mean ± deviation.")
+    ] = False,
     as_json: AsJson = False,
     device: Device = "cpu",
     precision: Precision = "float32",
@@ -58,10 +66,13 @@ def evaluate(
 
 
 def predict(
+    context: Context,
     model: Model,
     file: Annotated[Path, Argument(help="Texts, with or without aspects, in any format that is read.")],
     out: Annotated[Path | None, Option(help="A .jsonl, .csv, .xlsx or .parquet file; else standard output.")] = None,
-    aspects: Annotated[list[str] | None, Option(metavar="A,B", help="Judge these words wherever they occur.")] = None,
+    aspects: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Classify these words wherever they occur.")
+    ] = None,
     explain: Annotated[bool, Option("--explain", help="Add what the model attended to, word by word.")] = False,
     summary: Annotated[bool, Option("--summary", help="Tabulate sentiment by aspect term.")] = False,
     distributed: Distributed = False,
@@ -70,18 +81,13 @@ def predict(
     columns: Columns = None,
     settings: ClusterSettings = None,
 ) -> None:
-    """Judge a file's aspects, or find them, row by row and in order. A bad row gets an `error`; the rest go on."""
-    from absa_ray.cli.predict import Job, predict_file
-    from absa_ray.data.spans.cleaning import clean
+    """Classify a file's aspects, or extract them, row by row. A bad row gets an `error`, and the rest go on."""
+    from absa_ray import api
 
-    cluster = cluster_settings(distributed, settings)
-    terms = tuple(term for given in aspects or () for part in given.split(",") if (term := clean(part).text))
-    if aspects and not terms:
-        raise UserError("--aspects names no word. Write them as in --aspects sound,price")
-    file, out = local_path(file, "FILE"), out and local_path(out, "--out")
-    job = Job(model, file, columns, explain, device, precision, terms)
-    with resumable() if out else nullcontext():
-        predict_file(job, out, summary=summary, cluster=cluster)
+    arguments: dict[str, Any] = {**_api_arguments(context), "out": out or sys.stdout}
+    with resumable() if out else nullcontext(), progress_bar(hidden=not out and sys.stdout.isatty()) as bar:
+        predicted = api.predict(progress=partial(bar.track, description="Rows"), **arguments)
+    show_tables(predicted.summary, stderr=out is None)
 
 
 def analyze(
@@ -109,20 +115,15 @@ def analyze(
     """Turn raw reviews into findings: what customers talk about, what they dislike, and what is changing."""
     from absa_ray import api
 
-    arguments = {
-        name: value for name, value in context.params.items() if name not in ("file", "distributed", "settings")
-    }
     with resumable(), progress_bar() as bar:
-        progress = partial(bar.track, description="Reviews")
-        found = api.analyze(
-            reviews=file, cluster=cluster_settings(distributed, settings), progress=progress, **arguments
-        )
+        found = api.analyze(progress=partial(bar.track, description="Reviews"), **_api_arguments(context))
     show_tables(found.summary)
     print("", *map(printable, found.remarks), sep="\n")
     log.info("Open %s. To change the topics, edit %s and give it as --topics.", found.page, found.grouping)
 
 
 def suggest(
+    context: Context,
     model: Model,
     file: Annotated[Path, Argument(help="Reviews without labels, in any format that is read.")],
     out: Annotated[Path, Option(help="A new .xlsx file, or a .json file for Label Studio.")],
@@ -135,22 +136,11 @@ def suggest(
     settings: ClusterSettings = None,
 ) -> None:
     """Pick the reviews to label next, and write them with the model's labels for you to check."""
-    from absa_ray.api import suggesting
+    from absa_ray import api
 
-    cluster = cluster_settings(distributed, settings)
     with resumable():
-        out, *interface = suggesting.suggest(
-            model,
-            file,
-            out,
-            count=rows,
-            columns=columns,
-            skip=skip or (),
-            device=device,
-            precision=precision,
-            cluster=cluster,
-        )
+        out, *interface = api.suggest(**_api_arguments(context))
     if interface:
         print(f"In Label Studio, paste {interface[0]} as the labelling interface and import {out}. Export as JSON.")
     else:
-        print(f"Mend the rows of {out}, and put an x under `checked` in each. Then give it to `train` as --data.")
+        print(f"Correct the rows of {out}, and put an x under `checked` in each. Then give it to `train` as --data.")

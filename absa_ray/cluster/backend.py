@@ -1,29 +1,30 @@
-"""A model that answers chunks of records, in this process or across the cluster. Only the latter imports Ray."""
+"""Where a model predicts: in this process, or across the cluster. Only the latter imports Ray."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import asdict
 from functools import cached_property, partial
 from typing import Any
 
 from absa_ray.bundle.files import StoredBundle, find_bundle, read_bundle
-from absa_ray.inference.journal import Answers
+from absa_ray.inference.journal import Journal, resumable_pass
+from absa_ray.inference.prediction import Prediction, Record
 from absa_ray.inference.predictor import Predictor
-
-Work = Callable[[Predictor, Answers], Answers]
-Answer = Callable[[Iterator[Answers]], Iterator[Answers]]
+from absa_ray.inference.rows import Chunk
+from absa_ray.tasks.outputs import PLAIN, Options
 
 
 def placement(model: object, device: str | None = None, precision: str | None = None) -> tuple[str, str]:
-    """The device and precision that are given, or else a loaded model's own, or else cpu and float32."""
+    """Return the device and precision that are given, or else a loaded model's own, or else cpu and float32."""
     own = (model.device, model.precision) if isinstance(model, Predictor) else ("cpu", "float32")
     return device or own[0], precision or own[1]
 
 
 class PredictionBackend:
-    """One version of a model. Its folder is read once, so `manifest` is of the weights that answer.
+    """Holds one version of a model. Its folder is read once, so `manifest` describes the weights that predict.
 
-    A Predictor answers itself, or else its very weights do. Its device and precision hold unless others are given.
-    `cluster`: its settings, or None to answer here.
+    A loaded Predictor keeps its device and precision unless others are given.
+    `cluster` holds the cluster's settings, or is None to predict in this process.
     """
 
     def __init__(
@@ -42,14 +43,9 @@ class PredictionBackend:
             model = model.stored()
         self._model, self.manifest = model, model.manifest
 
-    @property
-    def identity(self) -> list[str]:
-        """Answers that were stored under it may be used again."""
-        return [self.manifest.id, self.device, self.precision]
-
     @cached_property
     def predictor(self) -> Predictor:
-        """In this process. Beside a cluster it is on the CPU, since only the workers need have the device."""
+        """The model, loaded in this process. With a cluster it is on the CPU: only the workers need the device."""
         if isinstance(self._model, Predictor):
             return self._model
         if self._cluster is not None:
@@ -57,13 +53,20 @@ class PredictionBackend:
         self._model = Predictor.of(self._model, device=self.device, precision=self.precision)  # frees the bytes
         return self._model
 
-    def answer(self, work: Work, chunks: Iterator[Answers]) -> Iterator[Answers]:
+    def run(
+        self, chunks: Iterator[Chunk], journal: Journal | None, input_identity: object, options: Options = PLAIN
+    ) -> Generator[list[Prediction], None, None]:
+        """Yield each chunk's predictions. The journal's are reused if the model, options and input are the same."""
+        identity = [self.manifest.id, self.device, self.precision, asdict(options), input_identity]
+        return resumable_pass(chunks, partial(self._predict, options), journal, identity)
+
+    def _predict(self, options: Options, chunks: Iterator[list[Record]]) -> Iterator[list[Prediction]]:
         predictor = self.predictor  # a bundle that does not load fails here, before any node starts
         if self._cluster is None:
-            return map(partial(work, predictor), chunks)
+            return (predictor.predictions(chunk, options) for chunk in chunks)
         from absa_ray.cluster.prediction import predict_on_cluster
 
         assert isinstance(self._model, StoredBundle)
         return predict_on_cluster(
-            self._model, chunks, self._cluster, device=self.device, precision=self.precision, work=work
+            self._model, chunks, self._cluster, device=self.device, precision=self.precision, options=options
         )

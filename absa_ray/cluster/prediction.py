@@ -1,4 +1,4 @@
-"""The chunks of a file, answered across the cluster by Ray Data."""
+"""Predict a file's chunks across the cluster, with Ray Data."""
 
 import pickle
 import time
@@ -13,13 +13,14 @@ import ray.data
 import torch
 
 from absa_ray.bundle.files import StoredBundle
-from absa_ray.cluster.backend import Work
 from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect
 from absa_ray.cluster.resources import ClusterSettings, Resources, allocate
 from absa_ray.cluster.waiting import Watch, in_background
 from absa_ray.errors import UserError
+from absa_ray.inference.prediction import Prediction, Record
 from absa_ray.inference.predictor import Predictor
+from absa_ray.tasks.outputs import Options
 
 _CHUNKS_EACH = 8  # for each worker in one wave; waves keep the driver's memory flat
 _STALL_SECONDS = 300
@@ -31,18 +32,18 @@ def _predictor(bundle: "ray.ObjectRef[StoredBundle]", device: str, precision: st
     return Predictor.of(ray.get(bundle), device=device, precision=precision)
 
 
-def _answer(row: dict[str, Any], *, bundle: Any, device: str, precision: str, work: Work) -> dict[str, Any]:
-    answers: object
+def _predict_chunk(row: Record, *, bundle: Any, device: str, precision: str, options: Options) -> Record:
+    result: object
     try:
-        answers = work(_predictor(bundle, device, precision), pickle.loads(row["chunk"]))
+        result = _predictor(bundle, device, precision).predictions(pickle.loads(row["chunk"]), options)
     except UserError as error:  # such as a missing parser; Ray Data would bury it in a traceback
-        answers = error
-    return {"number": row["number"], "answers": pickle.dumps(answers)}
+        result = error
+    return {"number": row["number"], "result": pickle.dumps(result)}
 
 
-def _take_all(dataset: ray.data.Dataset, watch: Watch) -> list[dict[str, Any]]:
-    """Ray Data does not say if its tasks run. They count as waiting with no node for them, or none done for long."""
-    rows: list[dict[str, Any]] = []
+def _take_all(dataset: ray.data.Dataset, watch: Watch) -> list[Record]:
+    """Collect the rows. Tasks count as waiting if no node fits them, or if none has finished for a long time."""
+    rows: list[Record] = []
     last_done = time.monotonic()
 
     def take() -> None:
@@ -61,13 +62,13 @@ def _take_all(dataset: ray.data.Dataset, watch: Watch) -> list[dict[str, Any]]:
 
 def predict_on_cluster(
     bundle: StoredBundle,
-    chunks: Iterator[list[dict[str, Any]]],
+    chunks: Iterator[list[Record]],
     settings: Mapping[str, Any],
     *,
     device: str,
     precision: str,
-    work: Work,
-) -> Iterator[list[dict[str, Any]]]:
+    options: Options,
+) -> Iterator[list[Prediction]]:
     """Records and model travel through Ray's object store, so workers need not see the driver's files."""
     cluster = ClusterSettings.parse(settings, "--set")
     asked = Resources.parse(dict(cluster) | {"device": device, "cpus_per_worker": 1}, "--device")
@@ -77,12 +78,12 @@ def predict_on_cluster(
         watch.until_free()
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
-        answer = partial(_answer, bundle=ray.put(bundle), device=device, precision=precision, work=work)
+        predict = partial(_predict_chunk, bundle=ray.put(bundle), device=device, precision=precision, options=options)
         while wave := list(islice(chunks, _CHUNKS_EACH * allocation.concurrent)):
             rows = [{"number": number, "chunk": pickle.dumps(chunk)} for number, chunk in enumerate(wave)]
             blocks = ray.data.from_items(rows, override_num_blocks=len(rows))
-            done = _take_all(blocks.map(answer, num_cpus=1, num_gpus=allocation.gpus), watch)
+            done = _take_all(blocks.map(predict, num_cpus=1, num_gpus=allocation.gpus), watch)
             for row in sorted(done, key=lambda row: row["number"]):
-                if isinstance(answers := pickle.loads(row["answers"]), UserError):
-                    raise UserError(f"On a worker: {answers}")
-                yield answers
+                if isinstance(result := pickle.loads(row["result"]), UserError):
+                    raise UserError(f"On a worker: {result}")
+                yield result

@@ -1,7 +1,6 @@
 """The shape of an input record, the same for files, Python and HTTP, and the limits on it."""
 
 import re
-from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Annotated, Any, Self
 
@@ -18,13 +17,10 @@ _MISNAMED = dict.fromkeys(("term", "aspect", "aspect_term", "target", "span"), "
 _MISNAMED |= dict.fromkeys(("start", "from", "start_offset"), "start") | dict.fromkeys(
     ("end", "to", "end_offset"), "end"
 )
-_ANSWERS_NAMES = re.compile(
-    r"(input_)*(id|text|aspects|term|start|end|label|scores|score_.*|warning|error|explanation)"
-)
 
 
 def _whole(value: Any) -> Any:
-    """JSON and spreadsheets may write 6 as 6.0, and NumPy has numbers of its own."""
+    """Turn a whole number into an int: JSON and spreadsheets may write 6 as 6.0, and NumPy has its own types."""
     if isinstance(value, bool) or not isinstance(value, Real):
         return value
     number: Any = value
@@ -37,7 +33,7 @@ Name = Annotated[str, Field(strict=True, max_length=1000)]
 
 
 class _Input(BaseModel):
-    """Other keys are passed on to the answer, as a file's other columns are."""
+    """Other keys are passed on to the prediction, as a file's other columns are."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -84,7 +80,7 @@ class TreeInput(BaseModel):
 class RecordInput(_Input):
     text: str = Field(strict=True, max_length=MAX_TEXT)
     aspects: Annotated[list[_AspectOrTerm], Field(max_length=MAX_ASPECTS, fail_fast=True)] | None = Field(
-        None, description="Left out, they are found, by a model that can."
+        None, description="Leave it out to have an extractor extract them."
     )
     id: Name | Whole | None = None
     variant_of: Name | None = None
@@ -92,7 +88,7 @@ class RecordInput(_Input):
 
     @model_validator(mode="after")
     def _has_no_misnamed_aspects(self) -> Self:
-        """Passed on unread, such a key would get the answer to another question."""
+        """Refuse a key that seems to name aspects: if it were ignored, aspects would be extracted instead."""
         for key, value in (self.model_extra or {}).items() if self.aspects is None else ():
             name = re.sub(r"[\s_-]", "", key.lower())
             in_text = isinstance(value, str) and value.lower() in self.text.lower()  # these two have other uses
@@ -100,18 +96,6 @@ class RecordInput(_Input):
             if given and (re.fullmatch("(aspect|term|aspectterm)s?", name) or (name in ("target", "span") and in_text)):
                 raise ValueError(f'{key!r} is not read; list the terms under aspects, as in "aspects": ["food"]')
         return self
-
-
-def passed_on(values: Mapping[str, Any], further: Collection[str] = ()) -> dict[str, Any]:
-    """A user's field keeps its name unless an answer needs that name, or a renamed field does.
-
-    `further` are the names that only some models' answers need.
-    """
-
-    def taken(name: str) -> bool:
-        return bool(_ANSWERS_NAMES.fullmatch(name) or (further and re.sub("^(input_)*", "", name) in further))
-
-    return {f"input_{name}" if taken(name) else name: value for name, value in values.items()}
 
 
 def nesting_exceeded(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""From a model's outputs to probabilities that match how often it is right. No answer changes by it."""
+"""Calibration: make a model's probabilities match how often it is right. It changes no label and no span."""
 
 from collections.abc import Sequence
 from statistics import fmean, geometric_mean
@@ -12,7 +12,7 @@ UNSCALED = (1.0, 0.0)
 
 class Calibration(NamedTuple):
     temperature: float  # of the labels' logits
-    confidence: Scale | None = None  # of found aspects' probabilities
+    confidence: Scale | None = None  # of extracted aspects' probabilities
 
 
 def mean_calibration(some: Sequence[Calibration]) -> Calibration:
@@ -28,7 +28,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def fit_temperature(logits: np.ndarray, gold: np.ndarray) -> float:
-    """Minimise the log loss. The range is bounded: a small dev set with no error would drive it to 0."""
+    """Return the temperature with the least log loss, within bounds: a dev set with no error would drive it to 0."""
     candidates = np.geomspace(0.5, 16, 101)
     rows = np.arange(len(gold))
     losses = [-np.log(softmax(logits / value)[rows, gold] + 1e-12).mean() for value in candidates]
@@ -42,11 +42,12 @@ def scaled(probabilities: np.ndarray | float, scale: Scale | None) -> np.ndarray
 
 
 def fit_scale(probabilities: np.ndarray, right: np.ndarray) -> Scale:
-    """Minimise the log loss, plus a pull towards no change that decides where there are only a few spans."""
+    """Fit Platt's scaling by log loss. A penalty pulls it towards no change, which matters if spans are few."""
+    from scipy.optimize import minimize
 
     def loss(scale: Scale) -> float:
-        fitted = scaled(probabilities, scale)
+        fitted = scaled(probabilities, (scale[0], scale[1]))
         return float(-np.log(np.where(right, fitted, 1 - fitted) + 1e-12).sum() + np.log(scale[0]) ** 2 + scale[1] ** 2)
 
-    slopes, shifts = np.geomspace(0.125, 4, 51).round(3).tolist(), np.linspace(-3, 3, 61).round(1).tolist()
-    return min(((slope, shift) for slope in slopes for shift in shifts), key=loss)
+    slope, shift = minimize(loss, UNSCALED, bounds=[(0.125, 4), (-3, 3)]).x.round(3).tolist()
+    return slope, shift

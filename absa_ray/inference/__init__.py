@@ -1,1 +1,1 @@
-"""The bundle, the Predictor, number formats and predicting over files. It needs no Ray."""
+"""From a saved model to predictions: `Prediction`, the Predictor, and the pass over a file. It needs no Ray."""

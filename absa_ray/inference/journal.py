@@ -1,77 +1,104 @@
-"""The answers so far of a model on a file: the next command goes on from them, and one at a time."""
+"""The one resumable pass over a file. `predict`, `analyze`, `suggest` and a teacher all use it.
+
+A journal holds the predictions made so far, so that a command that was stopped goes on where it was. Its first line
+identifies the model, the options and the input, and each further line is a chunk's predictions as JSON.
+"""
 
 import json
 import logging
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import fields, is_dataclass, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from absa_ray.data.schema import MAX_TEXT
-from absa_ray.inference.rows import CHUNK
+from pydantic import TypeAdapter
+
+from absa_ray.config import digest
+from absa_ray.inference.prediction import Prediction, Record
+from absa_ray.inference.rows import Chunk
 from absa_ray.io.writing import full_disk_as_user_error, open_locked
-from absa_ray.text.passages import in_groups
 
 log = logging.getLogger(__name__)
 
-Answers = list[dict[str, Any]]
+_VERSION = 5  # raise it when chunks or their predictions change, so that older journals are not resumed
 
-_KEPT = ("aspects", "categories", "error", "marks_all", "taught")  # the rest of an answer repeats its input
+PredictChunks = Callable[[Iterator[list[Record]]], Iterator[list[Prediction]]]
+
+
+@cache
+def _line_reader() -> TypeAdapter[list[Prediction]]:
+    return TypeAdapter(list[Prediction])
+
+
+def _as_json(value: Any) -> Any:
+    if not is_dataclass(value):
+        return str(value)
+    return {one.name: part for one in fields(value) if (part := getattr(value, one.name)) is not None}
 
 
 class Journal:
-    """A line with the job's identity, then a line for each chunk."""
-
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
-    def earlier(self, identity: str) -> Iterator[Answers]:
-        """Read it to its end before `keeping`. A line that a crash cut short is dropped."""
-        file, head, end = self._file, f"{identity}\n".encode(), 0
+    def stored(self, identity: object) -> Iterator[list[Prediction]]:
+        """Yield each stored chunk, without ids and texts. Read to the end before `append`, which goes on from there."""
+        file, head, end = self._file, f"{digest([_VERSION, identity])}\n".encode(), 0
         file.seek(0)
-        if (found := file.readline()) == head:
+        if (first := file.readline()) == head:
             end = len(head)
-            log.info("Going on from the answers that an earlier command left.")
-            while (line := file.readline()).endswith(b"\n"):
+            log.info("Going on from the predictions that an earlier command left.")
+            while (line := file.readline()).endswith(b"\n"):  # a crash may have cut the last one short
                 try:
-                    answers = json.loads(line)
+                    predictions = _line_reader().validate_python(json.loads(line))
                 except ValueError:
                     break
                 end += len(line)
-                yield answers
-        elif found:
-            log.info("Starting afresh: the answers that an earlier command left are of another input, model or flags.")
+                yield predictions
+        elif first:
+            log.info("Starting afresh: an earlier command left predictions for another input, model or set of flags.")
         file.truncate(end)
         file.write(b"" if end else head)
 
-    def over_texts(
-        self, identity: str, records: Sequence[dict[str, Any]], answer: Callable[[Iterator[Answers]], Iterable[Answers]]
-    ) -> Generator[Answers, None, None]:
-        """The earlier answers to `records`, then the rest. `answer` is not called if nothing is left."""
-        done = 0
-        for answers in self.earlier(identity):
-            done += len(answers)
-            yield answers
-        if done < len(records):
-            groups = in_groups(records[done:], lambda one: max(len(one["text"]), MAX_TEXT // CHUNK), MAX_TEXT)
-            yield from self.keeping(answer(groups))
+    def append(self, predictions: Sequence[Prediction]) -> None:
+        bare = [replace(one, id=None, text="") for one in predictions]  # the input has those
+        self._file.write(json.dumps(bare, default=_as_json).encode() + b"\n")
+        self._file.flush()
 
     def discard(self) -> None:
         self._file.truncate(0)
 
-    def keeping(self, answered: Iterable[Answers]) -> Iterator[Answers]:
-        for answers in answered:
-            kept = [{key: answer[key] for key in _KEPT if key in answer} for answer in answers]
-            self._file.write(json.dumps(kept, default=str).encode() + b"\n")
-            self._file.flush()
-            yield answers
+
+def resumable_pass(
+    chunks: Iterator[Chunk], predict: PredictChunks, journal: Journal | None, identity: object
+) -> Generator[list[Prediction], None, None]:
+    """Yield each chunk's outputs: first from the journal, then from `predict`, which is not called if none is left."""
+    for stored, chunk in zip(journal.stored(identity) if journal else (), chunks):
+        pairs = zip(stored, chunk.records, strict=True)
+        yield chunk.outputs([replace(one, id=record.get("id"), text=record.get("text", "")) for one, record in pairs])
+    if (first := next(chunks, None)) is None:
+        return
+    waiting = deque[Chunk]()  # a cluster takes many chunks before it returns the first
+
+    def records() -> Iterator[list[Record]]:
+        for chunk in chain([first], chunks):
+            waiting.append(chunk)
+            yield chunk.records
+
+    for predictions in predict(records()):
+        if journal:
+            journal.append(predictions)
+        yield waiting.popleft().outputs(predictions)
 
 
 @contextmanager
 def open_journal(out: Path, *, keep: bool = False, wait: bool = False) -> Iterator[Journal]:
-    """It is removed if no work was done and, without `keep`, once all is.
+    """Open the journal for the output `out`. It is deleted if it stays empty and, without `keep`, when all is done.
 
-    While another command has it, this one is refused or, with `wait`, goes on from that one's answers afterwards.
+    If another command has it open, this one is refused or, with `wait`, waits and then uses that one's predictions.
     """
     path = out.with_name(f".{out.name}.answers")
     with full_disk_as_user_error(out), open_locked(path, out, wait=wait) as file:

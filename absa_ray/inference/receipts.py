@@ -1,6 +1,6 @@
 """Tell a file that `predict` wrote, and that nobody has edited, from any other.
 
-The cache keeps the checksums of what was written to each path. A file from elsewhere is judged by its content alone.
+The cache keeps the checksums of what was written to each path. A file from elsewhere is known by its content alone.
 """
 
 import csv
@@ -23,7 +23,7 @@ def _receipt(path: Path) -> Path:
 
 
 def note_written(path: Path, draft: Path) -> None:
-    """Call it before `draft` becomes `path`, so that a command that is killed in between owns both."""
+    """Record the draft's checksum. Call it before `draft` becomes `path`: a kill in between then leaves both known."""
     with suppress(OSError):  # `predict` needs no cache, and a server's may be read-only
         _receipt(path).parent.mkdir(parents=True, exist_ok=True)
         with _receipt(path).open("a") as receipt:
@@ -39,18 +39,18 @@ def is_predictions(path: Path, *, input_has_checked: bool) -> bool:
         if suffix in (".jsonl", ".ndjson"):
             with path.open("rb") as file:
                 records = (json.loads(line) for line in file if line.strip())
-                return all("error" in one or all(map(_is_answer, one["aspects"])) for one in records)
-        return all(_holds_answers(rows, input_has_checked) for rows in _tables(path, suffix))
+                return all("error" in one or all(map(_is_predicted, one["aspects"])) for one in records)
+        return all(_holds_predictions(rows, input_has_checked) for rows in _tables(path, suffix))
     except Exception:  # each format has errors of its own, and `predict` writes no file that cannot be read
         return False
 
 
-def _is_answer(aspect: Mapping[str, Any]) -> bool:
-    """Whether it has an error, or the label with the highest score."""
+def _is_predicted(aspect: Mapping[str, Any]) -> bool:
+    """Whether an aspect has an error, or else has the label with the highest score."""
     return "error" in aspect or aspect["scores"][aspect["label"]] == max(aspect["scores"].values())
 
 
-def _holds_answers(rows: Iterator[Sequence[Any]], input_has_checked: bool) -> bool:
+def _holds_predictions(rows: Iterator[Sequence[Any]], input_has_checked: bool) -> bool:
     header = list(map(str, next(rows)))
     if not _HEADER.match("\t".join(header)) or (CHECKED in map(str.lower, header) and not input_has_checked):
         return False
@@ -59,13 +59,13 @@ def _holds_answers(rows: Iterator[Sequence[Any]], input_has_checked: bool) -> bo
         if row.get("term") and not row.get("error"):
             scores = {name[6:]: float(row[name]) for name in header[: header.index("error")] if name[:6] == "score_"}
             label = row["label"] if row["label"] in scores else row["label"].removeprefix("'")  # as in '+
-            if not _is_answer({"label": label, "scores": scores}):
+            if not _is_predicted({"label": label, "scores": scores}):
                 return False
     return True
 
 
 def _tables(path: Path, suffix: str) -> Iterator[Iterator[Sequence[Any]]]:
-    """The rows of each sheet, the header first. Nobody edits Parquet by hand, so it gives only its header."""
+    """Yield each sheet's rows, the header first. Nobody edits Parquet by hand, so only its header is read."""
     if suffix == ".parquet":
         import pyarrow.parquet
 

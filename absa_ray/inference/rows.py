@@ -1,9 +1,10 @@
-"""Predict over a table's rows in two streaming passes: one to learn its columns and texts, one to answer them."""
+"""Cut a file's rows into chunks for the model, and turn the chunks' predictions back into rows."""
 
 import hashlib
 import json
 import logging
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,89 +16,109 @@ from pydantic import ValidationError
 
 from absa_ray.data.readers.rows import Remark, Row
 from absa_ray.data.readers.text_column import what_is_read
-from absa_ray.data.schema import MAX_TEXT, AspectInput, passed_on
+from absa_ray.data.schema import MAX_TEXT, AspectInput
 from absa_ray.data.spans.matcher import TermMatcher
 from absa_ray.errors import UserError
+from absa_ray.inference.prediction import AspectPrediction, Prediction, Record, renamed
+from absa_ray.tasks.classification import CANNOT_EXTRACT
+from absa_ray.text.passages import in_groups
 
 log = logging.getLogger(__name__)
 
 CHUNK = 512  # rows
 ASPECT_SIZE = 20  # characters that an aspect counts for
-CANNOT_FIND = (
-    "this model judges the aspects that you name, and cannot find them. "
-    "`absa-ray train general-small`, or `extract-small` on your own data, makes one that can"
-)
 
 
 @dataclass
 class Chunk:
-    """Rows that are answered together. Rows of one text share a record, and each owns some of its aspects."""
+    """Records that are predicted together, and that the journal stores together."""
 
-    records: list[dict[str, Any]] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+
+    def outputs(self, predictions: list[Prediction]) -> list[Prediction]:
+        """Turn the predictions for `records` into what the caller gets."""
+        return predictions
+
+
+def text_chunks(records: Iterable[Record]) -> Iterator[Chunk]:
+    """Group records into chunks of at most CHUNK, and fewer if their texts are long."""
+    return map(Chunk, in_groups(records, lambda one: max(len(one["text"]), MAX_TEXT // CHUNK), MAX_TEXT))
+
+
+@dataclass
+class RowChunk(Chunk):
+    """Rows of one text share a record. With each row go that record's index and the indices of its own aspects."""
+
     rows: list[tuple[Row, int | None, list[int]]] = field(default_factory=list)
 
-    def outputs(self, answers: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-        """A record for each row, with the row's other columns, from `predict_grouped`'s answers to `records`."""
+    def outputs(self, predictions: list[Prediction]) -> list[Prediction]:
+        """Return a prediction for each row, with the row's other columns."""
+        by_request = [defaultdict[int | None, list[AspectPrediction]](list) for _ in predictions]
+        for groups, prediction in zip(by_request, predictions):
+            for aspect in prediction.aspects:
+                groups[aspect.request].append(aspect)
         outputs = []
         for row, record, own in self.rows:
-            answer: dict[str, Any] = {"error": row.error} if record is None else answers[record]
-            output = {key: row.record[key] for key in ("id", "text") if row.record.get(key) is not None}
-            if "error" in answer:
-                asked = [item if isinstance(item, dict) else {"term": item} for item in _asked(row)]
-                aspects = [item | extra for item, extra in zip(asked, row.aspect_extras)]
-                output |= {"aspects": aspects, "error": f"line {row.line}: {answer['error']}"}
+            echo: Record = {"id": row.record.get("id"), "text": row.record.get("text"), "passed_on": row.extra}
+            if record is None or predictions[record].error:
+                error = row.error if record is None else predictions[record].error
+                given = (item if isinstance(item, dict) else {"term": item} for item in _named_aspects(row))
+                aspects = [AspectPrediction(passed_on=item | extra) for item, extra in zip(given, row.aspect_extras)]
+                outputs.append(Prediction(aspects=aspects, error=f"line {row.line}: {error}", **echo))
             elif "aspects" not in row.record:
-                [output["aspects"]] = answer["aspects"]
-                output |= {key: answer[key] for key in ("categories",) if key in answer}
+                outputs.append(replace(predictions[record], **echo))
             else:
-                groups = zip((answer["aspects"][at] for at in own), row.aspect_extras)
-                output["aspects"] = [item | extra for group, extra in groups for item in group]
-            outputs.append(output | row.extra)
+                aspects = [
+                    replace(aspect, passed_on=aspect.passed_on | extra) if extra else aspect
+                    for request, extra in zip(own, row.aspect_extras)
+                    for aspect in by_request[record][request]
+                ]
+                outputs.append(replace(predictions[record], aspects=aspects, **echo))
         return outputs
 
 
 def record_size(record: Any) -> int:
-    """About the work and memory that it takes, in characters. The record need not be valid."""
+    """Estimate the work and memory that a record takes, in characters. The record need not be valid."""
     parts = (record.get("text"), record.get("aspects")) if isinstance(record, Mapping) else ((), ())
     characters, aspects = (len(part) if isinstance(part, str | list | tuple) else 0 for part in parts)
     return characters + ASPECT_SIZE * max(aspects, 1)
 
 
-def _asked(row: Row) -> list[Any]:
+def _named_aspects(row: Row) -> list[Any]:
     return list(row.record.get("aspects", ()))
 
 
 def _with_terms(row: Row, terms: Sequence[str]) -> Row:
-    """Wherever they are whole words, in any case. The row's own aspects are passed on."""
+    """Make the row's aspects the places where `terms` are whole words, in any case. Its own are passed on."""
     text, aspects = row.record.get("text"), []
     if not row.error and isinstance(text, str) and len(text) <= MAX_TEXT:
-        finder = TermMatcher(text)
-        places = {span for term in terms for span in finder.search(term, any_case=True).whole}
+        matcher = TermMatcher(text)
+        places = {span for term in terms for span in matcher.search(term, any_case=True).whole}
         aspects = [{"term": text[start:end], "start": start, "end": end} for start, end in sorted(places)]
     extras = chain(row.aspect_extras, repeat({}))
-    own = [one | extra if isinstance(one, dict) else one for one, extra in zip(_asked(row), extras)]
+    own = [one | extra if isinstance(one, dict) else one for one, extra in zip(_named_aspects(row), extras)]
     return Row(
         row.line, row.record | {"aspects": aspects}, row.extra | ({"aspects": own} if own else {}), error=row.error
     )
 
 
-def _without_labels(row: Row, further: Sequence[str]) -> Row:
-    """The file's own labels are passed on, unread, as `input_label`."""
-    aspects, extras, shared = [], [], passed_on(row.extra, further)
-    for at, aspect in enumerate(_asked(row)):
+def _without_labels(row: Row, fields: tuple[str, ...]) -> Row:
+    """Move the file's own labels out of the model's sight, to be passed on as `input_label`."""
+    aspects, extras, shared = [], [], renamed(row.extra, fields)
+    for at, aspect in enumerate(_named_aspects(row)):
         extra = dict(row.aspect_extras[at]) if row.aspect_extras else {}
         if isinstance(aspect, dict) and "label" in aspect:
             aspect = dict(aspect)
             extra["label"] = aspect.pop("label")
         aspects.append(aspect)
-        extra = passed_on(extra, further)
+        extra = renamed(extra, fields)
         extras.append({f"aspect_{name}" if name in shared else name: cell for name, cell in extra.items()})
     record = row.record | {"aspects": aspects} if "aspects" in row.record else row.record
     return replace(row, record=record, extra=shared, aspect_extras=tuple(extras))
 
 
 def _text_key(row: Row) -> bytes | None:
-    """Of a row that joins the other rows of its text. A faulty row stands alone, so that it spoils no other."""
+    """Return the key by which a row joins the other rows of its text. A faulty row has none, so it spoils no other."""
     text = row.record.get("text")
     if not row.partial or row.error or not isinstance(text, str) or "tree" in row.record:
         return None
@@ -110,12 +131,15 @@ def _text_key(row: Row) -> bytes | None:
 
 
 class Rows:
-    """`further`: the fields that the model's answers have beyond the usual. Clean `terms` replace rows' aspects."""
+    """A file, read twice in flat memory: here to learn its columns and each text's aspects, and again in `chunks`.
+
+    `fields` are the model's `prediction_fields`. `terms`, if there are any, replace each row's aspects.
+    """
 
     def __init__(
-        self, read: Callable[[], Iterable[Row | Remark]], name: str, further: Sequence[str], terms: Sequence[str] = ()
+        self, read: Callable[[], Iterable[Row | Remark]], name: str, fields: tuple[str, ...], terms: Sequence[str] = ()
     ) -> None:
-        self._read, self._further, self._terms = read, further, terms
+        self._read, self._fields, self._terms = read, fields, terms
         self.count = self.faulty = 0
         self.source: list[str] = []  # sentences that say which columns the text is from
         self.term_column: str | None = None
@@ -127,7 +151,7 @@ class Rows:
                 log.info("%s:%d: passed over %s", name, row.line, row.message)
                 continue
             self.source, self.term_column = self.source or what_is_read(row), self.term_column or row.term_column
-            row = self._to_answer(row)
+            row = self._prepared(row)
             self.count, self.faulty = self.count + 1, self.faulty + bool(row.error)
             for values in ({"id": row.record.get("id")}, row.extra, *row.aspect_extras):
                 for column, value in values.items():
@@ -137,27 +161,27 @@ class Rows:
                 found = [(key, json.dumps(aspect)) for aspect in row.record["aspects"]]
                 self._aspects.executemany("INSERT OR IGNORE INTO aspects VALUES (?, ?)", found)
 
-    def _to_answer(self, row: Row, *, again: bool = False) -> Row:
-        return _without_labels(_with_terms(row, () if again else self._terms) if self._terms else row, self._further)
+    def _prepared(self, row: Row, *, again: bool = False) -> Row:
+        return _without_labels(_with_terms(row, () if again else self._terms) if self._terms else row, self._fields)
 
     def _seen(self, row: Row) -> bool:
         """Whether an earlier row had another aspect of this text."""
         key = _text_key(row)
         return bool(key) and not self._aspects.execute("INSERT OR IGNORE INTO aspects VALUES (?, '')", [key]).rowcount
 
-    def chunks(self, *, explain: bool) -> Iterator[Chunk]:
-        largest = MAX_TEXT if explain else 5 * MAX_TEXT  # a chunk's answers are in memory together
-        chunk, characters, size = Chunk(), 0, 0
+    def chunks(self, *, explain: bool) -> Iterator[RowChunk]:
+        largest = MAX_TEXT if explain else 5 * MAX_TEXT  # a chunk's predictions are in memory together
+        chunk, characters, size = RowChunk(), 0, 0
         shared: dict[bytes, tuple[int, dict[str, int]]] = {}
         for row in self._read():
             if isinstance(row, Remark):
                 continue
-            row = self._to_answer(row, again=bool(self._terms) and self._seen(row))
-            asked, key = _asked(row), _text_key(row)
-            # A long text may come in many rows, and each chunk that holds one of them judges the whole of it.
+            row = self._prepared(row, again=bool(self._terms) and self._seen(row))
+            asked, key = _named_aspects(row), _text_key(row)
+            # A long text may come in many rows, and each chunk that holds one of them classifies the whole of it.
             if len(chunk.rows) >= CHUNK or characters > 100 * MAX_TEXT or (size > largest and key not in shared):
                 yield chunk
-                chunk, characters, size, shared = Chunk(), 0, 0, {}
+                chunk, characters, size, shared = RowChunk(), 0, 0, {}
             characters += len(str(row.record.get("text")))
             earlier = len(chunk.records)
             if row.error:
@@ -180,13 +204,13 @@ class Rows:
 
 
 def rows_for(
-    read: Callable[[bool], Iterable[Row | Remark]], name: str, further: Sequence[str], terms: Sequence[str] = ()
+    read: Callable[[bool], Iterable[Row | Remark]], name: str, fields: tuple[str, ...], terms: Sequence[str] = ()
 ) -> Rows:
-    """`read` is told if a text may come without aspects. Only a model that finds them has `further` fields."""
-    if further or terms:
-        return Rows(partial(read, True), name, further, terms)
+    """`read` is told whether a text may come without aspects, as it may for an extractor, which has `fields`."""
+    if fields or terms:
+        return Rows(partial(read, True), name, fields, terms)
     try:
-        rows = Rows(partial(read, False), name, further)
+        rows = Rows(partial(read, False), name, fields)
     except UserError as error:
         _refuse_bare_texts(read, name, f" ({error})")
         raise
@@ -201,6 +225,6 @@ def _refuse_bare_texts(read: Callable[[bool], Iterable[Row | Remark]], name: str
         first = next((row for row in read(True) if isinstance(row, Row) and not row.error), None)
     if first and "aspects" not in first.record:
         raise UserError(
-            f"{name} has texts but no aspects, and {CANNOT_FIND}. With this one, name words with --aspects A,B, "
+            f"{name} has texts but no aspects, and {CANNOT_EXTRACT}. With this one, name words with --aspects A,B, "
             f"or the column that holds them with --columns term=COLUMN.{cause}"
         )

@@ -1,4 +1,4 @@
-"""Score a bundle on a data set."""
+"""Score a saved model on labelled data."""
 
 import logging
 from collections.abc import Sequence
@@ -14,13 +14,15 @@ from absa_ray.evaluation.cautions import cautions
 from absa_ray.evaluation.metrics import SplitResults, split_scores
 from absa_ray.evaluation.span_matching import marks_spans
 from absa_ray.inference.predictor import Predictor
-from absa_ray.tasks import task_of
 
 log = logging.getLogger(__name__)
 
 
 def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own: bool) -> tuple[str, list[Sentence]]:
-    """Test by default. A single file is all test, unless the model was trained on it or on a version of it."""
+    """Return the split to score, test by default. A single file is scored whole, unless the model was trained on it.
+
+    `own`: whether the data is exactly what the model was trained on.
+    """
     split = split or "test"
     if split == "test" and WHOLE in dataset.files and not own:
         split = split if 2 * sum(manifest.seen(dataset.sentences)) > len(dataset.sentences) else WHOLE
@@ -41,10 +43,9 @@ def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own
 
 
 def predict_labelled(predictor: Predictor, sentences: Sequence[Sentence]) -> SplitResults:
-    manifest = predictor.manifest
-    task = task_of(manifest.config.model.name)
-    answers = task.evaluator(predictor.model, predictor.parsed(sentences, cached=True))()
-    calibrated = answers.calibrated(Calibration(manifest.temperature, manifest.confidence))
+    manifest, task = predictor.manifest, predictor.task
+    output = task.evaluator(predictor.model, predictor.parsed(sentences, cached=True))()
+    calibrated = output.calibrated(Calibration(manifest.temperature, manifest.confidence))
     return task.predictions(sentences, calibrated, predictor.labels)
 
 
@@ -52,7 +53,7 @@ def _unscored(predictor: Predictor, sentences: Sequence[Sentence]) -> list[str]:
     if not predictor.finds_aspects:
         return []
     marked = {kind for sentence in sentences for kind in sentence.complete}
-    unlearnt = sorted(marked & {OPINIONS, CATEGORIES} - set(predictor.answer_fields))
+    unlearnt = sorted(marked & {OPINIONS, CATEGORIES} - set(predictor.fields))
     warnings = [f"The data marks {kind}, which the model has not learnt; they are not scored." for kind in unlearnt]
     if partly := sum(not marks_spans(sentence) for sentence in sentences):
         warnings.append(
@@ -62,7 +63,7 @@ def _unscored(predictor: Predictor, sentences: Sequence[Sentence]) -> list[str]:
 
 
 def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict[str, Any]:
-    """`data` is what the model's task has selected."""
+    """Score the model on a split of `data`, which the model's task has selected, and warn of what limits the score."""
     manifest = predictor.manifest
     own = data.fingerprint == manifest.data.fingerprint
     chosen = [choose_split(manifest, part, split, own=own) for part in parts_of(data)]

@@ -1,9 +1,8 @@
-"""Write predictions as they come: JSON Lines a record a line, CSV, xlsx and Parquet a row an aspect."""
+"""Write predictions as they come. JSON Lines has a line for each; CSV, xlsx and Parquet have a row for each aspect."""
 
 import csv
 import json
 import math
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -12,16 +11,17 @@ from typing import Any, TextIO
 
 from absa_ray.data.review_status import CHECKED
 from absa_ray.errors import UserError
+from absa_ray.inference.prediction import Prediction, Record
 from absa_ray.inference.receipts import is_predictions, note_written
 from absa_ray.io.tables import spreadsheet_cell
 from absa_ray.io.workbook import workbook
 from absa_ray.io.writing import whole_file
 from absa_ray.text.passages import in_groups
 
-Write = Callable[[Sequence[dict[str, Any]]], None]
+Write = Callable[[Sequence[Prediction]], None]
 Types = Mapping[str, set[type]]
 
-_GROUP_CHARACTERS = 10**7  # of Parquet's rows in memory: each aspect of a text repeats it
+_GROUP_CHARACTERS = 10**7  # the text in the Parquet rows that are held in memory: each aspect's row repeats its text
 
 
 def check_target(path: Path, source: Path) -> None:
@@ -41,22 +41,15 @@ def _check_replaceable(path: Path, types: Types) -> None:
         )
 
 
-def output_types(passed_on: Types, labels: Sequence[str], further: Sequence[str], *, explain: bool) -> Types:
-    ours: dict[str, type] = {"text": str, "term": str, "start": int, "end": int, "label": str}
-    ours |= {f"score_{label}": float for label in labels}
-    ours |= {name: float if name == "confidence" else str for name in further if name != "categories"}
-    ours |= {"warning": str, "error": str}
-    ours |= {"explanation": str} if explain else {}
+def output_types(passed_on: Types, own: Mapping[str, type]) -> Types:
+    """Order a table's columns: the input's `id`, then the prediction's `own`, then the input's others."""
     leading = {"id": passed_on["id"]} if "id" in passed_on else {}
-    return leading | {name: {kind} for name, kind in ours.items()} | dict(passed_on)
+    return leading | {name: {kind} for name, kind in own.items()} | dict(passed_on)
 
 
 @contextmanager
-def writer(path: Path | None, types: Types) -> Iterator[Write]:
-    """A file takes its name only once it is whole. It replaces nothing but earlier predictions, or an empty file."""
-    if path is None:
-        yield _lines_to(sys.stdout)
-        return
+def writer(path: Path, types: Types) -> Iterator[Write]:
+    """Write a file that takes its name once it is whole. It replaces only earlier predictions, or an empty file."""
     _check_replaceable(path, types)
     with whole_file(path, lambda: _check_replaceable(path, types)) as draft:
         with _WRITERS[path.suffix.lower()](draft, types) as write:
@@ -65,6 +58,7 @@ def writer(path: Path | None, types: Types) -> Iterator[Write]:
 
 
 def finite(value: Any) -> Any:
+    """Replace NaN and infinity, which JSON lacks, by None."""
     if isinstance(value, dict):
         return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -76,22 +70,25 @@ def _json(value: Any) -> str:
     return json.dumps(finite(value), ensure_ascii=False, default=str)
 
 
-def _lines_to(file: TextIO) -> Write:
-    return lambda records: print(*map(_json, records), sep="\n", file=file, flush=True)
+def lines_to(file: TextIO) -> Write:
+    return lambda predictions: print(*(_json(one.to_dict()) for one in predictions), sep="\n", file=file, flush=True)
 
 
-def _flat(records: Sequence[dict[str, Any]], types: Types) -> Iterator[dict[str, Any]]:
-    """A category that the text does not name gets a row without a term. A column of that name is the user's own."""
-    for record in records:
-        unnamed = record["categories"] if "categories" in record and "categories" not in types else []
-        for aspect in [*record["aspects"], *unnamed] or [{}]:
-            yield (record | aspect | {f"score_{label}": value for label, value in aspect.get("scores", {}).items()})
+def _rows(predictions: Sequence[Prediction]) -> Iterator[Record]:
+    return (row for prediction in predictions for row in prediction.to_rows())
+
+
+def as_frame(predictions: Sequence[Prediction], types: Types) -> Any:
+    """Return a DataFrame with the rows and columns that a CSV file would have. Nested values stay as they are."""
+    import pandas as pd
+
+    return pd.DataFrame(list(_rows(predictions)), columns=list(types))
 
 
 @contextmanager
 def _json_lines(path: Path, types: Types) -> Iterator[Write]:
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        yield _lines_to(file)
+        yield lines_to(file)
 
 
 @contextmanager
@@ -102,7 +99,7 @@ def _csv(path: Path, types: Types) -> Iterator[Write]:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file)
         table.writerow(map(cell, types))
-        yield lambda records: table.writerows([cell(row.get(name)) for name in types] for row in _flat(records, types))
+        yield lambda predictions: table.writerows([cell(row.get(name)) for name in types] for row in _rows(predictions))
 
 
 @contextmanager
@@ -127,8 +124,8 @@ def _parquet(path: Path, types: Types) -> Iterator[Write]:
         text = _json(value) if isinstance(value, dict | list) else str(value)
         return text.encode(errors="backslashreplace").decode()
 
-    def write(records: Sequence[dict[str, Any]]) -> None:
-        rows = ({name: cell(row.get(name), kind) for name, kind in kinds.items()} for row in _flat(records, types))
+    def write(predictions: Sequence[Prediction]) -> None:
+        rows = ({name: cell(row.get(name), kind) for name, kind in kinds.items()} for row in _rows(predictions))
         for group in in_groups(rows, lambda row: len(row["text"] or ""), _GROUP_CHARACTERS):
             file.write_table(pyarrow.Table.from_pylist(group, schema))
 
@@ -138,8 +135,8 @@ def _parquet(path: Path, types: Types) -> Iterator[Write]:
 
 @contextmanager
 def _xlsx(path: Path, types: Types) -> Iterator[Write]:
-    def write(records: Sequence[dict[str, Any]]) -> None:
-        for row in _flat(records, types):
+    def write(predictions: Sequence[Prediction]) -> None:
+        for row in _rows(predictions):
             append({name: _json(cell) if isinstance(cell := row.get(name), dict | list) else cell for name in types})
 
     with workbook(path, list(types)) as append:

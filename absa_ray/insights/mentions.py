@@ -1,4 +1,4 @@
-"""From the model's answers to a table of mentions."""
+"""Turn predictions into a table of mentions: a row for each aspect of each review."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,36 +8,36 @@ from typing import Any
 import pandas as pd
 
 from absa_ray.data.spans.markup import rendered
+from absa_ray.inference.prediction import AspectPrediction, Prediction
 from absa_ray.insights.reviews import FAILED, NO_ASPECT, READ, Export
 
 _COLUMNS = ["review", "term", "start", "end", "label", "score", "confidence", "opinions"]
 
 
-def _mention(review: int, aspect: dict[str, Any]) -> tuple[Any, ...]:
-    opinions = tuple((one["start"], one["end"]) for one in aspect.get("opinions", ()))
-    named = rendered(aspect["term"]).text, aspect["start"], aspect["end"], aspect["label"]
-    return review, *named, aspect["scores"][aspect["label"]], aspect["confidence"], opinions
+def _mention(review: int, aspect: AspectPrediction) -> tuple[Any, ...]:
+    assert aspect.term and aspect.label and aspect.scores  # an extracted aspect has no error
+    opinions = tuple((one.start, one.end) for one in aspect.opinions or ())
+    named = rendered(aspect.term).text, aspect.start, aspect.end, aspect.label
+    return review, *named, aspect.scores[aspect.label], aspect.confidence, opinions
 
 
-def collect(export: Export, answers: Iterable[dict[str, Any]]) -> tuple[Export, pd.DataFrame]:
-    """`answers`: of `predict_grouped`, one for each of its `texts`.
+def collect(export: Export, predictions: Iterable[Prediction]) -> tuple[Export, pd.DataFrame]:
+    """Return the export with each row's outcome, and a table of mentions, from a prediction for each of its `texts`.
 
-    Gives the export with each row's outcome, and the mentions. Their `review` is the index of their row, and
-    `opinions` holds offsets.
+    A mention's `review` is the index of its row, and its `opinions` are offsets.
     """
     status, detail = export.rows["status"].tolist(), export.rows["detail"].tolist()
     found: list[tuple[Any, ...]] = []
     having = defaultdict[str, list[int]](list)
     for review, text in export.rows["text"][export.rows["status"] == READ].items():
         having[text].append(review)
-    for text, answer in zip(export.texts, answers, strict=True):
+    for text, prediction in zip(export.texts, predictions, strict=True):
         for review in having[text]:
-            if "error" in answer:
-                status[review], detail[review] = FAILED, answer["error"]
+            if prediction.error:
+                status[review], detail[review] = FAILED, prediction.error
                 continue
-            [aspects] = answer["aspects"]
-            status[review] = READ if aspects else NO_ASPECT
-            found += (_mention(review, aspect) for aspect in aspects)
+            status[review] = READ if prediction.aspects else NO_ASPECT
+            found += (_mention(review, aspect) for aspect in prediction.aspects)
     mentions = pd.DataFrame(sorted(found, key=lambda one: one[0]), columns=_COLUMNS)
     mentions = mentions.astype({"review": int, "term": object, "label": object})
     texts = export.rows["text"].tolist()

@@ -1,1 +1,1 @@
-"""Which reviews to label next, and the files in which a person checks the model's labels for them."""
+"""Labels from a model: a teacher's pseudo-labels, which reviews to label next, and the sheets to check them in."""

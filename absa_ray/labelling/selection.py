@@ -1,4 +1,4 @@
-"""Choose the reviews that settle most of a model's doubts for the reading that they take."""
+"""Choose which reviews to label next: those with the most model uncertainty for each character to be read."""
 
 import heapq
 from collections import Counter
@@ -6,24 +6,24 @@ from collections.abc import Sequence
 
 from absa_ray.data.records import Sentence
 
-_REPEAT = 0.5  # what is left of a doubt's worth each time that a chosen review has it too
-_OVERHEAD = 75  # characters that a review costs beyond its own
+_REPEAT = 0.5  # a doubt's worth is multiplied by this for each chosen review that has the same doubt
+_OVERHEAD = 75  # the effort of checking a review, in characters, beyond reading its text
 
 Doubt = tuple[str, str]  # "span" with a word, or "label" with a term
 
 
 def doubts(sentence: Sentence) -> dict[Doubt, float]:
-    """By the model's own probabilities, the chance that it has each wrong."""
+    """Return, for each word and each term of a model-labelled text, the model's own probability that it is wrong."""
     every = [
         (("span", sentence.text[start:end].casefold()), 1 - max(begin, inside, 1 - begin - inside))
         for start, end, begin, inside in sentence.soft_tags or ()
     ]
     every += [(("label", aspect.term.casefold()), 1 - max(aspect.scores)) for aspect in sentence.aspects]
-    return dict(sorted(every))  # the greatest of each
+    return dict(sorted(every))  # sorted, so that the highest value for each doubt stays
 
 
 def choose(sentences: Sequence[Sentence], count: int) -> list[Sentence]:
-    """Greedily, the most useful first. A review's worth only falls, so it is brought up to date only when it leads."""
+    """Choose greedily, the most useful first. A review's worth can only fall, so it is updated only when it leads."""
     own, met = list(map(doubts, sentences)), Counter[Doubt]()
 
     def entry(at: int) -> tuple[float, int]:

@@ -29,7 +29,7 @@ _HOW = (
 
 
 def files_of(out: Path) -> list[Path]:
-    """Checks that they can be written, and lose nobody's labels."""
+    """Return the files to write for `--out`. Raise if one exists, since it may hold somebody's labels."""
     if out.suffix.lower() not in (".xlsx", ".json"):
         raise UserError(f"--out {out} must end in .xlsx or, for Label Studio, in .json.")
     files = [out, out.with_suffix(".xml")] if out.suffix.lower() == ".json" else [out]
@@ -39,7 +39,7 @@ def files_of(out: Path) -> list[Path]:
 
 
 def contents(out: Path, chosen: Sequence[Sentence], model: str) -> list[bytes]:
-    """Of `files_of(out)`. `model` is its id."""
+    """Return the content of each of `files_of(out)`. `model` is the id of the model that labelled them."""
     labels = chosen[0].label_set.names
     if out.suffix.lower() == ".json":
         return [json.dumps([_task(one, model) for one in chosen], indent=1).encode(), _interface(labels)]
@@ -51,7 +51,7 @@ def contents(out: Path, chosen: Sequence[Sentence], model: str) -> list[bytes]:
 
 
 def _cells(sentence: Sentence) -> Iterator[list[Any]]:
-    """Offsets only where the term needs them, since they would go stale when it is edited."""
+    """Yield each aspect's cells. Offsets are filled in only where needed, as editing the term makes them stale."""
     for aspect in sentence.aspects:
         yield [aspect.term, aspect.label, None, *((None, None) if _plain(sentence.text, aspect) else aspect.span)]
     if not sentence.aspects:

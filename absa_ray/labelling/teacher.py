@@ -1,10 +1,10 @@
-"""Have a model label a file's texts. Its labels stay in the cache, so no later command asks for them again."""
+"""Have a model label a file's texts: pseudo-labels for a student to learn from, or for a person to check."""
 
 import logging
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from absa_ray.bundle.files import read_pinned
@@ -14,49 +14,57 @@ from absa_ray.cluster.resources import ClusterSettings
 from absa_ray.config import digest
 from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.labelled import LabelledFile
-from absa_ray.data.records import Sentence
+from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.texts import read_texts
 from absa_ray.errors import UserError
 from absa_ray.inference.journal import open_journal
-from absa_ray.inference.labelling import label_records
-from absa_ray.inference.rows import CANNOT_FIND
+from absa_ray.inference.prediction import Prediction, Record
+from absa_ray.inference.rows import text_chunks
 from absa_ray.io.storage import cache_folder
-from absa_ray.models.registry import finds_aspects
 from absa_ray.run_config import Teacher
+from absa_ray.tasks.classification import CANNOT_EXTRACT
+from absa_ray.tasks.outputs import Options
 
 log = logging.getLogger(__name__)
 
-_VERSION = 2  # raise it when the chunks or their answers change
-_NEWS_SECONDS = 30
+_PROGRESS_SECONDS = 30
 
 
 def texts_for(manifest: Manifest, file: Path, columns: str | None, option: str = "--columns") -> list[Sentence]:
-    if finds_aspects(manifest.config.model.name):
+    """Read the texts that a model is to label. For a classifier, the file must name their aspects."""
+    if manifest.config.task.extracts:
         return read_texts(file, columns, with_aspects=False, option=option)
     try:
         return read_texts(file, columns, with_aspects=True, option=option)
     except UserError as error:
-        raise UserError(f"{error} (The file must name its aspects, since {CANNOT_FIND}.)") from None
+        raise UserError(f"{error} (The file must name its aspects, since {CANNOT_EXTRACT}.)") from None
 
 
-def model_labelled(backend: PredictionBackend, texts: list[Sentence]) -> list[Sentence]:
-    records = [one.to_record() for one in texts]
-    identity = digest([_VERSION, backend.identity, records])
-    answers, told = [], time.monotonic()
-    with open_journal(cache_folder() / "labels" / identity, keep=True, wait=True) as journal:
-        for some in journal.over_texts(identity, records, partial(backend.answer, label_records)):
-            answers += some
-            if time.monotonic() - told > _NEWS_SECONDS:
+def _record(sentence: Sentence, *, with_aspects: bool) -> Record:
+    aspects = [Aspect(one.term, *one.span).to_record() for one in sentence.aspects] if with_aspects else None
+    return {"text": sentence.text, "aspects": aspects, "tree": sentence.tree and sentence.tree.to_record()}
+
+
+def model_labelled(backend: PredictionBackend, texts: Sequence[Sentence]) -> list[Sentence]:
+    """Return the texts with the model's predictions as their labels. The predictions stay in the cache."""
+    manifest = backend.manifest
+    records = [_record(one, with_aspects=not manifest.config.task.extracts) for one in texts]
+    key = digest([manifest.id, backend.device, backend.precision, records])
+    predictions, told = list[Prediction](), time.monotonic()
+    with open_journal(cache_folder() / "labels" / key, keep=True, wait=True) as journal:
+        for some in backend.run(text_chunks(records), journal, key, Options(soft_tags=True)):
+            predictions += some
+            if time.monotonic() - told > _PROGRESS_SECONDS:
                 told = time.monotonic()
-                log.info("The model has labelled %d of %d texts.", len(answers), len(texts))
+                log.info("The model has labelled %s of %s texts.", f"{len(predictions):,}", f"{len(texts):,}")
     return [
-        replace(Sentence.from_record(answer | {"text": one.text}), id=one.id, label_set=backend.manifest.label_set)
-        for one, answer in zip(texts, answers, strict=True)
+        replace(prediction.to_sentence(manifest.label_set), id=one.id)
+        for one, prediction in zip(texts, predictions, strict=True)
     ]
 
 
 def teacher_dataset(teacher: Teacher, resources: ClusterSettings) -> Dataset:
-    """The teacher's labels for its texts. They are made across the cluster at RAY_ADDRESS, if there is one."""
+    """Return the teacher's texts with its labels. They are predicted across the cluster at RAY_ADDRESS, if set."""
     joined = os.environ.get("RAY_ADDRESS", "local") != "local"
     cluster = resources.model_dump(include=set(ClusterSettings.model_fields)) if joined else None
     backend = PredictionBackend(read_pinned(teacher), teacher.device, teacher.precision, cluster)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +18,7 @@ IGNORED = -100  # in place of a gold value that is not known
 class ModelConfig(Settings):
     name: str
 
-    #: The fields that `Model.gather` reads. Runs that agree on them share one set of assets; by default, on all.
+    #: The fields that `Model.gather` reads. Runs that agree on them share their assets. If empty, all must agree.
     asset_fields: ClassVar[tuple[str, ...]] = ()
 
     @property
@@ -72,11 +72,17 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
 
     config_class: ClassVar[type[ModelConfig]]
 
+    #: A model that also extracts aspects subclasses `ExtractionModel`, which sets this.
+    task: ClassVar[Literal["classification", "extraction"]] = "classification"
+
     #: Raise it with any change of code that alters what a run learns. Runs of two versions are never mixed.
     version: ClassVar[int] = 1
 
-    #: The modules to whose rows `inherit` may add.
+    #: The names of the modules that may have more rows than the parent's, after `inherit`.
     growing: ClassVar[tuple[str, ...]] = ()
+
+    #: Whether only `forward` reads the encoder's weights, and only under autocast. bfloat16 then trains faster.
+    allows_working_copies: ClassVar[bool] = False
 
     def __init__(self, config: Config, labels: Sequence[str], assets: Assets) -> None:
         super().__init__()
@@ -85,7 +91,7 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
         self.assets = replace(assets, pretrained={})
         self.pretrained_names: frozenset[str] = frozenset()
         self.inherited: dict[str, Tensor] = {}  # a parent's weights in its own shapes, with NaN in new rows
-        self.per_sentence = False  # whether its windows are single sentences
+        self.per_sentence = False  # whether a window holds one sentence, without its neighbours
 
     @classmethod
     @abstractmethod
@@ -94,16 +100,16 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
 
     @classmethod
     def inherit(cls, config: Config, parent: Assets, train: Sequence[Window]) -> Assets:
-        """In place of `gather`, for a run that starts from another model. Its rows must keep their meaning."""
+        """Replace `gather` in a run that starts from a parent model. The parent's ids must keep their meaning."""
         return parent
 
     @abstractmethod
     def featurize(self, window: Window) -> Features:
-        """The work that is the same in every epoch."""
+        """Prepare one window. The result is kept and used again in every epoch."""
 
     @abstractmethod
     def collate(self, features: Sequence[Features]) -> Batch:
-        """A dataclass of tensors on the CPU."""
+        """Join the features of several windows into a dataclass of tensors on the CPU."""
 
     @abstractmethod
     def forward(self, batch: Batch, explain: bool = False) -> Output: ...
@@ -112,12 +118,26 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
         return [LossTerm(functional.cross_entropy(output.logits.float(), gold, reduction="sum"), len(gold))]
 
     def describe(self) -> dict[str, str]:
-        """Choices made at run time, for the log and the run's record."""
+        """Return the choices that were made at run time, for the log and the run's record."""
         return {}
+
+    @property
+    def prediction_fields(self) -> tuple[str, ...]:
+        """The extractor-only fields of `Prediction` that this model fills in."""
+        return ()
+
+    @property
+    def marks(self) -> frozenset[str]:
+        """What its predictions mark completely, as `Sentence.complete` has it for a labelled text."""
+        return frozenset()
+
+    def traits(self) -> dict[str, object]:
+        """Return what the members of an ensemble must agree on, under the names that an error gives them."""
+        return {"whether they extract aspects": self.task, "their labels": self.labels}
 
     @classmethod
     def start(cls, config: Config, labels: Sequence[str], assets: Assets) -> Self:
-        """A model at its initial weights."""
+        """Build a model with its initial weights, the pretrained ones among them."""
         model = cls(config, labels, assets)
         unexpected = model.load_state_dict(assets.pretrained, strict=False).unexpected_keys
         if unexpected:

@@ -1,8 +1,8 @@
-"""Several trained models as one, which answers with the mean of their probabilities. It does not train."""
+"""Several trained models as one, which predicts the mean of their probabilities. It is not trained itself."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import torch
@@ -10,37 +10,23 @@ from torch import Tensor, nn
 
 from absa_ray.errors import UserError
 from absa_ray.models.base import Assets, Explanation, Model, Output
-from absa_ray.models.encoders.word_encoder import PieceBatch
-from absa_ray.models.extractor.model import Extractor, ExtractOutput, Reading
+from absa_ray.models.extractor.base import ExtractionModel, ExtractionOutput, Tagging
 from absa_ray.text.windows import Window
 
 
-@dataclass(frozen=True)
-class Batches:
-    each: tuple[Any, ...]
-
-    @property
-    def own(self) -> Tensor:
-        """As in a finder's batch."""
-        words: Tensor = self.each[0].own
-        return words
+def _mean_softmax(logits: Sequence[Any]) -> Any:
+    """Return the logits of the members' mean distribution, or None if they lack this head."""
+    if logits[0] is None:
+        return None
+    return torch.stack([one.float().log_softmax(-1) for one in logits]).logsumexp(0) - math.log(len(logits))
 
 
-def _log_mean(logarithms: Sequence[Tensor]) -> Tensor:
-    return torch.stack(list(logarithms)).logsumexp(0) - math.log(len(logarithms))
-
-
-def _choice(logits: Sequence[Any]) -> Any:
-    """The logits of the mean distribution. None stays None."""
-    return None if logits[0] is None else _log_mean([one.float().log_softmax(-1) for one in logits])
-
-
-def _yes_or_no(logits: Sequence[Any]) -> Any:
+def _mean_sigmoid(logits: Sequence[Any]) -> Any:
     return None if logits[0] is None else torch.stack(list(logits)).sigmoid().mean(0).logit(1e-7)
 
 
-def _explanation(each: Sequence[Explanation]) -> Explanation:
-    """The mean of the series that all members have."""
+def _mean_explanation(each: Sequence[Explanation]) -> Explanation:
+    """Average the series of weights that all members have."""
 
     def mean(series: list[dict[str, Tensor]]) -> dict[str, Tensor]:
         shared = [name for name in series[0] if all(name in own for own in series)]
@@ -51,7 +37,7 @@ def _explanation(each: Sequence[Explanation]) -> Explanation:
 
 class Ensemble(Model[Any, Any, Any]):
     def __init__(self, members: Sequence[Model[Any, Any, Any]], temperatures: Sequence[float]) -> None:
-        Model.__init__(self, members[0].config, members[0].labels, members[0].assets)
+        super().__init__(members[0].config, members[0].labels, members[0].assets)
         self.members: Any = nn.ModuleList(members)
         self.temperatures, self.per_sentence = temperatures, members[0].per_sentence
 
@@ -59,77 +45,78 @@ class Ensemble(Model[Any, Any, Any]):
     def gather(cls, config: Any, train: Sequence[Window]) -> Assets:
         raise TypeError("an ensemble is made of trained models")
 
-    def featurize(self, window: Window, *shared: Any) -> Any:
-        return [member.featurize(window, *shared) for member in self.members]
+    def featurize(self, window: Window) -> Any:
+        return [member.featurize(window) for member in self.members]
 
     def collate(self, features: Sequence[Any]) -> Any:
-        return Batches(tuple(member.collate(own) for member, own in zip(self.members, zip(*features))))
+        return tuple(member.collate(own) for member, own in zip(self.members, zip(*features)))
 
     def forward(self, batch: Any, explain: bool = False) -> Any:
-        return self._mean([member(own, explain) for member, own in zip(self.members, batch.each)])
+        return self._mean([member(own, explain) for member, own in zip(self.members, batch)])
 
-    def _mean(self, outputs: Sequence[Any]) -> Output:
-        logits = _choice([one.logits / temperature for one, temperature in zip(outputs, self.temperatures)])
-        return Output(logits, _explanation([one.explanation for one in outputs]))
+    def _mean(self, outputs: Sequence[Output]) -> Output:
+        logits = _mean_softmax([one.logits / temperature for one, temperature in zip(outputs, self.temperatures)])
+        return Output(logits, _mean_explanation([one.explanation for one in outputs]))
 
 
-class FindingEnsemble(Ensemble, Extractor):
-    """Spans are decoded once, from the mean tags. A reading's `words` are those of all members, side by side."""
+class ExtractionEnsemble(Ensemble, ExtractionModel[Any, Any, Any]):
+    """Spans are decoded once, from the members' mean tags, and every member classifies those spans."""
 
-    def __init__(self, members: Sequence[Extractor], temperatures: Sequence[float]) -> None:
+    def __init__(self, members: Sequence[ExtractionModel[Any, Any, Any]], temperatures: Sequence[float]) -> None:
         super().__init__(members, temperatures)
         first = members[0]
-        self.encoder, self.links, self.categories = first.encoder, first.links, first.categories
+        self.threshold, self.categories = first.threshold, first.categories
+        self.extracts_opinions, self.aspect_kind = first.extracts_opinions, first.aspect_kind
 
-    def read(self, pieces: PieceBatch, own: Tensor) -> Reading:
-        return self._mean_reading([member.read(pieces, own) for member in self.members])
+    def featurize(self, window: Window) -> Window:
+        return window
 
-    @staticmethod
-    def _mean_reading(each: Sequence[Reading]) -> Reading:
-        return Reading(
-            torch.cat([one.words for one in each], -1),
-            _choice([one.aspect_tags for one in each]),
-            None,
-            _choice([one.opinion_tags for one in each]),
-            _yes_or_no([one.presence for one in each]),
-            _choice([one.category_labels for one in each]),
+    def collate(self, features: Sequence[Window]) -> Any:
+        return list(features), self.prepare_tagging(features)
+
+    def forward(self, batch: Any, explain: bool = False) -> ExtractionOutput:
+        windows, prepared = batch
+        return self.classify_tagged(self.tag(prepared), range(len(windows)), windows, explain)
+
+    def prepare_tagging(self, windows: Sequence[Window]) -> Any:
+        return tuple(member.prepare_tagging(windows) for member in self.members)
+
+    def tag(self, prepared: Any) -> Tagging:
+        each = [member.tag(own) for member, own in zip(self.members, prepared)]
+        return Tagging(
+            _mean_softmax([one.aspect_tags for one in each]),
+            opinion_tags=_mean_softmax([one.opinion_tags for one in each]),
+            presence=_mean_sigmoid([one.presence for one in each]),
+            category_labels=_mean_softmax([one.category_labels for one in each]),
+            encoded=[one.encoded for one in each],
         )
 
-    def judge_reading(self, reading: Reading, batch: Any, explain: bool = False) -> ExtractOutput:
-        words = reading.words.split([member.encoder.size for member in self.members], -1)
-        parts = zip(self.members, words, batch.each)
-        return self._found(
-            [one.judge_reading(replace(reading, words=own), *rest, explain) for one, own, *rest in parts], reading
+    def classify_tagged(
+        self, tagging: Tagging, rows: Sequence[int], windows: Sequence[Window], explain: bool
+    ) -> ExtractionOutput:
+        each = [
+            member.classify_tagged(replace(tagging, encoded=own), rows, windows, explain)
+            for member, own in zip(self.members, tagging.encoded)
+        ]
+        mean = self._mean(each)
+        return ExtractionOutput(
+            mean.logits,
+            mean.explanation,
+            tagging=tagging.select(rows, max(len(window.words) for window in windows)),
+            links=_mean_sigmoid([one.links for one in each]),
+            category=_mean_softmax([one.category for one in each]),
         )
 
-    def forward(self, batch: Any, explain: bool = False) -> ExtractOutput:
-        first = batch.each[0]
-        return self.judge_reading(self.read(first.judged.pieces, first.own), batch, explain)
-
-    def _found(self, outputs: Sequence[ExtractOutput], reading: Reading) -> ExtractOutput:
-        mean = self._mean(outputs)
-        links, category = _yes_or_no([one.links for one in outputs]), _choice([one.category for one in outputs])
-        return ExtractOutput(mean.logits, mean.explanation, reading=reading, links=links, category=category)
+    def tied_words(self, window: Window) -> list[int]:
+        return sorted({word for member in self.members for word in member.tied_words(window)})
 
 
-def _traits(model: Model[Any, Any, Any]) -> dict[str, object]:
-    traits = {"whether they find aspects": isinstance(model, Extractor), "their labels": model.labels}
-    if isinstance(model, Extractor):
-        pieces = (
-            model.assets.documents["tokenizer"],
-            model.encoder.limit,
-            model.encoder.has_types,
-            model.encoder.pooling,
-        )
-        marks = model.answer_fields, model.categories, bool(model.aspect_category)
-        traits |= {"their tokenizer": pieces, "their opinions or categories": marks}
-        traits |= {"model.reads": model.per_sentence, "model.threshold": model.config.threshold}
-    return dict(traits)
+_BY_TASK: dict[str, type[Ensemble]] = {kind.task: kind for kind in (Ensemble, ExtractionEnsemble)}
 
 
-def ensemble_of(members: Sequence[Any], temperatures: Sequence[float]) -> Ensemble:
-    first = _traits(members[0])
+def ensemble_of(members: Sequence[Model[Any, Any, Any]], temperatures: Sequence[float]) -> Ensemble:
+    first = members[0].traits()
     for member in members[1:]:
-        if other := [name for name, value in _traits(member).items() if first.get(name) != value]:
+        if other := [name for name, value in member.traits().items() if first.get(name, value) != value]:
             raise UserError(f"These models cannot be averaged: they differ in {other[0]}.")
-    return (FindingEnsemble if isinstance(members[0], Extractor) else Ensemble)(members, temperatures)
+    return _BY_TASK[members[0].task](members, temperatures)

@@ -1,4 +1,4 @@
-"""Start a model from the weights of another of its kind."""
+"""Start a model from the weights of its parent, a trained model of the same class."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from absa_ray.models.registry import model_class
 def start_from(
     config: ModelConfig, labels: Sequence[str], assets: Assets, parents_labels: Sequence[str]
 ) -> Model[Any, Any, Any]:
-    """`assets.pretrained` holds all of the parent's weights. Those that have no place here, by name and shape, go."""
+    """Build the model, and copy in each of the parent's weights (`assets.pretrained`) whose name and shape fit."""
     kind = model_class(config.name)
     by_label = {}
     if tuple(labels) != tuple(parents_labels):  # a weight has a row for each label if one more label changes its shape
@@ -37,11 +37,12 @@ def start_from(
 
 
 def _by_name(old: Tensor, theirs: Sequence[str], labels: Sequence[str]) -> Tensor:
+    """Reorder the rows of a weight from the parent's labels to `labels`, with NaN for a label that is new."""
     rows = old.unflatten(0, (-1, len(theirs)))
     unknown = torch.full_like(rows[:, 0], torch.nan)
     return torch.stack([rows[:, theirs.index(one)] if one in theirs else unknown for one in labels], 1).flatten(0, 1)
 
 
 def fresh_parts(model: Model[Any, Any, Any]) -> list[str]:
-    """Those with a weight that the parent did not give."""
+    """Return the names of the modules that have a weight which did not come from the parent."""
     return list(dict.fromkeys(name.split(".")[0] for name in model.state_dict() if name not in model.inherited))

@@ -34,11 +34,6 @@ MODELS: dict[str, type[Model[Any, Any, Any]]] = {
 }
 
 
-def finds_aspects(name: str) -> bool:
-    """It loads no plug-in, so a report can be made where one is not installed."""
-    return MODELS.get(name) is Extractor
-
-
 def model_class(name: str) -> type[Model[Any, Any, Any]]:
     if name in MODELS:
         return MODELS[name]

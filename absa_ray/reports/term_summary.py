@@ -7,6 +7,7 @@ from typing import Any
 from absa_ray.data.records import LabelSet
 from absa_ray.data.spans.cleaning import clean
 from absa_ray.data.spans.resolve import INSIDE_A_WORD
+from absa_ray.inference.prediction import Prediction
 from absa_ray.io.tables import Table
 
 
@@ -18,13 +19,12 @@ class TermSummary:
         self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.left_out = 0
 
-    def add(self, records: Sequence[dict[str, Any]]) -> None:
-        for record in records:
-            for aspect in record["aspects"]:
-                if aspect.get("warning", "").endswith(INSIDE_A_WORD):
-                    self.left_out += 1
-                elif "scores" in aspect:
-                    self.counts[clean(aspect["term"]).text.casefold()][aspect["label"]] += 1
+    def add(self, prediction: Prediction) -> None:
+        for aspect in prediction.aspects:
+            if (aspect.warning or "").endswith(INSIDE_A_WORD):
+                self.left_out += 1
+            elif aspect.term and aspect.label:
+                self.counts[clean(aspect.term).text.casefold()][aspect.label] += 1
 
     def table(self) -> Table:
         ranked = sorted(self.counts.items(), key=lambda item: (-item[1].total(), item[0]))

@@ -12,7 +12,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, Metric
 from starlette.exceptions import HTTPException as RoutingError
 
 from absa_ray.errors import describe
-from absa_ray.inference.rows import CANNOT_FIND
 from absa_ray.inference.writers import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
 from absa_ray.serving.drain import DrainMiddleware
@@ -20,7 +19,8 @@ from absa_ray.serving.guard import GuardMiddleware, refusal
 from absa_ray.serving.limits import TooLarge, check_explanations, checked_size
 from absa_ray.serving.metrics import Metrics, MetricsMiddleware, exposition
 from absa_ray.serving.model_cache import ModelCache
-from absa_ray.serving.schemas import ModelInfo, ModelList, PredictAnswer, PredictRequest, Refusal
+from absa_ray.serving.schemas import ModelInfo, ModelList, PredictRequest, PredictResponse, Refusal
+from absa_ray.tasks.classification import CANNOT_EXTRACT
 
 _PAGE = Path(__file__).parent / "page"
 _PAGE_FILES = {
@@ -68,9 +68,9 @@ def create_api(
         message = "body: not JSON in UTF-8, or nested too deep" if error.status_code == 400 else error.detail
         return refusal(error.status_code, message, dict(error.headers or {}))
 
-    @api.post("/v1/predict", response_model=PredictAnswer, responses=refusals(400, 401, 404, 408, 413, 422))
+    @api.post("/v1/predict", response_model=PredictResponse, responses=refusals(400, 401, 404, 408, 413, 422))
     async def predict(request: PredictRequest, sent: Request) -> Response:
-        """Judge each input's aspects, or find them where it gives none. What cannot be judged carries `error`."""
+        """Classify each input's aspects, or extract them if it names none. What cannot be classified has `error`."""
         models = cache.models
         name = next(iter(models)) if request.model is None else request.model
         if name not in models:
@@ -79,7 +79,7 @@ def create_api(
         records: list[Any] = request.inputs
         for at, record in enumerate(records):
             if record.get("aspects") is None and not predictor.finds_aspects:
-                raise HTTPException(422, f"inputs.{at}.aspects: none are given, and {CANNOT_FIND}")
+                raise HTTPException(422, f"inputs.{at}.aspects: none are given, and {CANNOT_EXTRACT}")
         small = len(await sent.body()) < _SMALL and not request.explain
 
         async def off_the_loop(work: Callable[[], Any]) -> Any:
@@ -96,13 +96,13 @@ def create_api(
             raise HTTPException(429, "the queue is full; try again shortly", {"Retry-After": "1"}) from None
 
         def encode() -> str:
-            for aspect in (aspect for output in outputs for aspect in output["aspects"] if "label" in aspect):
-                metrics.aspects.labels(metrics.replica, name, predictor.manifest.id, aspect["label"]).inc()
-            answer = {"model": name, "version": predictor.manifest.id, "outputs": outputs}
+            for label in (aspect.label for output in outputs for aspect in output.aspects if aspect.label):
+                metrics.aspects.labels(metrics.replica, name, predictor.manifest.id, label).inc()
+            body = {"model": name, "version": predictor.manifest.id, "outputs": [one.to_dict() for one in outputs]}
             try:
-                return json.dumps(answer, allow_nan=False)
+                return json.dumps(body, allow_nan=False)
             except ValueError:  # in a field that is passed on
-                return json.dumps(finite(answer))
+                return json.dumps(finite(body))
 
         return Response(await off_the_loop(encode), media_type="application/json")
 

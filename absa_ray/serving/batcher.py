@@ -12,12 +12,11 @@ from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
-from absa_ray.inference.predictor import Predictor, flatten
+from absa_ray.inference.prediction import Prediction, Record
+from absa_ray.inference.predictor import Predictor
 from absa_ray.serving.limits import AspectCounter
-
-Answers = list[dict[str, Any]]
+from absa_ray.tasks.outputs import Hooks, Options
 
 BATCH_SIZE = 12_000  # characters, with some for each aspect: about a hundred sentences. A request past it is large
 
@@ -34,9 +33,9 @@ class _Abandoned(Exception):
 class _Request:
     predictor: Predictor
     explain: bool
-    records: list[dict[str, Any]]
+    records: list[Record]
     size: int
-    answers: Future[Answers] = field(default_factory=Future)  # cancelled when its caller goes
+    result: Future[list[Prediction]] = field(default_factory=Future)  # cancelled when its caller goes
 
 
 class Batcher:
@@ -48,27 +47,29 @@ class Batcher:
 
     @property
     def queued(self) -> int:
-        return sum(not request.answers.done() for request in self._waiting)
+        return sum(not request.result.done() for request in self._waiting)
 
-    async def submit(self, predictor: Predictor, records: list[dict[str, Any]], size: int, *, explain: bool) -> Answers:
+    async def submit(
+        self, predictor: Predictor, records: list[Record], size: int, *, explain: bool
+    ) -> list[Prediction]:
         request = _Request(predictor, explain, records, size)
         with self._lock:
             if len(self._waiting) >= self.max_queue and self.queued >= self.max_queue:
                 raise Overloaded
             self._waiting.append(request)
         self._thread.submit(self._turn, math.inf)
-        return await asyncio.wrap_future(request.answers)
+        return await asyncio.wrap_future(request.result)
 
     def _turn(self, largest: float) -> None:
         if batch := self._take(largest):
             self._run(batch)
 
     def _take(self, largest: float) -> list[_Request]:
-        """The oldest request up to that size, and those like it that fit. Those whose callers have gone are dropped."""
+        """Take the oldest request of at most that size, and others that fit in its batch. Drop abandoned ones."""
         batch, rest, records, size = list[_Request](), list[_Request](), 0, 0
         with self._lock:
             for request in self._waiting:
-                if request.answers.done():
+                if request.result.done():
                     continue
                 alike = batch and (request.predictor, request.explain) == (batch[0].predictor, batch[0].explain)
                 fits = records + len(request.records) <= self.max_batch and size + request.size <= BATCH_SIZE
@@ -84,7 +85,7 @@ class Batcher:
         first, records = batch[0], [record for request in batch for record in request.records]
 
         def pause() -> None:
-            if all(request.answers.done() for request in batch):
+            if all(request.result.done() for request in batch):
                 raise _Abandoned
             if first.size > BATCH_SIZE:
                 self._turn(first.size / 2)
@@ -92,8 +93,9 @@ class Batcher:
         self.on_batch(len(records))
         count = AspectCounter(explain=first.explain).add  # a batch past one request's limit is run again in parts
         try:
-            grouped = first.predictor.predict_grouped(records, explain=first.explain, pause=pause, count=count)
-            answers = map(flatten, grouped)
+            predictions = iter(
+                first.predictor.predictions(records, Options(explain=first.explain), Hooks(pause, count))
+            )
         except _Abandoned:
             return
         except Exception as error:
@@ -102,8 +104,8 @@ class Batcher:
                     self._run([request])
             else:
                 with suppress(InvalidStateError):
-                    first.answers.set_exception(error)
+                    first.result.set_exception(error)
             return
         for request in batch:
             with suppress(InvalidStateError):
-                request.answers.set_result(list(islice(answers, len(request.records))))
+                request.result.set_result(list(islice(predictions, len(request.records))))

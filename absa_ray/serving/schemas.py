@@ -1,20 +1,22 @@
-"""Requests and answers, and the limits on what is sent."""
+"""Requests and responses, and the limits on what is sent."""
 
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from absa_ray.data.schema import Name, RecordInput
+from absa_ray.inference.prediction import Prediction
 
 MAX_BODY = 2**20  # bytes
-BODY_SECONDS, BODY_RATE = 10, 50_000  # a body has that long to arrive, and a second more for so many bytes
+BODY_SECONDS, BODY_RATE = 10, 50_000  # a body has that long to arrive, and a second more for each BODY_RATE bytes
 MAX_INPUTS = 2048
 
 
 def _as_sent(record: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    """A break of the published schema is the calling program's fault, and refuses the request.
+    """Validate a record, and keep it as it was sent.
 
-    What is wrong with a record's content fails that record alone, when the predictor meets it.
+    A record that breaks the published schema refuses the whole request, as that is a bug in the calling program.
+    One with faulty content passes, and later gets an `error` of its own.
     """
     try:
         validate(record)
@@ -34,34 +36,10 @@ class PredictRequest(BaseModel):
     explain: bool = Field(False, strict=True)
 
 
-class AspectAnswer(BaseModel):
-    """A model that finds aspects adds `confidence` to those that it found and, where it has learnt them, `opinions`
-    (each with term, start and end) and `category`. With other models, these names are the caller's to pass on.
-    """
-
-    term: str | None = None
-    start: int | None = None
-    end: int | None = None
-    label: str | None = None
-    scores: dict[str, float] | None = None
-    explanation: dict[str, Any] | None = None
-    warning: str | None = None
-    error: str | None = None
-
-
-class RecordAnswer(BaseModel):
-    """Where aspects are found, `categories` has those that the text does not name, each with category and label."""
-
-    id: str | int | None = None
-    text: str
-    aspects: list[AspectAnswer]
-    error: str | None = None
-
-
-class PredictAnswer(BaseModel):
+class PredictResponse(BaseModel):
     model: str
-    version: str = Field(description="The content id of the bundle that answered.")
-    outputs: list[RecordAnswer]
+    version: str = Field(description="The content id of the bundle that made these predictions.")
+    outputs: list[Prediction]
 
 
 class ModelInfo(BaseModel):

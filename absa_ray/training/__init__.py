@@ -1,1 +1,1 @@
-"""Batching, the training loop, metrics and evaluation."""
+"""The training loop, with its batching and its optimizer. It needs no Ray."""

@@ -8,7 +8,7 @@ _JITTER = 2.0  # words; keeps a batch's members from being the same in every epo
 
 
 def training_batches(lengths: Sequence[int], size: int, seed: str) -> list[list[int]]:
-    """The same on every worker; each then takes its share of every batch."""
+    """Return an epoch's batches of indices. Every worker gets the same ones, and takes its share of each."""
     rng = random.Random(seed)
     order = rng.sample(range(len(lengths)), len(lengths))
     batches = []
@@ -20,7 +20,7 @@ def training_batches(lengths: Sequence[int], size: int, seed: str) -> list[list[
     return batches
 
 
-def turn_of(members: Sequence[int], count: int, epoch: int, seed: int) -> list[int]:
-    """The `count` whose turn it is. None comes again before all have come."""
+def shuffled_cycle(members: Sequence[int], count: int, epoch: int, seed: int) -> list[int]:
+    """Return an epoch's `count` items of a shuffled cycle, so that each is used once before any repeats."""
     order = random.Random(seed).sample(members, len(members))
     return [order[at % len(order)] for at in range((epoch - 1) * count, epoch * count)]

@@ -14,16 +14,15 @@ from absa_ray.config import digest
 from absa_ray.data.records import Sentence
 from absa_ray.evaluation.metrics import split_scores
 from absa_ray.inference.devices import autocast, choose_precision
-from absa_ray.inference.prefetch import prefetch
 from absa_ray.models.base import IGNORED, LossTerm, Model, to_device
+from absa_ray.models.prefetch import prefetch
 from absa_ray.models.private_ops import lerp_each
-from absa_ray.models.registry import MODELS
 from absa_ray.run_config import TrainConfig
-from absa_ray.tasks import task_of
+from absa_ray.tasks import TASKS, SplitOutput
 from absa_ray.text.windows import Window
-from absa_ray.training.batching import training_batches, turn_of
+from absa_ray.training.batching import shuffled_cycle, training_batches
 from absa_ray.training.optimizer import make_optimizer, share_of_peak
-from absa_ray.training.ranks import all_sum, rank_and_workers
+from absa_ray.training.ranks import all_gather, all_sum, rank_and_workers
 from absa_ray.training.working_copies import WorkingCopies
 
 #: Raise it with any change, here or in code that the models share, that alters what a run learns.
@@ -44,26 +43,26 @@ class _Part(NamedTuple):
 
     batch: Sequence[int]
     own: Sequence[int]
-    share: float  # 0 where `own` only stands in
+    share: float  # 1, or 0 if the batch has no window for this worker and `own` only stands in
     inputs: Any
     gold: Tensor
 
 
 def _smoothing(logits: Tensor, gold: Tensor, smoothing: float) -> Tensor:
-    """What label smoothing adds to cross-entropy. As a term of its own, it serves any model's loss."""
+    """Return what label smoothing adds to cross-entropy. As a term of its own, it works with any model's loss."""
     known = gold != IGNORED
     own = logits.gather(1, (gold * known)[:, None]).squeeze(1)
     return smoothing * ((own * known).sum() - (logits.mean(1) * known).sum())
 
 
-def _softening(logits: Tensor, gold: Tensor, shares: Tensor) -> Tensor:
-    """What turns cross-entropy on a teacher's label into that on its probabilities. Other rows' `shares` are 0."""
+def _distillation(logits: Tensor, gold: Tensor, shares: Tensor) -> Tensor:
+    """Return what turns cross-entropy on a teacher's label into that on its probabilities (`shares`; 0 if gold)."""
     own = logits.gather(1, gold.clamp(min=0)[:, None]).squeeze(1)
     return (own * shares.sum(1)).sum() - (logits * shares).sum()
 
 
-def _shares(window: Window, labels: Sequence[str]) -> np.ndarray:
-    """[targets, labels]"""
+def _teacher_probabilities(window: Window, labels: Sequence[str]) -> np.ndarray:
+    """Return [targets, labels], all 0 for a window with gold labels."""
     if not window.scores:
         return np.zeros((len(window.targets), len(labels)), np.float32)
     return np.array(window.scores, np.float32)[:, [window.label_set.names.index(label) for label in labels]]
@@ -81,7 +80,7 @@ class Trainer:
         self.model, self.config, self.seed, self.train, self.dev = model, config, seed, train, dev
         self.device = model.device
         self.precision = choose_precision(config.precision, self.device)
-        self.task = task_of(model.config.name)
+        self.task = TASKS[model.task]
         self.rank, self.workers = rank_and_workers()
         self.network: nn.Module = model
         if self.workers > 1:
@@ -94,8 +93,9 @@ class Trainer:
         self.gold = [[model.labels.index(one) if one else IGNORED for one in window.labels] for window in self.windows]
         self.sizes = list(map(self.task.weight, self.windows))
         self.pseudo_labelled = [at for at, window in enumerate(self.windows) if window.scores is not None]
-        self.taught_each = math.ceil(len(self.pseudo_labelled) * min(config.teacher_passes / config.epochs, 1))  # epoch
-        self.answer_dev = self.task.evaluator(model, dev, shared=True)
+        self.pseudo_labelled_each = math.ceil(len(self.pseudo_labelled) * min(config.teacher_passes / config.epochs, 1))
+        first, last = (len(dev) * rank // self.workers for rank in (self.rank, self.rank + 1))
+        self._evaluate_own_dev = self.task.evaluator(model, dev[first:last])
 
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.optimizer = make_optimizer(self.weights, model.pretrained_names, config, inherited=bool(model.inherited))
@@ -108,26 +108,37 @@ class Trainer:
             name: old for name, old in model.inherited.items() if name in self.weights and config.parent_share
         }
 
+    def evaluate_dev(self) -> SplitOutput:
+        """Run the model on the dev split. Every worker must call it: each does a part, and all get the whole."""
+        parts = all_gather(self._evaluate_own_dev())
+        extracted = [sentence for part in parts for sentence in part.extracted]
+        return SplitOutput(np.concatenate([part.logits for part in parts]), extracted)
+
     def _members(self, epoch: int) -> list[int]:
+        """Return the windows of an epoch: all with gold labels, and this epoch's share of the pseudo-labelled."""
         own = [at for at, window in enumerate(self.windows) if window.scores is None]
-        return own + turn_of(self.pseudo_labelled, self.taught_each, epoch, self.seed)
+        return own + shuffled_cycle(self.pseudo_labelled, self.pseudo_labelled_each, epoch, self.seed)
 
     @property
-    def _chooses(self) -> bool:
+    def _chooses_on_dev(self) -> bool:
         return self.config.keep == "best" and bool(self.dev)
 
     @property
     def _keeps_the_latest(self) -> bool:
-        """Then `best_weights` stays empty."""
-        return not (self._chooses or self.averaged or self.parents)
+        """Whether the latest weights are the ones to save. If so, `best_weights` stays empty."""
+        return not (self._chooses_on_dev or self.averaged or self.parents)
 
     @property
     def best(self) -> Epoch:
-        """The epoch that is kept."""
-        return max(self.history, key=lambda epoch: self.objective(epoch) or 0) if self._chooses else self.history[-1]
+        """The epoch whose weights are saved."""
+        return (
+            max(self.history, key=lambda epoch: self.objective(epoch) or 0)
+            if self._chooses_on_dev
+            else self.history[-1]
+        )
 
-    def objective(self, epoch: Epoch) -> float | None:
-        score: float | None = epoch[f"dev_{self.task.objective.key}"]
+    def objective(self, epoch: Epoch) -> float:
+        score: float = epoch[f"dev_{self.task.objective.key}"]
         return score
 
     @property
@@ -138,15 +149,15 @@ class Trainer:
     def run_epoch(self) -> Epoch:
         started, number = time.perf_counter(), len(self.history) + 1
         loss = self.train_epoch(number)
-        with self._as_kept():
+        with self._saved_weights():
             return self._score_epoch(number, loss, started)
 
     def _score_epoch(self, number: int, loss: float, started: float) -> Epoch:
-        answers = self.answer_dev()
-        outputs = answers.logits if self.dev else np.array([weight.sum().item() for weight in self.weights.values()])
-        if not (math.isfinite(loss) and np.isfinite(outputs).all()):
+        output = self.evaluate_dev()
+        values = output.logits if self.dev else np.array([weight.sum().item() for weight in self.weights.values()])
+        if not (math.isfinite(loss) and np.isfinite(values).all()):
             raise Diverged(f"the loss or the outputs became NaN in epoch {number}; lower the learning rate")
-        dev = split_scores(self.dev, self.task.predictions(self.dev, answers, self.model.labels)) if self.dev else None
+        dev = split_scores(self.dev, self.task.predictions(self.dev, output, self.model.labels)) if self.dev else None
         scores = {f"dev_{metric.key}": metric.read(dev) for metric in self.task.metrics}
         epoch = {"epoch": number, "loss": loss, **scores, "seconds": time.perf_counter() - started}
         self.history.append(epoch)
@@ -180,9 +191,9 @@ class Trainer:
         return float(all_sum(total)) / len(batches)
 
     def _working_copies(self) -> WorkingCopies | None:
-        """DDP would not see their gradients, and a plug-in may read its weights in its loss or outside autocast."""
+        """They serve a single worker only, because DDP would not see their gradients."""
         suits = self.precision == "bfloat16" and self.device.type == "cpu" and self.workers == 1
-        return WorkingCopies(self.model) if suits and self.model.config.name in MODELS else None
+        return WorkingCopies(self.model) if suits and self.model.allows_working_copies else None
 
     def own_part(self, batch: Sequence[int]) -> _Part:
         own = batch[self.rank :: self.workers]
@@ -203,8 +214,10 @@ class Trainer:
         terms = self.model.loss(output, gold, [self.windows[at] for at in own])
         size = sum(self.sizes[at] for at in own)
         if self.pseudo_labelled:
-            shares = torch.from_numpy(np.concatenate([_shares(self.windows[at], self.model.labels) for at in own]))
-            terms = [*terms, LossTerm(_softening(output.logits.float(), gold, to_device(shares, self.device)), size)]
+            shares = torch.from_numpy(
+                np.concatenate([_teacher_probabilities(self.windows[at], self.model.labels) for at in own])
+            )
+            terms = [*terms, LossTerm(_distillation(output.logits.float(), gold, to_device(shares, self.device)), size)]
         if smoothing := self.config.label_smoothing:
             terms = [*terms, LossTerm(_smoothing(output.logits.float(), gold, smoothing), size)]
         counts = all_sum(to_device(torch.tensor([share * t.count for t in terms]), self.device))
@@ -215,13 +228,13 @@ class Trainer:
         return loss.detach()
 
     def restore_best(self) -> None:
-        """Ends the training. What only that needs makes room for saving the model."""
+        """End the training: load the best weights, and free the optimizer's memory for saving the model."""
         self.model.load_state_dict(self.best_weights, strict=False)
         self.optimizer.zero_grad()
         self.optimizer.state.clear()
 
     def state(self) -> dict[str, Any]:
-        """Frozen weights and tables are left out: they come from the assets again."""
+        """Return a checkpoint. Frozen weights and tables are left out, since the assets have them."""
         latest = {name: value.detach() for name, value in self.weights.items()}
         unmixed = not (self.averaged or self.parents)
         return {
@@ -239,8 +252,8 @@ class Trainer:
         self.averaged = [average.to(self.device) for average in state["averaged"]]
 
     @contextmanager
-    def _as_kept(self) -> Iterator[None]:
-        """What is scored and saved: the moving average, drawn towards the parent. Training goes on from the latest."""
+    def _saved_weights(self) -> Iterator[None]:
+        """Swap in the weights that are scored and saved: the moving average, mixed with the parent's, where set."""
         weights = {name: weight.detach() for name, weight in self.weights.items()}
         latest = [weight.clone() for weight in weights.values()] if self.averaged or self.parents else []
         for weight, average in zip(weights.values(), self.averaged):

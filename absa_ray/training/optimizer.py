@@ -13,7 +13,7 @@ _LAYER = re.compile(r"\.(?:layers?|h|blocks?)\.(\d+)\.")
 
 
 def _layers_above(pretrained: Collection[str]) -> dict[str, int]:
-    """The embeddings lie below all layers. What belongs to neither, such as a final norm, counts as the top."""
+    """Count the encoder's layers above each weight. Embeddings are below all layers, and a final norm is on top."""
     layers = {name: int(found[1]) for name in pretrained if (found := _LAYER.search(name))}
     if len(set(layers.values())) < 2:
         raise UserError("train.layer_decay needs a pretrained encoder with layers of its own weights. Set it to 1.")
@@ -24,7 +24,7 @@ def _layers_above(pretrained: Collection[str]) -> dict[str, int]:
 def make_optimizer(
     weights: Mapping[str, nn.Parameter], pretrained: Collection[str], config: TrainConfig, *, inherited: bool = False
 ) -> torch.optim.Optimizer:
-    """A group for each rate, which it keeps under `peak`."""
+    """Build an optimizer with a parameter group for each learning rate. A group's `peak` is its highest rate."""
     above = _layers_above(pretrained) if pretrained and config.layer_decay < 1 else dict.fromkeys(pretrained, 0)
     top = config.encoder_learning_rate * (config.parent_rate if inherited else 1)
     rates = {name: top * config.layer_decay**layers for name, layers in above.items()}

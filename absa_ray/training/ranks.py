@@ -1,4 +1,4 @@
-"""What the workers of one run share. Alone, a worker is rank 0 of 1."""
+"""Collective operations among the workers of one run. A single worker is rank 0 of 1."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ def rank_and_workers() -> tuple[int, int]:
 
 
 def all_gather(value: Any) -> list[Any]:
-    """Each rank's value."""
+    """Return the values of all ranks, in their order."""
     if not distributed.is_initialized():
         return [value]
     values = [None] * distributed.get_world_size()

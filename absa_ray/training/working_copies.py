@@ -13,7 +13,7 @@ from absa_ray.models.encoders.packed_bert import PackedBert
 
 
 def _matrices(model: nn.Module) -> dict[str, Tensor]:
-    """Those that learn, and that autocast would narrow. Other kinds of encoder may read theirs in other ways."""
+    """Return the trained matrices of packed encoders. Other encoders may read theirs outside autocast."""
     return {
         f"{name}.weight": layer.weight
         for prefix, encoder in model.named_modules()
@@ -24,7 +24,7 @@ def _matrices(model: nn.Module) -> dict[str, Tensor]:
 
 
 class WorkingCopies:
-    """They hold only while nothing but `step` changes the weights, and only `forward` reads them, under autocast."""
+    """The copies are valid as long as only `step` changes the weights, and only `forward` reads them."""
 
     def __init__(self, model: nn.Module) -> None:
         self.model, self.weights = model, _matrices(model)
@@ -36,7 +36,7 @@ class WorkingCopies:
 
     @torch.no_grad()
     def step(self, optimizer: torch.optim.Optimizer, clip: float | None) -> None:
-        """Clips the gradients as `clip_grad_norm_` does, steps, and leaves none."""
+        """Clip the gradients as `clip_grad_norm_` does, take an optimizer step, and clear the gradients."""
         others = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
         narrow = {name: copy.grad for name, copy in self.copies.items() if copy.grad is not None}
         scale = 1.0

@@ -10,12 +10,11 @@ import pytest
 import absa_ray
 from absa_ray import api
 from absa_ray.bundle.files import find_bundle, read_bundle, sealed
-from absa_ray.inference.labelling import label_records
 from tests import marked, tiny
 from tests.tiny import questions, roughly, run_without_ray
 
 
-def test_kept_models_give_a_table_of_train_on_by_test_on(cli, parts, two_files, tmp_path):
+def test_retained_models_give_a_table_of_train_on_by_test_on(cli, parts, two_files, tmp_path):
     from absa_ray.api.preparing import RunArguments
     from absa_ray.api.training import planned_grid
 
@@ -39,7 +38,7 @@ def test_kept_models_give_a_table_of_train_on_by_test_on(cli, parts, two_files, 
     assert (listed["done"], listed["test"]) == (3, float(ranked[0]["test_macro_f1"]))
 
 
-def test_an_ensemble_answers_with_the_mean_of_its_members_probabilities(cli, gdd_run, dmmn_run, tmp_path):
+def test_an_ensemble_predicts_the_mean_of_its_members_probabilities(cli, gdd_run, dmmn_run, tmp_path):
     assert cli("ensemble", gdd_run, dmmn_run, "--out", tmp_path / "mean")[0] == 0
 
     def shares(model):
@@ -51,7 +50,7 @@ def test_an_ensemble_answers_with_the_mean_of_its_members_probabilities(cli, gdd
     assert "model gdd, dmmn" in " ".join(cli("evaluate", tmp_path / "mean", "--data", "sample")[1].split())
 
 
-def test_finders_are_averaged_before_their_spans_are_chosen(cli, extract_run, tmp_path):
+def test_extractors_are_averaged_before_their_spans_are_chosen(cli, extract_run, tmp_path):
     stored, texts = read_bundle(find_bundle(extract_run)), [{"text": one.text} for one in marked.reviews()[:30]]
     twin = stored.manifest.model_copy(update={"trained_on": ""})
     sealed(twin, stored.contents, "").write(absa_ray.io.storage.open_folder(tmp_path / "twin"))
@@ -62,12 +61,12 @@ def test_finders_are_averaged_before_their_spans_are_chosen(cli, extract_run, tm
 
     other = run_without_ray(str(extract_run), tmp_path / "other", {"seed": 1, "train.epochs": 1})
     cli("ensemble", extract_run, other, "--out", tmp_path / "mean")
-    record = {"text": tiny.sample()[0].text, "aspects": []}
+    text = tiny.sample()[0].text
 
     def begins(model):
-        [labelled] = label_records(absa_ray.load(model), [record])
-        opening = {tag.start: tag.begin for tag in labelled["taught"]}
-        return np.array([opening.get(at, 0) for at in range(len(record["text"]))])
+        [labelled] = tiny.pseudo_labelled(absa_ray.load(model), [text])
+        opening = {tag.start: tag.begin for tag in labelled.soft_tags}
+        return np.array([opening.get(at, 0) for at in range(len(text))])
 
     assert np.allclose(begins(tmp_path / "mean"), (begins(extract_run) + begins(other)) / 2, atol=2e-3)
     assert "is an ensemble" in cli("train", "--init", tmp_path / "mean", "--data", "sample")[2]

@@ -114,15 +114,15 @@ def test_long_texts_in_many_rows_are_judged_once():
 def stopping(monkeypatch):
     """Chunks of one row. Gives the texts that were predicted; the fourth is Ctrl-C."""
     monkeypatch.setattr("absa_ray.inference.rows.CHUNK", 1)
-    asked, real = [], Predictor.predict_grouped
+    asked, real = [], Predictor.predictions
 
-    def predict(self, records, **options):
+    def predict(self, records, *options):
         asked.append([record["text"] for record in records])
         if len(asked) == 4:
             raise KeyboardInterrupt
-        return real(self, records, **options)
+        return real(self, records, *options)
 
-    monkeypatch.setattr(Predictor, "predict_grouped", predict)
+    monkeypatch.setattr(Predictor, "predictions", predict)
     return asked
 
 

@@ -17,7 +17,6 @@ from absa_ray.api import suggesting
 from absa_ray.bundle.files import StoredBundle
 from absa_ray.cli import folders
 from absa_ray.inference.predictor import Predictor
-from absa_ray.labelling import teacher as teaching
 from tests.processes import wait_for
 from tests.tiny import contents, prepared_grid, sample, write_sentences
 
@@ -240,15 +239,15 @@ def test_a_report_replaces_only_its_own_files_with_or_without_its_receipt(cli, d
 def test_two_suggests_on_one_export_take_turns_and_ask_the_model_once(extract_run, home, monkeypatch, caplog):
     caplog.set_level("INFO", "absa_ray")
     second = threading.Thread(target=suggesting.suggest, args=(extract_run, "~/reviews.csv", "~/b.json"))
-    label_records, calls = teaching.label_records, []
+    predictions, calls = Predictor.predictions, []
 
     def label_once_the_other_waits(*arguments):
         calls.append(arguments)
         second.start()
         wait_for(lambda: "Waiting for another command" in caplog.text or not second.is_alive())
-        return label_records(*arguments)
+        return predictions(*arguments)
 
-    monkeypatch.setattr(teaching, "label_records", label_once_the_other_waits)
+    monkeypatch.setattr(Predictor, "predictions", label_once_the_other_waits)
     suggesting.suggest(extract_run, "~/reviews.csv", "~/a.json")
     second.join()
     assert len(calls) == 1 and (home / "a.json").read_text() == (home / "b.json").read_text()

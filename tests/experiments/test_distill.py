@@ -10,11 +10,8 @@ from torch.nn import functional
 
 import absa_ray
 from absa_ray import api
-from absa_ray.data.records import Sentence
 from absa_ray.experiments.run.inputs import load_splits
-from absa_ray.inference.labelling import label_records
-from absa_ray.labelling import teacher as teaching
-from absa_ray.models.extractor.model import own_mask
+from absa_ray.inference.predictor import Predictor
 from absa_ray.run_config import TrainConfig
 from absa_ray.text.parsers import with_trees
 from absa_ray.training.loop import Trainer
@@ -22,9 +19,8 @@ from tests import marked, tiny
 from tests.tiny import prepared_grid, run_without_ray
 
 
-def taught_by(teacher, sentences):
-    records = label_records(teacher, [Sentence(one.text, ()).to_record() for one in sentences])
-    return with_trees(list(map(Sentence.from_record, records)), "none")
+def labelled_by(teacher, sentences):
+    return with_trees(tiny.pseudo_labelled(teacher, [one.text for one in sentences]), "none")
 
 
 @pytest.fixture
@@ -35,7 +31,7 @@ def texts(tmp_path):
 
 def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, extract_run):
     teacher = absa_ray.load(extract_run)
-    taught = taught_by(teacher, [one for one in tiny.sample()[:40] if len(one.text) < 60])
+    taught = labelled_by(teacher, [one for one in tiny.sample()[:40] if len(one.text) < 60])
     taught = [replace(one, complete=frozenset(["aspects"])) for one in taught]
     student = parts.model("extract", dropout=0, opinions=False, categories=False)
     student.per_sentence = teacher.model.per_sentence
@@ -45,8 +41,7 @@ def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, ex
     plain = 0
     for window in trainer.windows:
         theirs, own = (tiny.forward(model, [window]) for model in (teacher.model, student))
-        words = own_mask([window.own_words], len(window.words))
-        plain -= (theirs.reading.aspect_tags.exp() * own.reading.aspect_tags)[words].sum()
+        plain -= (theirs.tagging.aspect_tags.exp() * own.tagging.aspect_tags)[0, slice(*window.own_words)].sum()
         plain += functional.cross_entropy(
             own.logits, (theirs.logits / teacher.manifest.temperature).softmax(1), reduction="sum"
         )
@@ -55,7 +50,7 @@ def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, ex
 
 
 def test_gold_rows_train_in_every_epoch_and_taught_texts_in_turn(parts, extract_run):
-    taught, gold = taught_by(absa_ray.load(extract_run), marked.reviews()[200:212]), tiny.parsed_reviews()[:5]
+    taught, gold = labelled_by(absa_ray.load(extract_run), marked.reviews()[200:212]), tiny.parsed_reviews()[:5]
     trainer = Trainer(parts.model("extract"), gold + taught, [], TrainConfig(epochs=6, teacher_passes=2), 0)
     times, backward = Counter(), trainer.backward
     trainer.backward = lambda part, copies: times.update(part.batch) or backward(part, copies)
@@ -77,7 +72,7 @@ def test_a_student_learns_from_the_texts_but_from_none_that_is_held_out(
 
     assert {one.source for one in splits.pseudo_labelled}.isdisjoint(one.source for one in splits.dev)
 
-    monkeypatch.setattr(teaching, "label_records", None)  # its labels are in the cache by now
+    monkeypatch.setattr(Predictor, "predictions", None)  # the teacher's labels are in the cache by now
     student = run_without_ray(experiment, tmp_path / "student", changes | {"train.teacher_passes": 3})
     plain = run_without_ray(experiment, tmp_path / "plain", {"model.dropout": 0})
     unseen = marked.write_reviews(tmp_path / "unseen.jsonl", marked.reviews()[300:])

@@ -12,11 +12,10 @@ from tokenizers import Tokenizer
 
 import absa_ray
 from absa_ray.bundle.files import Bundle
-from absa_ray.inference.labelling import label_records
 from absa_ray.inference.predictor import Predictor
 from absa_ray.text import parsers
 from tests import marked
-from tests.tiny import roughly
+from tests.tiny import pseudo_labelled, roughly
 
 TEXT = "The soup was bad but the wine list was really good."
 REVIEWS = ["[Verified] The staff was great, really.", '"Fine" we thought. ' + marked.COSTLY, TEXT]
@@ -154,6 +153,6 @@ def test_without_spaces_a_piece_of_several_characters_is_one_span(extract_run):
     encoder.tokenizer = Tokenizer.from_str(json.dumps(saved))
     [soup] = model.predict("\u200b 这ラーメン很差。")["aspects"]
     assert (soup["start"], soup["end"], soup["term"], soup["label"]) == (3, 7, "ラーメン", "negative")
-    [labelled] = label_records(model, [{"text": "这ラーメン很差。", "aspects": []}])
-    tags = {tag.start: (round(tag.begin), round(tag.inside)) for tag in labelled["taught"]}
+    [labelled] = pseudo_labelled(model, ["这ラーメン很差。"])
+    tags = {tag.start: (round(tag.begin), round(tag.inside)) for tag in labelled.soft_tags}
     assert [tags[at] for at in range(1, 5)] == [(1, 0), (0, 1), (0, 1), (0, 1)]

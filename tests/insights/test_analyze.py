@@ -81,7 +81,7 @@ def test_every_row_is_accounted_for_under_its_spreadsheet_number(analyze, tmp_pa
 
 def test_regrouping_runs_no_model_and_loses_no_edit(analyze, export, names, tmp_path, monkeypatch):
     analyze(export, "--topics", names)
-    monkeypatch.setattr(Predictor, "predict_grouped", None)
+    monkeypatch.setattr(Predictor, "predictions", None)
     grouping = tmp_path / "out/grouping.csv"
     before = pd.read_csv(tmp_path / "out/topics.csv", index_col="topic")["mentions"]
     edited = grouping.read_text().replace("\nwaiter,", "\nPeople,").replace("\nstaff,", "\npeople,")

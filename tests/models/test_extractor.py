@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, WITH_OPINION, Aspect, Sentence
-from absa_ray.inference.finding import find
 from absa_ray.models.extractor.heads import with_an_opinion
 from absa_ray.models.extractor.model import Extractor
 from absa_ray.models.extractor.spans import (
@@ -113,7 +112,7 @@ def test_a_model_that_learnt_from_single_sentences_reads_a_review_a_sentence_at_
     def found(train, *asked):
         assets = Extractor.gather(config, EXTRACTION.windows(with_trees(train, NO_PARSER)))
         model = Extractor.start(config, LABELS, assets)
-        together, *apart = find(
+        together, *apart = EXTRACTION.extract(
             model, with_trees([Sentence(text, ()) for text in (" ".join(asked), *asked)], NO_PARSER)
         )
         return [[one.aspect.confidence for part in side for one in part.aspects] for side in ([together], apart)]
@@ -124,8 +123,8 @@ def test_a_model_that_learnt_from_single_sentences_reads_a_review_a_sentence_at_
     assert together != pytest.approx(apart, abs=1e-5)
 
 
-def test_finding_and_judging_encode_each_window_once(parts):
+def test_extracting_and_classifying_encode_each_window_once(parts):
     model, rows = parts.model("extract", threshold=0.05), []
     model.encoder.register_forward_hook(lambda _, given, states: rows.append(len(states)))
-    found = find(model, with_trees(marked.reviews()[:100], NO_PARSER))
+    found = EXTRACTION.extract(model, with_trees(marked.reviews()[:100], NO_PARSER))
     assert sum(rows) == 100 and sum(len(one.aspects) for one in found) > 100

@@ -114,7 +114,7 @@ def test_the_encoder_drops_out_as_much_as_hugging_faces_and_only_in_training(par
     configure(folder, hidden_act=activation, **{setting: 0.3})
     model = parts.model("gdd", encoder=str(folder), dropout=0)
     trainer = Trainer(model, sample()[:1], sample()[:1], TrainConfig(), 0)
-    assert (trainer.answer_dev().logits == trainer.answer_dev().logits).all()
+    assert (trainer.evaluate_dev().logits == trainer.evaluate_dev().logits).all()
     assert trainer.backward(trainer.own_part([0])) != trainer.backward(trainer.own_part([0]))
 
     batch = model.encoder.collate([model.encoder.featurize(trainer.windows[0])] * 300)

@@ -3,9 +3,10 @@ import threading
 
 import pytest
 
+from absa_ray.inference.prediction import Prediction
 from absa_ray.inference.rows import record_size
 from absa_ray.serving.batcher import BATCH_SIZE, Batcher, Overloaded
-from absa_ray.serving.limits import MAX_ANSWERS, TooLarge
+from absa_ray.serving.limits import MAX_CLASSIFIED, TooLarge
 
 
 class Echo:
@@ -14,16 +15,16 @@ class Echo:
     def __init__(self):
         self.started, self.go, self.done = threading.Event(), threading.Event(), []
 
-    def predict_grouped(self, records, explain, pause, count):
+    def predictions(self, records, options, hooks):
         self.started.set()
         assert self.go.wait(30), "the event loop was blocked"
         for record in records:
-            pause()
-            count(record.get("finds", 0))
+            hooks.pause()
+            hooks.count(record.get("finds", 0))
             if record["id"] == "poison":
                 raise ValueError("poison")
             self.done.append(record["id"])
-        return [{"id": record["id"].upper(), "aspects": []} for record in records]
+        return [Prediction(id=record["id"].upper(), text="", aspects=[]) for record in records]
 
 
 def records(ids, size=1):
@@ -48,7 +49,7 @@ def submit(first, *others, leaving=None, max_batch=8, max_queue=8):
             await asyncio.wait([calls[leaving]])
         model.go.set()
         found = await asyncio.gather(*calls, return_exceptions=True)
-        answers = ["".join(one["id"] for one in some) if isinstance(some, list) else type(some) for some in found]
+        answers = ["".join(one.id for one in some) if isinstance(some, list) else type(some) for some in found]
         return answers, sizes, "".join(model.done)
 
     return asyncio.run(main())
@@ -70,7 +71,7 @@ def test_a_request_that_raises_fails_no_other(place):
 
 
 def test_requests_that_share_a_batch_each_have_the_whole_limit_on_aspects():
-    finds = {"a": MAX_ANSWERS, "b": MAX_ANSWERS + 1, "c": MAX_ANSWERS}
+    finds = {"a": MAX_CLASSIFIED, "b": MAX_CLASSIFIED + 1, "c": MAX_CLASSIFIED}
     requests = [[{"id": id, "text": "x", "finds": aspects}] for id, aspects in finds.items()]
     assert submit(records("z"), *requests)[0] == ["Z", "A", TooLarge, "C"]
 

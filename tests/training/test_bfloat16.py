@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from absa_ray.models.encoders import packed_bert
+from absa_ray.models.registry import model_class
 from absa_ray.run_config import TrainConfig
 from absa_ray.training.loop import Trainer
 from tests.tiny import parsed_reviews, sample, windows_of
@@ -56,7 +57,7 @@ def test_working_copies_take_the_steps_that_plain_autocast_takes(parts, monkeypa
         return flat(trainer.weights.values()) - start, flat(state["exp_avg"] for state in states)
 
     fast = trained(True)
-    monkeypatch.setattr("absa_ray.training.loop.MODELS", {})  # as a plug-in's model trains
+    monkeypatch.setattr(model_class(name), "allows_working_copies", False)  # as a plug-in's model trains
     for found, expected in zip(fast, trained(False)):
         assert (found - expected).norm() <= (0.03 if clip == 0.01 else 0) * expected.norm()
 

@@ -24,7 +24,7 @@ def gradients_and_dev_logits(parts):
         for batch in BATCHES:
             trainer.backward(trainer.own_part(batch))
             found.append([weight.grad.clone() for weight in trainer.weights.values()])
-        logits, sentences = trainer.answer_dev()
+        logits, sentences = trainer.evaluate_dev()
         spans = [(at, *one.span) for at, sentence in enumerate(sentences) for one in sentence.aspects]
         assert bool(spans) == (name == "extract")
         found += [torch.from_numpy(logits), torch.tensor(spans)]
@@ -56,9 +56,9 @@ def test_training_stops_early_and_returns_to_its_best_epoch(parts):
     trainer, logits = Trainer(parts.model("dmmn"), sample()[:40], sample()[40:80], config, 0), []
     while not trainer.done:
         trainer.run_epoch()
-        logits.append(trainer.answer_dev().logits)
+        logits.append(trainer.evaluate_dev().logits)
     trainer.restore_best()
-    assert len(logits) == trainer.best["epoch"] + 2 and (trainer.answer_dev().logits == logits[-3]).all()
+    assert len(logits) == trainer.best["epoch"] + 2 and (trainer.evaluate_dev().logits == logits[-3]).all()
 
 
 def test_the_last_epoch_can_be_kept_whatever_dev_says(parts):
@@ -66,9 +66,9 @@ def test_the_last_epoch_can_be_kept_whatever_dev_says(parts):
     trainer = Trainer(parts.model("dmmn"), sample()[:40], sample()[40:80], config, 0)
     while not trainer.done:
         trainer.run_epoch()
-    last, scores = trainer.answer_dev().logits, [epoch["dev_macro_f1"] for epoch in trainer.history]
+    last, scores = trainer.evaluate_dev().logits, [epoch["dev_macro_f1"] for epoch in trainer.history]
     trainer.restore_best()
-    assert len(scores) == 14 and max(scores) > scores[-1] and (trainer.answer_dev().logits == last).all()
+    assert len(scores) == 14 and max(scores) > scores[-1] and (trainer.evaluate_dev().logits == last).all()
 
 
 def test_a_run_that_resumes_at_its_best_epoch_keeps_the_averaged_weights(parts):

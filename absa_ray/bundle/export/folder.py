@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from typing import cast
 
 from absa_ray.bundle.card import CARD, write_card
 from absa_ray.bundle.export.encoder_folder import write_encoder
@@ -14,37 +15,36 @@ from absa_ray.io.output_folder import OutputFolder
 from absa_ray.io.storage import Folder
 from absa_ray.models.encoders.packed_bert import PackedBert
 from absa_ray.models.encoders.word_encoder import WordEncoder
-from absa_ray.models.extractor.model import Extractor
+from absa_ray.tasks.decoding import AnyExtractor
 from absa_ray.text.parsers import NO_PARSER
 
 
-def _why_no_graph(bundle: Bundle) -> str | None:
-    model = bundle.model
-    if not isinstance(model, Extractor):
+def _why_no_graph(bundle: Bundle, encoder: WordEncoder) -> str | None:
+    if not bundle.manifest.config.task.extracts:
         return "this model only classifies the aspects that it is given"
-    if model.config.used_branches != "neither":
-        return "this extractor classifies with GDD's branches"
+    if not cast(AnyExtractor, bundle.model).linear_heads():
+        return "this extractor has more than linear layers above its encoder, such as GDD's branches"
     if bundle.manifest.parser.name != NO_PARSER:
         return f"this extractor takes its words from the parser {bundle.manifest.parser.name}"
-    if not isinstance(model.encoder.transformer, PackedBert):
+    if not isinstance(encoder.transformer, PackedBert):
         return "its encoder's architecture is not BERT, RoBERTa or XLM-R"
     return None
 
 
-def _write_onnx_files(model: Extractor, bundle: Bundle, out: Path) -> None:
-    manifest = bundle.manifest
-    graph = ExtractorGraph(
-        model.encoder.transformer, model.aspect_tagger.linear, model.classifier, manifest.temperature
-    )
+def _write_onnx_files(bundle: Bundle, encoder: WordEncoder, out: Path) -> None:
+    manifest, model = bundle.manifest, cast(AnyExtractor, bundle.model)
+    heads = model.linear_heads()
+    assert heads
+    graph = ExtractorGraph(encoder.transformer, *heads, manifest.temperature)
     graph.save(out / "finder.onnx")
     settings = {
         "version": manifest.id,
         "labels": manifest.labels,
-        "threshold": model.config.threshold,
+        "threshold": model.threshold,
         "confidence": manifest.confidence or UNSCALED,
         "reads_sentences_alone": model.per_sentence,
-        "piece_pooling": model.encoder.pooling,
-        "most_pieces": model.encoder.limit,
+        "piece_pooling": encoder.pooling,
+        "most_pieces": encoder.limit,
     }
     (out / "finder.json").write_text(json.dumps(settings, indent=1))
     shutil.copyfile(out / "encoder/tokenizer.json", out / "tokenizer.json")
@@ -64,13 +64,12 @@ def export(bundle: Bundle, out: Path) -> list[str]:
     with OutputFolder(Folder(str(out)), "export", starts_empty=True).draft() as draft:
         write_encoder(encoder, model.assets, draft / "encoder")
         write_card(Folder(str(draft)), bundle.manifest)
-        if reason := _why_no_graph(bundle):
+        if reason := _why_no_graph(bundle, encoder):
             remarks.append(f"There is no ONNX file, since {reason}.")
         else:
-            assert isinstance(model, Extractor)
-            _write_onnx_files(model, bundle, draft)
+            _write_onnx_files(bundle, encoder, draft)
             remarks.append(f"The extractor, as ONNX: {out / 'finder.onnx'}. {out / 'example.py'} runs it.")
-            if lacking := [name for name in ("opinions", "categories") if name in model.answer_fields]:
+            if lacking := [name for name in ("opinions", "categories") if name in model.prediction_fields]:
                 remarks.append(
                     f"The ONNX file gives aspects and their sentiment, without the model's {' and '.join(lacking)}."
                 )

@@ -12,6 +12,7 @@ from absa_ray.text.windows import Window
 
 class BertPair(Model[PairConfig, list[Pieces], Pairs]):
     config_class = PairConfig
+    allows_working_copies = True
 
     def __init__(self, config: PairConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)

@@ -39,6 +39,7 @@ class BertRGAT(Model[RGATConfig, RGATFeatures, RGATBatch]):
     """The tree is rooted at the aspect: a neighbour keeps its relation, any other word is tagged by its distance."""
 
     config_class = RGATConfig
+    allows_working_copies = True
 
     def __init__(self, config: RGATConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)

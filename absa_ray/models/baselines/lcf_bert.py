@@ -47,6 +47,7 @@ class LCFBert(Model[LCFConfig, LCFFeatures, LCFBatch]):
     """One encoder reads the pair, for global features, and the sentence alone, for local ones."""
 
     config_class = LCFConfig
+    allows_working_copies = True
 
     def __init__(self, config: LCFConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)

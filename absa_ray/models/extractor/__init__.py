@@ -1,1 +1,1 @@
-"""The model that finds aspects, their opinions and their categories."""
+"""The model that extracts aspects with their opinions and categories, and the base class of all such models."""

@@ -1,4 +1,4 @@
-"""What reads the encoder's word vectors, beside the sentiment.
+"""The extractor's heads for tags, opinions and categories. Each reads the encoder's word vectors.
 
 Shapes: S windows, A aspects, N words, D the encoder's size, C categories, K labels.
 """
@@ -10,11 +10,11 @@ from torch.nn import functional
 from absa_ray.models.layers import BiLSTM, masked_softmax
 
 _FARTHEST = 16  # words; greater distances share a vector
-_RARE = -2.0  # the first logit of what most words are not, so that the first steps need not learn that
+_RARE = -2.0  # the initial bias of rare classes, so that the first steps need not learn that they are rare
 
 
 class Tagger(nn.Module):
-    """The log-probabilities of OUTSIDE, BEGIN and INSIDE."""
+    """Gives each word the log-probabilities of OUTSIDE, BEGIN and INSIDE."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -26,13 +26,13 @@ class Tagger(nn.Module):
 
 
 def with_an_opinion(tags: Tensor, logit: Tensor) -> Tensor:
-    """The tags of a source that marks an aspect only if it has an opinion, of which `logit` [S, N, 1] is the chance."""
+    """Convert `tags` for data that marks only aspects with an opinion. `logit` [S, N, 1]: that an aspect has one."""
     unmarked = tags[..., 1:].logsumexp(-1, keepdim=True) + functional.logsigmoid(-logit)
     return torch.cat([torch.logaddexp(tags[..., :1], unmarked), tags[..., 1:] + functional.logsigmoid(logit)], -1)
 
 
 class Links(nn.Module):
-    """Whether a word, if it is part of an opinion, is about an aspect.
+    """Scores whether a word, if it is part of an opinion, is about a given aspect.
 
     The encoder does not know which aspect is asked about. A small BiLSTM does, and sees what stands between the two.
     """

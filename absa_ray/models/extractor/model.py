@@ -1,12 +1,13 @@
-"""One pass of the encoder for spans, sentiment, opinions and categories.
+"""The extractor: one pass of the encoder for spans, sentiment, opinions and categories.
 
 Shapes: S windows, A aspects, N words, D the encoder's size, C categories, K labels.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 import torch
@@ -15,22 +16,28 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absa_ray.data.annotations import category_key
-from absa_ray.data.records import ASPECTS, OPINIONS, WITH_OPINION
-from absa_ray.models.base import IGNORED, Assets, Explanation, LossTerm, Output, to_device
-from absa_ray.models.encoders.word_encoder import PieceBatch, Pieces
-from absa_ray.models.extractor.heads import Links, Tagger, TextCategories, with_an_opinion
+from absa_ray.data.records import ASPECTS, OPINIONS, WITH_OPINION, Span
+from absa_ray.data.spans.matcher import UNSPACED
+from absa_ray.models.base import Assets, Explanation, to_device
+from absa_ray.models.encoders.word_encoder import PieceBatch, Pieces, WordEncoder
+from absa_ray.models.extractor.base import ExtractionModel, ExtractionOutput, Tagging
+from absa_ray.models.extractor.heads import Links, Tagger, TextCategories
 from absa_ray.models.extractor.spans import OUTSIDE
-from absa_ray.models.extractor.targets import targets_of
-from absa_ray.models.gdd.model import GDD, Batch, Features, GDDConfig
+from absa_ray.models.gdd.model import GDDConfig, gdd_head, relations_in
 from absa_ray.models.layers import sum_groups
+from absa_ray.models.sentiment import AspectBatch, AspectFeatures, SentimentHead, SpanHead
 from absa_ray.text.windows import Window
 
-# A model that has hardly seen several sentences together misses a third of the aspects that it would find in each.
-_PASSAGES = 0.1  # of the training windows
-_STAND_IN = ((0, 1),)  # judged in a window without aspects, so that no tensor is empty; its result is dropped
+# The share of training windows that must hold several sentences for the model to read passages. One that has hardly
+# seen any misses a third of the aspects in a passage that it would extract from its sentences one by one.
+_PASSAGES = 0.1
+_STAND_IN = ((0, 1),)  # the target of a window without aspects, so that no tensor is empty; its result is dropped
+_UNSPACED = re.compile(UNSPACED)
 
 
 class ExtractConfig(GDDConfig):
+    """GDD's settings apply only under `sentiment: gdd`, except for the encoder's and `dropout`."""
+
     name: str = "extract"
     sentiment: Literal["span", "gdd"] = "span"  # from the aspect's mean vector, or from GDD's branches
     encode: Literal["sentence"] = "sentence"
@@ -50,194 +57,192 @@ class ExtractConfig(GDDConfig):
         return self.used_branches in ("both", "global")
 
 
+class _Marked(TypedDict):
+    """What the training data marks, which decides the heads that the model has."""
+
+    kinds: list[str]
+    categories: list[str]
+    of_aspects: bool  # whether aspects have categories, and not only texts
+    passages: bool
+
+
 @dataclass(frozen=True)
 class WindowFeatures:
-    judged: Features
-    own: tuple[int, int]
+    aspects: AspectFeatures
+    own: Span
     has_aspects: bool
 
 
 @dataclass(frozen=True)
 class WindowBatch:
-    judged: Batch
-    own: Tensor  # [S, N]
-    offsets: Tensor  # [A, N], negative before the aspect
-    asked: Tensor  # the aspects that are no stand-ins
+    aspects: AspectBatch
+    own: Tensor  # [S, N], the words that each window is to tag
+    offsets: Tensor  # [A, N], in words from the aspect, negative before it
+    real: Tensor  # the indices of the aspects that are no stand-ins
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What the encoder's pass gives before any aspect is known. A head that the model lacks gives None."""
-
-    words: Tensor  # [S, N, D]
-    aspect_tags: Tensor  # [S, N, 3], log-probabilities
-    has_opinion: Tensor | None  # [S, N, 1]
-    opinion_tags: Tensor | None  # [S, N, 3]
-    presence: Tensor | None  # [S, C]
-    category_labels: Tensor | None  # [S, C, K]
-
-    def rows(self, rows: Tensor, size: int) -> "Reading":
-        """Of some windows, none longer than `size`."""
-        by_word = {name: getattr(self, name) for name in ("words", "aspect_tags", "has_opinion", "opinion_tags")}
-        by_window = {name: getattr(self, name) for name in ("presence", "category_labels")}
-        chosen = {name: values[rows, :size] for name, values in by_word.items() if values is not None}
-        return replace(self, **chosen, **{name: value[rows] for name, value in by_window.items() if value is not None})
+class _Tokenized:
+    windows: list[Pieces]
+    batch: PieceBatch
+    own: Tensor  # [S, N]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExtractOutput(Output):
-    reading: Reading
-    links: Tensor | None  # [A, N]
-    category: Tensor | None  # [A, C]
-
-
-class Extractor(GDD):
+class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
     config_class = ExtractConfig
-    config: ExtractConfig
     growing = ("text_categories", "aspect_category")
+    allows_working_copies = True
+    sentiment: SentimentHead
 
     def __init__(self, config: ExtractConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)
-        size, marked = self.encoder.size, assets.documents["marked"]
-        self.categories: list[str] = marked["categories"] if config.categories else []
-        self._columns = {category_key(name): column for column, name in enumerate(self.categories)}
+        marked: _Marked = assets.documents["marked"]
+        self.threshold, self.tag_weight = config.threshold, config.tag_weight
+        self.categories = marked["categories"] if config.categories else []
+        self.extracts_opinions = config.opinions and OPINIONS in marked["kinds"]
+        self.aspect_kind = ASPECTS if ASPECTS in marked["kinds"] else WITH_OPINION
         self.per_sentence = config.reads == "sentence" or (config.reads == "auto" and not marked["passages"])
+
+        self.encoder = WordEncoder(config, assets)
+        size = self.encoder.size
+        _sentiment_head(config, size, len(labels), assets).attach(self)
         self.aspect_tagger = Tagger(size)
         self.has_opinion = nn.Linear(size, 1) if {ASPECTS, WITH_OPINION} <= set(marked["kinds"]) else None
-        opinions = config.opinions and OPINIONS in marked["kinds"]
-        self.opinion_tagger = Tagger(size) if opinions else None
-        self.links = Links(size, config.link_width) if opinions else None
+        self.opinion_tagger = Tagger(size) if self.extracts_opinions else None
+        self.links = Links(size, config.link_width) if self.extracts_opinions else None
         self.text_categories = TextCategories(size, len(self.categories), len(labels)) if self.categories else None
-        named = self.categories and marked["of_aspects"]
-        self.aspect_category = nn.Linear(size, len(self.categories)) if named else None
+        of_aspects = self.categories and marked["of_aspects"]
+        self.aspect_category = nn.Linear(size, len(self.categories)) if of_aspects else None
 
     @classmethod
-    def gather(cls, config: GDDConfig, train: Sequence[Window]) -> Assets:
-        assets = super().gather(config, train)
-        return replace(assets, documents=assets.documents | {"marked": _marked(train)})
+    def gather(cls, config: ExtractConfig, train: Sequence[Window]) -> Assets:
+        return WordEncoder.gather(config, relations=relations_in(train), marked=_marked(train))
 
     @classmethod
-    def inherit(cls, config: GDDConfig, parent: Assets, train: Sequence[Window]) -> Assets:
-        """It keeps all that the parent has learnt to mark, and its new categories follow the parent's."""
+    def inherit(cls, config: ExtractConfig, parent: Assets, train: Sequence[Window]) -> Assets:
+        """Keep every head that the parent has. New categories come after the parent's."""
         old, own = parent.documents["marked"], _marked(train)
         known = old["categories"] if "text_categories.evidence.weight" in parent.pretrained else []
         keys = set(map(category_key, known))
-        marked = {
-            "kinds": sorted({*old["kinds"], *own["kinds"]}),
-            "categories": known + [name for name in own["categories"] if category_key(name) not in keys],
-            "of_aspects": (old["of_aspects"] and bool(known)) or own["of_aspects"],
-            "passages": old["passages"] or own["passages"],
-        }
+        marked = _Marked(
+            kinds=sorted({*old["kinds"], *own["kinds"]}),
+            categories=known + [name for name in own["categories"] if category_key(name) not in keys],
+            of_aspects=(old["of_aspects"] and bool(known)) or own["of_aspects"],
+            passages=old["passages"] or own["passages"],
+        )
         return replace(parent, documents=parent.documents | {"marked": marked})
 
-    @property
-    def answer_fields(self) -> tuple[str, ...]:
-        """Those that its answers have beyond a judged aspect's."""
-        categories = ("category", "categories") * bool(self.categories)
-        return ("confidence", *("opinions",) * bool(self.links), *categories)
+    def describe(self) -> dict[str, str]:
+        return self.sentiment.describe()
 
-    def featurize(self, window: Window, pieces: Pieces | None = None) -> WindowFeatures:  # type: ignore[override]
-        asked = window if window.targets else replace(window, targets=_STAND_IN)
-        stars = self.tags.stars(asked) if self.has_global else []
-        judged = Features(pieces or self.encoder.featurize(window), np.array(asked.targets), stars)
-        return WindowFeatures(judged, window.own_words, bool(window.targets))
+    def traits(self) -> dict[str, object]:
+        return super().traits() | {"whether their aspects have categories": bool(self.aspect_category)}
 
-    def collate(self, features: Sequence[WindowFeatures]) -> WindowBatch:  # type: ignore[override]
-        judged = self._collate([item.judged for item in features])
-        size = judged.distance.shape[1]
-        firsts = torch.from_numpy(np.concatenate([item.judged.targets[:, :1] for item in features]))
-        offsets = torch.where(torch.arange(size) < firsts, -judged.distance, judged.distance)
-        asked = torch.tensor([item.has_aspects for item in features])[judged.window].nonzero().squeeze(1)
-        return WindowBatch(judged, own_mask([item.own for item in features], size), offsets, asked)
+    def linear_heads(self) -> tuple[nn.Linear, nn.Linear] | None:
+        return (
+            (self.aspect_tagger.linear, self.sentiment.classifier) if self.config.used_branches == "neither" else None
+        )
 
-    def forward(self, batch: WindowBatch, explain: bool = False) -> ExtractOutput:  # type: ignore[override]
-        return self.judge_reading(self.read(batch.judged.pieces, batch.own), batch, explain)
+    def tied_words(self, window: Window) -> list[int]:
+        """In a script without spaces, one token may hold several words, which then have the same vector."""
+        if not _UNSPACED.search("".join(window.words)):
+            return []
+        pieces, words = self.encoder.featurize(window), window.words
+        shared = pieces.link_words[1:][np.diff(pieces.link_pieces) == 0].tolist()
+        return [at for at in shared if not window.spaced[at] and all(map(_UNSPACED.match, words[at - 1 : at + 1]))]
 
-    def read(self, pieces: PieceBatch, own: Tensor) -> Reading:
-        words = self.encoder(pieces)
+    def featurize(self, window: Window, pieces: Pieces | None = None) -> WindowFeatures:
+        filled = window if window.targets else replace(window, targets=_STAND_IN)
+        pieces = pieces or self.encoder.featurize(window)
+        aspects = AspectFeatures(pieces, np.array(filled.targets), self.sentiment.graphs(filled))
+        return WindowFeatures(aspects, window.own_words, bool(window.targets))
+
+    def collate(self, features: Sequence[WindowFeatures]) -> WindowBatch:
+        passes = [item.aspects for item in features]
+        aspects = self.sentiment.collate(passes, self.encoder.collate([item.pieces for item in passes]))
+        size = aspects.distance.shape[1]
+        firsts = torch.from_numpy(np.concatenate([item.targets[:, :1] for item in passes]))
+        offsets = torch.where(torch.arange(size) < firsts, -aspects.distance, aspects.distance)
+        real = torch.tensor([item.has_aspects for item in features])[aspects.window].nonzero().squeeze(1)
+        return WindowBatch(aspects, _span_mask([item.own for item in features], size), offsets, real)
+
+    def forward(self, batch: WindowBatch, explain: bool = False) -> ExtractionOutput:
+        words = self.encoder(batch.aspects.pieces)
+        return self._classify(words, self._tag(words, batch.own), batch, explain)
+
+    def prepare_tagging(self, windows: Sequence[Window]) -> _Tokenized:
+        batch = self.encoder.collate(pieces := list(map(self.encoder.featurize, windows)))
+        return _Tokenized(pieces, batch, _span_mask([window.own_words for window in windows], batch.word_mask.shape[1]))
+
+    def tag(self, prepared: _Tokenized) -> Tagging:
+        words = self.encoder(prepared.batch)
+        return replace(self._tag(words, prepared.own), encoded=(words, prepared.windows))
+
+    def classify_tagged(
+        self, tagging: Tagging, rows: Sequence[int], windows: Sequence[Window], explain: bool
+    ) -> ExtractionOutput:
+        words, pieces = tagging.encoded
+        batch = self.collate([self.featurize(window, pieces[row]) for row, window in zip(rows, windows)])
+        size, index = batch.own.shape[1], to_device(torch.tensor(rows), self.device)
+        return self._classify(words[index, :size], tagging.select(rows, size), to_device(batch, self.device), explain)
+
+    def _tag(self, words: Tensor, own: Tensor) -> Tagging:
         with torch.autocast(words.device.type, enabled=False):
-            dropped = self.dropout(words)
-            return Reading(
-                words,
+            dropped = self.sentiment.dropout(words)
+            return Tagging(
                 self.aspect_tagger(dropped),
                 self.has_opinion(dropped) if self.has_opinion else None,
                 self.opinion_tagger(dropped) if self.opinion_tagger else None,
                 *(self.text_categories(dropped, own) if self.text_categories else (None, None)),
             )
 
-    def judge_reading(self, reading: Reading, batch: WindowBatch, explain: bool = False) -> ExtractOutput:
-        words, judged, asked = reading.words, batch.judged, batch.asked
-        sentiment = self.judge(words, judged, explain)
+    def _classify(self, words: Tensor, tagging: Tagging, batch: WindowBatch, explain: bool) -> ExtractionOutput:
+        aspects, real, dropout = batch.aspects, batch.real, self.sentiment.dropout
+        sentiment, window = self.sentiment(words, aspects, explain), aspects.window
         links = category = None
         with torch.autocast(words.device.type, enabled=False):
-            sums = sum_groups(words[judged.window[judged.aspect], judged.position], judged.aspect, len(judged.window))
-            aspects = self.dropout(sums / (judged.distance == 0).sum(1, keepdim=True))  # [A, D]
+            sums = sum_groups(words[window[aspects.aspect], aspects.position], aspects.aspect, len(window))
+            means = dropout(sums / (aspects.distance == 0).sum(1, keepdim=True))  # [A, D]
             if self.links:
-                real = judged.pieces.word_mask
-                links = self.links(self.dropout(words), real, aspects, judged.window, batch.offsets)[asked]
-            if self.aspect_category and reading.presence is not None:
-                # An aspect's category is one that its text has. The text's head learns that apart.
-                in_text = functional.logsigmoid(reading.presence.detach())[judged.window]
-                category = (self.aspect_category(aspects) + in_text)[asked]
+                links = self.links(dropout(words), aspects.pieces.word_mask, means, window, batch.offsets)[real]
+            if self.aspect_category and tagging.presence is not None:
+                # An aspect's category must be one of its text's. No gradient goes back: the text's head learns those.
+                of_text = functional.logsigmoid(tagging.presence.detach())[window]
+                category = (self.aspect_category(means) + of_text)[real]
         explanation = Explanation()
         if explain:
-            by_word = {name: values[asked] for name, values in sentiment.explanation.by_word.items()}
-            if links is not None and reading.opinion_tags is not None:
-                by_word["opinion"] = links.sigmoid() * _in_a_span(reading.opinion_tags)[judged.window[asked]]
-            by_word["any_aspect"] = _in_a_span(reading.aspect_tags)[judged.window[asked]]
-            values = {name: value[asked] for name, value in sentiment.explanation.values.items()}
+            by_word = {name: values[real] for name, values in sentiment.explanation.by_word.items()}
+            if links is not None and tagging.opinion_tags is not None:
+                by_word["opinion"] = links.sigmoid() * _in_a_span(tagging.opinion_tags)[window[real]]
+            by_word["any_aspect"] = _in_a_span(tagging.aspect_tags)[window[real]]
+            values = {name: value[real] for name, value in sentiment.explanation.values.items()}
             explanation = Explanation(by_word, values=values)
-        return ExtractOutput(sentiment.logits[asked], explanation, reading=reading, links=links, category=category)
-
-    def loss(self, output: Output, gold: Tensor, windows: Sequence[Window]) -> list[LossTerm]:
-        """A sum over all that is marked, for each window: a word weighs the same in a batch of long sentences."""
-        assert isinstance(output, ExtractOutput)
-        reading, wanted = output.reading, to_device(targets_of(windows, self._columns, self.labels), gold.device)
-        tags = reading.aspect_tags
-        if reading.has_opinion is not None:
-            partly = wanted.only_with_opinion[:, None, None]
-            tags = torch.where(partly, with_an_opinion(tags, reading.has_opinion), tags)
-        by_word = _choices(tags, wanted.aspect_tags) - (tags * wanted.soft_tags).sum()
-        total = _choices(output.logits, gold)
-        if reading.opinion_tags is not None and output.links is not None:
-            by_word = by_word + _choices(reading.opinion_tags, wanted.opinion_tags)
-            total = total + _yes_or_no(output.links, wanted.links)
-        if reading.presence is not None and reading.category_labels is not None:
-            total = total + _yes_or_no(reading.presence, wanted.presence)
-            total = total - (reading.category_labels.log_softmax(-1) * wanted.category_labels).sum()
-        if output.category is not None:
-            total = total + _choices(output.category, wanted.category)
-        return [LossTerm(total + self.config.tag_weight * by_word, len(windows))]
+        return ExtractionOutput(sentiment.logits[real], explanation, tagging=tagging, links=links, category=category)
 
 
-def _marked(train: Sequence[Window]) -> dict[str, Any]:
+def _sentiment_head(config: ExtractConfig, size: int, labels: int, assets: Assets) -> SentimentHead:
+    if config.sentiment == "gdd":
+        return gdd_head(config, size=size, labels=labels, assets=assets)
+    return SpanHead(size=size, labels=labels, dropout=config.dropout)
+
+
+def _marked(train: Sequence[Window]) -> _Marked:
     marks = [window.marks for window in train if window.marks]
     of_aspects = [name for one in marks for name in one.categories if name]
     spellings = Counter([*of_aspects, *(category.name or "" for one in marks for category in one.present)])
     commonest = {category_key(name): name for name, _ in reversed(spellings.most_common())}
-    return {
-        "kinds": sorted({kind for one in marks for kind in one.complete}),
-        "categories": sorted(commonest.values()),
-        "of_aspects": bool(of_aspects),
-        "passages": sum(sum(window.sentence_starts()) > 1 for window in train) > _PASSAGES * len(train),
-    }
+    return _Marked(
+        kinds=sorted({kind for one in marks for kind in one.complete}),
+        categories=sorted(commonest.values()),
+        of_aspects=bool(of_aspects),
+        passages=sum(sum(window.sentence_starts()) > 1 for window in train) > _PASSAGES * len(train),
+    )
 
 
-def own_mask(spans: Sequence[tuple[int, int]], size: int) -> Tensor:
+def _span_mask(spans: Sequence[Span], size: int) -> Tensor:
     edges, positions = torch.tensor(spans), torch.arange(size)
     return (edges[:, :1] <= positions) & (positions < edges[:, 1:])  # [S, N]
 
 
 def _in_a_span(tags: Tensor) -> Tensor:
     return 1 - tags[..., OUTSIDE].exp()
-
-
-def _choices(logits: Tensor, gold: Tensor) -> Tensor:
-    return functional.cross_entropy(
-        logits.float().flatten(0, -2), gold.flatten(), reduction="sum", ignore_index=IGNORED
-    )
-
-
-def _yes_or_no(logits: Tensor, gold: Tensor) -> Tensor:
-    known = (gold != IGNORED).float()
-    return functional.binary_cross_entropy_with_logits(logits, gold * known, known, reduction="sum")

@@ -19,7 +19,7 @@ class Candidate(NamedTuple):
 
 
 def tags_of(spans: Iterable[Span], size: int) -> np.ndarray:
-    """Of spans that overlap, the longest is taken."""
+    """Return each word's tag. Where spans overlap, the longest is tagged."""
     tags = np.full(size, OUTSIDE)
     for first, last in sorted(spans, key=lambda span: span[0] - span[1]):
         if not tags[first:last].any():
@@ -28,7 +28,7 @@ def tags_of(spans: Iterable[Span], size: int) -> np.ndarray:
 
 
 def span_probabilities(tags: np.ndarray, starts: np.ndarray, tied: np.ndarray) -> np.ndarray:
-    """How likely each span is, if each word draws its tag from `tags` [S, N, 3]. Gives [S, N, L], by its first word.
+    """Return each span's probability [S, N, L], by its first word, if words draw their tags from `tags` [S, N, 3].
 
     INSIDE opens a span after OUTSIDE, and where `starts` [S, N] says that a sentence starts. Padding is OUTSIDE.
     A word that is `tied` [S, N] draws none: it is in a span if the word before it is.
@@ -46,7 +46,7 @@ def span_probabilities(tags: np.ndarray, starts: np.ndarray, tied: np.ndarray) -
 
 
 def candidates(probabilities: np.ndarray, threshold: float) -> list[list[Candidate]]:
-    """Each window's spans that are more likely than the threshold."""
+    """Return each window's spans that are more likely than the threshold."""
     result: list[list[Candidate]] = [[] for _ in probabilities]
     places = np.nonzero(probabilities > threshold)
     for window, first, extra, probability in zip(*(axis.tolist() for axis in places), probabilities[places].tolist()):
@@ -55,7 +55,7 @@ def candidates(probabilities: np.ndarray, threshold: float) -> list[list[Candida
 
 
 def non_overlapping(spans: Sequence[Candidate], threshold: float) -> list[Candidate]:
-    """The spans that do not overlap and together exceed the threshold most, in the order of the text."""
+    """Choose non-overlapping spans with the greatest sum of probability above the threshold, in text order."""
     spans = sorted(spans, key=lambda span: span.last)
     ends, gains, before = [span.last for span in spans], [0.0], []
     for span in spans:

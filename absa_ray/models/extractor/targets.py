@@ -1,4 +1,4 @@
-"""A batch's gold marks as tensors. Whatever a window's source does not mark completely is IGNORED."""
+"""A batch's gold annotations as tensors. Whatever a window's data set does not mark completely is IGNORED."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """GDD. Shapes: S windows, A aspects, T words of aspects, N words, D the encoder's size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,12 +10,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
-from absa_ray.models.encoders.word_encoder import EncoderConfig, PieceBatch, Pieces, WordEncoder
+from absa_ray.models.encoders.word_encoder import EncoderConfig, PieceBatch, WordEncoder
 from absa_ray.models.gdd.awig import Star, StarBatch, Tags
 from absa_ray.models.gdd.dgat import GraphLayer
 from absa_ray.models.gdd.local import SelfAttention, Sigma, gaussian_mask
 from absa_ray.models.graphs import Backend, choose_backend
-from absa_ray.models.layers import masked_mean, owners, span_distance, sum_groups
+from absa_ray.models.layers import sum_groups
+from absa_ray.models.sentiment import AspectBatch, AspectFeatures, SentimentHead, SpanHead
 from absa_ray.text.windows import Window
 
 _FOCUSED_SIGMA = 0.4  # the density's peak is then 1, so the mask leaves the aspect's own words as they are
@@ -44,40 +45,21 @@ class GDDConfig(EncoderConfig):
     tag_width: PositiveInt = 128
     backend: Backend = "auto"
 
-    @property
-    def used_branches(self) -> str:
-        return self.branches
-
 
 @dataclass(frozen=True)
-class Features:
-    """One pass of the encoder, and the aspects that read it."""
-
-    pieces: Pieces
-    targets: np.ndarray  # [aspects, 2]
-    stars: list[Star]
-
-
-@dataclass(frozen=True)
-class Batch:
-    pieces: PieceBatch
-    window: Tensor  # [A]
-    distance: Tensor  # [A, N], in words from the aspect, 0 inside it
-    aspect: Tensor  # [T]
-    position: Tensor  # [T]
+class _Trees:
+    stars: StarBatch
     real_words: Tensor  # into the flattened [S, N]
-    stars: StarBatch | None
 
 
-class GDD(Model[GDDConfig, list[Features], Batch]):
-    config_class = GDDConfig
+class GDDHead(SentimentHead):
+    """The local and the global branch, and the classifier on what they give."""
 
-    def __init__(self, config: GDDConfig, labels: Sequence[str], assets: Assets) -> None:
-        super().__init__(config, labels, assets)
-        self.encoder = WordEncoder(config, assets)
-        size = self.encoder.size
-        self.has_local = config.used_branches in ("both", "local")
-        self.has_global = config.used_branches in ("both", "global")
+    def __init__(self, config: GDDConfig, *, size: int, labels: int, relations: Sequence[str]) -> None:
+        super().__init__()
+        self.config = config
+        self.has_local = config.branches in ("both", "local")
+        self.has_global = config.branches in ("both", "global")
         graph_size = 2 * config.heads * config.head_width
 
         if self.has_local:
@@ -86,7 +68,7 @@ class GDD(Model[GDDConfig, list[Features], Batch]):
             self.attention = SelfAttention(size, config.self_attention)
         if self.has_global:
             self.tags = Tags(
-                assets.documents["relations"],
+                relations,
                 relations=config.path_relations,
                 longest=config.longest_path,
                 width=config.tag_width,
@@ -105,7 +87,7 @@ class GDD(Model[GDDConfig, list[Features], Batch]):
             )
             self.retag = nn.ModuleList(nn.Linear(edge, edge, bias=False) for _ in range(config.layers - 1))  # Wr
         self.dropout = nn.Dropout(config.dropout)
-        self.classifier = nn.Linear(self.has_local * size + self.has_global * graph_size or size, len(labels))
+        self.classifier = nn.Linear(self.has_local * size + self.has_global * graph_size, labels)
         if config.init == "focused":
             self._focus()
 
@@ -119,54 +101,32 @@ class GDD(Model[GDDConfig, list[Features], Batch]):
             first: Any = self.layers[0]
             first.start_on_short_paths(self.tags.count_lengths(), self.config.longest_path)
 
-    @classmethod
-    def gather(cls, config: GDDConfig, train: Sequence[Window]) -> Assets:
-        relations = sorted({relation for window in train for relation in window.relations})
-        return WordEncoder.gather(config, relations=relations)
-
     def describe(self) -> dict[str, str]:
-        return {"backend": choose_backend(self.config.backend, self.device)[0]} if self.has_global else {}
+        device = self.classifier.weight.device
+        return {"backend": choose_backend(self.config.backend, device)[0]} if self.has_global else {}
 
-    def featurize(self, window: Window) -> list[Features]:
-        stars = self.tags.stars(window) if self.has_global else []
-        targets = np.array(window.targets)
-        if self.config.encode == "sentence":
-            return [Features(self.encoder.featurize(window), targets, stars)]
-        pairs = self.encoder.featurize_pairs(window)
-        return [Features(pieces, targets[at : at + 1], stars[at : at + 1]) for at, pieces in enumerate(pairs)]
+    def graphs(self, window: Window) -> list[Star]:
+        return self.tags.stars(window) if self.has_global else []
 
-    def collate(self, features: Sequence[list[Features]]) -> Batch:
-        return self._collate([item for passes in features for item in passes])
+    def collate(self, features: Sequence[AspectFeatures], pieces: PieceBatch) -> AspectBatch:
+        batch = super().collate(features, pieces)
+        if not self.has_global:
+            return batch
+        first_words = np.cumsum([0, *(item.pieces.words for item in features)])[batch.window.numpy()]
+        stars = Tags.collate([star for item in features for star in item.graphs], first_words)
+        return replace(batch, graphs=_Trees(stars, pieces.word_mask.flatten().nonzero().squeeze(1)))
 
-    def _collate(self, features: Sequence[Features]) -> Batch:
-        pieces = self.encoder.collate([item.pieces for item in features])
-        window = owners([len(item.targets) for item in features])
-        targets = torch.from_numpy(np.concatenate([item.targets for item in features]))
-        distance = span_distance(targets, pieces.word_mask.shape[1])
-        aspect, position = (distance == 0).nonzero(as_tuple=True)
-        stars = None
-        if self.has_global:
-            first_words = np.cumsum([0, *(item.pieces.words for item in features)])[window.numpy()]
-            stars = Tags.collate([star for item in features for star in item.stars], first_words)
-        real_words = pieces.word_mask.flatten().nonzero().squeeze(1)
-        return Batch(pieces, window, distance, aspect, position, real_words, stars)
-
-    def forward(self, batch: Batch, explain: bool = False) -> Output:
-        return self.judge(self.encoder(batch.pieces), batch, explain)
-
-    def judge(self, words: Tensor, batch: Batch, explain: bool) -> Output:
+    def forward(self, words: Tensor, batch: AspectBatch, explain: bool) -> Output:
         """words: H, [S, N, D]."""
         explanation = Explanation()
         parts = []
         if self.has_local:
             parts.append(self._local(words, batch, explanation))
-        if batch.stars:
-            parts.append(self._global(words, batch, batch.stars, explanation if explain else None))
-        if not parts:
-            parts.append(masked_mean(words.index_select(0, batch.window), batch.distance == 0))
+        if self.has_global:
+            parts.append(self._global(words, batch, explanation if explain else None))
         return Output(self.classifier(self.dropout(torch.cat(parts, -1))), explanation)  # eq. 24
 
-    def _local(self, words: Tensor, batch: Batch, explanation: Explanation) -> Tensor:
+    def _local(self, words: Tensor, batch: AspectBatch, explanation: Explanation) -> Tensor:
         real = batch.pieces.word_mask[batch.window]  # [A, N]
         if self.config.mask == "gaussian":
             sigma = self.sigma(words, batch.pieces.word_mask).index_select(0, batch.window)
@@ -181,11 +141,12 @@ class GDD(Model[GDDConfig, list[Features], Batch]):
         explanation.by_word.update(mask=mask, self_attention=weights)
         return local
 
-    def _global(self, words: Tensor, batch: Batch, stars: StarBatch, explanation: Explanation | None) -> Tensor:
+    def _global(self, words: Tensor, batch: AspectBatch, explanation: Explanation | None) -> Tensor:
+        stars = batch.graphs.stars
         graphs = choose_backend(self.config.backend, words.device)[1](stars.edges.aspect, stars.sizes)
         own_words = words[batch.window[batch.aspect], batch.position]
         centres = sum_groups(own_words, batch.aspect, len(batch.window))
-        leaves, tags = words.flatten(0, 1).index_select(0, batch.real_words), self.tags(stars.tags)
+        leaves, tags = words.flatten(0, 1).index_select(0, batch.graphs.real_words), self.tags(stars.tags)
         for index, layer in enumerate(self.layers):
             if index:
                 tags = self.retag[index - 1](tags)  # eq. 20
@@ -196,3 +157,46 @@ class GDD(Model[GDDConfig, list[Features], Batch]):
                 by_word[stars.edges.aspect, stars.position] = weights.mean(1)
                 explanation.by_word[name] = by_word * stars.has_leaves[:, None]
         return centres * stars.has_leaves[:, None]
+
+
+def gdd_head(config: GDDConfig, *, size: int, labels: int, assets: Assets) -> SentimentHead:
+    """Build the head that `config.branches` asks for. With neither branch, the aspect's mean vector is classified."""
+    if config.branches == "neither":
+        return SpanHead(size=size, labels=labels, dropout=config.dropout)
+    return GDDHead(config, size=size, labels=labels, relations=assets.documents["relations"])
+
+
+def relations_in(windows: Sequence[Window]) -> list[str]:
+    return sorted({relation for window in windows for relation in window.relations})
+
+
+class GDD(Model[GDDConfig, list[AspectFeatures], AspectBatch]):
+    config_class = GDDConfig
+    allows_working_copies = True
+    sentiment: SentimentHead
+
+    def __init__(self, config: GDDConfig, labels: Sequence[str], assets: Assets) -> None:
+        super().__init__(config, labels, assets)
+        self.encoder = WordEncoder(config, assets)
+        gdd_head(config, size=self.encoder.size, labels=len(labels), assets=assets).attach(self)
+
+    @classmethod
+    def gather(cls, config: GDDConfig, train: Sequence[Window]) -> Assets:
+        return WordEncoder.gather(config, relations=relations_in(train))
+
+    def describe(self) -> dict[str, str]:
+        return self.sentiment.describe()
+
+    def featurize(self, window: Window) -> list[AspectFeatures]:
+        targets, graphs = np.array(window.targets), self.sentiment.graphs(window)
+        if self.config.encode == "sentence":
+            return [AspectFeatures(self.encoder.featurize(window), targets, graphs)]
+        pairs = self.encoder.featurize_pairs(window)
+        return [AspectFeatures(pieces, targets[at : at + 1], graphs[at : at + 1]) for at, pieces in enumerate(pairs)]
+
+    def collate(self, features: Sequence[list[AspectFeatures]]) -> AspectBatch:
+        passes = [item for of_window in features for item in of_window]
+        return self.sentiment.collate(passes, self.encoder.collate([item.pieces for item in passes]))
+
+    def forward(self, batch: AspectBatch, explain: bool = False) -> Output:
+        return self.sentiment(self.encoder(batch.pieces), batch, explain)

@@ -11,7 +11,7 @@ Made = TypeVar("Made")
 
 
 def prefetch(make: Callable[[Item], Made], items: Iterable[Item], device: torch.device) -> Iterator[Made]:
-    """In order. On a CPU each is made when it is needed, since the model keeps all the cores busy."""
+    """Yield `make(item)` for each item, in order. On a CPU nothing is made early: the model keeps all cores busy."""
     if device.type == "cpu":
         yield from map(make, items)
         return

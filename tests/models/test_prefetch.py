@@ -3,8 +3,8 @@ import threading
 import pytest
 import torch
 
-from absa_ray.inference.forward import prediction_batches
-from absa_ray.inference.prefetch import prefetch
+from absa_ray.models.prefetch import prefetch
+from absa_ray.tasks.forward import prediction_batches
 from tests.tiny import sample, windows_of
 
 GPU = torch.device("cuda")  # only its kind is read

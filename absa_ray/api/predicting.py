@@ -1,0 +1,146 @@
+"""`predict`: classify or extract the aspects of every row of a file."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TextIO
+
+from absa_ray.api.arguments import (
+    DataArgument,
+    Location,
+    ModelArgument,
+    Pairs,
+    Progress,
+    as_flag,
+    data_location,
+    log_progress,
+    no_progress,
+)
+from absa_ray.cluster.backend import PredictionBackend
+from absa_ray.data.readers import read_rows
+from absa_ray.data.readers.rows import Columns
+from absa_ray.data.spans.cleaning import clean
+from absa_ray.errors import UserError
+from absa_ray.inference import writers
+from absa_ray.inference.journal import open_journal
+from absa_ray.inference.prediction import Prediction, table_columns
+from absa_ray.inference.rows import Rows, rows_for
+from absa_ray.io.storage import file_checksum, local_path
+from absa_ray.io.tables import Table, TabularResult
+from absa_ray.reports.term_summary import TermSummary
+from absa_ray.tasks.outputs import Options
+
+log = logging.getLogger(__name__)
+
+
+class Predicted(TabularResult):
+    """`rows` counts the input's rows, and `failed` those with an `error`. `frame` is None if there was an `out`."""
+
+    def __init__(self, rows: int, failed: int, frame: Any, summary: list[Table]) -> None:
+        self.rows, self.failed, self.frame, self.summary = rows, failed, frame, summary
+
+
+@dataclass
+class _Failures:
+    """Counts the rows that have an `error`, and notes whether anything was classified."""
+
+    rows: int = 0
+    first: str = ""
+    of_terms: bool = False
+    any_classified: bool = False
+
+    def add(self, prediction: Prediction) -> None:
+        errors = [error for error in (prediction.error, *(aspect.error for aspect in prediction.aspects)) if error]
+        self.rows += bool(errors)
+        self.first = self.first or next(iter(errors), "")
+        self.of_terms |= bool(errors) and not prediction.error
+        self.any_classified |= any(aspect.scores for aspect in prediction.aspects)
+
+    def cause_of_all(self, rows: Rows) -> str | None:
+        """Explain why every row failed, or return None if not all did."""
+        if self.any_classified or not (self.of_terms or self.rows == rows.count):
+            return None
+        advice = "If the reviews are in another column, name it with --columns text=COLUMN"
+        if self.of_terms:
+            column = f"the column {rows.term_column!r}" if rows.term_column else "a column"
+            advice = (
+                f"The aspect terms are read from {column}. If it holds something else, leave it unread with "
+                "`--columns term=`, or name the right one with --columns term=COLUMN"
+            )
+        return " ".join([f"The first error is: {self.first.rstrip('.')}.", *rows.source[:1], advice])
+
+
+def _terms(aspects: str | Sequence[str] | None) -> tuple[str, ...]:
+    given = [aspects] if isinstance(aspects, str) else aspects or ()
+    terms = tuple(term for some in given for part in some.split(",") if (term := clean(part).text))
+    if given and not terms:
+        raise UserError("--aspects names no word. Write them as in --aspects sound,price")
+    return terms
+
+
+def _written(chunks: Iterable[list[Prediction]], write: writers.Write) -> Iterator[Prediction]:
+    for chunk in chunks:
+        write(chunk)
+        yield from chunk
+
+
+def predict(
+    model: ModelArgument,
+    reviews: DataArgument,
+    out: Location | TextIO | None = None,
+    *,
+    aspects: str | Sequence[str] | None = None,
+    explain: bool = False,
+    summary: bool = False,
+    columns: Pairs = None,
+    device: str | None = None,
+    precision: str | None = None,
+    cluster: Mapping[str, Any] | None = None,
+    progress: Progress = no_progress,
+) -> Predicted:
+    """Predict every row of a file or a DataFrame, in order. A bad row gets an `error`, and the rest go on.
+
+    `out` is a .jsonl, .csv, .xlsx or .parquet file, which a stopped call resumes, or an open stream for JSON Lines.
+    Without it the result has `frame`, a DataFrame with a row for each aspect. The rest is as for `analyze`.
+    """
+    log_progress()
+    terms, flag, file = _terms(aspects), as_flag(columns), local_path(data_location(reviews), "FILE")
+    path = local_path(out, "--out") if isinstance(out, str | os.PathLike) else None
+    if path:
+        writers.check_target(path, file)
+    with open_journal(path) if path else nullcontext() as journal:
+        named = Columns.parse(flag)
+        if not file.is_file():  # before the model's long load
+            raise UserError(f"{file} is not a file.")
+        backend = PredictionBackend(model, device, precision, cluster)
+        predictor = backend.predictor
+        rows = rows_for(lambda raw: read_rows(file, replace(named, raw=raw)), str(file), predictor.fields, terms)
+        for sentence in rows.source:
+            log.info("%s", sentence)
+        types = writers.output_types(rows.types, table_columns(predictor.labels, predictor.fields, explain=explain))
+        identity = journal and [file_checksum(file), file.suffix, flag, terms]
+        chunks = backend.run(rows.chunks(explain=explain), journal, identity, Options(explain=explain))
+        by_term, failures = TermSummary(predictor.labels, predictor.manifest.label_set), _Failures()
+        held = list[Prediction]()
+        with _writer(path or out, types, held) as write, closing(chunks):
+            for prediction in progress(_written(chunks, write), rows.count):
+                failures.add(prediction)
+                if summary:
+                    by_term.add(prediction)
+            if cause := failures.cause_of_all(rows):
+                if journal:
+                    journal.discard()
+                raise UserError(f"No row of {file} could be predicted. {cause}")
+    if failures.rows:
+        log.warning("%s of %s rows have an `error`.", f"{failures.rows:,}", f"{rows.count:,}")
+    frame = writers.as_frame(held, types) if out is None else None
+    return Predicted(rows.count, failures.rows, frame, [by_term.table()] if summary else [])
+
+
+def _writer(out: Any, types: writers.Types, held: list[Prediction]) -> AbstractContextManager[writers.Write]:
+    if isinstance(out, Path):
+        return writers.writer(out, types)
+    return nullcontext(held.extend if out is None else writers.lines_to(out))

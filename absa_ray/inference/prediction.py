@@ -1,0 +1,159 @@
+"""`Prediction`: what a model says about one text.
+
+The dict that Python returns, the JSON, the OpenAPI schema, a table's columns and the journal are all derived from the
+fields below, so a field that is added here appears in each. A field that is None is left out.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cache
+from typing import Annotated, Any, get_args
+
+from pydantic import GetJsonSchemaHandler
+from pydantic.json_schema import SkipJsonSchema
+
+from absa_ray.data.records import Aspect, Category, LabelSet, Sentence, SoftTag
+from absa_ray.tasks.explanations import AspectExplanation
+
+Record = dict[str, Any]  # a caller's input, or an output with the caller's own fields: its keys are free
+
+
+class _ExtractorsOnly:
+    """Marks a field that a model has only if its `prediction_fields` name it. Otherwise a caller may use the name."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        return {"anyOf": [handler(schema), {"description": "From a model without this field: the caller's own value."}]}
+
+
+EXTRACTORS_ONLY = _ExtractorsOnly()
+INTERNAL: Any = SkipJsonSchema()  # marks a field that is in the journal, but in no output
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """The words that express an opinion."""
+
+    term: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class CategoryPrediction:
+    """A category that the text is about, though none of its aspects has it."""
+
+    category: str
+    label: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AspectPrediction:
+    """An aspect that was named or extracted. It has `label` and `scores`, or else an `error`."""
+
+    term: str | None = None
+    start: int | None = None
+    end: int | None = None
+    label: str | None = None
+    scores: dict[str, float] | None = None  # each label's calibrated probability
+    confidence: Annotated[float | None, EXTRACTORS_ONLY] = None  # that an extracted span is an aspect
+    opinions: Annotated[list[Opinion] | None, EXTRACTORS_ONLY] = None
+    category: Annotated[str | None, EXTRACTORS_ONLY] = None
+    warning: str | None = None
+    error: str | None = None
+    explanation: AspectExplanation | None = None
+    request: Annotated[int | None, INTERNAL] = None  # the index of the named aspect; a term may occur several times
+    passed_on: Annotated[Record, INTERNAL] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prediction:
+    """The result for one input. Keys of the input that are not read come back beside these."""
+
+    id: str | int | None = None
+    text: str
+    aspects: list[AspectPrediction]
+    categories: Annotated[list[CategoryPrediction] | None, EXTRACTORS_ONLY] = None
+    error: str | None = None
+    soft_tags: Annotated[tuple[SoftTag, ...], INTERNAL] = ()  # a teacher's, for its student
+    marks: Annotated[tuple[str, ...], INTERNAL] = ()  # a teacher's `Model.marks`
+    passed_on: Annotated[Record, INTERNAL] = field(default_factory=dict)
+
+    def to_dict(self) -> Record:
+        """Return the form that Python callers get and that JSON holds."""
+        record: Record = _public(self)
+        return record
+
+    def to_rows(self) -> Iterator[Record]:
+        """Yield a table row for each aspect and each category, or a single row if there is neither."""
+        record = self.to_dict()
+        for part in [*record["aspects"], *(record["categories"] if self.categories else ())] or [{}]:
+            yield record | part | {f"score_{label}": score for label, score in part.get("scores", {}).items()}
+
+    def to_sentence(self, label_set: LabelSet) -> Sentence:
+        """Return the text with this prediction as its pseudo-labels."""
+        aspects = tuple(
+            Aspect(
+                one.term,
+                one.start,
+                one.end,
+                one.label,
+                tuple(Aspect(opinion.term, opinion.start, opinion.end) for opinion in one.opinions or ()),
+                one.category,
+                one.confidence,
+                tuple(round(one.scores.get(name, 0.0), 4) for name in label_set.names),
+            )
+            for one in self.aspects
+            if one.scores and one.term and one.start is not None and one.end is not None
+        )
+        categories = tuple(Category(one.category, one.label) for one in self.categories or ())
+        sentence = Sentence(self.text, aspects, id=self.id, categories=categories, label_set=label_set)
+        return replace(sentence, complete=frozenset(self.marks), soft_tags=self.soft_tags)
+
+
+@cache
+def _public_fields(kind: Any) -> dict[str, Any]:
+    """Map the name of each field that outputs have to its type."""
+    return {one.name: one.type for one in fields(kind) if INTERNAL not in getattr(one.type, "__metadata__", ())}
+
+
+def _public(value: Any) -> Any:
+    if type(value) is list:
+        return list(map(_public, value))
+    if not is_dataclass(value):
+        return value
+    kind: type = type(value)
+    own = {name: _public(part) for name in _public_fields(kind) if (part := getattr(value, name)) is not None}
+    return own | getattr(value, "passed_on", {})
+
+
+def _fields_in_use(kind: type, model_fields: Collection[str]) -> dict[str, Any]:
+    return {
+        name: hint
+        for name, hint in _public_fields(kind).items()
+        if name in model_fields or EXTRACTORS_ONLY not in getattr(hint, "__metadata__", ())
+    }
+
+
+def table_columns(labels: Sequence[str], model_fields: Collection[str], *, explain: bool) -> dict[str, type]:
+    """Return the columns of `Prediction.to_rows`, with their types. A nested value is written as JSON text."""
+    columns: dict[str, type] = {"text": str}
+    for name, hint in _fields_in_use(AspectPrediction, model_fields).items():
+        if name == "scores":
+            columns |= {f"score_{label}": float for label in labels}
+        elif name != "explanation" or explain:
+            kind = get_args(getattr(hint, "__origin__", hint))[0]  # of `kind | None`, annotated or not
+            columns[name] = kind if kind in (int, float) else str
+    return columns
+
+
+@cache
+def _reserved(model_fields: tuple[str, ...]) -> re.Pattern[str]:
+    names = [name for kind in (Prediction, AspectPrediction) for name in _fields_in_use(kind, model_fields)]
+    return re.compile(f"(input_)*({'|'.join(names)}|score_.*)")
+
+
+def renamed(values: Mapping[str, Any], model_fields: tuple[str, ...]) -> Record:
+    """Put `input_` before each of a caller's keys whose name a prediction needs, or a renamed key does."""
+    reserved = _reserved(model_fields)
+    return {f"input_{name}" if reserved.fullmatch(name) else name: value for name, value in values.items()}

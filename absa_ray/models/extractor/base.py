@@ -1,0 +1,133 @@
+"""What a model must provide to extract aspects. `absa_ray.tasks.extraction` decodes its tags into spans.
+
+Shapes: S windows, A aspects, N words of the longest window, C categories, K labels.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from absa_ray.data.annotations import category_key
+from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS
+from absa_ray.models.base import IGNORED, Batch, Config, Features, LossTerm, Model, Output, to_device
+from absa_ray.models.extractor.heads import with_an_opinion
+from absa_ray.models.extractor.targets import targets_of
+from absa_ray.text.windows import Window
+
+
+@dataclass(frozen=True)
+class Tagging:
+    """What a model says about windows before any aspect is known. Only `aspect_tags` is required."""
+
+    aspect_tags: Tensor  # [S, N, 3]: log-probabilities that a word is outside an aspect, begins one, continues one
+    has_opinion: Tensor | None = None  # [S, N, 1]: the logit that an aspect at this word has an opinion
+    opinion_tags: Tensor | None = None  # [S, N, 3]: as `aspect_tags`, for opinions
+    presence: Tensor | None = None  # [S, C]: the logit that the window is about each category
+    category_labels: Tensor | None = None  # [S, C, K]: logits
+    encoded: Any = None  # whatever `classify_tagged` reuses of the pass that gave these tags
+
+    def select(self, rows: Sequence[int], words: int) -> Self:
+        """Return the tags of the windows `rows`, none of which has more than `words` words."""
+        index = to_device(torch.tensor(rows), self.aspect_tags.device)
+        by_word = {name: getattr(self, name) for name in ("aspect_tags", "has_opinion", "opinion_tags")}
+        by_window = {name: getattr(self, name) for name in ("presence", "category_labels")}
+        chosen = {name: values[index, :words] for name, values in by_word.items() if values is not None}
+        return replace(self, **chosen, **{name: value[index] for name, value in by_window.items() if value is not None})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractionOutput(Output):
+    tagging: Tagging
+    links: Tensor | None = None  # [A, N]: the logit that an opinion at this word is about the aspect
+    category: Tensor | None = None  # [A, C]: logits
+
+
+class ExtractionModel(Model[Config, Features, Batch]):
+    """A model that tags each word, and classifies the targets of its windows. A window may have no target."""
+
+    task = "extraction"
+
+    threshold = 0.5  # a span or a category is extracted if its probability, before calibration, is higher
+    tag_weight = 1.0  # the weight of a word's tag in the loss, where an aspect's label has 1
+    categories: Sequence[str] = ()  # the names of the columns of `Tagging.presence`
+    extracts_opinions = False
+    aspect_kind = ASPECTS  # or WITH_OPINION, if it has learnt to tag only the aspects that have an opinion
+
+    @abstractmethod
+    def forward(self, batch: Batch, explain: bool = False) -> ExtractionOutput: ...
+
+    def prepare_tagging(self, windows: Sequence[Window]) -> Any:
+        """Build the input of `tag`, on the CPU, from windows that have no targets."""
+        return self.collate([self.featurize(window) for window in windows])
+
+    def tag(self, prepared: Any) -> Tagging:
+        return self(prepared).tagging
+
+    def classify_tagged(
+        self, tagging: Tagging, rows: Sequence[int], windows: Sequence[Window], explain: bool
+    ) -> ExtractionOutput:
+        """Classify the targets of `windows`, which `tagging` has in `rows`. Override it to encode a text only once."""
+        return self(to_device(self.collate([self.featurize(window) for window in windows]), self.device), explain)
+
+    def linear_heads(self) -> tuple[nn.Linear, nn.Linear] | None:
+        """Return the tagger and the classifier, if they are all that follows the encoder. `export` then writes ONNX."""
+        return None
+
+    def tied_words(self, window: Window) -> list[int]:
+        """Return the words that the model cannot tell from the word before. A span takes both or neither."""
+        return []
+
+    @property
+    def prediction_fields(self) -> tuple[str, ...]:
+        categories = ("category", "categories") * bool(self.categories)
+        return ("confidence", *("opinions",) * self.extracts_opinions, *categories)
+
+    @property
+    def marks(self) -> frozenset[str]:
+        return frozenset(
+            [self.aspect_kind, *[OPINIONS] * self.extracts_opinions, *[CATEGORIES] * bool(self.categories)]
+        )
+
+    def traits(self) -> dict[str, object]:
+        return super().traits() | {
+            "their opinions or categories": (self.prediction_fields, self.categories),
+            "model.reads": self.per_sentence,
+            "model.threshold": self.threshold,
+        }
+
+    def loss(self, output: Output, gold: Tensor, windows: Sequence[Window]) -> list[LossTerm]:
+        """Sum over all that a window marks, and average over windows: a word weighs the same in any batch."""
+        assert isinstance(output, ExtractionOutput)
+        columns = {category_key(name): column for column, name in enumerate(self.categories)}
+        tagging, wanted = output.tagging, to_device(targets_of(windows, columns, self.labels), gold.device)
+        tags = tagging.aspect_tags
+        if tagging.has_opinion is not None:
+            partly = wanted.only_with_opinion[:, None, None]
+            tags = torch.where(partly, with_an_opinion(tags, tagging.has_opinion), tags)
+        by_word = _cross_entropy(tags, wanted.aspect_tags) - (tags * wanted.soft_tags).sum()
+        total = _cross_entropy(output.logits, gold)
+        if tagging.opinion_tags is not None and output.links is not None:
+            by_word = by_word + _cross_entropy(tagging.opinion_tags, wanted.opinion_tags)
+            total = total + _binary_cross_entropy(output.links, wanted.links)
+        if tagging.presence is not None and tagging.category_labels is not None:
+            total = total + _binary_cross_entropy(tagging.presence, wanted.presence)
+            total = total - (tagging.category_labels.log_softmax(-1) * wanted.category_labels).sum()
+        if output.category is not None:
+            total = total + _cross_entropy(output.category, wanted.category)
+        return [LossTerm(total + self.tag_weight * by_word, len(windows))]
+
+
+def _cross_entropy(logits: Tensor, gold: Tensor) -> Tensor:
+    return functional.cross_entropy(
+        logits.float().flatten(0, -2), gold.flatten(), reduction="sum", ignore_index=IGNORED
+    )
+
+
+def _binary_cross_entropy(logits: Tensor, gold: Tensor) -> Tensor:
+    known = (gold != IGNORED).float()
+    return functional.binary_cross_entropy_with_logits(logits, gold * known, known, reduction="sum")

@@ -1,0 +1,73 @@
+"""Sentiment heads: they classify aspects from the word vectors of an encoder that their model owns.
+
+Shapes: S windows, A aspects, T words of aspects, N words, D the encoder's size.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from absa_ray.models.base import Output
+from absa_ray.models.encoders.word_encoder import PieceBatch, Pieces
+from absa_ray.models.layers import masked_mean, owners, span_distance
+from absa_ray.text.windows import Window
+
+
+@dataclass(frozen=True)
+class AspectFeatures:
+    """The input of one pass of the encoder, and the aspects that are classified from it."""
+
+    pieces: Pieces
+    targets: np.ndarray  # [aspects, 2]
+    graphs: list[Any]  # one for each aspect, if the head reads the dependency tree
+
+
+@dataclass(frozen=True)
+class AspectBatch:
+    pieces: PieceBatch
+    window: Tensor  # [A], the row of each aspect's window
+    distance: Tensor  # [A, N], in words from the aspect, 0 inside it
+    aspect: Tensor  # [T], the aspect that each of these words belongs to
+    position: Tensor  # [T], and where in its window the word is
+    graphs: Any = None
+
+
+class SentimentHead(nn.Module):
+    """Its `forward` takes the word vectors [S, N, D], an `AspectBatch` and `explain`, and returns an `Output`."""
+
+    dropout: nn.Dropout
+    classifier: nn.Linear
+
+    def attach(self, model: nn.Module) -> None:
+        """Become `model.sentiment`. The layers are registered on the model, as bundles name them without a prefix."""
+        vars(model)["sentiment"] = self
+        for name, layer in self.named_children():
+            model.add_module(name, layer)
+
+    def describe(self) -> dict[str, str]:
+        return {}
+
+    def graphs(self, window: Window) -> list[Any]:
+        return []
+
+    def collate(self, features: Sequence[AspectFeatures], pieces: PieceBatch) -> AspectBatch:
+        targets = torch.from_numpy(np.concatenate([item.targets for item in features]))
+        distance = span_distance(targets, pieces.word_mask.shape[1])
+        aspect, position = (distance == 0).nonzero(as_tuple=True)
+        return AspectBatch(pieces, owners([len(item.targets) for item in features]), distance, aspect, position)
+
+
+class SpanHead(SentimentHead):
+    """A linear layer on the mean vector of the aspect's words."""
+
+    def __init__(self, *, size: int, labels: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout, self.classifier = nn.Dropout(dropout), nn.Linear(size, labels)
+
+    def forward(self, words: Tensor, batch: AspectBatch, explain: bool) -> Output:
+        aspects = masked_mean(words.index_select(0, batch.window), batch.distance == 0)
+        return Output(self.classifier(self.dropout(aspects)))

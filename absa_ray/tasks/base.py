@@ -1,0 +1,80 @@
+"""What the training loop, searches, reports and the Predictor may ask of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from absa_ray.data.pool import Data
+from absa_ray.data.records import Sentence, gold_labels
+from absa_ray.evaluation.calibration import Calibration, fit_temperature, scaled
+from absa_ray.evaluation.metrics import Metric, SplitResults
+from absa_ray.tasks.forward import FeaturizedSentences
+from absa_ray.tasks.outputs import Annotations, Hooks, ModelOutput, Options, stacked_logits
+from absa_ray.text.windows import Window
+
+
+class SplitOutput(NamedTuple):
+    """A model's output for the labelled sentences of a split."""
+
+    logits: np.ndarray  # [gold aspects, labels]
+    extracted: Sequence[Sentence] = ()  # each sentence as an extractor would annotate it
+
+    def calibrated(self, calibration: Calibration) -> "SplitOutput":
+        def sentence(one: Sentence) -> Sentence:
+            values = scaled(np.array([aspect.confidence for aspect in one.aspects]), calibration.confidence).round(6)
+            return replace(one, aspects=tuple(replace(a, confidence=c) for a, c in zip(one.aspects, values.tolist())))
+
+        return SplitOutput(self.logits / calibration.temperature, list(map(sentence, self.extracted)))
+
+
+class Task(ABC):
+    """Every task classifies the aspects that a caller names. `model` is always one that declares this task."""
+
+    name: str  # completes "this model ..."
+    extracts: bool  # whether a text may come without aspects
+    objective: Metric  # the metric by which epochs, trials and arms are chosen
+    metrics: tuple[Metric, ...]
+
+    @abstractmethod
+    def select(self, data: Data) -> Data:
+        """Return the sentences and annotations that a model learns from and is scored on."""
+
+    @abstractmethod
+    def check(self, name: str, train: Sequence[Sentence], dev: Sequence[Sentence]) -> None:
+        """Raise if a model cannot learn from `train`, or `dev` cannot score it. `name` is the data set's."""
+
+    @abstractmethod
+    def windows(self, sentences: Sequence[Sentence], per_sentence: bool = False) -> list[Window]:
+        """Cut parsed sentences into training windows."""
+
+    @abstractmethod
+    def weight(self, window: Window) -> int:
+        """Return how many of the items that the loss averages over are in this window."""
+
+    @abstractmethod
+    def annotate(self, model: Any, output: Any, windows: Sequence[Window]) -> list[Annotations]:
+        """Decode what a batch's output says about each target beside its sentiment."""
+
+    @abstractmethod
+    def extract(self, model: Any, sentences: Sequence[Sentence], options: Options, hooks: Hooks) -> list[ModelOutput]:
+        """Extract the aspects of parsed sentences, and classify them."""
+
+    def classify(self, model: Any, sentences: Sequence[Sentence], options: Options, hooks: Hooks) -> list[ModelOutput]:
+        """Classify the aspects that parsed sentences have."""
+        return FeaturizedSentences(model, sentences, self.annotate).classify(options, hooks)
+
+    def evaluator(self, model: Any, sentences: Sequence[Sentence]) -> Callable[[], SplitOutput]:
+        """Prepare labelled sentences once. The function that is returned runs the model, at its current weights."""
+        featurized = FeaturizedSentences(model, [one.for_classification() for one in sentences], self.annotate)
+        return lambda: SplitOutput(stacked_logits(featurized.classify(), len(model.labels)))
+
+    def calibrate(self, sentences: Sequence[Sentence], output: SplitOutput, labels: Sequence[str]) -> Calibration:
+        gold = np.array([labels.index(label) for label in gold_labels(sentences)])
+        return Calibration(fit_temperature(output.logits, gold) if len(gold) else 1.0)
+
+    def predictions(self, sentences: Sequence[Sentence], output: SplitOutput, labels: Sequence[str]) -> SplitResults:
+        """Set the model's output beside the gold labels, for the metrics."""
+        return SplitResults.of([sentence.for_classification() for sentence in sentences], output.logits, labels)

@@ -1,0 +1,61 @@
+"""What a model gives for a text, before calibration. Scores and `Prediction`s are both made from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from absa_ray.data.records import Aspect, Category, SoftTag, Span
+from absa_ray.tasks.explanations import AspectExplanation
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a caller asks for beyond the labels."""
+
+    explain: bool = False
+    soft_tags: bool = False  # each word's tag probabilities, which a student learns from
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """Callbacks with which a service shares its one model thread. Each may raise to end the work."""
+
+    pause: Callable[[], None] = lambda: None  # called between short stretches of work; it may use the model
+    count: Callable[[int], None] = lambda aspects: None  # told how many aspects are about to be classified
+
+
+PLAIN, NO_HOOKS = Options(), Hooks()
+
+
+class Annotations(NamedTuple):
+    """What an extractor says about an aspect beside its sentiment."""
+
+    opinions: tuple[Span, ...] = ()  # offsets in the user's text
+    category: str | None = None
+
+    def on(self, aspect: Aspect, text: str) -> Aspect:
+        if not (self.opinions or self.category):
+            return aspect
+        opinions = tuple(Aspect(text[start:end], start, end) for start, end in self.opinions)
+        return replace(aspect, opinions=opinions, category=self.category)
+
+
+class AspectOutput(NamedTuple):
+    aspect: Aspect  # with its opinions and category and, if it was extracted, its uncalibrated confidence
+    logits: np.ndarray  # [labels]
+    explanation: AspectExplanation | None
+
+
+class ModelOutput(NamedTuple):
+    """The output for one text."""
+
+    aspects: Sequence[AspectOutput] = ()
+    categories: tuple[Category, ...] = ()  # those of the text that none of its aspects has
+    soft_tags: tuple[SoftTag, ...] = ()
+
+
+def stacked_logits(outputs: Sequence[ModelOutput], labels: int) -> np.ndarray:
+    """Return the logits of all aspects, text by text: [aspects, labels]."""
+    return np.array([one.logits for output in outputs for one in output.aspects], np.float32).reshape(-1, labels)

@@ -1,0 +1,2 @@
+model: {name: word-tagger}
+train: {epochs: 8, learning_rate: 0.1}
