@@ -57,7 +57,7 @@ def profiled(work: Callable[[], object], device: torch.device) -> Measurement:
 def time_outside_encoder(predictor: Predictor, records: Sequence[Mapping[str, Any]]) -> Measurement:
     """Return the share of prediction time spent on parsing, tokenizing, the model's own layers and the output."""
     encoder: Any = predictor.model.encoder
-    real, inside = encoder.piece_states, []
+    real, inside = encoder.token_states, []
 
     def timed(batch: Any) -> Any:
         states = []
@@ -69,7 +69,7 @@ def time_outside_encoder(predictor: Predictor, records: Sequence[Mapping[str, An
         total = seconds(lambda: predictor.predict_batch(records))
         return 100 * (1 - sum(inside) / total)
 
-    with patch.object(encoder, "piece_states", timed):
+    with patch.object(encoder, "token_states", timed):
         return Measurement("… time outside the encoder", spread(np.array([share() for _ in range(REPEATS)]), "%", 0))
 
 

@@ -59,7 +59,7 @@ def measure(work: Workload) -> Iterator[Measurement]:
 def _without_encoder(trainer: Trainer) -> Trainer:
     """Replace the transformer's output with noise, so that a step times everything but the transformer."""
     encoder: Any = trainer.model.encoder
-    encoder.piece_states = lambda batch: torch.randn(
+    encoder.token_states = lambda batch: torch.randn(
         len(batch.ids), encoder.size, device=trainer.device, requires_grad=True
     )
     return trainer
@@ -73,7 +73,7 @@ def _useful_flops(trainer: Trainer) -> float:
     return (
         6.0
         * sum(map(torch.numel, matrices))
-        * sum(len(item.pieces.ids) for passes in trainer.features for item in passes)
+        * sum(len(item.tokens.ids) for passes in trainer.features for item in passes)
     )
 
 

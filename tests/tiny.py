@@ -53,10 +53,10 @@ class Parts:
         counts = Counter(word.lower() for window in windows_of(sample()) for word in window.words)
         words = [word for word, _ in counts.most_common(600)]
         letters = "abcdefghijklmnopqrstuvwxyz0123456789'-"
-        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *letters, *(f"##{c}" for c in letters)]
+        tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *letters, *(f"##{c}" for c in letters)]
         self.encoder = folder / "encoder"
         self.encoder.mkdir()
-        (self.encoder / "vocab.txt").write_text("\n".join(dict.fromkeys(pieces)))
+        (self.encoder / "vocab.txt").write_text("\n".join(dict.fromkeys(tokens)))
         tokenizer = transformers.BertTokenizerFast.from_pretrained(self.encoder)
         torch.manual_seed(0)
         config = transformers.BertConfig(

@@ -25,11 +25,11 @@ def categories_by_source(sentences: Sequence[Sentence]) -> dict[str | None, set[
 
 def _items(sentence: Sentence) -> dict[str, set[Any]]:
     aspects = sentence.aspects
-    judged = [one for one in aspects if sentence.label_set.is_scored(one.label)]
+    scored = [one for one in aspects if sentence.label_set.is_scored(one.label)]
     return {
         "span": {(one.span,) for one in aspects},
-        "labelled": {(one.span, one.label) for one in judged},
-        "triplet": {(one.span, own.span, one.label) for one in judged for own in one.opinions},
+        "labelled": {(one.span, one.label) for one in scored},
+        "triplet": {(one.span, own.span, one.label) for one in scored for own in one.opinions},
         "category": set(map(category_key, sentence.category_names)),
     }
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from absa_ray.models.base import Output
-from absa_ray.models.encoders.word_encoder import PieceBatch, Pieces
+from absa_ray.models.encoders.word_encoder import TokenBatch, Tokens
 from absa_ray.models.layers import masked_mean, owners, span_distance
 from absa_ray.text.windows import Window
 
@@ -21,14 +21,14 @@ from absa_ray.text.windows import Window
 class AspectFeatures:
     """The input of one pass of the encoder, and the aspects that are classified from it."""
 
-    pieces: Pieces
+    tokens: Tokens
     targets: np.ndarray  # [aspects, 2]
     graphs: list[Any]  # one for each aspect, if the head reads the dependency tree
 
 
 @dataclass(frozen=True)
 class AspectBatch:
-    pieces: PieceBatch
+    tokens: TokenBatch
     window: Tensor  # [A], the row of each aspect's window
     distance: Tensor  # [A, N], in words from the aspect, 0 inside it
     aspect: Tensor  # [T], the aspect that each of these words belongs to
@@ -54,11 +54,11 @@ class SentimentHead(nn.Module):
     def graphs(self, window: Window) -> list[Any]:
         return []
 
-    def collate(self, features: Sequence[AspectFeatures], pieces: PieceBatch) -> AspectBatch:
+    def collate(self, features: Sequence[AspectFeatures], tokens: TokenBatch) -> AspectBatch:
         targets = torch.from_numpy(np.concatenate([item.targets for item in features]))
-        distance = span_distance(targets, pieces.word_mask.shape[1])
+        distance = span_distance(targets, tokens.word_mask.shape[1])
         aspect, position = (distance == 0).nonzero(as_tuple=True)
-        return AspectBatch(pieces, owners([len(item.targets) for item in features]), distance, aspect, position)
+        return AspectBatch(tokens, owners([len(item.targets) for item in features]), distance, aspect, position)
 
 
 class SpanHead(SentimentHead):

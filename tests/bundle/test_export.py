@@ -172,7 +172,7 @@ def assert_transformers_opens(folder, encoder):
     with torch.no_grad():
         states = opened(**tokenizer(texts, padding=True, return_tensors="pt")).last_hidden_state
         for text, row in zip(texts, states):
-            own = encoder.piece_states(encoder.collate([encoder.featurize(window_of(text))]))
+            own = encoder.token_states(encoder.collate([encoder.featurize(window_of(text))]))
             torch.testing.assert_close(row[: len(own)], own, atol=1e-4, rtol=1e-4)
     return tokenizer
 

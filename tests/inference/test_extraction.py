@@ -144,7 +144,7 @@ def test_evaluate_scores_what_predict_answers(cli, extract_run, model, tmp_path)
     assert 0.5 < result["extraction"]["triplet_f1"] < 1 and result["n"] == len(wanted) and result["parser"] == "none"
 
 
-def test_without_spaces_a_piece_of_several_characters_is_one_span(extract_run):
+def test_without_spaces_a_token_of_several_characters_is_one_span(extract_run):
     model = absa_ray.load(extract_run)
     encoder = model.model.encoder
     saved = json.loads(encoder.tokenizer.to_str())

@@ -78,9 +78,9 @@ def test_int8_states_follow_rounded_weights_and_not_their_batch(parts, tmp_path,
     set_precision(model, "int8")
 
     batch = model.encoder.collate(features)
-    found, expected = model.encoder.piece_states(batch), plain.encoder.piece_states(batch)
+    found, expected = model.encoder.token_states(batch), plain.encoder.token_states(batch)
     assert (found - expected).norm() < 0.01 * expected.norm()
-    alone = torch.cat([model.encoder.piece_states(model.encoder.collate([one])) for one in features])
+    alone = torch.cat([model.encoder.token_states(model.encoder.collate([one])) for one in features])
     moved = (alone - found).abs().amax(1)
     assert (moved < 1e-4).float().mean() > 0.8 and moved.max() < 0.03  # a last digit can tip a rounding
 

@@ -26,7 +26,7 @@ def predictor(gdd_run):
 @contextmanager
 def counted(predictor):
     """The characters that the tokenizer's affix searches and normalising read, and each batch's size."""
-    work = {"characters": 0, "parsed": [], "pieces": [], "cells": []}
+    work = {"characters": 0, "parsed": [], "tokens": [], "cells": []}
     parser, model = load_parser(DEFAULT_PARSER), predictor.model
     tokenizer, parse, forward, normalize = (
         parser._pipeline.tokenizer,
@@ -49,7 +49,7 @@ def counted(predictor):
         return parse(texts)
 
     def forwarding(batch, explain):
-        work["pieces"].append(len(batch.pieces.ids))
+        work["tokens"].append(len(batch.tokens.ids))
         work["cells"].append(len(batch.aspect) * batch.distance.shape[1])
         return forward(batch, explain)
 
@@ -83,7 +83,7 @@ def test_batches_are_bounded_whatever_the_texts_and_their_aspects(predictor):
         answers = predictor.predict_batch(records)
     assert all("label" in aspect for answer in answers for aspect in answer["aspects"])
     assert max(work["parsed"]) <= CHARACTERS_AT_ONCE < sum(work["parsed"])
-    assert max(work["pieces"]) < 6000 < sum(work["pieces"]) and max(work["cells"]) <= 100 * 200 < sum(work["cells"])
+    assert max(work["tokens"]) < 6000 < sum(work["tokens"]) and max(work["cells"]) <= 100 * 200 < sum(work["cells"])
 
 
 @given(st.lists(st.tuples(UNITS, st.integers(1, 900)), max_size=8))

@@ -34,10 +34,10 @@ def test_word_vectors_and_gradients_equal_hugging_faces(parts, tmp_path, kind):
     expected = torch.zeros_like(found)
     for row, window in enumerate(batch):
         text, spans = window.text_and_spans()
-        pieces = tokenizer(text, return_offsets_mapping=True)
-        states = reference(torch.tensor([pieces.input_ids])).last_hidden_state[0]
+        tokens = tokenizer(text, return_offsets_mapping=True)
+        states = reference(torch.tensor([tokens.input_ids])).last_hidden_state[0]
         for word, (start, end) in enumerate(spans):
-            expected[row, word] = states[[low < end and high > start for low, high in pieces.offset_mapping]].mean(0)
+            expected[row, word] = states[[low < end and high > start for low, high in tokens.offset_mapping]].mean(0)
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
     direction = torch.randn_like(found)
     ((found + expected) * direction).sum().backward()
@@ -45,12 +45,12 @@ def test_word_vectors_and_gradients_equal_hugging_faces(parts, tmp_path, kind):
         torch.testing.assert_close(weight.grad, reference.get_parameter(name).grad, atol=1e-3, rtol=1e-3)
 
 
-def test_words_past_the_encoders_limit_keep_their_own_pieces(parts):
+def test_words_past_the_encoders_limit_keep_their_own_tokens(parts):
     encoder, window = parts.model("gdd").encoder, window_of("zqzqzqzqzq " * 40 + "food")
-    pieces = encoder.featurize(window)
-    assert len(pieces.lengths) > 1 and max(pieces.lengths) <= encoder.limit
+    tokens = encoder.featurize(window)
+    assert len(tokens.lengths) > 1 and max(tokens.lengths) <= encoder.limit
     for at, word in enumerate(window.words):
-        assert encoder.tokenizer.decode(pieces.ids[pieces.link_pieces[pieces.link_words == at]].tolist()) == word
+        assert encoder.tokenizer.decode(tokens.ids[tokens.link_tokens[tokens.link_words == at]].tolist()) == word
 
 
 def test_a_users_special_token_is_text(parts):
@@ -85,7 +85,7 @@ def test_a_bad_vector_file_names_its_line(tmp_path):
         gathered(tmp_path / "v.txt")
 
 
-def test_an_encoders_embeddings_give_any_word_the_mean_of_its_pieces(parts):
+def test_an_encoders_embeddings_give_any_word_the_mean_of_its_tokens(parts):
     table = gathered(f"hf:{parts.encoder}")
     assert np.allclose(table.vector("food-food"), (2 * table.vector("food") + table.vector("-")) / 3, atol=1e-6)
 

@@ -113,7 +113,7 @@ def test_encoding_for_each_aspect_reads_the_pair_and_nothing_of_the_other_aspect
     together = forward(model, [window]).logits
     for at, (passed, (first, last)) in enumerate(zip(model.featurize(window), window.targets, strict=True)):
         pair = model.encoder.tokenizer.encode(text, text[spans[first][0] : spans[last - 1][1]])
-        assert passed.pieces.ids.tolist() == pair.ids and passed.pieces.types.tolist() == pair.type_ids
+        assert passed.tokens.ids.tolist() == pair.ids and passed.tokens.types.tolist() == pair.type_ids
         alone = replace(window, targets=((first, last),), labels=(None,), aspects=(0,))
         torch.testing.assert_close(forward(model, [alone]).logits[0], together[at], atol=1e-5, rtol=1e-4)
 

@@ -66,7 +66,7 @@ def test_a_checkpoint_with_another_head_and_no_pooler_is_whole(folder):
     torch.testing.assert_close(load_pretrained(str(folder))[0].state_dict(), saved.bert.state_dict())
 
 
-def test_a_folder_shaped_like_deberta_v3_trains_and_its_pieces_are_sentencepieces_own(parts, tmp_path):
+def test_a_folder_shaped_like_deberta_v3_trains_and_its_tokens_are_sentencepieces_own(parts, tmp_path):
     import sentencepiece
 
     folder = tmp_path / "deberta"
@@ -92,15 +92,15 @@ def test_a_folder_shaped_like_deberta_v3_trains_and_its_pieces_are_sentencepiece
             character_coverage=1,
             minloglevel=2,
             **{f"{name}_id": number for number, name in enumerate(specials)},
-            **{f"{name}_piece": piece for name, piece in specials.items()},
+            **{f"{name}_piece": token for name, token in specials.items()},
         )
     own = sentencepiece.SentencePieceProcessor(str(folder / "spm.model"))
     encoder = parts.model("gdd", encoder=str(folder)).encoder
     for window in windows_of(sample()[:40]):
-        pieces = encoder.featurize(window)
-        assert pieces.ids.tolist() == [1, *own.encode(window.text_and_spans()[0]), 2]
+        tokens = encoder.featurize(window)
+        assert tokens.ids.tolist() == [1, *own.encode(window.text_and_spans()[0]), 2]
         for at, word in enumerate(window.words):
-            assert word in own.decode(pieces.ids[pieces.link_pieces[pieces.link_words == at]].tolist())
+            assert word in own.decode(tokens.ids[tokens.link_tokens[tokens.link_words == at]].tolist())
 
     changes = {"model.encoder": str(folder), "train.layer_decay": 0.9, "train.epochs": 1}
     run = run_without_ray(parts.experiment("gdd"), tmp_path / "run", changes)
@@ -120,6 +120,6 @@ def test_the_encoder_drops_out_as_much_as_hugging_faces_and_only_in_training(par
     batch = model.encoder.collate([model.encoder.featurize(trainer.windows[0])] * 300)
     reference = transformers.AutoModel.from_pretrained(folder).train()
     with torch.no_grad():
-        ours = model.encoder.piece_states(batch).unflatten(0, (300, -1))
+        ours = model.encoder.token_states(batch).unflatten(0, (300, -1))
         theirs = reference(batch.ids.view(300, -1)).last_hidden_state
     assert ours.var(0).mean().item() == pytest.approx(theirs.var(0).mean().item(), rel=0.07)

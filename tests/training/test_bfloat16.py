@@ -72,12 +72,12 @@ def test_filling_a_bucket_and_narrow_attention_change_only_the_rounding(parts, m
     def outcome(narrow):
         encoder.zero_grad()
         with torch.autocast("cpu", enabled=narrow):
-            states = encoder.piece_states(batch)
+            states = encoder.token_states(batch)
         (states * direction).sum().backward()
         return states, flat(weight.grad for weight in encoder.parameters())
 
     plain, found = outcome(False), [outcome(True)]
-    monkeypatch.setattr(packed_bert, "_BUCKET", batch.packing.mask.numel())  # as many pieces as places
+    monkeypatch.setattr(packed_bert, "_BUCKET", batch.packing.mask.numel())  # as many tokens as places
     found.append(outcome(True))
     assert rows[0] < rows[1] and rows[1] % 16 == 0
     for pair in found:

@@ -28,7 +28,7 @@ def test_each_weight_moves_at_the_rate_of_its_place(parts, decay):
     assert moved == pytest.approx(expected, rel=0.01)
 
 
-def test_a_frozen_piece_table_stays_as_it_was(parts):
+def test_frozen_token_embeddings_stay_as_they_were(parts):
     trainer = Trainer(parts.model("gdd", train_embeddings=False), sample()[:8], [], TrainConfig(), 0)
     table = trainer.model.encoder.transformer.get_input_embeddings().weight
     before = table.clone()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
 from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs
-from absa_ray.models.encoders.word_encoder import Pieces, WordEncoder
+from absa_ray.models.encoders.word_encoder import Tokens, WordEncoder
 from absa_ray.models.layers import masked_softmax, pad, weighted_sum
 from absa_ray.text.distances import neighbours, paths
 from absa_ray.text.windows import Window
@@ -25,7 +25,7 @@ class RGATConfig(PairConfig):
 
 @dataclass(frozen=True)
 class RGATFeatures:
-    pairs: list[Pieces]
+    pairs: list[Tokens]
     tags: np.ndarray  # [aspects, words]
 
 
@@ -75,6 +75,6 @@ class BertRGAT(Model[RGATConfig, RGATFeatures, RGATBatch]):
 
     def forward(self, batch: RGATBatch, explain: bool = False) -> Output:
         opening, words = encode_pairs(self.encoder, batch.pairs)
-        alpha = masked_softmax(self.score(batch.tags).transpose(1, 2), batch.pairs.pieces.word_mask[:, None]).mean(1)
+        alpha = masked_softmax(self.score(batch.tags).transpose(1, 2), batch.pairs.tokens.word_mask[:, None]).mean(1)
         logits = self.classifier(torch.cat([weighted_sum(alpha, words), opening], -1))
         return Output(logits, Explanation({"relation_attention": alpha}))

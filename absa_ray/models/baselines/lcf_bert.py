@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
 from absa_ray.models.baselines.on_pairs import PairConfig, Pairs, collate_pairs, encode_pairs
-from absa_ray.models.encoders.word_encoder import PieceBatch, Pieces, WordEncoder
+from absa_ray.models.encoders.word_encoder import TokenBatch, Tokens, WordEncoder
 from absa_ray.models.layers import dot_each, masked_softmax, owners, pad, span_distance, weighted_sum
 from absa_ray.text.distances import neighbours, paths
 from absa_ray.text.windows import Window
@@ -30,15 +30,15 @@ class LCFConfig(PairConfig):
 
 @dataclass(frozen=True)
 class LCFFeatures:
-    pairs: list[Pieces]
-    sentence: Pieces
+    pairs: list[Tokens]
+    sentence: Tokens
     focus: np.ndarray  # [aspects, words]
 
 
 @dataclass(frozen=True)
 class LCFBatch:
     pairs: Pairs
-    sentences: PieceBatch
+    sentences: TokenBatch
     window: Tensor  # [A]
     focus: Tensor  # [A, N]
 
@@ -90,6 +90,6 @@ class LCFBert(Model[LCFConfig, LCFFeatures, LCFBatch]):
         joined = self.join(self.dropout(torch.cat([local, whole], -1)))  # [A, N, D]
         # The paper pools the first position of a self-attention layer, so only that position's query is needed.
         scores = dot_each(joined, self.query(opening)) / math.sqrt(self.encoder.size)
-        alpha = masked_softmax(scores, batch.pairs.pieces.word_mask)
+        alpha = masked_softmax(scores, batch.pairs.tokens.word_mask)
         pooled = self.value(weighted_sum(alpha, joined)).tanh()
         return Output(self.classifier(pooled), Explanation({"focus": batch.focus, "attention": alpha}))

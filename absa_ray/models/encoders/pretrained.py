@@ -8,7 +8,7 @@ from typing import Any
 
 from absa_ray.errors import UserError
 
-_FEWEST_PIECES = 10
+_FEWEST_TOKENS = 10
 
 
 def check_folder(name: str) -> None:
@@ -66,13 +66,13 @@ def _load_tokenizer(name: str, rows: int) -> dict[str, Any]:
         raise UserError(f"The encoder {name!r} has no tokenizer that loads. {advice} ({_cause(error)})") from None
     if not getattr(tokenizer, "is_fast", False):
         raise UserError(f"The encoder {name!r} has no fast tokenizer, which is needed for character offsets.")
-    pieces = tokenizer.get_vocab()
-    ordinary = [pieces[piece] for piece in pieces.keys() - tokenizer.get_added_vocab().keys()]
-    if len(ordinary) < _FEWEST_PIECES:  # without its files, a tokenizer holds only the special tokens
+    tokens = tokenizer.get_vocab()
+    ordinary = [tokens[token] for token in tokens.keys() - tokenizer.get_added_vocab().keys()]
+    if len(ordinary) < _FEWEST_TOKENS:  # without its files, a tokenizer holds only the special tokens
         raise UserError(f"The encoder {name!r} has no tokenizer files, so every word would be unknown. {advice}")
     if max(ordinary) >= rows:
         raise UserError(
-            f"The tokenizer of {name!r} has {len(pieces):,} tokens, but the encoder only {rows:,}. {advice}"
+            f"The tokenizer of {name!r} has {len(tokens):,} tokens, but the encoder only {rows:,}. {advice}"
         )
     backend = tokenizer.backend_tokenizer
     backend.no_padding()

@@ -69,9 +69,9 @@ class WordVectors:
 
     def _vector(self, word: str) -> np.ndarray:
         if self._tokenizer:
-            pieces = self._tokenizer.encode(f" {word}", add_special_tokens=False).ids
-            if pieces:
-                return np.asarray(self._table[pieces].mean(0))
+            tokens = self._tokenizer.encode(f" {word}", add_special_tokens=False).ids
+            if tokens:
+                return np.asarray(self._table[tokens].mean(0))
         elif (row := self._rows.get(word, self._rows.get(word.lower()))) is not None:
             return np.asarray(self._table[row])
         return self.seeded(word.lower())

@@ -29,7 +29,7 @@ class EncoderConfig(ModelConfig):
 
 
 @dataclass(frozen=True)
-class Pieces:
+class Tokens:
     """A window's tokens, with a link from each token to each word that it overlaps.
 
     A word can have several tokens, and a token several words: a parser splits "cannot" in two.
@@ -38,18 +38,18 @@ class Pieces:
     ids: np.ndarray  # the rows, end to end
     types: np.ndarray
     lengths: list[int]  # of the rows; a window has several only if it exceeds the encoder's limit
-    link_pieces: np.ndarray
+    link_tokens: np.ndarray
     link_words: np.ndarray
     link_weights: np.ndarray
     words: int
 
 
 @dataclass(frozen=True)
-class PieceBatch:
-    ids: Tensor  # [pieces]
-    types: Tensor  # [pieces]
+class TokenBatch:
+    ids: Tensor  # [tokens]
+    types: Tensor  # [tokens]
     packing: Packing
-    link_pieces: Tensor  # [links]
+    link_tokens: Tensor  # [links]
     link_words: Tensor  # [links], into the flattened [windows, words]
     link_weights: Tensor  # [links]
     word_mask: Tensor  # [windows, words]
@@ -90,7 +90,7 @@ class WordEncoder(nn.Module):
             pretrained={f"encoder.transformer.{name}": value for name, value in encoder.state_dict().items()},
         )
 
-    def featurize(self, window: Window, second: str | None = None) -> Pieces:
+    def featurize(self, window: Window, second: str | None = None) -> Tokens:
         """Tokenize a window. If `second` is given, it follows the window as the second text of a pair."""
         text, spans = window.text_and_spans()
         encoding = self.tokenizer.encode(text, second)
@@ -109,54 +109,54 @@ class WordEncoder(nn.Module):
 
         ends = [end for _, end in spans]
         links: list[tuple[int, int]] = []
-        for piece in range(first, last):
-            start, end = offsets[piece]
-            position = piece + (piece - first) // room * (self.limit - room)
+        for token in range(first, last):
+            start, end = offsets[token]
+            position = token + (token - first) // room * (self.limit - room)
             word = bisect_right(ends, start)
             while word < len(spans) and spans[word][0] < end:
                 if self.pooling == "mean" or not links or links[-1][1] < word:
                     links.append((position, word))
                 word += 1
-        pieces, words = np.array(links, np.int64).reshape(-1, 2).T
+        tokens, words = np.array(links, np.int64).reshape(-1, 2).T
         weights = (1 / np.bincount(words)[words]).astype(np.float32)
         types = np.array(encoding.type_ids)[order] * self.has_types
-        return Pieces(np.array(ids)[order], types, list(map(len, rows)), pieces, words, weights, len(spans))
+        return Tokens(np.array(ids)[order], types, list(map(len, rows)), tokens, words, weights, len(spans))
 
-    def featurize_pairs(self, window: Window) -> list[Pieces]:
+    def featurize_pairs(self, window: Window) -> list[Tokens]:
         """Tokenize the pair (window, aspect) for each of the window's aspects."""
         text, spans = window.text_and_spans()
         return [self.featurize(window, text[spans[first][0] : spans[last - 1][1]]) for first, last in window.targets]
 
-    def collate(self, features: Sequence[Pieces]) -> PieceBatch:
+    def collate(self, features: Sequence[Tokens]) -> TokenBatch:
         def joined(arrays: list[np.ndarray]) -> Tensor:
             return torch.from_numpy(np.concatenate(arrays))
 
         mask = length_mask([length for item in features for length in item.lengths])
         word_mask = length_mask([item.words for item in features])
         starts = np.cumsum([0, *(len(item.ids) for item in features)])
-        return PieceBatch(
+        return TokenBatch(
             joined([item.ids for item in features]),
             joined([item.types for item in features]),
             Packing(mask, mask.flatten().nonzero().squeeze(1), mask.flatten().cumsum(0) - 1),
-            joined([item.link_pieces + start for item, start in zip(features, starts)]),
+            joined([item.link_tokens + start for item, start in zip(features, starts)]),
             joined([item.link_words + index * word_mask.shape[1] for index, item in enumerate(features)]),
             joined([item.link_weights for item in features]),
             word_mask,
         )
 
-    def piece_states(self, batch: PieceBatch) -> Tensor:
+    def token_states(self, batch: TokenBatch) -> Tensor:
         packing = batch.packing
         if isinstance(self.transformer, PackedBert):
             return self.transformer(batch.ids, batch.types, packing)
         types = {"token_type_ids": packing.unpack(batch.types)} if self.has_types else {}
         output = self.transformer(input_ids=packing.unpack(batch.ids), attention_mask=packing.mask, **types)
-        return packing.pack(output.last_hidden_state)  # [pieces, size]
+        return packing.pack(output.last_hidden_state)  # [tokens, size]
 
-    def forward(self, batch: PieceBatch) -> Tensor:
-        return self.word_states(self.piece_states(batch), batch)
+    def forward(self, batch: TokenBatch) -> Tensor:
+        return self.word_states(self.token_states(batch), batch)
 
     @staticmethod
-    def word_states(states: Tensor, batch: PieceBatch) -> Tensor:
-        linked = states.index_select(0, batch.link_pieces).float() * batch.link_weights[:, None]
+    def word_states(states: Tensor, batch: TokenBatch) -> Tensor:
+        linked = states.index_select(0, batch.link_tokens).float() * batch.link_weights[:, None]
         words = sum_groups(linked, batch.link_words, batch.word_mask.numel())
         return words.unflatten(0, batch.word_mask.shape)  # [windows, words, size], zero at padding

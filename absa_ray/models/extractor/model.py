@@ -19,7 +19,7 @@ from absa_ray.data.annotations import category_key
 from absa_ray.data.records import ASPECTS, OPINIONS, WITH_OPINION, Span
 from absa_ray.data.spans.matcher import UNSPACED
 from absa_ray.models.base import Assets, Explanation, to_device
-from absa_ray.models.encoders.word_encoder import PieceBatch, Pieces, WordEncoder
+from absa_ray.models.encoders.word_encoder import TokenBatch, Tokens, WordEncoder
 from absa_ray.models.extractor.base import ExtractionModel, ExtractionOutput, Tagging
 from absa_ray.models.extractor.heads import Links, Tagger, TextCategories
 from absa_ray.models.extractor.spans import OUTSIDE
@@ -83,8 +83,8 @@ class WindowBatch:
 
 @dataclass(frozen=True)
 class _Tokenized:
-    windows: list[Pieces]
-    batch: PieceBatch
+    windows: list[Tokens]
+    batch: TokenBatch
     own: Tensor  # [S, N]
 
 
@@ -147,19 +147,19 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         """In a script without spaces, one token may hold several words, which then have the same vector."""
         if not _UNSPACED.search("".join(window.words)):
             return []
-        pieces, words = self.encoder.featurize(window), window.words
-        shared = pieces.link_words[1:][np.diff(pieces.link_pieces) == 0].tolist()
+        tokens, words = self.encoder.featurize(window), window.words
+        shared = tokens.link_words[1:][np.diff(tokens.link_tokens) == 0].tolist()
         return [at for at in shared if not window.spaced[at] and all(map(_UNSPACED.match, words[at - 1 : at + 1]))]
 
-    def featurize(self, window: Window, pieces: Pieces | None = None) -> WindowFeatures:
+    def featurize(self, window: Window, tokens: Tokens | None = None) -> WindowFeatures:
         filled = window if window.targets else replace(window, targets=_STAND_IN)
-        pieces = pieces or self.encoder.featurize(window)
-        aspects = AspectFeatures(pieces, np.array(filled.targets), self.sentiment.graphs(filled))
+        tokens = tokens or self.encoder.featurize(window)
+        aspects = AspectFeatures(tokens, np.array(filled.targets), self.sentiment.graphs(filled))
         return WindowFeatures(aspects, window.own_words, bool(window.targets))
 
     def collate(self, features: Sequence[WindowFeatures]) -> WindowBatch:
         passes = [item.aspects for item in features]
-        aspects = self.sentiment.collate(passes, self.encoder.collate([item.pieces for item in passes]))
+        aspects = self.sentiment.collate(passes, self.encoder.collate([item.tokens for item in passes]))
         size = aspects.distance.shape[1]
         firsts = torch.from_numpy(np.concatenate([item.targets[:, :1] for item in passes]))
         offsets = torch.where(torch.arange(size) < firsts, -aspects.distance, aspects.distance)
@@ -167,12 +167,12 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         return WindowBatch(aspects, _span_mask([item.own for item in features], size), offsets, real)
 
     def forward(self, batch: WindowBatch, explain: bool = False) -> ExtractionOutput:
-        words = self.encoder(batch.aspects.pieces)
+        words = self.encoder(batch.aspects.tokens)
         return self._classify(words, self._tag(words, batch.own), batch, explain)
 
     def prepare_tagging(self, windows: Sequence[Window]) -> _Tokenized:
-        batch = self.encoder.collate(pieces := list(map(self.encoder.featurize, windows)))
-        return _Tokenized(pieces, batch, _span_mask([window.own_words for window in windows], batch.word_mask.shape[1]))
+        batch = self.encoder.collate(tokens := list(map(self.encoder.featurize, windows)))
+        return _Tokenized(tokens, batch, _span_mask([window.own_words for window in windows], batch.word_mask.shape[1]))
 
     def tag(self, prepared: _Tokenized) -> Tagging:
         words = self.encoder(prepared.batch)
@@ -181,8 +181,8 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
     def classify_tagged(
         self, tagging: Tagging, rows: Sequence[int], windows: Sequence[Window], explain: bool
     ) -> ExtractionOutput:
-        words, pieces = tagging.encoded
-        batch = self.collate([self.featurize(window, pieces[row]) for row, window in zip(rows, windows)])
+        words, tokens = tagging.encoded
+        batch = self.collate([self.featurize(window, tokens[row]) for row, window in zip(rows, windows)])
         size, index = batch.own.shape[1], to_device(torch.tensor(rows), self.device)
         return self._classify(words[index, :size], tagging.select(rows, size), to_device(batch, self.device), explain)
 
@@ -204,7 +204,7 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
             sums = sum_groups(words[window[aspects.aspect], aspects.position], aspects.aspect, len(window))
             means = dropout(sums / (aspects.distance == 0).sum(1, keepdim=True))  # [A, D]
             if self.links:
-                links = self.links(dropout(words), aspects.pieces.word_mask, means, window, batch.offsets)[real]
+                links = self.links(dropout(words), aspects.tokens.word_mask, means, window, batch.offsets)[real]
             if self.aspect_category and tagging.presence is not None:
                 # An aspect's category must be one of its text's. No gradient goes back: the text's head learns those.
                 of_text = functional.logsigmoid(tagging.presence.detach())[window]

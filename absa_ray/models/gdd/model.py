@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, Explanation, Model, Output
-from absa_ray.models.encoders.word_encoder import EncoderConfig, PieceBatch, WordEncoder
+from absa_ray.models.encoders.word_encoder import EncoderConfig, TokenBatch, WordEncoder
 from absa_ray.models.gdd.awig import Star, StarBatch, Tags
 from absa_ray.models.gdd.dgat import GraphLayer
 from absa_ray.models.gdd.local import SelfAttention, Sigma, gaussian_mask
@@ -108,13 +108,13 @@ class GDDHead(SentimentHead):
     def graphs(self, window: Window) -> list[Star]:
         return self.tags.stars(window) if self.has_global else []
 
-    def collate(self, features: Sequence[AspectFeatures], pieces: PieceBatch) -> AspectBatch:
-        batch = super().collate(features, pieces)
+    def collate(self, features: Sequence[AspectFeatures], tokens: TokenBatch) -> AspectBatch:
+        batch = super().collate(features, tokens)
         if not self.has_global:
             return batch
-        first_words = np.cumsum([0, *(item.pieces.words for item in features)])[batch.window.numpy()]
+        first_words = np.cumsum([0, *(item.tokens.words for item in features)])[batch.window.numpy()]
         stars = Tags.collate([star for item in features for star in item.graphs], first_words)
-        return replace(batch, graphs=_Trees(stars, pieces.word_mask.flatten().nonzero().squeeze(1)))
+        return replace(batch, graphs=_Trees(stars, tokens.word_mask.flatten().nonzero().squeeze(1)))
 
     def forward(self, words: Tensor, batch: AspectBatch, explain: bool) -> Output:
         """words: H, [S, N, D]."""
@@ -127,9 +127,9 @@ class GDDHead(SentimentHead):
         return Output(self.classifier(self.dropout(torch.cat(parts, -1))), explanation)  # eq. 24
 
     def _local(self, words: Tensor, batch: AspectBatch, explanation: Explanation) -> Tensor:
-        real = batch.pieces.word_mask[batch.window]  # [A, N]
+        real = batch.tokens.word_mask[batch.window]  # [A, N]
         if self.config.mask == "gaussian":
-            sigma = self.sigma(words, batch.pieces.word_mask).index_select(0, batch.window)
+            sigma = self.sigma(words, batch.tokens.word_mask).index_select(0, batch.window)
             mask = gaussian_mask(batch.distance, sigma, self.config.sample_interval)
             explanation.values["sigma"] = sigma.squeeze(1)
         elif self.config.mask == "window":
@@ -192,11 +192,11 @@ class GDD(Model[GDDConfig, list[AspectFeatures], AspectBatch]):
         if self.config.encode == "sentence":
             return [AspectFeatures(self.encoder.featurize(window), targets, graphs)]
         pairs = self.encoder.featurize_pairs(window)
-        return [AspectFeatures(pieces, targets[at : at + 1], graphs[at : at + 1]) for at, pieces in enumerate(pairs)]
+        return [AspectFeatures(tokens, targets[at : at + 1], graphs[at : at + 1]) for at, tokens in enumerate(pairs)]
 
     def collate(self, features: Sequence[list[AspectFeatures]]) -> AspectBatch:
         passes = [item for of_window in features for item in of_window]
-        return self.sentiment.collate(passes, self.encoder.collate([item.pieces for item in passes]))
+        return self.sentiment.collate(passes, self.encoder.collate([item.tokens for item in passes]))
 
     def forward(self, batch: AspectBatch, explain: bool = False) -> Output:
-        return self.sentiment(self.encoder(batch.pieces), batch, explain)
+        return self.sentiment(self.encoder(batch.tokens), batch, explain)
