@@ -2,7 +2,6 @@
 
 import logging
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from absa_ray.data.records import WITH_OPINION
@@ -22,48 +21,28 @@ _SOURCES = {
     "dmaste": "NJUNLP/DMASTE/1be462cd7dd1479b314cc85234a59e8bc7cdf89b/dataset",
     "xabsa": "IsakZhang/XABSA/5265066c7b9c9ffeaa1bebac2cdcd61cea51754e/data/rest",
 }
-_CHECKSUMS = {
-    path: checksum for checksum, path in map(str.split, Path(__file__).with_name("SHA256SUMS").read_text().splitlines())
-}
+_SHA256SUMS = Path(__file__).with_name("SHA256SUMS").read_text()
+CHECKSUMS = {file: checksum for checksum, file in map(str.split, _SHA256SUMS.splitlines())}
+_ASTE = ("14res", "14lap", "15res", "16res")
+_DMASTE = ("electronics", "beauty", "fashion", "home")
 
 
-@dataclass(frozen=True)
-class PublicFile:
-    path: str  # relative to the data folder
-    sha256: str
-
-    @property
-    def url(self) -> str:
-        folder, name = self.path.split("/", 1)
-        host = os.environ.get("ABSA_RAY_MIRROR", "https://raw.githubusercontent.com").rstrip("/")
-        return f"{host}/{_SOURCES[folder]}/{name}"
+def _three_splits(pattern: str) -> dict[str, str]:
+    return {split: pattern.format(split) for split in ("train", "dev", "test")}
 
 
-def _files(folder: str, **names: str) -> dict[str, PublicFile]:
-    return {split: PublicFile(f"{folder}/{name}", _CHECKSUMS[f"{folder}/{name}"]) for split, name in names.items()}
-
-
-def _three_splits(folder: str, pattern: str) -> dict[str, PublicFile]:
-    return _files(folder, **{split: pattern.format(split) for split in ("train", "dev", "test")})
-
-
+# Each split's file, relative to the data folder. Its first folder is a key of _SOURCES and _AUTHORS.
 BENCHMARKS = {
-    "rest14": _files("semeval14", train="Restaurants_Train_v2.xml", test="Restaurants_Test_Gold.xml"),
-    "lap14": _files("semeval14", train="Laptop_Train_v2.xml", test="Laptops_Test_Gold.xml"),
-    "twitter": _files("twitter", train="train.raw", test="test.raw"),
-    "mams": _files("mams", train="train.xml", dev="val.xml", test="test.xml"),
-    "arts-rest": _files("arts", test="rest_test_enriched.json"),
-    "arts-lap": _files("arts", test="laptop_test_enriched.json"),
-    "rest16": _files("semeval16", train="ABSA16_Restaurants_Train_SB1_v2.xml", test="EN_REST_SB1_TEST.xml.gold"),
-    **{
-        f"aste-{name}": _three_splits(f"aste/{name}", "{}_triplets.txt")
-        for name in ("14res", "14lap", "15res", "16res")
-    },
-    **{
-        f"dmaste-{name}": _three_splits(f"dmaste/{name}", "{}.txt")
-        for name in ("electronics", "beauty", "fashion", "home")
-    },
-    **{f"xabsa-{name}": _three_splits("xabsa", f"gold-{name}-{{}}.txt") for name in ("en", "es")},
+    "rest14": {"train": "semeval14/Restaurants_Train_v2.xml", "test": "semeval14/Restaurants_Test_Gold.xml"},
+    "lap14": {"train": "semeval14/Laptop_Train_v2.xml", "test": "semeval14/Laptops_Test_Gold.xml"},
+    "twitter": {"train": "twitter/train.raw", "test": "twitter/test.raw"},
+    "mams": {"train": "mams/train.xml", "dev": "mams/val.xml", "test": "mams/test.xml"},
+    "arts-rest": {"test": "arts/rest_test_enriched.json"},
+    "arts-lap": {"test": "arts/laptop_test_enriched.json"},
+    "rest16": {"train": "semeval16/ABSA16_Restaurants_Train_SB1_v2.xml", "test": "semeval16/EN_REST_SB1_TEST.xml.gold"},
+    **{f"aste-{name}": _three_splits(f"aste/{name}/{{}}_triplets.txt") for name in _ASTE},
+    **{f"dmaste-{name}": _three_splits(f"dmaste/{name}/{{}}.txt") for name in _DMASTE},
+    **{f"xabsa-{name}": _three_splits(f"xabsa/gold-{name}-{{}}.txt") for name in ("en", "es")},
 }
 
 # What a benchmark marks completely, where its format does not say. Only one target per tweet is labelled.
@@ -83,7 +62,7 @@ _AUTHORS = {
 
 def credit(name: str) -> str:
     """Return who labelled a benchmark and where it is from, for a model card."""
-    folder = BENCHMARKS[name]["test"].path.partition("/")[0]
+    folder = BENCHMARKS[name]["test"].partition("/")[0]
     return f"labelled by {_AUTHORS[folder]}. From https://github.com/{'/'.join(_SOURCES[folder].split('/')[:2])}"
 
 
@@ -102,25 +81,31 @@ def locate(name: str) -> dict[str, Path]:
     """Return each split's path, downloading missing files. A changed file is used as it is, with a warning."""
     paths = {}
     for split, file in BENCHMARKS[name].items():
-        path = data_folder() / file.path
+        path = data_folder() / file
         paths[split] = path if path.exists() else _download(file)
-        if file_checksum(path) != file.sha256:
+        if file_checksum(path) != CHECKSUMS[file]:
             log.warning("%s differs from the published file; `absa-ray data fetch %s` restores it.", path, name)
     return paths
 
 
-def _download(file: PublicFile) -> Path:
+def url_of(file: str) -> str:
+    folder, name = file.split("/", 1)
+    host = os.environ.get("ABSA_RAY_MIRROR", "https://raw.githubusercontent.com").rstrip("/")
+    return f"{host}/{_SOURCES[folder]}/{name}"
+
+
+def _download(file: str) -> Path:
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
-    path = data_folder() / file.path
+    url, path = url_of(file), data_folder() / file
     try:
-        pooch.retrieve(file.url, f"sha256:{file.sha256}", fname=path.name, path=path.parent)
+        pooch.retrieve(url, f"sha256:{CHECKSUMS[file]}", fname=path.name, path=path.parent)
     except ValueError:
-        raise UserError(f"{file.url} does not match its checksum, so it was not kept.") from None
+        raise UserError(f"{url} does not match its checksum, so it was not kept.") from None
     except OSError as error:
         raise UserError(
-            f"Could not fetch {file.url} ({type(error).__name__}). "
-            f"Save it as {path}, or set ABSA_RAY_DATA to a folder that holds {file.path}."
+            f"Could not fetch {url} ({type(error).__name__}). "
+            f"Save it as {path}, or set ABSA_RAY_DATA to a folder that holds {file}."
         ) from None
     return path

@@ -50,7 +50,8 @@ def test_offsets_that_miss_are_all_reported_and_no_row_is_lost(public_data):
 
 
 def test_fetch_keeps_only_files_that_match_their_checksum(tmp_path, monkeypatch):
-    file = benchmarks.PublicFile("twitter/test.raw", hashlib.sha256(b"right").hexdigest())
+    file = "twitter/test.raw"
+    monkeypatch.setitem(benchmarks.CHECKSUMS, file, hashlib.sha256(b"right").hexdigest())
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         mirror = f"http://127.0.0.1:{server.server_port}"
@@ -59,12 +60,12 @@ def test_fetch_keeps_only_files_that_match_their_checksum(tmp_path, monkeypatch)
         monkeypatch.setitem(benchmarks.BENCHMARKS, "twitter", {"test": file})
         with pytest.raises(UserError, match="Could not fetch"):
             benchmarks.fetch("twitter")
-        served = tmp_path / file.url.removeprefix(f"{mirror}/")
+        served = tmp_path / benchmarks.url_of(file).removeprefix(f"{mirror}/")
         served.parent.mkdir(parents=True)
         served.write_bytes(b"wrong")
         with pytest.raises(UserError, match="checksum"):
             benchmarks.fetch("twitter")
-        assert not (tmp_path / "data" / file.path).exists()
+        assert not (tmp_path / "data" / file).exists()
         served.write_bytes(b"right")
         assert benchmarks.locate("twitter")["test"].read_bytes() == b"right"
         server.shutdown()
