@@ -6,13 +6,14 @@ only a warning, and its kind stops counting as completely marked in that text.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from absa_ray.data.labels import label_key
+from absa_ray.data.problems import Severity
 from absa_ray.data.readers.cells import blank
 from absa_ray.data.readers.lists import parse_cell
-from absa_ray.data.readers.rows import Columns, Row
+from absa_ray.data.readers.rows import Cells, Columns, Row
 from absa_ray.data.records import ASPECTS, CATEGORIES, MARKS, OPINIONS, Aspect, Category, Sentence, gold_labels
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.data.spans.resolve import BadRecord, Match, quote, resolve
@@ -38,14 +39,15 @@ def _opinions_have_words(sentence: Sentence) -> list[bool]:
     return linked + [one.term != sentence.text.strip() for one in sentence.opinions]
 
 
+@dataclass
 class AnnotationReader:
-    """Reads one row's annotations. `at` is an aspect's index in the row, and `warn` takes a kind and a message."""
+    """Reads one row's annotations. In its methods, `at` is an aspect's index in the row."""
 
-    def __init__(
-        self, row: Row, columns: Columns, label_map: Mapping[str, str], warn: Callable[[str, str], None]
-    ) -> None:
-        self.row, self.columns, self.label_map, self.warn = row, columns, label_map, warn
-        self.incomplete: set[str] = set()  # the kinds of annotation that this row does not mark completely
+    row: Row
+    columns: Columns
+    label_map: Mapping[str, str]
+    report: Callable[[Severity, str, str], None]  # records a problem of this row: its severity, kind and message
+    incomplete: set[str] = field(default_factory=set)  # the kinds of annotation that the row does not mark completely
 
     def of_aspect(self, at: int, aspect: Aspect) -> Aspect:
         """Return the aspect with its opinions and category."""
@@ -79,31 +81,29 @@ class AnnotationReader:
 
     def declared(self) -> frozenset[str] | None:
         """Return the kinds that the row's `marks_all`, or else its format, declares as completely marked."""
-        if not self.columns.annotation_keys("marks_all", self.row.extra) or blank(
-            self._cell(self.row.extra, "marks_all")
-        ):
+        if blank(cell := self._cell(self.row.extra, "marks_all")):
             return self.row.complete
-        named = set(re.findall(r"[\w-]+", str(self._cell(self.row.extra, "marks_all")).lower())) - {"none"}
+        named = set(re.findall(r"[\w-]+", str(cell).lower())) - {"none"}
         if unknown := named - set(MARKS):
             self._drop("marks_all", f"marks_all has {quote(min(unknown))}; write none or any of {', '.join(MARKS)}")
         return frozenset(named - unknown)
 
-    def _cells(self, at: int) -> Mapping[str, Any]:
+    def _cells(self, at: int) -> Cells:
         extras = self.row.aspect_extras
         return extras[at] if extras else self.row.extra if self.row.partial else {}
 
     def _drop(self, role: str, message: str) -> None:
-        self.warn(f"unread_{role}", message)
+        self.report("warning", f"unread_{role}", message)
         self.incomplete.add(_KIND_OF_FIELD[role])
 
-    def _cell(self, cells: Mapping[str, Any], role: str, columns: Columns | None = None) -> Any:
+    def _cell(self, cells: Cells, role: str, columns: Columns | None = None) -> Any:
         keys = (columns or self.columns).annotation_keys(role, cells)
         if len(keys) > 1:
             names = " and ".join(map(repr, keys))
             self._drop(role, f"{names} could each be the {role}; choose with {self.columns.option} {role}={keys[0]}")
         return cells[keys[0]] if len(keys) == 1 else None
 
-    def _items(self, cells: Mapping[str, Any], role: str) -> list[Any]:
+    def _items(self, cells: Cells, role: str) -> list[Any]:
         try:
             value = parse_cell(self._cell(cells, role))
         except UserError as error:
@@ -111,7 +111,7 @@ class AnnotationReader:
             return []
         return [item for item in (value if isinstance(value, list) else [value]) if not blank(item)]
 
-    def _bare_label(self, cells: Mapping[str, Any], given: Any) -> list[Aspect]:
+    def _bare_label(self, cells: Cells, given: Any) -> list[Aspect]:
         """Turn a label without a term into opinions, which span the whole text unless their words are given."""
         if given is None or (label := self.label_map.get(label_key(given))) is None:
             return []
@@ -122,10 +122,10 @@ class AnnotationReader:
 
     def _label(self, given: Any) -> str | None:
         if not blank(given) and label_key(given) not in self.label_map:
-            self.warn("unread_label", f"{quote(str(given))} is not a known label, so it is ignored")
+            self.report("warning", "unread_label", f"{quote(str(given))} is not a known label, so it is ignored")
         return self.label_map.get(label_key(given))
 
-    def _category(self, cells: Mapping[str, Any], columns: Columns | None = None) -> str | None:
+    def _category(self, cells: Cells, columns: Columns | None = None) -> str | None:
         value = self._cell(cells, "category", columns)
         if blank(value):
             return None
@@ -135,7 +135,7 @@ class AnnotationReader:
             return None
         return normalised(name).text or None
 
-    def _opinions(self, cells: Mapping[str, Any], aspect: Aspect | None = None) -> list[Aspect]:
+    def _opinions(self, cells: Cells, aspect: Aspect | None = None) -> list[Aspect]:
         """Locate the opinions in the text. Of several occurrences, the one nearest to the aspect is taken."""
         text, found = self.row.record["text"], []
         items = [item if isinstance(item, dict) else str(item) for item in self._items(cells, "opinion")]
@@ -153,7 +153,8 @@ class AnnotationReader:
             start, end = min(spans, key=lambda span: abs(sum(span) - sum(aspect.span)) if aspect else 0)
             if len(spans) > 1 or match.repair:
                 nearest = "it occurs more than once, so the occurrence nearest to its aspect is used"
-                self.warn("repair", f"the opinion {quote(text[start:end])}: {nearest if spans[1:] else match.repair}")
+                repair = nearest if len(spans) > 1 else match.repair
+                self.report("warning", "repair", f"the opinion {quote(text[start:end])}: {repair}")
             found.append(Aspect(text[start:end], start, end, None if aspect else self._label(match.asked.label)))
         return found
 
@@ -161,7 +162,7 @@ class AnnotationReader:
 def with_completeness(
     sentences: Sequence[Sentence], known: Sequence[tuple[frozenset[str] | None, set[str]]]
 ) -> list[Sentence]:
-    """Set each sentence's `complete`. For each, `known` has the kinds declared complete and those found incomplete.
+    """Set each sentence's `complete`, given in `known` the kinds that its rows declare complete and those with a gap.
 
     Without `marks_all`, assume that a file marks every opinion if it marks any, and likewise for categories.
     """

@@ -12,12 +12,12 @@ from pydantic import Field
 from absa_ray.config import Settings, digest
 from absa_ray.data import benchmarks, labels
 from absa_ray.data.coverage import partly_labelled
-from absa_ray.data.labelled import PARTLY_LABELLED, UNREAD_MARKS, LabelledFile, collect, label_spellings
+from absa_ray.data.labelled import PARTLY_LABELLED, UNREAD_MARKS, LabelledFile, collect
 from absa_ray.data.problems import Problem, count_by_kind, counted
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns, Row
 from absa_ray.data.records import USUAL_LABELS, LabelSet, Sentence, gold_labels
-from absa_ray.data.splits import hold_out, k_folds, text_key, without
+from absa_ray.data.splits import Division, hold_out, k_folds, text_key, without
 from absa_ray.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class ReadOptions:
 class Splits:
     """A run's data. `folds` has one (train, dev) pair per fold; `train_on_dev` adds a last pair with no dev."""
 
-    folds: list[tuple[list[Sentence], list[Sentence]]]
+    folds: list[Division]
     test: list[Sentence]
     left_out: int = 0  # how many texts were removed from train or dev because a held-out split has them too
     pseudo_labelled: Sequence[Sentence] = ()  # texts labelled by a teacher, which join every fold's training data
@@ -109,12 +109,8 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the content as it was read. It ignores ids, file names and file formats."""
-        return digest(
-            {
-                split: [sentence.to_record() | {"id": None} for sentence in file.sentences]
-                for split, file in self.files.items()
-            }
-        )
+        files = self.files.items()
+        return digest({split: [one.to_record() | {"id": None} for one in file.sentences] for split, file in files})
 
     def for_classification(self) -> "Dataset":
         return replace(self, files={split: file.for_classification() for split, file in self.files.items()})
@@ -168,21 +164,19 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
     name, paths = _locate(source)
     columns = replace(Columns.parse(options.columns, options.columns_option), label_set=options.label_set)
     rows = {split: list(read_rows(path, columns)) for split, path in paths.items()}
-    spellings = [text for found in rows.values() for text in label_spellings(found)]
+    valid = [row for found in rows.values() for row in found if isinstance(row, Row) and not row.error]
+    aspects = (aspect for row in valid for aspect in row.record["aspects"] if isinstance(aspect, dict))
     label_map = labels.label_mapping(
-        spellings,
+        [labels.label_key(aspect["label"]) for aspect in aspects if aspect.get("label") is not None],
         labels.parse_option(options.labels, options.label_set) if options.labels else {},
         options.label_set,
-        signed_format=all(
-            row.signed_labels for found in rows.values() for row in found if isinstance(row, Row) and not row.error
-        ),
+        signed_format=all(row.signed_labels for row in valid),
         source=source,
     )
     files = {split: collect(paths[split], rows[split], label_map, columns, need_labels=need_labels) for split in paths}
-    if (marks := benchmarks.COMPLETE.get(source)) is not None:
-        for file in files.values():
-            file.sentences = [replace(sentence, complete=marks) for sentence in file.sentences]
     for file in files.values():
+        if (marks := benchmarks.COMPLETE.get(source)) is not None:
+            file.sentences = [replace(sentence, complete=marks) for sentence in file.sentences]
         if need_labels and source not in BUILT_IN and (warning := partly_labelled(file.sentences)):
             file.report(1, "warning", PARTLY_LABELLED, warning)
     _report_shared_texts(files)

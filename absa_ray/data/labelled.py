@@ -1,7 +1,7 @@
 """Turn the rows of a labelled file into sentences, and record every problem with its file and line."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -38,25 +38,13 @@ class LabelledFile:
 
     def for_classification(self) -> "LabelledFile":
         """Keep only the texts that have an aspect to classify, and only those aspects."""
-        kept = [
-            (one, line)
-            for one, line in zip(map(Sentence.for_classification, self.sentences), self.lines)
-            if one.aspects
-        ]
+        reduced = zip(map(Sentence.for_classification, self.sentences), self.lines)
+        kept = [(one, line) for one, line in reduced if one.aspects]
         problems = [problem for problem in self.problems if problem.kind != PARTLY_LABELLED]
         file = LabelledFile(self.path, [one for one, _ in kept], [line for _, line in kept], problems)
         if not kept and any(sentence.category_names for sentence in self.sentences):
             file.report(1, "error", "nothing_usable", ONLY_CATEGORIES)
         return file
-
-
-def label_spellings(rows: Sequence[Row | Remark]) -> Iterator[str]:
-    """Yield the key of every label in the valid rows."""
-    for row in rows:
-        if isinstance(row, Row) and not row.error:
-            for aspect in row.record["aspects"]:
-                if isinstance(aspect, dict) and aspect.get("label") is not None:
-                    yield label_key(aspect["label"])
 
 
 @dataclass
@@ -103,8 +91,8 @@ def collect(
         sentence = Sentence(record.text, (), resolved.tree, record.id, record.variant_of, label_set=columns.label_set)
         key = position if record.variant_of else clean(record.text).text
         text = texts.setdefault(key, _TextRows(sentence, row.line))
-        reader = AnnotationReader(row, columns, label_map, partial(file.report, row.line, "warning"))
-        _add_row(file, text, row, resolved.matches, reader, need_labels)
+        reader = AnnotationReader(row, columns, label_map, partial(file.report, row.line))
+        _add_row(text, resolved.matches, reader, need_labels)
 
     for key, text in texts.items():
         taken = {place for one in text.located for place in _in_clean_text(*one)} if text.case_ambiguous else set()
@@ -115,7 +103,8 @@ def collect(
                 text.incomplete |= _ALL_KINDS
             else:
                 aspects.append((aspect, line))
-        text.incomplete |= _ALL_KINDS if key in with_dropped_rows else set()
+        if key in with_dropped_rows:
+            text.incomplete |= _ALL_KINDS
         _report_duplicates(file, [item for item in aspects if columns.label_set.is_scored(item[0].label)])
         sentence = replace(text.sentence, categories=tuple(text.categories), opinions=tuple(text.opinions))
         file.sentences.append(replace(sentence, aspects=tuple(aspect for aspect, _ in aspects)))
@@ -131,25 +120,23 @@ def collect(
     return file
 
 
-def _add_row(
-    file: LabelledFile, text: _TextRows, row: Row, matches: Sequence[Match], reader: AnnotationReader, need_labels: bool
-) -> None:
-    own, first, line = row.record["text"], text.sentence.text, row.line
+def _add_row(text: _TextRows, matches: Sequence[Match], reader: AnnotationReader, need_labels: bool) -> None:
+    own, first, line = reader.row.record["text"], text.sentence.text, reader.row.line
     if not matches:
-        file.report(line, "note", "no_aspects", "this text has no aspect")
+        reader.report("note", "no_aspects", "this text has no aspect")
     text.located += [(own, match.spans[0]) for match in matches if len(match.spans) == 1]
     categories, opinions = reader.of_text()
     for at, match in enumerate(matches):
         ordinal = match.asked.ordinal if match.spans and match.asked.start is None else None
         if ordinal is not None and text.ordinals.setdefault(match.spans[0], ordinal) != ordinal:
             message = f"two ordinals of {quote(match.asked.term or '')} select the same word; give its start and end"
-            file.report(line, "error", "ambiguous", message)
+            reader.report("error", "ambiguous", message)
             text.incomplete |= _ALL_KINDS
         elif termless := reader.without_term(at, match):
             message = _NO_TERM.format("category" if termless[0] else "opinion")
-            file.report(line, "note", "no_target", str(match.error) if match.no_target else message)
+            reader.report("note", "no_target", str(match.error) if match.no_target else message)
             categories, opinions = categories + termless[0], opinions + termless[1]
-        elif aspect := _checked_aspect(file, line, own, match, reader, need_labels):
+        elif aspect := _checked_aspect(own, match, reader, need_labels):
             text.aspects.append((_moved_to_spelling(reader.of_aspect(at, aspect), own, first), line))
             if match.rivals:
                 text.case_ambiguous[len(text.aspects) - 1] = match, own
@@ -171,32 +158,30 @@ def _rivals_taken(match: Match, text: str, taken: set[int]) -> bool:
     return all(_in_clean_text(text, span).start in taken for span in match.rivals)
 
 
-def _checked_aspect(
-    file: LabelledFile, line: int, text: str, match: Match, reader: AnnotationReader, need_labels: bool
-) -> Aspect | None:
+def _checked_aspect(text: str, match: Match, reader: AnnotationReader, need_labels: bool) -> Aspect | None:
     """Return the matched aspect with its label, or report why it cannot be used and return None."""
     given, term, label_set = match.asked.label, quote(match.asked.term or ""), reader.columns.label_set
     label = None if given is None else reader.label_map.get(label_key(given))
     if not label_set.is_scored(label):
         message = f"{term} is labelled `conflict`, so it is left out of classification"
-        file.report(line, "note", "conflict_label", message)
+        reader.report("note", "conflict_label", message)
         if len(match.spans) == 1 and not match.rivals:
             return Aspect(text[slice(*match.spans[0])], *match.spans[0], label)
     elif match.error:
-        file.report(line, "error", "not_found", match.error)
+        reader.report("error", "not_found", match.error)
     elif len(match.spans) > 1:
         message = f"{term} occurs {len(match.spans):,} times; give its start and end, or its ordinal"
-        file.report(line, "error", "ambiguous", message)
+        reader.report("error", "ambiguous", message)
     elif given is None and need_labels:
         advice = f"add one, or name the label column with {reader.columns.option} label=NAME"
-        file.report(line, "error", "bad_label", f"{term} has no label; {advice}")
+        reader.report("error", "bad_label", f"{term} has no label; {advice}")
     elif given is not None and label is None:
         known = f"{', '.join(label_set.names[:-1])} or {label_set.names[-1]}"
         advice = "map it with --labels VALUE=LABEL,..., or declare your own labels with --label-set"
-        file.report(line, "error", "bad_label", f"{given!r} is not {known}; {advice}")
+        reader.report("error", "bad_label", f"{given!r} is not {known}; {advice}")
     else:
         if match.repair and not match.rivals:
-            file.report(line, "warning", "repair", match.repair)
+            reader.report("warning", "repair", match.repair)
         start, end = match.spans[0]
         return Aspect(text[start:end], start, end, label)
     return None

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from absa_ray.data.records import CONFLICT, LABELS, USUAL_LABELS, LabelSet
+from absa_ray.data.records import CONFLICT, LABELS, LabelSet
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.errors import UserError
 
@@ -47,7 +47,7 @@ def _words(label_set: LabelSet) -> dict[str, str]:
     return usual | {label_key(name): name for name in label_set.names}
 
 
-def parse_option(option: str, label_set: LabelSet = USUAL_LABELS) -> dict[str, str]:
+def parse_option(option: str, label_set: LabelSet) -> dict[str, str]:
     """Parse --labels: either `0=negative,1=positive`, or the labels of 0, 1, ... in order."""
     label_map, words = {}, _words(label_set)
     for position, item in enumerate(option.split(",")):

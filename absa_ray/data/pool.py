@@ -1,9 +1,10 @@
 """Pool several data sets. Each is split as it would be alone, so that its scores compare with runs on it alone."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from absa_ray.config import digest
@@ -50,11 +51,11 @@ class Pool:
         own = {part.name: part.split_as_given(config) for part in self.parts if set(part.files) != {"test"}}
         if not own:
             raise UserError(f"{self.name} {TEST_ONLY}")
-        test = _joined(own[part.name].test if part.name in own else part.sentences for part in self.parts)
-        folds = [
-            (_joined(train for train, _ in fold), _joined(dev for _, dev in fold))
-            for fold in zip(*(splits.folds for splits in own.values()))
-        ]
+        test = [one for part in self.parts for one in (own[part.name].test if part.name in own else part.sentences)]
+        folds = []
+        for pairs in zip(*(splits.folds for splits in own.values())):  # one fold's (train, dev) of every part
+            trains, devs = zip(*pairs)
+            folds.append((list(chain(*trains)), list(chain(*devs))))
         return Splits(folds, test).without_leaks(self.name)
 
 
@@ -63,10 +64,6 @@ Data = Dataset | Pool
 
 def parts_of(data: Data) -> tuple[Dataset, ...]:
     return data.parts if isinstance(data, Pool) else (data,)
-
-
-def _joined(parts: Iterable[list[Sentence]]) -> list[Sentence]:
-    return [sentence for part in parts for sentence in part]
 
 
 def separate(sources: str | Sequence[str]) -> list[str]:

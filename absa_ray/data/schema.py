@@ -13,10 +13,12 @@ MAX_OCCURRENCES = 1_000_000  # of all of a text's terms, inside words too
 MAX_NESTING = 32  # levels of JSON or XML
 NO_TARGET = ("NULL", "noaspectterm")  # terms by which public data says that an opinion is about no words
 
-_MISNAMED = dict.fromkeys(("term", "aspect", "aspect_term", "target", "span"), "term") | {"ordinal": "ordinal"}
-_MISNAMED |= dict.fromkeys(("start", "from", "start_offset"), "start") | dict.fromkeys(
-    ("end", "to", "end_offset"), "end"
-)
+_MISNAMED = {  # keys that an aspect may have by mistake, each with the field that was probably meant
+    **dict.fromkeys(("term", "aspect", "aspect_term", "target", "span"), "term"),
+    **dict.fromkeys(("start", "from", "start_offset"), "start"),
+    **dict.fromkeys(("end", "to", "end_offset"), "end"),
+    "ordinal": "ordinal",
+}
 
 
 def _whole(value: Any) -> Any:
@@ -91,7 +93,8 @@ class RecordInput(_Input):
         """Refuse a key that seems to name aspects: if it were ignored, aspects would be extracted instead."""
         for key, value in (self.model_extra or {}).items() if self.aspects is None else ():
             name = re.sub(r"[\s_-]", "", key.lower())
-            in_text = isinstance(value, str) and value.lower() in self.text.lower()  # these two have other uses
+            # `target` and `span` have other uses too, so they count only if the text contains their value.
+            in_text = isinstance(value, str) and value.lower() in self.text.lower()
             given = isinstance(value, str | list | dict) and len(value) > 0
             if given and (re.fullmatch("(aspect|term|aspectterm)s?", name) or (name in ("target", "span") and in_text)):
                 raise ValueError(f'{key!r} is not read; list the terms under aspects, as in "aspects": ["food"]')

@@ -10,6 +10,8 @@ from absa_ray.data.records import Sentence
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.data.spans.markup import rendered
 
+Division = tuple[list[Sentence], list[Sentence]]  # the sentences to train on, and the held-out ones
+
 
 def text_key(text: str) -> str:
     """Return the key shared by texts that differ only in case and spacing, and so belong on one side of a split.
@@ -46,26 +48,20 @@ def _shuffled_keys(sentences: Sequence[Sentence], seed: int | str) -> tuple[list
     return keys, [key for key in order if key in classified], [key for key in order if key not in classified]
 
 
-def _divide(
-    sentences: Sequence[Sentence], keys: Sequence[str], held: set[str]
-) -> tuple[list[Sentence], list[Sentence]]:
-    return (
-        [sentence for sentence, key in zip(sentences, keys) if key not in held],
-        [sentence for sentence, key in zip(sentences, keys) if key in held],
-    )
+def _divide(sentences: Sequence[Sentence], keys: Sequence[str], held: set[str]) -> Division:
+    rest = [sentence for sentence, key in zip(sentences, keys) if key not in held]
+    return rest, [sentence for sentence, key in zip(sentences, keys) if key in held]
 
 
-def hold_out(sentences: Sequence[Sentence], fraction: float, seed: int | str) -> tuple[list[Sentence], list[Sentence]]:
-    """Return the remaining sentences and the held-out ones. At least one text is held out."""
+def hold_out(sentences: Sequence[Sentence], fraction: float, seed: int | str) -> Division:
+    """Hold out a fraction of the texts, and at least one."""
     keys, classified, rest = _shuffled_keys(sentences, seed)
-    held = (
-        classified[: max(1, round(fraction * len(classified)))]
-        + rest[: max(not classified, round(fraction * len(rest)))]
-    )
+    held = classified[: max(1, round(fraction * len(classified)))]
+    held += rest[: max(not classified, round(fraction * len(rest)))]
     return _divide(sentences, keys, set(held))
 
 
-def k_folds(sentences: Sequence[Sentence], k: int, seed: int) -> list[tuple[list[Sentence], list[Sentence]]]:
+def k_folds(sentences: Sequence[Sentence], k: int, seed: int) -> list[Division]:
     """Return k pairs of train and dev. Each text is in exactly one dev."""
     keys, classified, rest = _shuffled_keys(sentences, seed)
     return [_divide(sentences, keys, {*classified[fold::k], *rest[fold::k]}) for fold in range(k)]

@@ -66,8 +66,8 @@ def test_argillas_responses_are_the_labels():
 @pytest.mark.parametrize("status", ["draft", "discarded", None])
 def test_a_suggestion_that_nobody_has_submitted_is_left_out(tmp_path, status):
     def record(text, status):
-        answered = {"spans.responses": [[SOUP]], "spans.responses.status": [status]} if status else {}
-        return json.dumps({"text": text, "spans.suggestion": [WRONG]} | answered)
+        responses = {"spans.responses": [[SOUP]], "spans.responses.status": [status]} if status else {}
+        return json.dumps({"text": text, "spans.suggestion": [WRONG]} | responses)
 
     (tmp_path / "in.jsonl").write_text(record(TEXT, "submitted") + "\n" + record("The wine was bad.", status))
     assert labels_read(tmp_path / "in.jsonl") == {TEXT: [("soup", "negative")]}

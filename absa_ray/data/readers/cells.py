@@ -78,7 +78,7 @@ def _with_joined_text(cells: Cells, columns: Columns) -> tuple[Cells, tuple[str,
 
 def _row(line: int, cells: Cells, columns: Columns, roles: dict[str, str]) -> Row:
     if "text" not in roles:
-        raise UserError(f"there is no text among the keys {', '.join(cells)}; name it with {columns.option} text=KEY")
+        raise columns.missing("text", cells)
     text = cells.get(roles["text"])
     if columns.raw and "aspects" in roles and not roles.keys() & {"term", "start"} and cells[roles["aspects"]] is None:
         cells = {name: cell for name, cell in cells.items() if name != roles["aspects"]}  # null counts as absent
@@ -117,7 +117,7 @@ def _row(line: int, cells: Cells, columns: Columns, roles: dict[str, str]) -> Ro
     elif columns.raw:
         roles = {role: name for role, name in roles.items() if role not in ASPECT_FIELDS}
     else:
-        raise UserError(f"there is no aspect among the keys {', '.join(cells)}; name it with {columns.option} term=KEY")
+        raise columns.missing("term", cells)
     extra = {name: value for name, value in cells.items() if name not in roles.values()}
     partial = "aspects" in record and "aspects" not in roles
     texts, terms = (roles["text"],), roles.get("term")

@@ -7,7 +7,6 @@ from absa_ray.data.labels import is_label
 from absa_ray.data.readers.lists import parse_cell, parse_list
 from absa_ray.data.readers.rows import ASPECT_COLUMNS, Cells, Columns
 from absa_ray.data.readers.text_column import text_columns
-from absa_ray.errors import UserError
 
 _PRODIGY_REFUSALS = {"reject": "rejected", "ignore": "ignored"}
 _GENERIC_TAG = re.compile(r"asp(ect)?([ _-]?term)?|term|target|span", re.IGNORECASE)  # marks a span, with no sentiment
@@ -52,9 +51,8 @@ def is_untouched(cells: Cells, columns: Columns) -> bool:
         return cells["annotation_id"] is None or not str(cells["annotation_id"]).strip()
     if "_task_hash" in cells:
         return "answer" not in cells
-    if not any(_SUGGESTION_KEY.search(key) and _spans(cell) for key, cell in cells.items()) or _has_aspects(
-        cells, columns
-    ):
+    has_suggestions = any(_SUGGESTION_KEY.search(key) and _spans(cell) for key, cell in cells.items())
+    if not has_suggestions or _has_aspects(cells, columns):
         return False
     own = {key: cell for key, cell in cells.items() if key != "tokens" and not _SUGGESTION_KEY.search(key)}
     return not any(_spans(cell) or (key in _SPAN_KEYS and parse_cell(cell) == []) for key, cell in own.items())
@@ -79,9 +77,8 @@ def _with_chosen_label(cells: Cells, columns: Columns, choices: list[Any]) -> Ce
     if "label" in columns.given:
         return cells
     imported = columns.candidates(cells).get("label", ())
-    return {f"imported_{key}" if key in imported else key: cell for key, cell in cells.items()} | {
-        "label": _label(choices)
-    }
+    renamed = {f"imported_{key}" if key in imported else key: cell for key, cell in cells.items()}
+    return renamed | {"label": _label(choices)}
 
 
 def _listed(value: Any) -> list[Any]:
@@ -106,9 +103,7 @@ def _task(task: Cells, columns: Columns) -> tuple[Cells, Columns]:
     if "text" not in columns.candidates(data):
         texts = [key for key, value in data.items() if isinstance(value, str)]
         if len(texts := text_columns({key: [] for key in texts}, by_content=False) or texts) != 1:
-            raise UserError(
-                f"there is no text among the keys {', '.join(data)}; name it with {columns.option} text=KEY"
-            )
+            raise columns.missing("text", data)
         data["text"] = data.pop(texts[0])
     for annotation in _accepted(task):
         values = _objects([result.get("value") for result in _objects(annotation.get("result"))])

@@ -52,9 +52,8 @@ def find_header(rows: Sequence[Names], columns: Columns, *, maybe_no_table: bool
         follows_row_as_wide = any(_width(row) >= _width(names) > 1 for row in rows[:at])
         if columns.is_header(names):
             if not (follows_row_as_wide and _is_data(names, below)):
-                found.append(
-                    Header(Evidence.TEXT_AMONG_OTHERS if _width(names) > 1 else Evidence.TEXT_ALONE, at, skipped)
-                )
+                named = Evidence.TEXT_AMONG_OTHERS if _width(names) > 1 else Evidence.TEXT_ALONE
+                found.append(Header(named, at, skipped))
         elif not (maybe_no_table or follows_row_as_wide or "text" in columns.given) and (
             evidence := _evidence_by_content(names, below)
         ):

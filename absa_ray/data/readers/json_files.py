@@ -14,7 +14,7 @@ from absa_ray.data.readers.json_documents import Item, items_of
 from absa_ray.data.readers.lists import unique_keys
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.readers.text_column import SAMPLE_ROWS, sample_of, with_text_column
-from absa_ray.data.readers.text_files import format_suffix, open_text
+from absa_ray.data.readers.text_files import filled_lines, format_suffix, open_text
 from absa_ray.data.schema import MAX_NESTING, nesting_exceeded
 from absa_ray.errors import UserError
 
@@ -54,13 +54,11 @@ def read_json(path: Path, columns: Columns) -> Iterator[Row | Remark]:
 
 
 def _lines(path: Path) -> Iterator[Item | Row]:
-    with open_text(path) as file:
-        for line, text in enumerate(file, 1):
-            if text := text.strip().lstrip("\ufeff"):  # concatenated files keep their byte-order marks
-                try:
-                    yield Item(line, _decode(text))
-                except UserError as error:
-                    yield Row(line, error=str(error))
+    for line, text in filled_lines(path):
+        try:
+            yield Item(line, _decode(text))
+        except UserError as error:
+            yield Row(line, error=str(error))
 
 
 def _rows(items: Callable[[], Iterable[Item | Row | Remark]], columns: Columns) -> Iterator[Row | Remark]:
@@ -76,7 +74,7 @@ def _rows(items: Callable[[], Iterable[Item | Row | Remark]], columns: Columns) 
             yield item
         elif item.key is not None:
             arts = any(isinstance(one, Item) and "_adv" in str(one.key) for one in items()) if arts is None else arts
-            yield (_arts_row if arts else _keyed_row)(item.line, item.key, item.value, columns)
+            yield _with_id(row_from_cells(item.line, item.value, columns), item.key, arts)
         else:
             yield _row(item.line, unannotated | item.value if isinstance(item.value, dict) else item.value, columns)
 
@@ -100,13 +98,10 @@ def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
     return row_from_cells(line, value, columns)
 
 
-def _keyed_row(line: int, key: str, value: dict[str, Any], columns: Columns) -> Row:
-    row = row_from_cells(line, value, columns)
-    return replace(row, record={"id": key} | row.record)
-
-
-def _arts_row(line: int, key: str, value: dict[str, Any], columns: Columns) -> Row:
-    row = row_from_cells(line, value, columns)
+def _with_id(row: Row, key: str, arts: bool) -> Row:
+    """Give a row the id that it is filed under. In ARTS, the id `X_adv1` marks a variant of the case `X`."""
+    if not arts:
+        return replace(row, record={"id": key} | row.record)
     record = row.record | {"id": key, "variant_of": key.split("_adv")[0]}
     return replace(row, record=record, partial=False, complete=frozenset())
 

@@ -2,23 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 
 from absa_ray.data.problems import counted
 from absa_ray.data.readers.rows import Columns, Row
-from absa_ray.data.readers.text_files import open_text
+from absa_ray.data.readers.text_files import filled_lines, open_text
 
 PLACEHOLDER = "$T$"
 OPEN, CLOSE = "[B-ASP]", "[E-ASP]"
 _LABELS_FOLLOW = re.compile(r"\$LABEL\$|!sent!")
-
-
-def lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield each line that is not blank, stripped, with its number."""
-    with open_text(path) as file:
-        for line, text in enumerate(file, 1):
-            if text := text.strip().lstrip("\ufeff"):
-                yield line, text
 
 
 def read_reviews(path: Path, columns: Columns) -> Iterator[Row]:
@@ -32,7 +25,7 @@ def read_reviews(path: Path, columns: Columns) -> Iterator[Row]:
 def read_three_lines(path: Path, columns: Columns) -> Iterator[Row]:
     """Read groups of text, term and label. Each `$T$` line starts a group, so a missing line spoils one row only."""
     group: list[tuple[int, str]] = []
-    for line, text in lines(path):
+    for line, text in filled_lines(path):
         if group and (PLACEHOLDER in text or len(group) == 3):
             yield _three_line_row(group, columns)
             group = []
@@ -55,17 +48,13 @@ def _three_line_row(group: list[tuple[int, str]], columns: Columns) -> Row:
 
 def read_inline(path: Path, columns: Columns) -> Iterator[Row]:
     """Read `The [B-ASP]soup[E-ASP] was cold. $LABEL$ Negative`, with a label for each mark or none at all."""
-    for line, content in lines(path):
+    for line, content in filled_lines(path):
         marked, *tail = _LABELS_FOLLOW.split(content, maxsplit=1)
         labels = [label.strip() for label in tail[0].split(",")] if tail and tail[0].strip() else []
         parts = re.split(f"({re.escape(OPEN)}|{re.escape(CLOSE)})", marked.rstrip())
         segments, marks = parts[::2], parts[1::2]
-        aspects: list[dict[str, object]] = []
-        offset = 0
-        for position, segment in enumerate(segments):
-            if position % 2:
-                aspects.append({"term": segment, "start": offset, "end": offset + len(segment)})
-            offset += len(segment)
+        places = zip(segments, accumulate(map(len, segments), initial=0))
+        aspects = [{"term": term, "start": start, "end": start + len(term)} for term, start in list(places)[1::2]]
         error = None
         if len(labels) == 1 and len({aspect["term"] for aspect in aspects}) == 1:
             del aspects[1:]  # PyABSA made the line from a text with several $T$, of which the first is the aspect

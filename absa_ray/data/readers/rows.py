@@ -181,6 +181,11 @@ class Columns:
             return self
         return replace(self, given={role: name for role, name in self.given.items() if role != "term"}, raw=False)
 
+    def missing(self, role: str, keys: Iterable[str]) -> UserError:
+        """Return the error for a record that has no key for its `text` or its `term`."""
+        what = "aspect" if role == "term" else role
+        return UserError(f"there is no {what} among the keys {', '.join(keys)}; name it with {self.option} {role}=KEY")
+
     def is_header(self, cells: Collection[str]) -> bool:
         found = self.candidates(cells)
         from_labelling_tool = "annotation_id" in cells or any(re.search(ARGILLA_COLUMN, cell[-40:]) for cell in cells)

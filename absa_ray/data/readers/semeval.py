@@ -32,10 +32,8 @@ class _SentenceHandler(ContentHandler):
         if tag == "sentence":
             if self.row:
                 raise UserError(f"line {line} opens a <sentence> inside another")
-            self.row, self.text = (
-                Row(line, {"id": values.get("id"), "aspects": []}, complete=self._complete(values)),
-                [],
-            )
+            self.row = Row(line, {"id": values.get("id"), "aspects": []}, complete=self._complete(values))
+            self.text = []
         elif tag in ("aspectterm", "opinion", "aspectcategory"):
             self._annotate(line, tag, values)
 

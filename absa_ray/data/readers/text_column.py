@@ -34,10 +34,9 @@ def sample_of(records: Iterable[Mapping[str, Any]]) -> Sample:
     sample: dict[str, list[str]] = {}
     for record in islice(records, SAMPLE_ROWS):
         for path, cell in flattened(record).items():
-            shown = (
-                str(cell)[:_SAMPLE_CHARACTERS].strip() if cell is not None and not isinstance(cell, list | dict) else ""
-            )
-            sample.setdefault(path, []).extend([shown] if shown else [])
+            cells = sample.setdefault(path, [])
+            if not isinstance(cell, list | dict | None) and (shown := str(cell)[:_SAMPLE_CHARACTERS].strip()):
+                cells.append(shown)
     return sample
 
 
@@ -50,8 +49,10 @@ def _holds_no_text(name: str, cells: Sequence[str]) -> bool:
 
 def _holds_prose(name: str, cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells[:100] if not is_placeholder(cell)]
-    if not filled or plain_name(name) in _REVIEW_PARTS or _ABOUT_SOMETHING_ELSE.search(plain_name(short_path(name))):
-        return bool(filled) and plain_name(name) in _REVIEW_PARTS
+    if filled and plain_name(name) in _REVIEW_PARTS:
+        return True
+    if not filled or _ABOUT_SOMETHING_ELSE.search(plain_name(short_path(name))):
+        return False
     phrases = sum(len(re.findall(r"(?<!\S)[^\W\d_]", cell)) >= 3 for cell in filled)
     return 2 * phrases >= len(filled) and (2 * len(set(filled)) > len(filled) or bool(TEXT_WORDS.search(name)))
 

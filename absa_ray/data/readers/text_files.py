@@ -3,6 +3,7 @@
 import gzip
 import io
 import logging
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
@@ -33,6 +34,14 @@ def open_text(path: Path, newline: str | None = None) -> io.TextIOWrapper:
     status = path.stat()
     encoding = _encoding(path.absolute(), (status.st_mtime_ns, status.st_size))
     return io.TextIOWrapper(open_bytes(path), encoding, newline=newline)
+
+
+def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, stripped, with its number."""
+    with open_text(path) as file:
+        for line, text in enumerate(file, 1):
+            if text := text.strip().lstrip("\ufeff"):  # concatenated files keep their byte-order marks
+                yield line, text
 
 
 def _sample(path: Path) -> bytes:

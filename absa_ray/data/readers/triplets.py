@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.data.readers.lists import parse_cell
-from absa_ray.data.readers.plain_text import lines
 from absa_ray.data.readers.rows import Columns, Row
+from absa_ray.data.readers.text_files import filled_lines
 from absa_ray.data.records import OPINIONS, WITH_OPINION
 from absa_ray.errors import UserError
 
@@ -16,7 +16,7 @@ _SHAPE = f"expected a text, {SEPARATOR}, and triplets such as [([1], [3, 4], 'PO
 
 
 def read_triplets(path: Path, columns: Columns) -> Iterator[Row]:
-    for line, content in lines(path):
+    for line, content in filled_lines(path):
         text, found, rest = content.rpartition(SEPARATOR + "[")
         listed, _, domain = rest.partition(SEPARATOR)
         try:

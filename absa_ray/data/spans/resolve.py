@@ -136,9 +136,8 @@ def _by_offsets(matcher: TermMatcher, asked: AspectInput, term: str, start: int)
     for unit, first, last in matcher.recounted(start, asked.end):
         words, other, fits = read(first, last)
         if fits and (term or other == (first, last)):
-            return Match(
-                asked, (other,), f"{offsets} are read as {unit}, and select {quote(words)} at offset {other[0]}"
-            )
+            repair = f"{offsets} are read as {unit}, and select {quote(words)} at offset {other[0]}"
+            return Match(asked, (other,), repair)
     if there and not term:
         return Match(asked, (span,), f"{offsets} cut a word, and select {quote(there)}; they are kept")
     if there and len(there) <= MAX_TERM and there.casefold() == term.casefold():
