@@ -21,7 +21,7 @@ class Invalid(Protocol):
 
 
 class UserError(Exception):
-    """Its message names the cause and the fix. The command prints it and exits with status 2."""
+    """A user's mistake. The message names the cause and the fix; a command prints it and exits with status 2."""
 
 
 def _message(item: Any) -> str:
@@ -37,9 +37,10 @@ def describe(error: Invalid) -> str:
         own = item["loc"][-1:] if item["type"] == "extra_forbidden" else ()  # a user's key may be called `str`
         path = [part for part in item["loc"][: len(item["loc"]) - len(own)] if not _BRANCH.fullmatch(str(part))]
         complaints.setdefault(".".join(map(str, [*path, *own])), {})[_message(item)] = None
+    lines = []
     for where, messages in complaints.items():
-        complaints[where] = {_SURROGATE: None} if _SURROGATE in messages else messages
-    lines = [(f"{where}: " if where else "") + " or ".join(messages) for where, messages in complaints.items()]
+        complaint = _SURROGATE if _SURROGATE in messages else " or ".join(messages)
+        lines.append(f"{where}: {complaint}" if where else complaint)
     return "; ".join(lines[:5]).replace(" or Input should be ", " or ")
 
 

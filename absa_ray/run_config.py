@@ -13,26 +13,26 @@ from absa_ray.tasks import Task, task_of
 
 class TrainConfig(Settings):
     epochs: PositiveInt = 5
-    keep: Literal["best", "last"] = "best"  # the epoch with the best dev score, or the last
-    patience: PositiveInt = 3  # under `best`, epochs without a better one before stopping
-    batch_size: PositiveInt = 16  # windows a step, over all workers
+    keep: Literal["best", "last"] = "best"  # which epoch is saved: the best on dev, or the last
+    patience: PositiveInt = 3  # with keep=best, stop after this many epochs without a better dev score
+    batch_size: PositiveInt = 16  # windows per step, summed over all workers
     optimizer: Literal["adamw", "adam"] = "adamw"  # with adam, weight_decay is L2 in the gradient
     learning_rate: PositiveFloat = 3e-4
     encoder_learning_rate: PositiveFloat = 3e-5  # for pretrained weights
-    layer_decay: float = Field(1, gt=0, le=1)  # each encoder layer's rate, as a share of the one above
+    layer_decay: float = Field(1, gt=0, le=1)  # an encoder layer's learning rate over that of the next layer up
     label_smoothing: float = Field(0, ge=0, lt=1)
-    loss_count: Literal["batch", "fixed"] = "batch"  # divide by a batch's own aspects, or by the mean batch's
+    loss_count: Literal["batch", "fixed"] = "batch"  # the loss's divisor: this batch's aspects, or a mean batch's
     weight_decay: float = Field(0.01, ge=0)
     schedule: Literal["linear", "constant"] = "linear"
-    warmup: float = Field(0.1, ge=0, lt=1)  # share of the steps, under the linear schedule
+    warmup: float = Field(0.1, ge=0, lt=1)  # the share of steps in which the linear schedule rises
     clip: PositiveFloat | None = 1.0
-    average: float | None = Field(None, gt=0, lt=1)  # the decay a step of a moving average of the weights
+    average: float | None = Field(None, gt=0, lt=1)  # the decay per step of a moving average of the weights
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
     temperature: PositiveFloat | None = None  # calibrates a run that has no dev split to fit one on
-    confidence: tuple[PositiveFloat, float] | None = None  # likewise for extracted aspects: a slope and an intercept
-    parent_rate: PositiveFloat = 0.5  # under `init`: the share of `encoder_learning_rate` that is used
-    parent_share: float = Field(0.1, ge=0, lt=1)  # under `init`: of the parent's weights in those that are kept
-    teacher_passes: PositiveFloat = 3  # under `teacher`: over its texts, spread over the epochs; at most one in each
+    confidence: tuple[PositiveFloat, float] | None = None  # likewise, Platt's slope and intercept for extraction
+    parent_rate: PositiveFloat = 0.5  # with `init`, the factor on `encoder_learning_rate`
+    parent_share: float = Field(0.1, ge=0, lt=1)  # with `init`, the parent's share in the saved weights
+    teacher_passes: PositiveFloat = 3  # passes over the teacher's texts in the whole run; at most one per epoch
 
 
 class PinnedModel(Settings):

@@ -72,10 +72,8 @@ class _Book:
         from openpyxl.worksheet.datavalidation import DataValidation
 
         letter = get_column_letter(column + 1)
-        cells = f"{letter}2:{letter}{_SHEET_ROWS}"
-        self._sheet.data_validations.append(
-            DataValidation(type="list", formula1=choices, allow_blank=True, sqref=cells)
-        )
+        drop_down = DataValidation("list", choices, allow_blank=True, sqref=f"{letter}2:{letter}{_SHEET_ROWS}")
+        self._sheet.data_validations.append(drop_down)
 
     def append(self, values: Sequence[Any]) -> None:
         """Add a row. A cell that is too long is cut, and the column `warning` says so if the sheet has one."""

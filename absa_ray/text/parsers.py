@@ -70,7 +70,7 @@ def install_parser(name: str) -> None:
 
 
 def choose_parser(setting: str, sentences: Iterable[Sentence], *, needed: bool = True) -> str:
-    """Resolve the `parser` setting. `auto` is `none` unless trees are `needed`, then the data's parser or spaCy."""
+    """Resolve the `parser` setting. If trees are `needed`, `auto` is the data's own parser or spaCy; else `none`."""
     if setting == NO_PARSER and needed:
         raise UserError(f"parser={NO_PARSER} gives no trees, but this model needs them. Choose spacy or stanza.")
     if setting in ("auto", NO_PARSER) and not needed:
@@ -135,14 +135,11 @@ def _joined(parts: Iterable[tuple[int, list[Word]]]) -> list[Word]:
     words: list[Word] = []
     for offset, part in parts:
         first = len(words)
-        words += (
-            [
-                Word(offset + start, offset + end, ROOT if head == ROOT else first + head, relation)
-                for start, end, head, relation in part
-            ]
-            if offset
-            else part
-        )
+        if not offset:  # most texts are one passage, whose words need no shift
+            words += part
+            continue
+        for start, end, head, relation in part:
+            words.append(Word(offset + start, offset + end, ROOT if head == ROOT else first + head, relation))
     return words
 
 

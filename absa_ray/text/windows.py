@@ -120,19 +120,18 @@ def windows(sentence: Sentence, per_sentence: bool = False) -> list[Window]:
 
 
 def with_targets(window: Window, members: list[tuple[Span, int]]) -> Iterator[Window]:
-    """Yield copies of the window that share out `members`, each of which is a target and its aspect's index."""
-    for part in _target_groups(members, breadth(window.words)):
-        targets, aspects = zip(*part)
-        yield replace(window, targets=targets, labels=(None,) * len(part), aspects=aspects)
+    """Yield copies of the window that share out `members`, each of which is a target and its aspect's index.
+
+    The shares bound a model's memory, which grows with the window's breadth times its targets or their words.
+    """
+    words = breadth(window.words)
+    for offset in range(0, len(members), _WINDOW_ASPECTS):
+        some = members[offset : offset + _WINDOW_ASPECTS]
+        for part in in_groups(some, lambda member: (member[0][1] - member[0][0]) * words, _WINDOW_CELLS):
+            targets, aspects = zip(*part)
+            yield replace(window, targets=targets, labels=(None,) * len(part), aspects=aspects)
 
 
 def breadth(words: Sequence[str]) -> int:
     """Return the size in words of typical length. An encoder may cut a long word into one token per character."""
     return max(len(words), sum(map(len, words)) // _WORD_CHARACTERS)
-
-
-def _target_groups(members: list[tuple[Span, int]], words: int) -> Iterator[list[tuple[Span, int]]]:
-    """Group the targets to bound a model's memory, which grows with breadth times the targets or their words."""
-    for offset in range(0, len(members), _WINDOW_ASPECTS):
-        some = members[offset : offset + _WINDOW_ASPECTS]
-        yield from in_groups(some, lambda member: (member[0][1] - member[0][0]) * words, _WINDOW_CELLS)
