@@ -23,15 +23,16 @@ from absa_ray.experiments.store.retained import retained_models
 from absa_ray.inference import scoring
 from absa_ray.inference.devices import hardware, open_device
 from absa_ray.inference.predictor import Predictor
+from absa_ray.inference.scoring import Evaluation
 from absa_ray.io.tables import Table, TabularResult
 from absa_ray.reports.scores import evaluation_rows, evaluation_tables
 from absa_ray.reports.transfer import transfer_tables
 
 
 class Scores(TabularResult):
-    """`scores` is what `evaluate --json` prints."""
+    """The result of `evaluate`. `scores` is what `evaluate --json` prints."""
 
-    def __init__(self, scores: Any, summary: list[Table]) -> None:
+    def __init__(self, scores: Evaluation | list[Evaluation], summary: list[Table]) -> None:
         self.scores, self.summary = scores, summary
 
     @property
@@ -61,20 +62,25 @@ def evaluate(
     precision: str | None = None,
     **options: Any,
 ) -> Scores:
-    """A list of data is scored together and one by one. With `each`, every retained model is scored on every item.
+    """Score a model on labelled data. Several data sets are scored together and one by one.
 
+    With `each`, every model that a run has retained is scored on every data set.
     `device` and `precision` are by default a loaded model's own, or else cpu and float32.
     options: columns, labels, label_set, ordered and skip_invalid, as the flags.
     """
     log_progress()
     given, (device, precision) = ReadArguments(**options), placement(model, device, precision)
     if not (sources := data_locations(data)):
-        raise UserError("evaluate needs data.")
-    how = {"hardware": hardware(open_device(device)), "precision": precision}
+        raise UserError("evaluate needs labelled data: give a data set's name, a path or a DataFrame.")
+    machine = hardware(open_device(device))
+
+    def score(predictor: Predictor, dataset: Data) -> Evaluation:
+        return {**scoring.evaluate(predictor, dataset, split), "hardware": machine, "precision": precision}
+
     if not each:
         backend = PredictionBackend(model, device, precision)
         dataset = _read(sources, backend.manifest, given)
-        result = scoring.evaluate(backend.predictor, dataset, split) | how
+        result = score(backend.predictor, dataset)
         return Scores(result, evaluation_tables(result))
 
     models: list[tuple[ModelArgument, str, str]]  # each with the data that it was trained on, and its arm
@@ -82,14 +88,12 @@ def evaluate(
         models, manifest = [(model, model.manifest.data.name, FULL)], model.manifest
     else:
         retained = retained_models(os.fspath(model))
-        models, manifest = (
-            [(one.bundle.location, one.data, one.arm) for one in retained],
-            read_manifest(retained[0].bundle),
-        )
-    datasets, results = [_read([source], manifest, given) for source in sources], []
+        models = [(one.bundle.location, one.data, one.arm) for one in retained]
+        manifest = read_manifest(retained[0].bundle)
+    datasets, results = [_read([source], manifest, given) for source in sources], list[Evaluation]()
     if len({dataset.name for dataset in datasets}) < len(datasets):
         raise UserError("Two data sets have the same name. Give each once, or rename a file.")
     for one, trained_on, arm in models:
-        predictor, place = PredictionBackend(one, device, precision).predictor, {"trained_on": trained_on, "arm": arm}
-        results += [scoring.evaluate(predictor, dataset, split) | how | place for dataset in datasets]
+        predictor = PredictionBackend(one, device, precision).predictor
+        results += [{**score(predictor, dataset), "trained_on": trained_on, "arm": arm} for dataset in datasets]
     return Scores(results, transfer_tables(results))

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from absa_ray.bundle.manifest import Manifest
 from absa_ray.data.benchmarks import BENCHMARKS, credit
+from absa_ray.evaluation.metrics import SplitScores
 from absa_ray.io.storage import Folder
 
 CARD = "model-card.md"
@@ -30,7 +30,7 @@ def _data(name: str) -> str:
     return f"- {literal(name)}: the trainer's own data, under their terms."
 
 
-def _scores(split: str, scores: dict[str, Any]) -> Iterator[str]:
+def _scores(split: str, scores: SplitScores) -> Iterator[str]:
     rows = []
     for name, part in (scores.get("by_data") or {"": scores}).items():
         extraction = part.get("extraction", {})
@@ -55,7 +55,7 @@ def model_card(manifest: Manifest, selection: str = "") -> str:
     """Return the card as Markdown. `selection` says why the model won its grid, which the manifest does not know."""
     facts, data = manifest.provenance(), manifest.data
     split = next((name for name in ("test", "dev") if name in manifest.scores), None)
-    scores = manifest.scores[split] if split else {}
+    by_data = manifest.scores[split].get("by_data") if split else None
     extracts = manifest.config.task.extracts
     lines = [
         f"# {literal(facts['model'])}, version {facts['version']}",
@@ -67,14 +67,14 @@ def model_card(manifest: Manifest, selection: str = "") -> str:
         "",
         *["## How it was chosen", selection, ""] * bool(selection),
         "## Data and terms",
-        *map(_data, scores.get("by_data") or data.name.split("+")),
+        *map(_data, by_data or data.name.split("+")),
         *_origins(manifest),
         "",
         "A data set with only a test split was used for scoring alone. Public data was released for research and "
         "keeps its makers' terms, as the encoder does. Read them at their source before you sell or share this model.",
         "",
         "## Scores",
-        *(_scores(split, scores) if split else ["It has not been scored."]),
+        *(_scores(split, manifest.scores[split]) if split else ["It has not been scored."]),
         "",
         "Scores are in percent, and from one seed. Accuracy and macro-F1 are measured on the gold aspects. "
         + ("The other F1 scores count only exact matches. " * extracts)

@@ -1,7 +1,7 @@
 """`bundle.json`: all that a bundle says about its model, and the names and checksums of its other files."""
 
 from collections.abc import Iterable
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from absa_ray.config import Settings
 from absa_ray.data.records import LabelSet, Sentence
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError, reading_stored
+from absa_ray.evaluation.metrics import StoredScores
 from absa_ray.io.storage import Folder
 from absa_ray.run_config import RunConfig
 from absa_ray.text.parsers import NO_PARSER
@@ -70,7 +71,7 @@ class Manifest(Settings):
     confidence: tuple[float, float] | None = None  # Platt's slope and intercept for an extracted aspect's confidence
     parser: ParserInfo
     data: DataInfo
-    scores: dict[str, dict[str, Any]]  # by split: dev, and test once the bundle has been chosen
+    scores: dict[str, StoredScores]  # by split: dev, and test once the bundle has been chosen
     run: str = ""
     members: tuple[Member, ...] = ()
     files: dict[str, StoredFile] = {}

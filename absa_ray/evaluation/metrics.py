@@ -1,10 +1,11 @@
-"""Scores from per-aspect predictions."""
+"""A model's predictions on a split, and the scores computed from them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
+from pydantic import GetPydanticSchema
 
 from absa_ray.data.records import LABELS, Sentence
 from absa_ray.evaluation.calibration import softmax
@@ -13,15 +14,52 @@ from absa_ray.evaluation.span_matching import MEASURES, SpanMatches, confidences
 _CALIBRATION_BINS = 10
 
 
+class MajorityScores(TypedDict):
+    """The scores of always predicting `label`, the commonest gold label. No other constant does better."""
+
+    label: str
+    accuracy: float | None
+    macro_f1: float | None
+
+
+class SliceScores(TypedDict):
+    """The scores on `n` gold aspects. They are None if `n` is 0, as in data that labels only categories."""
+
+    accuracy: float | None
+    macro_f1: float | None
+    n: int
+    majority: MajorityScores
+
+
+class SplitScores(SliceScores):
+    """All of a model's scores on one split, from 0 to 1. docs/statistics.md defines them."""
+
+    per_class: dict[str, dict[str, float]]  # by label: precision, recall, f1 and n
+    confusion: dict[str, dict[str, int]]  # by gold label, then by predicted label
+    calibration_error: float
+    slices: dict[str, SliceScores]
+    grade_error: NotRequired[float]  # if the labels are ordered: how many grades a prediction is off, on average
+    extraction: NotRequired[dict[str, float]]  # of an extractor: span_f1, span_precision and so on
+    by_data: NotRequired[dict[str, "SplitScores"]]  # of a pool: each data set's scores
+    robustness: NotRequired[float]  # if the data has variants of its sentences
+
+
+#: For a field of a pydantic model. It is validated as a plain dict, so the scores of any release are read whole.
+StoredScores = Annotated[SplitScores, GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, Any]))]
+
+
 @dataclass(frozen=True)
 class SplitResults:
-    """A row an aspect. Labels are indices into `labels`: those of the data, then any that only the model knows."""
+    """A model's predictions on a split, with one row for each gold aspect.
+
+    A label is an index into `labels`, which lists the data's labels and then any that only the model knows.
+    """
 
     sentence: np.ndarray  # which sentence the aspect is in
     gold: np.ndarray
     probabilities: np.ndarray  # [aspects, labels]
     source: np.ndarray | None = None  # in a pool, the name of the aspect's data set
-    span_matches: SpanMatches | None = None  # of a model that finds aspects
+    span_matches: SpanMatches | None = None  # only of an extractor
     labels: tuple[str, ...] = LABELS
 
     @classmethod
@@ -35,15 +73,15 @@ class SplitResults:
         return cls(sentence, gold, probabilities, sources, labels=names)
 
     def by_source(self) -> dict[str, "SplitResults"]:
-        """Empty unless the data is a pool. Each part numbers its sentences from 0."""
+        """Split a pool's results by data set, each numbering its sentences from 0. Other data gives {}."""
         if self.source is None:
             return {}
-        parts, findings = {}, self.span_matches
-        for name in dict.fromkeys([str(one.source) for one in findings.found] if findings else self.source.tolist()):
+        parts, matches = {}, self.span_matches
+        for name in dict.fromkeys([str(one.source) for one in matches.extracted] if matches else self.source.tolist()):
             own = self.source == name
             sentence = np.unique(self.sentence[own], return_inverse=True)[1]
-            found = findings.of_source(name) if findings else None
-            parts[name] = SplitResults(sentence, self.gold[own], self.probabilities[own], None, found, self.labels)
+            spans = matches.of_source(name) if matches else None
+            parts[name] = SplitResults(sentence, self.gold[own], self.probabilities[own], None, spans, self.labels)
         return parts
 
     def to_record(self) -> dict[str, Any]:
@@ -71,18 +109,18 @@ class SplitResults:
         return np.asarray(self.probabilities.argmax(1))
 
     def confusion(self, where: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Rows are gold labels, columns predicted ones."""
+        """Return the confusion matrix of the aspects `where`. Rows are gold labels, and columns predicted ones."""
         size = len(self.labels)
         return np.bincount((self.gold * size + self.predicted)[where], minlength=size**2).reshape(size, size)
 
 
 def accuracy(confusion: np.ndarray) -> Any:
-    """Of one confusion matrix, or of a stack of them."""
+    """Return the accuracy of a confusion matrix, or of each in a stack."""
     return np.trace(confusion, axis1=-2, axis2=-1) / confusion.sum((-2, -1))
 
 
 def macro_f1(confusion: np.ndarray) -> Any:
-    """Over the labels that are gold or predicted at least once, as in scikit-learn."""
+    """Average F1 over the labels that are gold or predicted at least once, as in scikit-learn."""
     involved = confusion.sum(-1) + confusion.sum(-2)
     by_label = 2 * np.diagonal(confusion, axis1=-2, axis2=-1) / np.maximum(involved, 1)
     return by_label.sum(-1) / (involved > 0).sum(-1)
@@ -95,15 +133,14 @@ class Metric:
     key: str
     title: str
     counts: Callable[[SplitResults], np.ndarray]  # [sentences, ...]
-    of_counts: Callable[[np.ndarray], Any]  # of their sum, or of a stack of sums
+    of_counts: Callable[[np.ndarray], Any]  # scores the summed counts, or each in a stack of sums
 
     def __call__(self, predictions: SplitResults) -> float:
         return float(self.of_counts(self.counts(predictions).sum(0)))
 
-    def read(self, result: Mapping[str, Any] | None) -> float | None:
-        """From stored scores. None where the data has nothing to score it on."""
-        value: float | None = result.get(self.key, result.get("extraction", {}).get(self.key)) if result else None
-        return value
+    def read(self, scores: Mapping[str, Any] | None) -> float | None:
+        """Look this metric up in a split's scores. Return None if the data has nothing to score it on."""
+        return scores.get(self.key, scores.get("extraction", {}).get(self.key)) if scores else None
 
 
 def _confusions(predictions: SplitResults) -> np.ndarray:
@@ -112,7 +149,7 @@ def _confusions(predictions: SplitResults) -> np.ndarray:
     return counts
 
 
-def _of_finding(measure: str) -> Metric:
+def _extraction_f1(measure: str) -> Metric:
     def counts(predictions: SplitResults) -> np.ndarray:
         assert predictions.span_matches
         return predictions.span_matches.counts[:, MEASURES.index(measure)]
@@ -122,55 +159,49 @@ def _of_finding(measure: str) -> Metric:
 
 ACCURACY = Metric("accuracy", "accuracy", _confusions, accuracy)
 MACRO_F1 = Metric("macro_f1", "macro-F1", _confusions, macro_f1)
-SPAN_F1, LABELLED_F1, TRIPLET_F1, CATEGORY_F1 = EXTRACTION_METRICS = tuple(map(_of_finding, MEASURES))
+EXTRACTION_METRICS = tuple(map(_extraction_f1, MEASURES))
+SPAN_F1, LABELLED_F1 = EXTRACTION_METRICS[:2]
 
 
-def headline(confusion: np.ndarray) -> dict[str, Any]:
-    if not confusion.any():  # a set that labels only categories
-        return {"accuracy": None, "macro_f1": None, "n": 0}
-    return {
-        "accuracy": float(accuracy(confusion)),
-        "macro_f1": float(macro_f1(confusion)),
-        "n": int(confusion.sum()),
-    }
+def _accuracy_and_f1(confusion: np.ndarray) -> tuple[float, float] | tuple[None, None]:
+    return (float(accuracy(confusion)), float(macro_f1(confusion))) if confusion.any() else (None, None)
 
 
-def majority(gold_counts: Sequence[int] | np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
-    """The scores of always answering the commonest gold label. No constant answer does better."""
+def majority(gold_counts: Sequence[int] | np.ndarray, labels: Sequence[str]) -> MajorityScores:
     confusion = np.zeros((len(labels), len(labels)))
     confusion[:, commonest := int(np.argmax(gold_counts))] = gold_counts
-    found = headline(confusion)
-    return {"label": labels[commonest], "accuracy": found["accuracy"], "macro_f1": found["macro_f1"]}
+    share_right, mean_f1 = _accuracy_and_f1(confusion)
+    return {"label": labels[commonest], "accuracy": share_right, "macro_f1": mean_f1}
 
 
-def _beside_majority(confusion: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
-    return headline(confusion) | {"majority": majority(confusion.sum(1), labels)}
+def _slice_scores(confusion: np.ndarray, labels: Sequence[str]) -> SliceScores:
+    share_right, mean_f1 = _accuracy_and_f1(confusion)
+    baseline = majority(confusion.sum(1), labels)
+    return {"accuracy": share_right, "macro_f1": mean_f1, "n": int(confusion.sum()), "majority": baseline}
 
 
-def calibration_error(predictions: SplitResults) -> float:
-    return _confidence_gap(predictions.probabilities.max(1), predictions.predicted == predictions.gold)
-
-
-def _confidence_gap(confidence: np.ndarray, right: np.ndarray) -> float:
-    """The expected gap between confidence and accuracy, over equal bins of confidence."""
+def _calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """Return the expected gap between confidence and accuracy, over bins of confidence that are equally wide."""
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / max(len(confidence), 1))
 
 
-def scores(predictions: SplitResults) -> dict[str, Any]:
+def classification_scores(predictions: SplitResults) -> SplitScores:
+    """Score the labels that the model gives to the gold aspects."""
     confusion, labels = predictions.confusion(), predictions.labels
     right, gold, predicted = np.diagonal(confusion), confusion.sum(1), confusion.sum(0)
-    shown = np.flatnonzero(gold + predicted)
+    shown, is_right = np.flatnonzero(gold + predicted), predictions.predicted == predictions.gold
 
     counts = np.zeros((predictions.sentence.max(initial=0) + 1, len(labels)), int)
     np.add.at(counts, (predictions.sentence, predictions.gold), 1)
-    beside = counts[predictions.sentence]
+    in_sentence = counts[predictions.sentence]  # [aspects, labels]: the gold labels in each aspect's sentence
     slices = {
-        "one_aspect": beside.sum(1) == 1,
-        "several_aspects": beside.sum(1) > 1,
-        "mixed_polarity": (beside > 0).sum(1) > 1,
+        "one_aspect": in_sentence.sum(1) == 1,
+        "several_aspects": in_sentence.sum(1) > 1,
+        "mixed_polarity": (in_sentence > 0).sum(1) > 1,
     }
-    return _beside_majority(confusion, labels) | {
+    return {
+        **_slice_scores(confusion, labels),
         "per_class": {
             labels[at]: {
                 "precision": float(right[at] / max(predicted[at], 1)),
@@ -181,34 +212,32 @@ def scores(predictions: SplitResults) -> dict[str, Any]:
             for at in shown
         },
         "confusion": {labels[row]: {labels[at]: int(confusion[row, at]) for at in shown} for row in shown},
-        "calibration_error": calibration_error(predictions),
-        "slices": {
-            name: _beside_majority(predictions.confusion(at), labels) for name, at in slices.items() if at.any()
-        },
+        "calibration_error": _calibration_error(predictions.probabilities.max(1), is_right),
+        "slices": {name: _slice_scores(predictions.confusion(at), labels) for name, at in slices.items() if at.any()},
     }
 
 
 def robustness(sentences: Sequence[Sentence], predictions: SplitResults) -> float:
-    """ARTS's score: the share of source cases that are right together with all their variants."""
+    """Return ARTS's score: the share of original sentences that are classified correctly with all their variants."""
     cases = [sentence.variant_of or at for at, sentence in enumerate(sentences)]
     failed = {cases[at] for at in predictions.sentence[predictions.predicted != predictions.gold]}
     return 1 - len(failed) / len(set(cases))
 
 
-def split_scores(sentences: Sequence[Sentence], predictions: SplitResults) -> dict[str, Any]:
-    """`scores`, with robustness where there are variants, and for a pool with each data set's under `by_data`."""
-    result, label_set = scores(predictions), sentences[0].label_set
-    if label_set.ordered and result["n"] and predictions.labels == label_set.names:
-        result["grade_error"] = float(np.abs(predictions.predicted - predictions.gold).mean())
-    if findings := predictions.span_matches:
-        result["extraction"] = found = findings.scores()
-        if SPAN_F1.key in found:
-            found["calibration_error"] = _confidence_gap(*confidences(sentences, findings.found))
+def split_scores(sentences: Sequence[Sentence], predictions: SplitResults) -> SplitScores:
+    """Compute every score that the model and the data allow."""
+    scores, label_set = classification_scores(predictions), sentences[0].label_set
+    if label_set.ordered and scores["n"] and predictions.labels == label_set.names:
+        scores["grade_error"] = float(np.abs(predictions.predicted - predictions.gold).mean())
+    if matches := predictions.span_matches:
+        scores["extraction"] = extraction = matches.scores()
+        if SPAN_F1.key in extraction:
+            extraction["calibration_error"] = _calibration_error(*confidences(sentences, matches.extracted))
     if parts := predictions.by_source():
-        result["by_data"] = {
+        scores["by_data"] = {
             name: split_scores([item for item in sentences if item.source == name], part)
             for name, part in parts.items()
         }
     elif any(sentence.variant_of for sentence in sentences):
-        result["robustness"] = robustness(sentences, predictions)
-    return result
+        scores["robustness"] = robustness(sentences, predictions)
+    return scores

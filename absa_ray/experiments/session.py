@@ -9,8 +9,7 @@ from functools import partial
 from absa_ray.bundle.manifest import MANIFEST
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
-from absa_ray.evaluation.cautions import by_subject, one_label
-from absa_ray.evaluation.metrics import Metric
+from absa_ray.evaluation.cautions import by_subject, constant_predictions
 from absa_ray.experiments.config.experiment import Experiment
 from absa_ray.experiments.config.identity import experiment_identity, made_by_this_code, same_settings
 from absa_ray.experiments.run.checks import checked_splits
@@ -23,30 +22,23 @@ from absa_ray.io.storage import default_storage, open_folder
 
 log = logging.getLogger(__name__)
 
-_RESERVED_NAMES = {
-    "best",
-    "cases",
-    "inputs",
-    "ray",
-    "runs",
-    "sources",
-    "tensorboard",
-    "results.csv",
-    "report.html",
-    MANIFEST,
-}
+# A new experiment refuses a folder that already holds any of these.
+_RESERVED_FOLDERS = {"best", "cases", "inputs", "ray", "runs", "sources", "tensorboard"}
+_RESERVED_NAMES = _RESERVED_FOLDERS | {"results.csv", "report.html", MANIFEST}
 
 
-def _announce(title: str, result: Result, objective: Metric) -> None:
-    if result.dev:
-        majority = objective.read(result.dev["majority"])
+def _announce(record: RunRecord) -> None:
+    """Log that a run has finished, and warn if its predictions on dev, or without dev on test, are constant."""
+    title, objective = record.spec.title, record.task.objective
+    if dev := record.scores.get("dev"):
+        majority = objective.read(dev["majority"])
         beside = "" if majority is None else f" (the majority label's: {100 * majority:.1f})"
-        log.info("%s: finished, dev %s %.1f%s", title, objective.title, 100 * (objective.read(result.dev) or 0), beside)
+        log.info("%s: finished, dev %s %.1f%s", title, objective.title, 100 * (record.dev_score or 0), beside)
     else:
         log.info("%s: finished", title)
-    split, scores = ("dev", result.dev) if result.dev else ("test", result.test)
-    for subject, part in by_subject(f"{title}, {split}", scores).items() if scores else ():
-        for warning in one_label(subject, part):
+    split = "dev" if dev else "test"
+    for subject, part in by_subject(f"{title}, {split}", record.scores[split]).items() if record.scores else ():
+        for warning in constant_predictions(subject, part):
             log.warning("%s", warning)
 
 
@@ -77,9 +69,8 @@ class Session:
         storage = default_storage()
         self.folder = ExperimentFolder(open_folder(out) if out else storage / f"{experiment.name}-{self.plan.identity}")
         self.earlier = self._earlier_plan()
-        keep_models = sections.keep_models or (
-            self.earlier and self.earlier.keep_models
-        )  # not giving it deletes nothing
+        # A command that does not give keep_models takes the folder's, and so deletes no retained model.
+        keep_models = sections.keep_models or (self.earlier and self.earlier.keep_models)
         self.plan = self.plan.model_copy(update={"keep_models": keep_models})
         self.records: dict[str, RunRecord] = self.folder.records() if self.earlier else {}
         self._mlflow: MLflow | None = None
@@ -153,7 +144,7 @@ class Session:
         record = self.records[id] = self.folder.record(id)
         result = record.result or otherwise
         if record.finished:
-            _announce(record.spec.title, result, record.task.objective)
+            _announce(record)
         elif result.status == "failed":
             log.warning("%s failed: %s", record.spec.title, result.cause)
         else:

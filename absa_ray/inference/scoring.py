@@ -2,20 +2,32 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import NotRequired
 
-from absa_ray.bundle.manifest import Manifest
+from absa_ray.bundle.manifest import Manifest, Provenance
 from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.pool import Data, parts_of
 from absa_ray.data.records import CATEGORIES, OPINIONS, Sentence, gold_labels
 from absa_ray.errors import UserError
 from absa_ray.evaluation.calibration import Calibration
 from absa_ray.evaluation.cautions import cautions
-from absa_ray.evaluation.metrics import SplitResults, split_scores
+from absa_ray.evaluation.metrics import SplitResults, SplitScores, split_scores
 from absa_ray.evaluation.span_matching import marks_spans
 from absa_ray.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
+
+
+class Evaluation(SplitScores, Provenance):
+    """A model's scores on a split, as `evaluate --json` prints them."""
+
+    data: str
+    split: str
+    warnings: list[str]
+    hardware: NotRequired[str]  # `api.evaluate` adds this and the precision
+    precision: NotRequired[str]
+    trained_on: NotRequired[str]  # `--each` adds this and the arm
+    arm: NotRequired[str]
 
 
 def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own: bool) -> tuple[str, list[Sentence]]:
@@ -62,7 +74,7 @@ def _unscored(predictor: Predictor, sentences: Sequence[Sentence]) -> list[str]:
     return warnings
 
 
-def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict[str, Any]:
+def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> Evaluation:
     """Score the model on a split of `data`, which the model's task has selected, and warn of what limits the score."""
     manifest = predictor.manifest
     own = data.fingerprint == manifest.data.fingerprint
@@ -84,4 +96,4 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> dict
     warnings += _unscored(predictor, sentences) + cautions("The scored split", result)
     for warning in warnings:
         log.warning("%s", warning)
-    return result | {"data": data.name, "split": split, "warnings": warnings} | manifest.provenance()
+    return {**result, "data": data.name, "split": split, "warnings": warnings, **manifest.provenance()}

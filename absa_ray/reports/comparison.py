@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from absa_ray.evaluation.metrics import Metric, SplitResults
+from absa_ray.evaluation.metrics import Metric, SplitResults, SplitScores
 from absa_ray.evaluation.significance import Difference, difference, holm, verdict
 from absa_ray.experiments.store.folder import RunRecord
 
@@ -16,7 +15,7 @@ class Arm:
     name: str
     records: list[RunRecord]  # its finished runs
     predictions: list[SplitResults]
-    results: list[dict[str, Any]]  # those runs' stored scores
+    results: list[SplitScores]  # those runs' stored scores
     planned: int  # the number of runs that it should have
     verdict: str = ""
     differences: dict[str, Difference] | None = None  # from the reference, by the metric's key
@@ -44,9 +43,9 @@ def compare(runs_by_arm: RunsByArm, split: str, member: str | None = None, *, si
     """
     arms = []
     for name, planned in runs_by_arm.items():
-        finished = [record for record in planned if record and getattr(record.result, split, None)]
+        finished = [record for record in planned if record and split in record.scores]
         predictions = [run for record in finished if (run := record.run.predictions(split))]
-        scores = [getattr(record.result, split) for record in finished]
+        scores = [record.scores[split] for record in finished]
         if member:
             predictions = [run.by_source()[member] for run in predictions]
             scores = [run["by_data"][member] for run in scores]

@@ -105,8 +105,7 @@ class ExperimentReport:
         return min(finished, key=lambda record: record.spec.config["seed"] != seed, default=None)
 
     def _grid_winner(self, winner: Winner) -> Table:
-        record = winner.record
-        splits = {split: scores for split in ("dev", "test") if (scores := getattr(record.result, split))}
+        record, splits = winner.record, winner.record.scores
         metrics = [
             one for one in record.task.metrics if any(one.read(scores) is not None for scores in splits.values())
         ]
@@ -128,7 +127,7 @@ class ExperimentReport:
             for record in sorted(records, key=lambda record: -(record.dev_score or 0))
         ]
         winner = self.winner.record if self.winner else None
-        dev = winner and winner.result and winner.result.dev
+        dev = winner.scores.get("dev") if winner else None
         majority = percent(metric.read(dev["majority"]) if dev else None)
         note = majority and f"Always predicting the commonest label gives a dev {metric.title} of {majority}."
         section = Section(title, [Table.of("Trials, best on dev first", rows, note)])
@@ -147,9 +146,8 @@ class ExperimentReport:
 
     def _add_search_winner(self, section: Section, data: str, winner: RunRecord) -> None:
         """Tabulate every trial that was scored on test. For a pool, the summary has the winner's scores alone."""
-        assert winner.result and winner.result.dev
-        tested = [one for one in self.records.values() if one is winner or (one.result and one.result.test)]
-        dev, test = winner.result.dev, winner.result.test
+        tested = [one for one in self.records.values() if one is winner or "test" in one.scores]
+        dev, test = winner.scores["dev"], winner.scores.get("test")
         papers = {name: published_scores(paper, FULL) for name, paper in self.plan.paper.items()}
         notes = [provenance([winner])]
         if any(name in papers for name in data.split("+")):
@@ -159,9 +157,8 @@ class ExperimentReport:
         notes += [*summary_warnings(section, [winner]), self._mismatch_warning()]
         metrics, rows = [metric for metric in self.plan.task.metrics if metric.read(dev) is not None], []
         for record in tested:
-            whole = {split: scores for split in ("dev", "test") if (scores := getattr(record.result, split))}
-            parts = {section.title: whole}
-            for split, scores in whole.items():
+            parts = {section.title: record.scores}
+            for split, scores in record.scores.items():
                 for member, part in scores.get("by_data", {}).items():
                     parts.setdefault(member, {})[split] = part
             rows += [
@@ -197,16 +194,16 @@ class ExperimentReport:
 
     def _run_details(self, data: str, subject: str, record: RunRecord) -> list[Table]:
         """Tabulate one run's scores in full, and its errors on dev: studying errors on test would overfit test."""
-        if not (record.result and (record.result.dev or record.result.test)):
+        if not record.scores:
             return []
-        split, seed = "test" if record.result.test else "dev", record.spec.config["seed"]
-        tables = score_tables(getattr(record.result, split), f"{subject}, seed {seed}, {split}")
+        split, seed = "test" if "test" in record.scores else "dev", record.spec.config["seed"]
+        tables = score_tables(record.scores[split], f"{subject}, seed {seed}, {split}")
         if not (dev := record.run.predictions("dev")):
             return tables
         try:
             sentences = self.folder.cases(self.plan.data[data], "dev")
             if dev.span_matches:
-                tables += span_errors(f"{subject}, seed {seed}, dev", sentences, dev.span_matches.found)
+                tables += span_errors(f"{subject}, seed {seed}, dev", sentences, dev.span_matches.extracted)
             note = f"These are the most confident mistakes of seed {seed}."
             tables.append(worst_errors(f"{subject}, dev", [one.for_classification() for one in sentences], dev, note))
         except UserError as error:

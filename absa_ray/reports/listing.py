@@ -37,10 +37,9 @@ def _row(out: Folder) -> ExperimentRow:
     except UserError as error:
         return {"folder": str(out), "fault": str(error)}
     winner, metric = find_winner(plan, records), plan.task.objective
-    result = winner.record.result if winner else None
-    dev, test = (result.dev, result.test) if result else (None, None)
-    name = note = None
+    name = note = dev = test = None
     if winner:
+        dev, test = winner.record.scores.get("dev"), winner.record.scores.get("test")
         name = winner.record.run.id if plan.command == "tune" else f"{winner.arm.name}, seed {winner.seed}"
         note = best_mismatch(folder, plan, winner) or None
     return {

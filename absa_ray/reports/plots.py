@@ -35,9 +35,7 @@ def _axes(height: float = 3.4) -> Axes:
 def _svg(axes: Axes) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # matplotlib warns of glyphs that its font lacks, but the browser draws the text
+        warnings.simplefilter("ignore")  # matplotlib's font may lack glyphs, but the browser draws the text
         axes.figure.savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
     return buffer.getvalue()
 
@@ -128,7 +126,7 @@ def search_history(records: Sequence[RunRecord], metric: Metric) -> bytes:
     best = list(accumulate((score for _, score, _ in scored), max))
     axes.step([number for number, _, _ in scored], best, where="post", color="#999", label="best so far")
     for label, marker, finished in (("finished", "o", True), ("stopped early", "x", False)):
-        if points := [(x, y) for x, y, record in scored if bool(record.result and record.result.dev) == finished]:
+        if points := [(x, y) for x, y, record in scored if ("dev" in record.scores) == finished]:
             axes.plot(*zip(*points), marker, label=label)
     axes.set(xlabel="Trial", ylabel=f"Dev {metric.title}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

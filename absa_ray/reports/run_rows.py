@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1
+from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1, SplitScores
 from absa_ray.experiments.store.folder import RunRecord
 from absa_ray.tasks import Task
 
@@ -14,14 +14,14 @@ def run_status(record: RunRecord | None) -> str:
     return "unfinished" if record and record.progress.history else "not run"
 
 
-def _score_columns(split: str, scores: dict[str, Any] | None, task: Task) -> dict[str, float | None]:
+def _score_columns(split: str, scores: SplitScores | None, task: Task) -> dict[str, float | None]:
     """Return the task's metrics and the majority label's, for each data set of a pool too: `test_accuracy:rest14`."""
     parts = {"": scores} | {f":{name}": part for name, part in scores.get("by_data", {}).items()} if scores else {}
     columns: dict[str, float | None] = {}
     for suffix, part in parts.items():
         values = {metric.key: metric.read(part) for metric in task.metrics} | {"robustness": part.get("robustness")}
         columns |= {f"{split}_{name}{suffix}": value for name, value in values.items() if value is not None}
-        columns |= {f"{split}_majority_{name}{suffix}": part["majority"][name] for name in ("accuracy", "macro_f1")}
+        columns |= {f"{split}_majority_{one.key}{suffix}": one.read(part["majority"]) for one in (ACCURACY, MACRO_F1)}
     return columns
 
 
@@ -30,8 +30,7 @@ def run_row(record: RunRecord | None) -> dict[str, Any]:
     if record is None:
         return {"status": run_status(record)}
     spec, progress, result = record.spec, record.progress, record.result
-    dev, test = (result.dev, result.test) if result else (None, None)
-    model = spec.config["model"]
+    dev, test, model = record.scores.get("dev"), record.scores.get("test"), spec.config["model"]
     return {
         "data": spec.data["name"],
         "seed": spec.config["seed"],

@@ -7,8 +7,18 @@ from typing import Any
 import numpy as np
 
 from absa_ray.data.records import Sentence
-from absa_ray.evaluation.metrics import ACCURACY, EXTRACTION_METRICS, MACRO_F1, Metric, SplitResults
+from absa_ray.evaluation.metrics import (
+    ACCURACY,
+    EXTRACTION_METRICS,
+    MACRO_F1,
+    MajorityScores,
+    Metric,
+    SliceScores,
+    SplitResults,
+    SplitScores,
+)
 from absa_ray.evaluation.span_matching import MEASURES
+from absa_ray.inference.scoring import Evaluation
 from absa_ray.io.tables import Table, marked_text
 
 WHOLE_POOL = "whole pool"
@@ -33,7 +43,7 @@ def spread(values: Sequence[float]) -> str:
     return f"{percent(fmean(values))} ± {percent(stdev(values))}"
 
 
-def slashed(scores: dict[str, Any] | None, metrics: Sequence[Metric] = (ACCURACY, MACRO_F1)) -> str:
+def slashed(scores: SplitScores | MajorityScores | None, metrics: Sequence[Metric] = (ACCURACY, MACRO_F1)) -> str:
     """Format several metrics for one cell, as in "77.59 / 73.61"."""
     cells = [percent(metric.read(scores)) for metric in metrics]
     return " / ".join(cell or "-" for cell in cells) if any(cells) else ""
@@ -43,18 +53,18 @@ def note_of(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
-def legend(scores: dict[str, Any]) -> str:
+def legend(scores: SplitScores) -> str:
     """Explain the columns that a reader may not know."""
     return note_of(_EXTRACTION_NOTE if scores.get("extraction") else "", _MAJORITY_NOTE)
 
 
-def data_title(name: str, scores: Iterable[dict[str, Any]]) -> str:
+def data_title(name: str, scores: Iterable[SplitScores]) -> str:
     """Return a short title for the data that `scores` are on. A pool's own name joins those of all its data sets."""
     members = {member for one in scores for member in one.get("by_data", ())}
     return f"pool of {len(members)} data sets" if len(members) > 1 else name
 
 
-def headline_scores(scores: dict[str, Any], *, by_key: bool = False) -> dict[str, float]:
+def headline_scores(scores: SplitScores, *, by_key: bool = False) -> dict[str, float]:
     """Return the main metrics that `scores` has, by title or by key."""
     metrics = (*EXTRACTION_METRICS, ACCURACY, MACRO_F1)
     values = {metric.key if by_key else metric.title: metric.read(scores) for metric in metrics}
@@ -62,7 +72,7 @@ def headline_scores(scores: dict[str, Any], *, by_key: bool = False) -> dict[str
     return {name: value for name, value in values.items() if value is not None}
 
 
-def pool_table(title: str, runs: Sequence[dict[str, Any]], paper: Mapping[str, str], note: str) -> Table:
+def pool_table(title: str, runs: Sequence[SplitScores], paper: Mapping[str, str], note: str) -> Table:
     """Tabulate the mean scores of `runs` with a row for each data set of their pool, and one for the whole.
 
     `paper` has the published scores, formatted, by data set.
@@ -83,23 +93,25 @@ def pool_table(title: str, runs: Sequence[dict[str, Any]], paper: Mapping[str, s
     return Table.of(title, rows, note_of(POOL_NOTE, means, legend(runs[0]), note))
 
 
-def evaluation_rows(evaluation: dict[str, Any]) -> list[dict[str, Any]]:
+def evaluation_rows(evaluation: Evaluation) -> list[dict[str, Any]]:
     """Flatten a result of `evaluate` into a row for its data, and one for each data set if that is a pool."""
-    shared = {key: evaluation[key] for key in ("trained_on", "arm", "version", "seed", "split") if key in evaluation}
+    shared = {
+        key: evaluation.get(key) for key in ("trained_on", "arm", "version", "seed", "split") if key in evaluation
+    }
     parts = {evaluation["data"]: evaluation} | evaluation.get("by_data", {})
     return [
         shared | {"data": name, "n": part["n"]} | headline_scores(part, by_key=True) for name, part in parts.items()
     ]
 
 
-def evaluation_provenance(evaluations: Sequence[dict[str, Any]]) -> str:
+def evaluation_provenance(evaluations: Sequence[Evaluation]) -> str:
     """Name the models and the hardware behind some results of `evaluate`."""
     names = ("model", "encoder", "parser", "seed", "hardware", "precision")
-    parts = (f"{name} {', '.join(dict.fromkeys(str(one[name]) for one in evaluations))}" for name in names)
+    parts = (f"{name} {', '.join(dict.fromkeys(str(one.get(name)) for one in evaluations))}" for name in names)
     return f"Measured with {'; '.join(parts)}."
 
 
-def evaluation_tables(evaluation: dict[str, Any]) -> list[Table]:
+def evaluation_tables(evaluation: Evaluation) -> list[Table]:
     """Return the tables that `evaluate` prints. A pool gets one."""
     title = f"{data_title(evaluation['data'], [evaluation])}, {evaluation['split']}"
     provenance = evaluation_provenance([evaluation])
@@ -109,7 +121,7 @@ def evaluation_tables(evaluation: dict[str, Any]) -> list[Table]:
     return [pool_table(title, [evaluation], {}, note_of(provenance, more))]
 
 
-def score_tables(scores: dict[str, Any], subject: str, note: str = "") -> list[Table]:
+def score_tables(scores: SplitScores, subject: str, note: str = "") -> list[Table]:
     """Tabulate one model's scores on one split in full."""
     tables = [_extraction_table(scores, subject, note)] if scores.get("extraction") else []
     if scores["n"]:
@@ -118,7 +130,7 @@ def score_tables(scores: dict[str, Any], subject: str, note: str = "") -> list[T
     return tables
 
 
-def _extraction_table(scores: dict[str, Any], subject: str, note: str) -> Table:
+def _extraction_table(scores: SplitScores, subject: str, note: str) -> Table:
     rows = [
         {"data": name, "measure": measure}
         | {title: percent(part["extraction"][f"{measure}_{title.lower()}"]) for title in ("precision", "recall", "F1")}
@@ -135,9 +147,9 @@ def _extraction_table(scores: dict[str, Any], subject: str, note: str) -> Table:
     return Table.of(f"{subject}: extraction", rows, note_of(measures, calibration, note))
 
 
-def _classification_table(scores: dict[str, Any], subject: str, note: str) -> Table:
+def _classification_table(scores: SplitScores, subject: str, note: str) -> Table:
     parts = scores.get("by_data", {})
-    slices: list[tuple[str, Any]] = [("all", scores), *parts.items()]
+    slices: list[tuple[str, SliceScores]] = [("all", scores), *parts.items()]
     slices += [(name.replace("_", " "), part) for name, part in scores["slices"].items()]
     rows = [
         [name, part["n"], percent(part["accuracy"]), percent(part["macro_f1"]), slashed(part.get("majority"))]
@@ -153,7 +165,7 @@ def _classification_table(scores: dict[str, Any], subject: str, note: str) -> Ta
     return Table(f"{subject}: scores", header, rows, note_of(*notes, note))
 
 
-def _confusion_table(scores: dict[str, Any], subject: str) -> Table:
+def _confusion_table(scores: SplitScores, subject: str) -> Table:
     header = ["gold", "aspects", "precision", "recall", "F1", *(f"predicted {label}" for label in scores["confusion"])]
     rows = [
         [label, row["n"], *(percent(row[name]) for name in ("precision", "recall", "f1"))]

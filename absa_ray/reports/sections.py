@@ -7,8 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from absa_ray.evaluation.cautions import by_subject, one_label, too_few
-from absa_ray.evaluation.metrics import MACRO_F1, Metric
+from absa_ray.evaluation.cautions import by_subject, constant_predictions, too_few
+from absa_ray.evaluation.metrics import MACRO_F1, Metric, SplitScores
 from absa_ray.experiments.store.folder import FULL, Plan, RunRecord
 from absa_ray.io.tables import Table
 from absa_ray.reports import plots
@@ -51,8 +51,8 @@ def finished_runs(arms: RunsByArm) -> list[RunRecord]:
     return [record for runs in arms.values() for record in runs if record and record.finished]
 
 
-def scores_on(split: str, records: Iterable[RunRecord]) -> list[dict[str, Any]]:
-    return [scores for record in records if (scores := getattr(record.result, split, None))]
+def scores_on(split: str, records: Iterable[RunRecord]) -> list[SplitScores]:
+    return [record.scores[split] for record in records if split in record.scores]
 
 
 def section_titles(sections: Sequence[tuple[str, RunsByArm]]) -> list[str]:
@@ -198,13 +198,13 @@ def score_warnings(records: Sequence[RunRecord], *splits: str) -> list[str]:
     """Warn of whatever makes the runs' scores mean less than they seem to. Small splits, the least grave, come last."""
     warnings, small = [], []
     for split, record in product(splits, records):
-        scores = getattr(record.result, split, None)
+        scores = record.scores.get(split)
         if split == "dev" and record.folds_chose_their_epochs:
             warnings.append(
                 "The release that made this run let each fold choose its own epoch, which flatters the score."
             )
         for subject, part in by_subject(f"{split} split", scores).items() if scores else ():
-            warnings += one_label(f"{record.spec.title}, {subject}", part)
+            warnings += constant_predictions(f"{record.spec.title}, {subject}", part)
             small += too_few(f"The {subject}", part["n"])
     return [f"Warning: {text}" for text in dict.fromkeys(warnings + small)]
 

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
+from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1
+from absa_ray.inference.scoring import Evaluation
 from absa_ray.io.tables import Table
-from absa_ray.reports.scores import evaluation_provenance, headline_scores, spread
+from absa_ray.reports.scores import evaluation_provenance, headline_scores, percent, spread
 
 
-def transfer_tables(evaluations: Sequence[dict[str, Any]]) -> list[Table]:
+def transfer_tables(evaluations: Sequence[Evaluation]) -> list[Table]:
     """Return a table for each metric, from results of `evaluate` that each have `trained_on` and `arm`."""
     cells: dict[str, dict[tuple[str, str], dict[str, list[float]]]] = defaultdict(dict)  # by metric, row and column
     majority: dict[str, dict[str, str]] = defaultdict(dict)
@@ -16,8 +17,9 @@ def transfer_tables(evaluations: Sequence[dict[str, Any]]) -> list[Table]:
         row, column = (evaluation["trained_on"], evaluation["arm"]), f"{evaluation['data']}, {evaluation['split']}"
         for metric, score in headline_scores(evaluation).items():
             cells[metric].setdefault(row, {}).setdefault(column, []).append(score)
-        for metric, score in headline_scores(evaluation["majority"]).items():
-            majority[metric][column] = spread([score])
+        for one in (ACCURACY, MACRO_F1):
+            if (baseline := one.read(evaluation["majority"])) is not None:
+                majority[one.title][column] = percent(baseline)
     note = f"Each score is the mean ± standard deviation over the row's models. {evaluation_provenance(evaluations)}"
     tables = []
     for metric, by_row in cells.items():

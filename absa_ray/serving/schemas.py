@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from absa_ray.data.schema import Name, RecordInput
+from absa_ray.evaluation.metrics import StoredScores
 from absa_ray.inference.prediction import Prediction
 
 MAX_BODY = 2**20  # bytes
@@ -52,7 +53,7 @@ class ModelInfo(BaseModel):
     parser: dict[str, str | None]
     data: dict[str, str]
     languages: list[str]
-    scores: dict[str, dict[str, Any]]
+    scores: dict[str, StoredScores]
 
 
 class ModelList(BaseModel):

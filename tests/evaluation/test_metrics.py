@@ -7,7 +7,7 @@ from sklearn import metrics as reference
 from absa_ray.data.records import Sentence
 from absa_ray.evaluation import metrics
 from absa_ray.evaluation.calibration import fit_temperature
-from absa_ray.evaluation.cautions import one_label
+from absa_ray.evaluation.cautions import constant_predictions
 from absa_ray.evaluation.metrics import SplitResults
 
 
@@ -18,26 +18,31 @@ def predictions(sentence, gold, predicted):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=1))
 def test_scores_equal_scikit_learns(pairs):
     gold, predicted = zip(*pairs)
-    found = metrics.scores(predictions(range(len(gold)), gold, predicted))
-    assert found["accuracy"] == pytest.approx(reference.accuracy_score(gold, predicted))
-    assert found["macro_f1"] == pytest.approx(reference.f1_score(gold, predicted, average="macro"))
+    scores = metrics.classification_scores(predictions(range(len(gold)), gold, predicted))
+    assert scores["accuracy"] == pytest.approx(reference.accuracy_score(gold, predicted))
+    assert scores["macro_f1"] == pytest.approx(reference.f1_score(gold, predicted, average="macro"))
     precision = reference.precision_score(gold, predicted, average=None, zero_division=0)
-    assert [row["precision"] for row in found["per_class"].values()] == pytest.approx(precision)
-    assert found["calibration_error"] == pytest.approx(abs(0.8 - found["accuracy"]))
+    assert [row["precision"] for row in scores["per_class"].values()] == pytest.approx(precision)
+    assert scores["calibration_error"] == pytest.approx(abs(0.8 - scores["accuracy"]))
 
 
 def test_slices_robustness_and_collapse():
-    found = predictions([0, 1, 1, 2, 2], [2, 2, 2, 0, 2], [2, 2, 2, 2, 2])
-    scores = metrics.scores(found)
+    results = predictions([0, 1, 1, 2, 2], [2, 2, 2, 0, 2], [2, 2, 2, 2, 2])
+    scores = metrics.classification_scores(results)
     assert {name: (row["n"], row["accuracy"]) for name, row in scores["slices"].items()} == {
         "one_aspect": (1, 1),
         "several_aspects": (4, 0.75),
         "mixed_polarity": (2, 0.5),
     }
-    assert metrics.robustness([Sentence("", (), variant_of=case) for case in "abb"], found) == 0.5
-    assert one_label("dev", scores) == ["dev: the model has collapsed to one class, and calls every aspect positive."]
-    assert one_label("dev", metrics.scores(predictions([0, 1], [2, 2], [2, 0]))) == []
-    assert "constant answer" in one_label("dev", metrics.scores(predictions([0, 1], [2, 2], [2, 2])))[0]
+    assert metrics.robustness([Sentence("", (), variant_of=case) for case in "abb"], results) == 0.5
+    assert constant_predictions("dev", scores) == [
+        "dev: the model has collapsed to one class, and predicts positive for every aspect."
+    ]
+    assert constant_predictions("dev", metrics.classification_scores(predictions([0, 1], [2, 2], [2, 0]))) == []
+    assert (
+        "a constant would score as well"
+        in constant_predictions("dev", metrics.classification_scores(predictions([0, 1], [2, 2], [2, 2])))[0]
+    )
 
 
 def test_the_majority_labels_scores_are_those_of_scikit_learns_constant_classifier():
@@ -45,7 +50,7 @@ def test_the_majority_labels_scores_are_those_of_scikit_learns_constant_classifi
     from sklearn.metrics import f1_score
 
     gold = [0, 1, 1, 1, 2, 0, 1]
-    scores = metrics.scores(predictions(range(7), gold, [0] * 7))
+    scores = metrics.classification_scores(predictions(range(7), gold, [0] * 7))
     constant = DummyClassifier().fit(gold, gold).predict(gold)
     expected = {"label": "neutral", "accuracy": 4 / 7, "macro_f1": f1_score(gold, constant, average="macro")}
     assert scores["majority"] == pytest.approx(expected)

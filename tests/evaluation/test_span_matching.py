@@ -23,24 +23,24 @@ def drawn(rng, labels):
     return Sentence("", aspects, categories=(Category(rng.choice("cd")),), complete=EVERYTHING)
 
 
-def plain_f1(gold, found):
-    right = len([item for item in set(found) if item in gold])
-    precision, recall = right / len(set(found)), right / len(set(gold))
+def plain_f1(gold, extracted):
+    right = len([item for item in set(extracted) if item in gold])
+    precision, recall = right / len(set(extracted)), right / len(set(gold))
     return 2 * precision * recall / (precision + recall)
 
 
 def test_the_scores_are_those_of_a_plain_scorer():
     rng = random.Random(0)
     sides = [[drawn(rng, labels) for _ in range(300)] for labels in ([*LABELS, "conflict"], LABELS)]
-    gold, found = ([(at, one) for at, item in enumerate(side) for one in item.aspects] for side in sides)
+    gold, extracted = ([(at, one) for at, item in enumerate(side) for one in item.aspects] for side in sides)
     conflicts = [(at, one.span) for at, one in gold if one.label == "conflict"]
-    decided = [[(at, one) for at, one in side if (at, one.span) not in conflicts] for side in (gold, found)]
+    decided = [[(at, one) for at, one in side if (at, one.span) not in conflicts] for side in (gold, extracted)]
     unnamed = [[(at, item.categories[0].name) for at, item in enumerate(side)] for side in sides]
     items = {
-        "span_f1": [[(at, one.span) for at, one in side] for side in (gold, found)],
+        "span_f1": [[(at, one.span) for at, one in side] for side in (gold, extracted)],
         "labelled_f1": [[(at, one.span, one.label) for at, one in side] for side in decided],
         "triplet_f1": [[(at, a.span, o.span, a.label) for at, a in side for o in a.opinions] for side in decided],
-        "category_f1": [[(at, a.category) for at, a in side] + own for side, own in zip((gold, found), unnamed)],
+        "category_f1": [[(at, a.category) for at, a in side] + own for side, own in zip((gold, extracted), unnamed)],
     }
     scores = SpanMatches.of(*sides).scores()
     assert {name: scores[name] for name in items} == pytest.approx({k: plain_f1(*pair) for k, pair in items.items()})
@@ -48,8 +48,8 @@ def test_the_scores_are_those_of_a_plain_scorer():
 
 def test_a_measure_counts_only_texts_that_are_marked_completely_for_it():
     gold = Sentence("", (Aspect("", 0, 1, "neutral"),))
-    found = Sentence("", (*gold.aspects, Aspect("", 2, 3, "neutral", category="a")), complete=EVERYTHING)
-    scores = SpanMatches.of([gold, replace(gold, complete=frozenset())], [found, Sentence("", ())]).scores()
+    extracted = Sentence("", (*gold.aspects, Aspect("", 2, 3, "neutral", category="a")), complete=EVERYTHING)
+    scores = SpanMatches.of([gold, replace(gold, complete=frozenset())], [extracted, Sentence("", ())]).scores()
     assert (scores["span_precision"], scores["span_recall"]) == (0.5, 1) and "category_f1" not in scores
 
 

@@ -26,7 +26,7 @@ def test_a_pooled_grid_gives_intervals_and_shows_its_mistakes_as_text(cli, parts
     experiment = parts.experiment("extract", data=data, train={"batch_size": 8}, ablation={"seeds": 2, "arms": arms})
     out = run_without_ray(experiment, tmp_path / "out", command="ablate")
     status, terminal, _ = cli("report", out)
-    assert status == 0 and "finds none of the aspects" in " ".join(terminal.split())
+    assert status == 0 and "extracts none of the gold aspects" in " ".join(terminal.split())
 
     full, untrained = csv.DictReader((out / "tables/pool-of-2-data-sets-test.csv").open())
     runs = [row for row in csv.DictReader((out / "results.csv").open()) if row["arm"] == "full"]

@@ -16,7 +16,7 @@ from absa_ray.data.records import Sentence
 from absa_ray.data.splits import hold_out, text_hash, without
 from absa_ray.errors import UserError
 from absa_ray.evaluation.calibration import Calibration, mean_calibration
-from absa_ray.evaluation.metrics import SplitResults, split_scores
+from absa_ray.evaluation.metrics import SplitResults, SplitScores, split_scores
 from absa_ray.experiments.config.identity import code_version
 from absa_ray.experiments.run.inputs import load_assets, load_parent, load_splits
 from absa_ray.experiments.run.provenance import package_versions
@@ -247,7 +247,7 @@ class TrainingRun:
         output = SplitOutput(torch.cat(self.state.dev_logits).numpy(), extracted)
         return self.task.predictions(self._dev_so_far(), output, self.labels)
 
-    def _dev_scores(self) -> dict[str, Any]:
+    def _dev_scores(self) -> SplitScores:
         return split_scores(self._dev_so_far(), self._dev_predictions())
 
     def _save_result(self) -> None:

@@ -15,7 +15,7 @@ from absa_ray.bundle.manifest import ParserInfo
 from absa_ray.config import Overrides, Settings
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError, reading_stored
-from absa_ray.evaluation.metrics import SplitResults
+from absa_ray.evaluation.metrics import SplitResults, SplitScores, StoredScores
 from absa_ray.experiments.store import migrations
 from absa_ray.io.storage import Folder
 from absa_ray.models.registry import model_class
@@ -103,8 +103,8 @@ class Result(Settings):
     best_epoch: int | None = None
     temperature: float | None = None
     confidence: tuple[float, float] | None = None
-    dev: dict[str, Any] | None = None  # a run that trains on dev has none
-    test: dict[str, Any] | None = None
+    dev: StoredScores | None = None  # a run that trains on dev has none
+    test: StoredScores | None = None
 
     @model_validator(mode="after")
     def _finished_with_scores(self) -> Self:
@@ -206,10 +206,15 @@ class RunRecord(NamedTuple):
         return self.result is not None and self.result.status == "finished"
 
     @property
+    def scores(self) -> dict[str, SplitScores]:
+        """The run's scores by split: dev, then test. A split that was not scored is left out."""
+        by_split = {"dev": self.result.dev, "test": self.result.test} if self.result else {}
+        return {split: scores for split, scores in by_split.items() if scores}
+
+    @property
     def task(self) -> Task:
-        """Taken from the stored scores where there are any, because a plug-in's model may not be installed."""
-        scores = (self.result and (self.result.dev or self.result.test)) or {}
-        epoch = next(iter(self.progress.history), {})
+        """The task that the stored scores show, if there are any, because a plug-in's model may not be installed."""
+        scores, epoch = next(iter(self.scores.values()), ()), next(iter(self.progress.history), {})
         if "extraction" in scores or f"dev_{EXTRACTION.objective.key}" in epoch:
             return EXTRACTION
         if not (scores or epoch):
@@ -224,8 +229,8 @@ class RunRecord(NamedTuple):
     @property
     def dev_score(self) -> float | None:
         """The task's objective on dev, by which runs are ranked. An unfinished run has its best so far."""
-        if self.result and self.result.dev:
-            return self.task.objective.read(self.result.dev)
+        if dev := self.scores.get("dev"):
+            return self.task.objective.read(dev)
         return self.progress.objective[-1] if self.progress.objective else None
 
 

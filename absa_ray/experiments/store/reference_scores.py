@@ -4,13 +4,13 @@ import logging
 from collections.abc import Sequence
 from functools import cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from absa_ray.bundle.files import read_pinned
 from absa_ray.data.dataset import Splits
 from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
-from absa_ray.evaluation.metrics import SplitResults, split_scores
+from absa_ray.evaluation.metrics import SplitResults, SplitScores, split_scores
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.inference.predictor import Predictor
 from absa_ray.inference.scoring import predict_labelled
@@ -24,7 +24,7 @@ _FOLDER = "sources"
 class ReferenceScores(NamedTuple):
     id: str  # of the parent's or teacher's bundle
     seen: int  # how many of the scored texts it was trained on
-    scores: dict[str, Any]
+    scores: SplitScores
     predictions: SplitResults
 
 

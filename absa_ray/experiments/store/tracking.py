@@ -69,9 +69,9 @@ class MLflow:
         for step, epoch in enumerate(record.progress.history[logged:], logged + 1):
             for name, value in _curves(epoch).items():
                 client.log_metric(id, f"epoch_{name}", value, step=step)
-        for split in ("dev", "test"):
+        for split, scores in record.scores.items():
             for metric in record.task.metrics:
-                if (score := metric.read(getattr(result, split, None))) is not None:
+                if (score := metric.read(scores)) is not None:
                     client.log_metric(id, f"{split}_{metric.key}", score)
         status = {"finished": "FINISHED", "pruned": "KILLED"}.get(result.status if result else "", "FAILED")
         client.set_terminated(id, status)
