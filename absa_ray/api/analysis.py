@@ -36,16 +36,15 @@ log = logging.getLogger(__name__)
 class Analysis(TabularResult):
     """`topics` and `mentions` are the CSV files as DataFrames. `remarks` has the main differences and the coverage."""
 
-    def __init__(self, found: "Findings", out: Path) -> None:
+    def __init__(self, findings: "Findings", out: Path) -> None:
         from absa_ray.insights import files, sheets, wording
         from absa_ray.insights.differences import strongest
 
         self.page, self.grouping = out / files.PAGE, out / files.GROUPING
-        self.topics, self.mentions = sheets.topics_table(found).frame(), sheets.mentions_table(found).frame()
-        self.summary = [overview] if (overview := sheets.overview_table(found)).rows else []
-        self.remarks = [wording.sentence(one, found) for one in strongest(found.contrasts)[:5]] + wording.coverage(
-            found
-        )
+        self.topics, self.mentions = sheets.topics_table(findings).frame(), sheets.mentions_table(findings).frame()
+        self.summary = [overview] if (overview := sheets.overview_table(findings)).rows else []
+        differences = [wording.sentence(one, findings) for one in strongest(findings.contrasts)[:5]]
+        self.remarks = differences + wording.coverage(findings)
 
 
 def analyze(
@@ -97,6 +96,6 @@ def analyze(
     with open_journal(out / "insights", keep=True) as journal:
         with closing(backend.run(text_chunks({"text": text} for text in texts), journal, texts)) as chunks:
             export, mentions = collect(export, progress(chain.from_iterable(chunks), len(texts)))
-        found = analyse(export, mentions, manifest, embed, grouping)
-        files.write_findings(found, out, own)
-    return Analysis(found, out)
+        findings = analyse(export, mentions, manifest, embed, grouping)
+        files.write_findings(findings, out, own)
+    return Analysis(findings, out)

@@ -57,7 +57,7 @@ def _lines(frame: Any) -> str:
     if not hasattr(frame, "to_json") or not hasattr(frame, "columns"):
         raise UserError(f"Give data as a name, a path or a DataFrame, not as {type(frame).__name__}.")
     if frame.empty or not frame.columns.is_unique:
-        raise UserError("A DataFrame needs rows, and no column's name twice.")
+        raise UserError("A DataFrame needs at least one row, and a different name for each column.")
     return str(frame.to_json(orient="records", lines=True, date_format="iso", default_handler=str))
 
 

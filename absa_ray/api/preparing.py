@@ -41,8 +41,8 @@ def prepare(
     changes: dict[str, Any] = {"data": list(sources[0]) or None} if sources else {}
     flags = {"resources.workers": given.workers, "init": given.init and pinned_section(given.init), **flags}
     changes |= {key: value for key, value in flags.items() if value is not None}
-    reading = {"columns": as_flag(given.columns), "labels": as_flag(given.labels), "skip_invalid": given.skip_invalid}
-    reading |= {"label_set": given.label_set, "ordered": given.ordered}  # type: ignore[dict-item]
+    reading: dict[str, object] = {"columns": as_flag(given.columns), "labels": as_flag(given.labels)}
+    reading |= {"skip_invalid": given.skip_invalid, "label_set": given.label_set, "ordered": given.ordered}
     changes |= {f"reading.{key}": value for key, value in reading.items() if value}
     changes = last_of_each([*(given.settings or {}).items(), *changes.items()])
     default = "finetune" if changes.get("init") else "quickstart"
@@ -63,8 +63,8 @@ def prepare(
 
 def _label_set(experiment: Experiment) -> LabelSet:
     """Return the label set that is declared, or else the teacher's or the parent's."""
-    how, sources = experiment.sections.reading, experiment.config().reference_models
-    theirs = {role: read_manifest(find_bundle(source.model)).label_set for role, source in sources.items()}
+    how, models = experiment.sections.reading, experiment.config().reference_models
+    theirs = {role: read_manifest(find_bundle(one.model)).label_set for role, one in models.items()}
     label_set = parse_set(how.label_set, how.ordered) or theirs.get("teacher") or theirs.get("parent") or USUAL_LABELS
     if theirs.get("teacher", label_set) != label_set:
         raise UserError(f"The teacher's labels are {', '.join(theirs['teacher'].names)}. Leave --label-set out.")

@@ -66,7 +66,7 @@ def evaluate(
 
     With `each`, every model that a run has retained is scored on every data set.
     `device` and `precision` are by default a loaded model's own, or else cpu and float32.
-    options: columns, labels, label_set, ordered and skip_invalid, as the flags.
+    `options` mean the same as the flags: columns, labels, label_set, ordered and skip_invalid.
     """
     log_progress()
     given, (device, precision) = ReadArguments(**options), placement(model, device, precision)

@@ -1,4 +1,4 @@
-"""The functions that train. Each imports Ray only once its arguments and data have passed."""
+"""The functions that train. Each checks its arguments and data before it imports Ray."""
 
 import logging
 from collections.abc import Sequence
@@ -31,17 +31,17 @@ log = logging.getLogger(__name__)
 
 
 class Results(TabularResult):
-    """`runs` has a row for each run, as results.csv does. It can be given wherever a run's folder is taken."""
+    """What training returns. It can stand for its folder in any argument. `runs` is results.csv as a DataFrame."""
 
     def __init__(self, folder: ExperimentFolder) -> None:
         from absa_ray.reports.experiment import ExperimentReport
         from absa_ray.reports.report import PAGE, write_report
 
-        self._study = ExperimentReport(folder)
-        sections = write_report(self._study)
+        self._experiment = ExperimentReport(folder)
+        sections = write_report(self._experiment)
         self.summary = [table for section in sections for table in section.summary]
         self.folder, self.report = folder.out.location, str(folder.out / PAGE)
-        self.runs = self._study.results().infer_objects()
+        self.runs = self._experiment.results().infer_objects()
         for warning in (warning for section in sections for warning in section.warnings):
             log.warning("%s", warning)
 
@@ -50,19 +50,19 @@ class Results(TabularResult):
 
     @cached_property
     def model(self) -> Predictor:
-        """The winner: of a grid, the best run of the arm with the best mean on dev."""
-        if self._study.mismatch:
-            raise UserError(f"The winner's model is not in {self.folder}: {self._study.mismatch}")
+        """The winning model. In an ablation, that is the best run of the arm with the best mean on dev."""
+        if self._experiment.mismatch:
+            raise UserError(f"The winner's model is not in {self.folder}: {self._experiment.mismatch}")
         return Predictor.load(self.folder)
 
     @property
     def outcome(self) -> str:
         """A line that says where the winner is, if there is one."""
-        study = self._study
-        if not study.winner or study.mismatch:
+        experiment = self._experiment
+        if not experiment.winner or experiment.mismatch:
             return ""
-        chosen = study.winner.record.dev_score is not None or len(study.records) == 1
-        return f"{'Best' if chosen else 'First'} model: {study.folder.best}"
+        chosen = experiment.winner.record.dev_score is not None or len(experiment.records) == 1
+        return f"{'Best' if chosen else 'First'} model: {experiment.folder.best}"
 
 
 class RunsFailed(RuntimeError):
@@ -74,16 +74,17 @@ class RunsFailed(RuntimeError):
 
 
 def _conclude(folder: ExperimentFolder, runs: Sequence[str] = ()) -> Results:
+    """Write the report. Raise if none of `runs`, by default all, has finished, or if `best/` lacks the winner."""
     from absa_ray.experiments.best import bundle_of
 
     results = Results(folder)
-    study = results._study
-    ends = [study.records[id].result for id in runs or study.records]
+    experiment = results._experiment
+    ends = [experiment.records[id].result for id in runs or experiment.records]
     if not any(end and end.status == "finished" for end in ends):
         cause = next((end.cause for end in ends if end and end.cause), "none finished")
         raise RunsFailed(f"every run failed: {cause}", results)
-    if study.winner:
-        best = study.winner.record
+    if experiment.winner:
+        best = experiment.winner.record
         try:
             bundle_of(best, folder.best)
         except UserError as error:
@@ -108,7 +109,8 @@ def train(
 ) -> Results:
     """Train the experiment's base config. A list of data is pooled.
 
-    options: out, init, workers, settings, columns, labels, label_set, ordered and skip_invalid, as the flags.
+    `options` mean the same as the flags: out, init, workers, settings, columns, labels, label_set, ordered and
+    skip_invalid.
     """
     return _train(experiment, _pooled(data), RunArguments(**options), {"seed": seed})
 
@@ -148,7 +150,10 @@ def ablate(
     arms: Sequence[str] | None = None,
     **options: Any,
 ) -> Results:
-    """Run arms × data sets × seeds. Each item of a list of data is a grid. It takes `train`'s options."""
+    """Run arms × data sets × seeds. A list of data is not pooled: each item has its own runs.
+
+    It takes `train`'s options.
+    """
     grid = planned_grid(experiment, data, seeds, arms, RunArguments(**options))
     return _conclude(grid.run(), list(grid.work))
 
@@ -169,11 +174,11 @@ def distill(
 
     `device` and `precision` are the teacher's: by default a loaded model's own, or else cpu and float32.
     """
-    given, source, sources = RunArguments(**options), pinned_section(teacher), data_locations(data)
+    given, pinned, sources = RunArguments(**options), pinned_section(teacher), data_locations(data)
     if student is None and given.init is None:
-        extracts = read_manifest(find_bundle(source["model"])).config.task.extracts
+        extracts = read_manifest(find_bundle(pinned["model"])).config.task.extracts
         student = "extract-small" if extracts else "gdd-small"
     columns = as_flag(text_columns or (None if sources else given.columns))
     device, precision = placement(teacher, device, precision)
-    section = source | {"texts": data_location(texts), "columns": columns, "device": device, "precision": precision}
+    section = pinned | {"texts": data_location(texts), "columns": columns, "device": device, "precision": precision}
     return _train(student, [sources], given, {"teacher": section, "seed": seed})

@@ -1,4 +1,4 @@
-"""evaluate, predict, analyze and suggest. None needs a Ray cluster."""
+"""The commands that run a trained model: evaluate, predict, analyze and suggest. None needs a Ray cluster."""
 
 import json
 import logging
@@ -13,7 +13,6 @@ from typer import Argument, Context, Option
 from absa_ray.cli.options import (
     DATA_HELP,
     AsJson,
-    ClusterSettings,
     Columns,
     Device,
     Distributed,
@@ -22,6 +21,7 @@ from absa_ray.cli.options import (
     Model,
     Ordered,
     Precision,
+    SetCluster,
     SkipInvalid,
     cluster_settings,
 )
@@ -42,9 +42,12 @@ def evaluate(
     context: Context,
     model: Model,
     data: Annotated[list[str], Option(help=f"{DATA_HELP} Several are scored together and one by one.")],
-    split: Annotated[str | None, Option(help="train, dev, test or all. Test by default; all of a new file.")] = None,
+    split: Annotated[
+        str | None,
+        Option(help="train, dev, test or all. The default is test, or all for a file that the model has not seen."),
+    ] = None,
     each: Annotated[
-        bool, Option("--each", help="Score each model that the run retained, as mean ± deviation.")
+        bool, Option("--each", help="Score every model that the run retained, and show the mean ± standard deviation.")
     ] = False,
     as_json: AsJson = False,
     device: Device = "cpu",
@@ -68,8 +71,10 @@ def evaluate(
 def predict(
     context: Context,
     model: Model,
-    file: Annotated[Path, Argument(help="Texts, with or without aspects, in any format that is read.")],
-    out: Annotated[Path | None, Option(help="A .jsonl, .csv, .xlsx or .parquet file; else standard output.")] = None,
+    file: Annotated[Path, Argument(help="Texts, with or without aspects, in any supported format.")],
+    out: Annotated[
+        Path | None, Option(help="A .jsonl, .csv, .xlsx or .parquet file. The default is standard output.")
+    ] = None,
     aspects: Annotated[
         list[str] | None, Option(metavar="A,B", help="Classify these words wherever they occur.")
     ] = None,
@@ -79,7 +84,7 @@ def predict(
     device: Device = "cpu",
     precision: Precision = "float32",
     columns: Columns = None,
-    settings: ClusterSettings = None,
+    settings: SetCluster = None,
 ) -> None:
     """Classify a file's aspects, or extract them, row by row. A bad row gets an `error`, and the rest go on."""
     from absa_ray import api
@@ -93,13 +98,23 @@ def predict(
 def analyze(
     context: Context,
     model: Model,
-    file: Annotated[Path, Argument(help="An export of reviews, in any format that is read.")],
+    file: Annotated[Path, Argument(help="An export of reviews, in any supported format.")],
     out: Annotated[Path, Option(help="The folder for the page, the workbook and the tables.")] = Path("insights"),
-    by: Annotated[str | None, Option(metavar="COLUMN", help="Compare its groups, such as products.")] = None,
-    date: Annotated[str | None, Option(metavar="COLUMN", help="Follow the topics month by month.")] = None,
-    date_order: Annotated[str | None, Option(help="day-first, month-first or year-first, if in doubt.")] = None,
-    stars: Annotated[str | None, Option(metavar="COLUMN", help="The ratings, if not named stars or rating.")] = None,
-    topics: Annotated[Path | None, Option(help="An edited grouping.csv, or your own topics, a name a line.")] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Compare the groups in this column, such as products.")
+    ] = None,
+    date: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of dates, to follow the topics month by month.")
+    ] = None,
+    date_order: Annotated[
+        str | None, Option(help="day-first, month-first or year-first, for dates that could be read in several ways.")
+    ] = None,
+    stars: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of ratings, unless it is named stars or rating.")
+    ] = None,
+    topics: Annotated[
+        Path | None, Option(help="An edited grouping.csv, or a file of your own topics with one name on each line.")
+    ] = None,
     embedder: Annotated[
         str, Option(help="The sentence encoder that groups terms: a name on Hugging Face, or a folder.")
     ] = EMBEDDER,
@@ -110,30 +125,32 @@ def analyze(
     device: Device = "cpu",
     precision: Precision = "float32",
     columns: Columns = None,
-    settings: ClusterSettings = None,
+    settings: SetCluster = None,
 ) -> None:
     """Turn raw reviews into findings: what customers talk about, what they dislike, and what is changing."""
     from absa_ray import api
 
     with resumable(), progress_bar() as bar:
-        found = api.analyze(progress=partial(bar.track, description="Reviews"), **_api_arguments(context))
-    show_tables(found.summary)
-    print("", *map(printable, found.remarks), sep="\n")
-    log.info("Open %s. To change the topics, edit %s and give it as --topics.", found.page, found.grouping)
+        analysis = api.analyze(progress=partial(bar.track, description="Reviews"), **_api_arguments(context))
+    show_tables(analysis.summary)
+    print("", *map(printable, analysis.remarks), sep="\n")
+    log.info("Open %s. To change the topics, edit %s and give it as --topics.", analysis.page, analysis.grouping)
 
 
 def suggest(
     context: Context,
     model: Model,
-    file: Annotated[Path, Argument(help="Reviews without labels, in any format that is read.")],
+    file: Annotated[Path, Argument(help="Reviews without labels, in any supported format.")],
     out: Annotated[Path, Option(help="A new .xlsx file, or a .json file for Label Studio.")],
-    rows: Annotated[int, Option(min=1, help="How many of the file's reviews.")] = 100,
-    skip: Annotated[list[Path] | None, Option(metavar="FILE", help="Leave out its reviews; repeatable.")] = None,
+    rows: Annotated[int, Option(min=1, help="How many reviews to pick.")] = 100,
+    skip: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Leave out the reviews in this file. May be repeated.")
+    ] = None,
     distributed: Distributed = False,
     device: Device = "cpu",
     precision: Precision = "float32",
     columns: Columns = None,
-    settings: ClusterSettings = None,
+    settings: SetCluster = None,
 ) -> None:
     """Pick the reviews to label next, and write them with the model's labels for you to check."""
     from absa_ray import api

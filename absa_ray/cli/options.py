@@ -31,7 +31,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 Precision = Annotated[str, Option(help="The encoder's precision: float32, or the faster bfloat16 or int8.")]
 Device = Annotated[str, Option(help="Where the model runs: cpu or cuda.")]
 Distributed = Annotated[bool, Option("--distributed", help="Spread the work over a Ray cluster, with Ray Data.")]
-ClusterSettings = Annotated[
+SetCluster = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="With --distributed, set the cluster's nodes or wait_minutes."),
 ]

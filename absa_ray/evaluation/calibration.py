@@ -15,11 +15,10 @@ class Calibration(NamedTuple):
     confidence: Scale | None = None  # of extracted aspects' probabilities
 
 
-def mean_calibration(some: Sequence[Calibration]) -> Calibration:
-    temperature, scales = geometric_mean(one.temperature for one in some), [one.confidence for one in some]
-    known = [scale for scale in scales if scale]
+def mean_calibration(calibrations: Sequence[Calibration]) -> Calibration:
+    known = [one.confidence for one in calibrations if one.confidence]
     confidence = (fmean(slope for slope, _ in known), fmean(shift for _, shift in known)) if known else None
-    return Calibration(temperature, confidence)
+    return Calibration(geometric_mean(one.temperature for one in calibrations), confidence)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -45,13 +45,17 @@ def publish(session: Session, runs: int) -> None:
     if published or not winner:  # otherwise the weights that are left may be the folder's only models
         session.sweep(list(records), published=published)
     if gone := [id for id in retained_runs(plan, records) - {published} if not records[id].run.bundle.has(MANIFEST)]:
-        log.warning("An earlier command deleted %d of the models to retain. Train into a new --out for all.", len(gone))
+        log.warning(
+            "An earlier command deleted %d of the models that keep_models asks for. "
+            "To have them all, train into a new --out.",
+            len(gone),
+        )
     if winner:
         score_reference_models(folder, session.experiment.config(), session.datasets, session.splits)
 
 
 def _fill_best(session: Session, winner: Winner, runs: int) -> bool:
-    """Return False if the winner's model can be neither scores nor trained again. `best/` then keeps what it has."""
+    """Return False if the winner's model can be neither read nor trained again. `best/` then keeps what it has."""
     record, best = winner.record, session.folder.best
     selection = winner.reason(literal) if len(session.plan.cells) > 1 else ""
     _retire_former_winner(session, record)
@@ -87,7 +91,8 @@ def _retire_former_winner(session: Session, winner: RunRecord) -> None:
 def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle | None:
     """Repeat a run for its weights alone.
 
-    The recorded scores stay. On a GPU a repeat scores differently, and scoring only winners again would lower them.
+    The recorded scores stay. On a GPU a repeat scores differently, and a winner has usually been lucky, so replacing
+    the scores of winners alone would bias them downwards.
     """
     id, spec = record.run.id, record.spec
     dataset = next(item for item in scratch.datasets if item.fingerprint == spec.data["fingerprint"])
@@ -99,7 +104,7 @@ def _train_again(scratch: Session, record: RunRecord, runs: int) -> StoredBundle
     if not again.finished:
         return None
     if again.dev_score != record.dev_score:
-        log.warning("The repeat scored differently. The report keeps the first scores; best/bundle.json has the new.")
+        log.warning("The retrained model scores differently. Its scores are in best/bundle.json, not in the report.")
     return bundle_of(again, again.run.bundle)
 
 

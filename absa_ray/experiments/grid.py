@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Grid:
-    """`cells` are this command's, and `work` has their distinct runs by id."""
+    """The runs of a `train` or an `ablate`. `cells` lists what this command asks for, and `work` their runs by id."""
 
     def __init__(
         self,
@@ -59,18 +59,11 @@ class Grid:
         redefined |= {old.arm for old in earlier.cells if now.get((old.data, old.arm, old.seed), old) != old}
         remaining = [cell for cell in earlier.cells if cell.arm not in redefined and cell not in self.cells]
         definition = session.plan.definition
-        if list(earlier.data.values()) != list(
-            session.plan.data.values()
-        ):  # the first data set, which ranks, stays first
+        # Arms are ranked on the first data set, so the data keeps the order that the folder has.
+        if list(earlier.data.values()) != list(session.plan.data.values()):
             definition = definition | {"data": earlier.definition.get("data")}
-        session.plan = session.plan.model_copy(
-            update={
-                "data": earlier.data,
-                "definition": definition,
-                "arms": earlier.arms | chosen,
-                "cells": remaining + self.cells,
-            }
-        )
+        grid = {"data": earlier.data, "arms": earlier.arms | chosen, "cells": remaining + self.cells}
+        session.plan = session.plan.model_copy(update={"definition": definition, **grid})
 
     def resources(self) -> Allocation:
         with connect():

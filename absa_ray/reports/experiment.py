@@ -60,11 +60,9 @@ class ExperimentReport:
         return pd.DataFrame(rows, dtype=object)  # or a column of integers with a gap would turn into floats
 
     def sections(self) -> list[Section]:
-        sections = []
+        sections, section_of = [], self._search_section if self.plan.command == "tune" else self._grid_section
         for data, title in zip(self.plan.data, section_titles([(data, self.groups(data)) for data in self.plan.data])):
-            section = (
-                self._search_section(data, title) if self.plan.command == "tune" else self._grid_section(data, title)
-            )
+            section = section_of(data, title)
             add_reference_models(section, self.folder, self.plan, data, self.groups(data))
             sections.append(section)
         if missing := self._missing_runs():

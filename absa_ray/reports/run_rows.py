@@ -14,9 +14,9 @@ def run_status(record: RunRecord | None) -> str:
     return "unfinished" if record and record.progress.history else "not run"
 
 
-def _score_columns(split: str, scores: SplitScores | None, task: Task) -> dict[str, float | None]:
+def _score_columns(split: str, scores: SplitScores, task: Task) -> dict[str, float | None]:
     """Return the task's metrics and the majority label's, for each data set of a pool too: `test_accuracy:rest14`."""
-    parts = {"": scores} | {f":{name}": part for name, part in scores.get("by_data", {}).items()} if scores else {}
+    parts = {"": scores} | {f":{name}": part for name, part in scores.get("by_data", {}).items()}
     columns: dict[str, float | None] = {}
     for suffix, part in parts.items():
         values = {metric.key: metric.read(part) for metric in task.metrics} | {"robustness": part.get("robustness")}
@@ -31,7 +31,7 @@ def run_row(record: RunRecord | None) -> dict[str, Any]:
         return {"status": run_status(record)}
     spec, progress, result = record.spec, record.progress, record.result
     dev, test, model = record.scores.get("dev"), record.scores.get("test"), spec.config["model"]
-    return {
+    row = {
         "data": spec.data["name"],
         "seed": spec.config["seed"],
         "status": run_status(record),
@@ -49,9 +49,10 @@ def run_row(record: RunRecord | None) -> dict[str, Any]:
         "parser": spec.parser.title,
         **{name: progress.environment.get(name) for name in ("hardware", "precision", "backend", "workers")},
         "cause": result and result.cause,
-        **_score_columns("dev", dev, record.task),
-        **_score_columns("test", test, record.task),
     }
+    for split, scores in record.scores.items():
+        row |= _score_columns(split, scores, record.task)
+    return row
 
 
 def provenance(records: Iterable[RunRecord]) -> str:

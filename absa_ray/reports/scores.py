@@ -95,9 +95,8 @@ def pool_table(title: str, runs: Sequence[SplitScores], paper: Mapping[str, str]
 
 def evaluation_rows(evaluation: Evaluation) -> list[dict[str, Any]]:
     """Flatten a result of `evaluate` into a row for its data, and one for each data set if that is a pool."""
-    shared = {
-        key: evaluation.get(key) for key in ("trained_on", "arm", "version", "seed", "split") if key in evaluation
-    }
+    keys = "trained_on", "arm", "version", "seed", "split"
+    shared = {key: evaluation.get(key) for key in keys if key in evaluation}
     parts = {evaluation["data"]: evaluation} | evaluation.get("by_data", {})
     return [
         shared | {"data": name, "n": part["n"]} | headline_scores(part, by_key=True) for name, part in parts.items()

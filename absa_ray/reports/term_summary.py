@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from absa_ray.data.problems import counted
 from absa_ray.data.records import LabelSet
 from absa_ray.data.spans.cleaning import clean
 from absa_ray.data.spans.resolve import INSIDE_A_WORD
@@ -12,7 +13,7 @@ from absa_ray.io.tables import Table
 
 
 class TermSummary:
-    """Sentiment by aspect term, whatever its case."""
+    """Counts the predicted labels of each aspect term, ignoring the term's case."""
 
     def __init__(self, labels: Sequence[str], label_set: LabelSet) -> None:
         self.labels, self.label_set = labels, label_set
@@ -39,5 +40,6 @@ class TermSummary:
             graded = "Net is the mean grade, from -1 for the worst to +1 for the best."
             note = graded if self.label_set.ordered else "Net is the positive share less the negative share."
         if self.left_out:
-            note += f" {self.left_out} match(es) inside a word are left out of these counts; each has a `warning`."
+            matches = counted(self.left_out, "match inside a word is", "matches inside a word are")
+            note += f" {matches} left out of these counts. Each such match has a `warning`."
         return Table("Sentiment by aspect term", header, rows, note.strip())

@@ -39,8 +39,8 @@ def test_frames_under_the_splits_names_are_those_splits(frame):
 
 def test_a_frames_mentions_name_its_rows_from_one(extract_run, parts, tmp_path):
     reviews = pd.DataFrame({"review": ["We came home.", None, "The soup was bad."]})
-    found = api.analyze(absa_ray.load(extract_run), reviews, tmp_path, embedder=str(parts.encoder))
-    assert found.mentions[["row", "term"]].to_numpy().tolist() == [[3, "soup"]] and found.page.is_file()
+    analysis = api.analyze(absa_ray.load(extract_run), reviews, tmp_path, embedder=str(parts.encoder))
+    assert analysis.mentions[["row", "term"]].to_numpy().tolist() == [[3, "soup"]] and analysis.page.is_file()
 
 
 @pytest.mark.parametrize(

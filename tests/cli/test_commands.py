@@ -15,16 +15,16 @@ TEXT = "Great food, slow service."
 
 def test_evaluate_repeats_the_runs_own_scores(cli, gdd_run):
     row = json.loads((gdd_run / "best/bundle.json").read_text())["scores"]["dev"]
-    found = json.loads(cli("evaluate", gdd_run, "--data", "sample", "--split", "dev", "--json")[1])
-    assert (found["accuracy"], found["macro_f1"], found["n"]) == (row["accuracy"], row["macro_f1"], row["n"])
+    scores = json.loads(cli("evaluate", gdd_run, "--data", "sample", "--split", "dev", "--json")[1])
+    assert (scores["accuracy"], scores["macro_f1"], scores["n"]) == (row["accuracy"], row["macro_f1"], row["n"])
     assert json.loads(cli("evaluate", gdd_run, "--data", "sample", "--json")[1])["split"] == "test"
     assert "confusion matrix" in cli("evaluate", gdd_run, "--data", "sample")[1]
 
 
 def test_evaluate_knows_an_edited_training_file_and_warns_of_seen_texts(cli, gdd_run, tmp_path):
     (edited := tmp_path / "edited.jsonl").write_text("\n".join(SAMPLE.read_text().splitlines()[::-1]))
-    found = json.loads(cli("evaluate", gdd_run, "--data", edited, "--json")[1])
-    assert (found["split"], found["n"]) == ("test", 126)
+    scores = json.loads(cli("evaluate", gdd_run, "--data", edited, "--json")[1])
+    assert (scores["split"], scores["n"]) == ("test", 126)
     assert "trained on 621 of these 767" in cli("evaluate", gdd_run, "--data", edited, "--split", "all")[2]
 
 
@@ -34,8 +34,8 @@ def test_evaluate_scores_a_new_file_whole_and_arts_for_robustness(cli, gdd_run, 
     wrong = "neutral" if label != "neutral" else "positive"
     cases = {"a": label, "a_adv1": label, "b": label, "b_adv1": wrong}
     (tmp_path / "a.json").write_text(json.dumps({key: row | {"polarity": value} for key, value in cases.items()}))
-    found = json.loads(cli("evaluate", gdd_run, "--data", tmp_path / "a.json", "--split", "test", "--json")[1])
-    assert (found["n"], found["accuracy"], found["robustness"]) == (4, 0.75, 0.5)
+    scores = json.loads(cli("evaluate", gdd_run, "--data", tmp_path / "a.json", "--split", "test", "--json")[1])
+    assert (scores["n"], scores["accuracy"], scores["robustness"]) == (4, 0.75, 0.5)
 
 
 @pytest.mark.parametrize(

@@ -98,10 +98,10 @@ def test_the_summary_leaves_out_matches_inside_a_word(cli, dmmn_run, tmp_path):
     )
     out = cli("predict", dmmn_run, tmp_path / "in.csv", "--summary", "--out", tmp_path / "out.csv")[1]
     assert ["app", "2"] in [line.split()[:2] for line in out.splitlines()]
-    assert "2 match(es) inside a word are left out" in " ".join(out.split())
+    assert "2 matches inside a word are left out" in " ".join(out.split())
 
 
-def test_long_texts_in_many_rows_are_judged_once():
+def test_long_texts_in_many_rows_are_classified_once():
     rows = [
         Row(1, {"text": letter * 70_000, "aspects": [{"term": f"{at}"}]}, partial=True)
         for at in range(50)
@@ -140,7 +140,7 @@ def test_a_stopped_predict_goes_on(cli, dmmn_run, table, stopping, suffix):
 
 
 @pytest.mark.parametrize("change", ["input", "model", "flag"])
-def test_answers_to_another_job_are_not_taken_up(cli, dmmn_run, gdd_run, table, stopping, change):
+def test_predictions_of_another_job_are_not_taken_up(cli, dmmn_run, gdd_run, table, stopping, change):
     cli("predict", dmmn_run, table, "--out", out := table.with_name("out.csv"))
     table.write_text(TABLE.replace("tea", "pie") if change == "input" else TABLE)
     flags = ["--explain"] * (change == "flag")

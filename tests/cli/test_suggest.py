@@ -32,9 +32,9 @@ def marks(sentences):
     return {one.text: [(a.start, a.end, a.label) for a in one.aspects] for one in sentences}
 
 
-def found(run):
-    answers = absa_ray.load(run).predict_batch([{"text": text} for text in NEW])
-    return {one["text"]: [(a["start"], a["end"], a["label"]) for a in one["aspects"]] for one in answers}
+def extracted(run):
+    predictions = absa_ray.load(run).predict_batch([{"text": text} for text in NEW])
+    return {one["text"]: [(a["start"], a["end"], a["label"]) for a in one["aspects"]] for one in predictions}
 
 
 def test_a_workbook_trains_as_it_comes_back_with_its_checked_rows_alone(cli, extract_run, reviews, tmp_path):
@@ -51,7 +51,7 @@ def test_a_workbook_trains_as_it_comes_back_with_its_checked_rows_alone(cli, ext
     for row, mark in zip(rows, ["x", " X", True, 1, "✔️", "yes"] * 2):
         row["checked"].value = mark
     book.save(out)
-    data, wanted = read_dataset(str(out)), found(extract_run)
+    data, wanted = read_dataset(str(out)), extracted(extract_run)
     assert marks(data.sentences) == wanted and len(wanted[NEW[0]]) == len(wanted[NEW[1]]) == 2
     assert {problem.message for problem in data.problems} == {"this text has no aspect"}
 
@@ -78,16 +78,16 @@ def test_label_studios_tasks_count_once_they_are_submitted(cli, extract_run, rev
         task["annotations"] = task["predictions"] * (task["data"]["text"] != NEW[3])
     out.write_text(json.dumps(tasks))
     assert marks(read_dataset(str(out)).sentences) == {
-        text: one for text, one in found(extract_run).items() if text != NEW[3]
+        text: one for text, one in extracted(extract_run).items() if text != NEW[3]
     }
 
 
-def test_a_model_that_only_judges_fills_in_the_named_aspects(cli, dmmn_run, tmp_path):
+def test_a_classifier_fills_in_the_named_aspects(cli, dmmn_run, tmp_path):
     (tmp_path / "a.csv").write_text("id,text,aspect\n7,odd zebra and odd gnu,zebra\n7,odd zebra and odd gnu,gnu\n")
     cli("suggest", dmmn_run, tmp_path / "a.csv", "--out", tmp_path / "a.xlsx")
     rows = list(openpyxl.load_workbook(tmp_path / "a.xlsx").worksheets[0].values)[1:]
-    answer = absa_ray.load(dmmn_run).predict("odd zebra and odd gnu", ["zebra", "gnu"])
-    assert [(row[0], *row[2:4]) for row in rows] == [("7", one["term"], one["label"]) for one in answer["aspects"]]
+    prediction = absa_ray.load(dmmn_run).predict("odd zebra and odd gnu", ["zebra", "gnu"])
+    assert [(row[0], *row[2:4]) for row in rows] == [("7", one["term"], one["label"]) for one in prediction["aspects"]]
 
 
 def test_another_files_column_of_that_name_drops_rows_only_when_asked_to(tmp_path):

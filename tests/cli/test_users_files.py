@@ -110,10 +110,10 @@ def test_predict_replaces_an_empty_file_and_any_models_predictions(cli, extract_
 
 
 def test_predict_replaces_no_other_file_nor_its_input_under_another_name(cli, extract_run, home):
-    cli("predict", extract_run, "~/reviews.csv", "--out=~/found.xlsx")
-    (home / "soft.xlsx").symlink_to(home / "found.xlsx")
-    (home / "hard.xlsx").hardlink_to(home / "found.xlsx")
-    book = openpyxl.load_workbook(home / "found.xlsx")
+    cli("predict", extract_run, "~/reviews.csv", "--out=~/predictions.xlsx")
+    (home / "soft.xlsx").symlink_to(home / "predictions.xlsx")
+    (home / "hard.xlsx").hardlink_to(home / "predictions.xlsx")
+    book = openpyxl.load_workbook(home / "predictions.xlsx")
     book.create_sheet("Notes").append(["mine"])
     book.save(home / "annotated.xlsx")
     (home / "labels.csv").write_text("text,term,start,end,label\nGood tea,tea,5,8,positive\n")
@@ -121,8 +121,8 @@ def test_predict_replaces_no_other_file_nor_its_input_under_another_name(cli, ex
     (home / "labels.jsonl").write_text("\n".join(map(json.dumps, labels)))
     (home / "other.parquet").write_text("mine")
     before = contents(home)
-    for name in ("found.xlsx", "soft.xlsx", "hard.xlsx"):
-        assert "is the input" in cli("predict", extract_run, home / "found.xlsx", f"--out=~/{name}")[2]
+    for name in ("predictions.xlsx", "soft.xlsx", "hard.xlsx"):
+        assert "is the input" in cli("predict", extract_run, home / "predictions.xlsx", f"--out=~/{name}")[2]
     for name in ("annotated.xlsx", "labels.csv", "labels.jsonl", "other.parquet"):
         assert "somebody's work" in cli("predict", extract_run, "~/reviews.csv", f"--out=~/{name}")[2]
     assert contents(home) == before

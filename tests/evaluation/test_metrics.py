@@ -39,10 +39,8 @@ def test_slices_robustness_and_collapse():
         "dev: the model has collapsed to one class, and predicts positive for every aspect."
     ]
     assert constant_predictions("dev", metrics.classification_scores(predictions([0, 1], [2, 2], [2, 0]))) == []
-    assert (
-        "a constant would score as well"
-        in constant_predictions("dev", metrics.classification_scores(predictions([0, 1], [2, 2], [2, 2])))[0]
-    )
+    [warning] = constant_predictions("dev", metrics.classification_scores(predictions([0, 1], [2, 2], [2, 2])))
+    assert "a constant would score as well" in warning
 
 
 def test_the_majority_labels_scores_are_those_of_scikit_learns_constant_classifier():

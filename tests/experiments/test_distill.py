@@ -31,12 +31,12 @@ def texts(tmp_path):
 
 def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, extract_run):
     teacher = absa_ray.load(extract_run)
-    taught = labelled_by(teacher, [one for one in tiny.sample()[:40] if len(one.text) < 60])
-    taught = [replace(one, complete=frozenset(["aspects"])) for one in taught]
+    pseudo = labelled_by(teacher, [one for one in tiny.sample()[:40] if len(one.text) < 60])
+    pseudo = [replace(one, complete=frozenset(["aspects"])) for one in pseudo]
     student = parts.model("extract", dropout=0, opinions=False, categories=False)
     student.per_sentence = teacher.model.per_sentence
-    trainer = Trainer(student, taught, [], TrainConfig(), 0)
-    assert any(0.1 < tag.begin < 0.9 for one in taught for tag in one.soft_tags), "the teacher has no doubts to pass on"
+    trainer = Trainer(student, pseudo, [], TrainConfig(), 0)
+    assert any(0.1 < tag.begin < 0.9 for one in pseudo for tag in one.soft_tags), "the teacher has no doubts to pass on"
 
     plain = 0
     for window in trainer.windows:
@@ -49,9 +49,9 @@ def test_the_loss_is_the_cross_entropy_with_the_teachers_probabilities(parts, ex
     torch.testing.assert_close(loss, plain.detach() / len(trainer.windows), rtol=3e-3, atol=0)
 
 
-def test_gold_rows_train_in_every_epoch_and_taught_texts_in_turn(parts, extract_run):
-    taught, gold = labelled_by(absa_ray.load(extract_run), marked.reviews()[200:212]), tiny.parsed_reviews()[:5]
-    trainer = Trainer(parts.model("extract"), gold + taught, [], TrainConfig(epochs=6, teacher_passes=2), 0)
+def test_gold_rows_train_in_every_epoch_and_pseudo_labelled_texts_in_turn(parts, extract_run):
+    pseudo, gold = labelled_by(absa_ray.load(extract_run), marked.reviews()[200:212]), tiny.parsed_reviews()[:5]
+    trainer = Trainer(parts.model("extract"), gold + pseudo, [], TrainConfig(epochs=6, teacher_passes=2), 0)
     times, backward = Counter(), trainer.backward
     trainer.backward = lambda part, copies: times.update(part.batch) or backward(part, copies)
     for _ in range(6):
@@ -76,8 +76,8 @@ def test_a_student_learns_from_the_texts_but_from_none_that_is_held_out(
     student = run_without_ray(experiment, tmp_path / "student", changes | {"train.teacher_passes": 3})
     plain = run_without_ray(experiment, tmp_path / "plain", {"model.dropout": 0})
     unseen = marked.write_reviews(tmp_path / "unseen.jsonl", marked.reviews()[300:])
-    taught = api.evaluate(student, marked.write_reviews(tmp_path / "taught.jsonl", marked.reviews()[30:300])).scores
-    assert taught["split"] == "all" and "270 of these 270 texts with its teacher's labels" in taught["warnings"][0]
+    seen = api.evaluate(student, marked.write_reviews(tmp_path / "seen.jsonl", marked.reviews()[30:300])).scores
+    assert seen["split"] == "all" and "270 of these 270 texts with its teacher's labels" in seen["warnings"][0]
     scores = [api.evaluate(model, unseen).scores["extraction"]["labelled_f1"] for model in (student, plain)]
     assert scores[0] > scores[1] + 0.2
     assert not any(
@@ -88,14 +88,14 @@ def test_a_student_learns_from_the_texts_but_from_none_that_is_held_out(
     assert "Δ labelled F1" in compared and "a side is a single run" in compared
 
 
-def test_a_teacher_that_only_judges_needs_aspects_and_no_gold_rows(cli, parts, dmmn_run, gdd_run, texts, tmp_path):
+def test_a_teacher_that_only_classifies_needs_aspects_and_no_gold_rows(cli, parts, dmmn_run, gdd_run, texts, tmp_path):
     assert "must name its aspects" in cli("distill", dmmn_run, "--texts", texts)[2]
     named = tiny.write_sentences(tmp_path / "named.jsonl", tiny.sample()[:60])
     changes = {"teacher": {"model": str(gdd_run), "texts": named}, "data": None}
     grid = prepared_grid(parts.experiment("dmmn"), tmp_path / "out", changes)
     [one, *_] = grid.session.datasets[0].sentences
-    answer = absa_ray.load(gdd_run).predict(one.text, [aspect.term for aspect in one.aspects])
-    assert np.allclose(one.aspects[0].scores, list(answer["aspects"][0]["scores"].values()), atol=1e-3)
+    prediction = absa_ray.load(gdd_run).predict(one.text, [aspect.term for aspect in one.aspects])
+    assert np.allclose(one.aspects[0].scores, list(prediction["aspects"][0]["scores"].values()), atol=1e-3)
     manifest = absa_ray.load(run_without_ray(parts.experiment("dmmn"), tmp_path / "out", changes)).manifest
     assert manifest.data.name == "named.jsonl (model-labelled)"
 

@@ -29,7 +29,7 @@ from absa_ray.text.windows import Window
 log = logging.getLogger(__name__)
 
 _PARENT = "parent.json"
-_TEACHER = "the teacher"  # the source of its texts: one of their own, as they say nothing about the data's categories
+_TEACHER = "the teacher"  # pseudo-labelled texts count as a data set of their own, which lacks the data's categories
 
 
 @dataclass(frozen=True)
@@ -79,14 +79,12 @@ class Inputs:
         return kind.inherit(config.model, parent.assets(), train)
 
     def _pseudo_labelled(self, dataset: Data, config: RunConfig) -> list[Sentence]:
-        if not config.teacher or dataset.sentences[0].soft_tags is not None:  # the data is the teacher's already
+        if not config.teacher or dataset.sentences[0].soft_tags is not None:  # the data itself is pseudo-labelled
             return []
         every = task_of(config.model.name).select(teacher_dataset(config.teacher, self.resources)).sentences
         unseen = without(every, dataset.sentences)
-        log.info(
-            "%s: training also uses %s. Left out, because the data has them too: %s.",
-            *(dataset.name, counted(len(unseen), "pseudo-labelled text"), counted(len(every) - len(unseen), "text")),
-        )
+        used, left_out = counted(len(unseen), "pseudo-labelled text"), counted(len(every) - len(unseen), "text")
+        log.info("%s: training also uses %s, and leaves out %s that the data has too.", dataset.name, used, left_out)
         return [replace(one, source=_TEACHER) for one in unseen]
 
     def _prepare(self, dataset: Data, config: RunConfig, parser: str) -> _Prepared:

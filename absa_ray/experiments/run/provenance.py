@@ -28,5 +28,5 @@ def git_commit() -> str | None:
             command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
             return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
         origin = json.loads(metadata.distribution("absa-ray").read_text("direct_url.json") or "{}")
-        return origin.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return, unused-ignore]
+        return origin.get("vcs_info", {}).get("commit_id")
     return None

@@ -42,8 +42,8 @@ class _State:
 
     history: list[dict[str, Any]] = field(default_factory=list)
     objective: list[float] = field(default_factory=list)
-    trainer: dict[str, Any] | None = None  # of the fold that is under way
-    # Of the folds that are done:
+    trainer: dict[str, Any] | None = None  # the state of the fold that is under way
+    # The next three hold the outputs of the folds that are done.
     dev_logits: list[torch.Tensor] = field(default_factory=list)
     dev_extracted: list[dict[str, Any]] = field(default_factory=list)  # a record for each sentence
     calibrations: list[tuple[float, tuple[float, float] | None]] = field(default_factory=list)

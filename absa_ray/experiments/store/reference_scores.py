@@ -56,8 +56,9 @@ def score_reference_models(
 
     for (dataset, parts), role, split in product(zip(datasets, splits), models, ("dev", "test")):
         sentences = getattr(parts, split)
-        its_own_labels = role == "teacher" and sentences and sentences[0].soft_tags is not None
-        if sentences and not its_own_labels and not read_reference_scores(folder, role, dataset.fingerprint, split):
+        # A teacher is not scored against its own pseudo-labels.
+        pseudo_labelled = role == "teacher" and sentences and sentences[0].soft_tags is not None
+        if sentences and not pseudo_labelled and not read_reference_scores(folder, role, dataset.fingerprint, split):
             predictions = predict_labelled(predictor(role), sentences)
             seen = sum(predictor(role).manifest.seen(sentences))
             scores = ReferenceScores(models[role].id, seen, split_scores(sentences, predictions), predictions)

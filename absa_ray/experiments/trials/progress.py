@@ -104,13 +104,6 @@ class ProgressCallback(Unsaved, tune.Callback):
             log.info("%s: %scross-validated %s so far %.1f", title, fold, metric.title, 100 * epoch[OBJECTIVE])
         else:
             dev = "" if (score := epoch[f"dev_{metric.key}"]) is None else f", dev {metric.title} {100 * score:.1f}"
-            log.info(
-                "%s: %sepoch %d, loss %.3f%s (%.0f s)",
-                title,
-                fold,
-                epoch["epoch"],
-                epoch["loss"],
-                dev,
-                epoch["seconds"],
-            )
+            figures = f"epoch {epoch['epoch']}, loss {epoch['loss']:.3f}{dev} ({epoch['seconds']:.0f} s)"
+            log.info("%s: %s%s", title, fold, figures)
         write_tensorboard(session.folder.out, record)
