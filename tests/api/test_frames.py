@@ -44,7 +44,7 @@ def test_a_frames_mentions_name_its_rows_from_one(extract_run, parts, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "data, cause", [([["a"]], "not as list"), ({"training": None}, "keys"), (pd.DataFrame(), "rows")]
+    "data, cause", [([["a"]], "not as list"), ({"training": None}, "keys"), (pd.DataFrame(), "one row")]
 )
 def test_what_is_no_data_is_refused(data, cause):
     with pytest.raises(absa_ray.UserError, match=cause):

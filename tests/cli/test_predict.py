@@ -130,7 +130,7 @@ def stopping(monkeypatch):
 def test_a_stopped_predict_goes_on(cli, dmmn_run, table, stopping, suffix):
     out, whole = table.with_name("out" + suffix), table.with_name("whole" + suffix)
     status, _, error = cli("predict", dmmn_run, table, "--out", out)
-    assert status == 130 and "goes on" in error and not out.exists()
+    assert status == 130 and "Repeat the command to resume" in error and not out.exists()
     with table.with_name(f".{out.name}.answers").open("a") as journal:
         journal.write('[{"aspects": [[{"te')  # as after a crash in mid-line
     status, summary, error = cli("predict", dmmn_run, table, "--out", out, "--summary")

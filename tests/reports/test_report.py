@@ -152,8 +152,8 @@ def test_a_plain_train_ends_with_one_table_that_cites_dev(cli, dmmn_run, tmp_pat
 
 def test_pools_of_one_size_are_told_apart_by_their_names():
     def pool(*names):
-        result = SimpleNamespace(test={"by_data": dict.fromkeys(names)}, dev=None)
-        return "+".join(names), {"full": [SimpleNamespace(finished=True, result=result)]}
+        scores = {"test": {"by_data": dict.fromkeys(names)}}
+        return "+".join(names), {"full": [SimpleNamespace(finished=True, scores=scores)]}
 
     titles = section_titles([pool("a", "b"), pool("c", "d"), pool("a", "b", "c"), ("c++.csv", {})])
     assert titles == ["pool of a+b", "pool of c+d", "pool of 3 data sets", "c++.csv"]
