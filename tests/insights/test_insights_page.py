@@ -1,4 +1,5 @@
 import html
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 
 from absa_ray.bundle.files import find_bundle
 from absa_ray.bundle.manifest import read_manifest
+from absa_ray.inference.prediction import AspectPrediction, Opinion, Prediction
 from absa_ray.insights import page as pages
 from absa_ray.insights.findings import analyse
 from absa_ray.insights.mentions import collect
@@ -59,13 +61,13 @@ def made_up(run, terms, groups, filler):
     months = [f"{2000 + at % 26}-{1 + at % 11:02}" for at in range(len(terms))]
     rows = pd.DataFrame({"text": texts, "group": groups, "month": months, "id": None, "status": "read", "detail": ""})
     export = Export(HOSTILE, rows.assign(row=rows.index + 2), {"group": HOSTILE, "month": "day"})
-    fixed = {"start": 0, "label": "negative", "scores": {"negative": 1}, "confidence": 1}
-    answers = (
-        {"aspects": [[{"term": term, "end": len(term), "opinions": [{"start": 0, "end": 9}]} | fixed]]}
-        for term in terms
+    complaint = partial(AspectPrediction, start=0, label="negative", scores={"negative": 1}, confidence=1)
+    predictions = (
+        Prediction(text=text, aspects=[complaint(term=term, end=len(term), opinions=[Opinion(text[:9], 0, 9)])])
+        for term, text in zip(terms, texts)
     )
     unlike = lambda phrases: np.eye(len(phrases), 300)  # noqa: E731
-    return pages.render(analyse(*collect(export, answers), read_manifest(find_bundle(run)), unlike))
+    return pages.render(analyse(*collect(export, predictions), read_manifest(find_bundle(run)), unlike))
 
 
 def test_users_text_stays_text(extract_run, opened, tmp_path):
