@@ -42,8 +42,8 @@ def test_an_ensemble_predicts_the_mean_of_its_members_probabilities(cli, gdd_run
     assert cli("ensemble", gdd_run, dmmn_run, "--out", tmp_path / "mean")[0] == 0
 
     def shares(model):
-        answers = absa_ray.load(model).predict_batch(questions(20), explain=True)
-        return np.array([list(aspect["scores"].values()) for answer in answers for aspect in answer["aspects"]])
+        predictions = absa_ray.load(model).predict_batch(questions(20), explain=True)
+        return np.array([list(aspect["scores"].values()) for one in predictions for aspect in one["aspects"]])
 
     assert np.allclose(shares(tmp_path / "mean"), (shares(gdd_run) + shares(dmmn_run)) / 2, atol=1e-5)
     assert "mean of 2 models" in (tmp_path / "mean/model-card.md").read_text()

@@ -101,7 +101,7 @@ def test_its_own_grouping_given_back_changes_nothing(analyze, export, tmp_path):
     assert (tmp_path / "out/topics.csv").read_text() == first
 
 
-def test_another_export_is_not_answered_from_the_last_ones_answers(analyze, tmp_path):
+def test_another_export_does_not_reuse_the_last_ones_predictions(analyze, tmp_path):
     for term in ("soup", "pizza"):
         (tmp_path / "in.txt").write_text(f"The {term} was great.")
         analyze(tmp_path / "in.txt")
@@ -160,6 +160,6 @@ def test_a_mistake_is_refused_before_the_model_runs(analyze, tmp_path, monkeypat
     assert status == 2 and message in error
 
 
-def test_a_model_that_cannot_find_aspects_names_one_that_can(cli, dmmn_run, export, tmp_path):
+def test_a_model_that_cannot_extract_aspects_names_one_that_can(cli, dmmn_run, export, tmp_path):
     status, _, error = cli("analyze", dmmn_run, export, "--out", tmp_path)
     assert status == 2 and "absa-ray train general-small" in error

@@ -109,7 +109,7 @@ def test_a_conflict_aspect_teaches_its_span_and_no_label(parts):
 def test_a_model_that_learnt_from_single_sentences_reads_a_review_a_sentence_at_a_time(parts):
     config, texts = parts.model("extract", threshold=0.05).config, ["The soup was bad.", "The staff was great."]
 
-    def found(train, *asked):
+    def extracted(train, *asked):
         assets = Extractor.gather(config, EXTRACTION.windows(with_trees(train, NO_PARSER)))
         model = Extractor.start(config, LABELS, assets)
         together, *apart = EXTRACTION.extract(
@@ -117,9 +117,9 @@ def test_a_model_that_learnt_from_single_sentences_reads_a_review_a_sentence_at_
         )
         return [[one.aspect.confidence for part in side for one in part.aspects] for side in ([together], apart)]
 
-    together, apart = found([one for one in marked.reviews() if one.text.count(".") == 1], *texts)
+    together, apart = extracted([one for one in marked.reviews() if one.text.count(".") == 1], *texts)
     assert together and together == pytest.approx(apart, abs=1e-5)
-    together, apart = found(marked.reviews(), *texts)
+    together, apart = extracted(marked.reviews(), *texts)
     assert together != pytest.approx(apart, abs=1e-5)
 
 

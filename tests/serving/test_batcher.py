@@ -10,7 +10,7 @@ from absa_ray.serving.limits import MAX_CLASSIFIED, TooLarge
 
 
 class Echo:
-    """It pauses before each record, and does none until `go`."""
+    """A model that waits for `go`, and then pauses before each record."""
 
     def __init__(self):
         self.started, self.go, self.done = threading.Event(), threading.Event(), []
@@ -20,7 +20,7 @@ class Echo:
         assert self.go.wait(30), "the event loop was blocked"
         for record in records:
             hooks.pause()
-            hooks.count(record.get("finds", 0))
+            hooks.count(record.get("extracts", 0))
             if record["id"] == "poison":
                 raise ValueError("poison")
             self.done.append(record["id"])
@@ -32,7 +32,7 @@ def records(ids, size=1):
 
 
 def submit(first, *others, leaving=None, max_batch=8, max_queue=8):
-    """The others arrive while the model is at the first. Gives answers, batch sizes and the order of work."""
+    """Send `others` while the model works on `first`. Return the results, the batch sizes and the order of work."""
 
     async def main():
         model, sizes = Echo(), []
@@ -49,15 +49,15 @@ def submit(first, *others, leaving=None, max_batch=8, max_queue=8):
             await asyncio.wait([calls[leaving]])
         model.go.set()
         found = await asyncio.gather(*calls, return_exceptions=True)
-        answers = ["".join(one.id for one in some) if isinstance(some, list) else type(some) for some in found]
-        return answers, sizes, "".join(model.done)
+        results = ["".join(one.id for one in some) if isinstance(some, list) else type(some) for some in found]
+        return results, sizes, "".join(model.done)
 
     return asyncio.run(main())
 
 
 def test_waiting_requests_share_a_batch_and_the_queue_is_bounded():
-    answers, sizes, _ = submit(*map(records, ["z", "a", "bc", "d", "e"]), max_batch=3, max_queue=3)
-    assert (answers, sizes) == (["Z", "A", "BC", "D", Overloaded], [1, 3, 1])
+    results, sizes, _ = submit(*map(records, ["z", "a", "bc", "d", "e"]), max_batch=3, max_queue=3)
+    assert (results, sizes) == (["Z", "A", "BC", "D", Overloaded], [1, 3, 1])
 
 
 def test_a_batch_is_bounded_by_characters_too():
@@ -66,25 +66,25 @@ def test_a_batch_is_bounded_by_characters_too():
 
 @pytest.mark.parametrize("place", range(3))
 def test_a_request_that_raises_fails_no_other(place):
-    answers = submit(records("z"), *(records(["poison" if at == place else "a"]) for at in range(3)))[0][1:]
-    assert answers.pop(place) is ValueError and answers == ["A", "A"]
+    results = submit(records("z"), *(records(["poison" if at == place else "a"]) for at in range(3)))[0][1:]
+    assert results.pop(place) is ValueError and results == ["A", "A"]
 
 
 def test_requests_that_share_a_batch_each_have_the_whole_limit_on_aspects():
-    finds = {"a": MAX_CLASSIFIED, "b": MAX_CLASSIFIED + 1, "c": MAX_CLASSIFIED}
-    requests = [[{"id": id, "text": "x", "finds": aspects}] for id, aspects in finds.items()]
+    extracted = {"a": MAX_CLASSIFIED, "b": MAX_CLASSIFIED + 1, "c": MAX_CLASSIFIED}
+    requests = [[{"id": id, "text": "x", "extracts": aspects}] for id, aspects in extracted.items()]
     assert submit(records("z"), *requests)[0] == ["Z", "A", TooLarge, "C"]
 
 
 def test_a_large_request_takes_turns_with_smaller_ones():
-    answers, _, order = submit(
+    results, _, order = submit(
         records("zzzzz", BATCH_SIZE),
         records("yyyyy", BATCH_SIZE),
         records("mm", BATCH_SIZE),
         *map(records, "abcd"),
         max_batch=1,
     )
-    assert (answers, order) == (["ZZZZZ", "YYYYY", "MM", *"ABCD"], "ambmzczdzzzyyyyy")
+    assert (results, order) == (["ZZZZZ", "YYYYY", "MM", *"ABCD"], "ambmzczdzzzyyyyy")
 
 
 @pytest.mark.parametrize(("leaving", "order"), [(0, "a"), (1, "zzz")])
