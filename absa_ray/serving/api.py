@@ -34,7 +34,7 @@ _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
-_SMALL = 1000  # bytes; below it, a hop to a thread costs more than the work
+_SMALL = 1000  # bytes; for a smaller request, a hop to a thread costs more than the work
 
 
 def create_api(
@@ -50,14 +50,12 @@ def create_api(
     batcher = Batcher(max_batch=max_batch, max_queue=max_queue, on_batch=metrics.batch.observe)
     metrics.queue.set_function(lambda: batcher.queued)
     api = FastAPI(title="absa-ray", version="1", docs_url=None, redoc_url=None)  # their pages load outside assets
-    api.add_middleware(GuardMiddleware, token_hash=token_hash)
+    api.add_middleware(GuardMiddleware, token_hash=token_hash, open_paths=[*_PAGE_FILES, "/healthz"])
     api.add_middleware(drain.wrap)
     api.add_middleware(MetricsMiddleware, metrics=metrics)
 
-    def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
-        described: dict[int | str, dict[str, Any]] = {status: {"model": Refusal} for status in statuses}
-        described[429] = {"description": "Overloaded"}
-        return described
+    def refusals(*statuses: int) -> dict[int | str, Any]:
+        return {**{status: {"model": Refusal} for status in statuses}, 429: {"description": "Overloaded"}}
 
     @api.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -101,7 +99,7 @@ def create_api(
             body = {"model": name, "version": predictor.manifest.id, "outputs": [one.to_dict() for one in outputs]}
             try:
                 return json.dumps(body, allow_nan=False)
-            except ValueError:  # in a field that is passed on
+            except ValueError:  # NaN or infinity, in a caller's field that is passed on
                 return json.dumps(finite(body))
 
         return Response(await off_the_loop(encode), media_type="application/json")
@@ -133,7 +131,7 @@ def create_api(
     async def prometheus() -> Response:
         try:
             return Response(exposition(await all_metrics()), media_type=CONTENT_TYPE_LATEST)
-        except TimeoutError:  # a part would pass for the whole
+        except TimeoutError:  # some replicas' metrics would be mistaken for those of all
             raise HTTPException(503, "a replica did not give its metrics in time") from None
 
     for path, (file, kind) in _PAGE_FILES.items():

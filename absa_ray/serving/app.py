@@ -49,18 +49,14 @@ class ServeSettings(ClusterSettings):
     allow_anonymous: bool = False
 
 
-def _http_options() -> Any:
-    client: Any = serve.context._get_global_client()
-    return client.http_config
-
-
 @serve.ingress()
 class Service:
     """One replica: the HTTP routes and the models that they call."""
 
     def __init__(self, settings: dict[str, Any], store: str, cpus: int, token: str | None) -> None:
         self.settings, self.token = ServeSettings(**settings), token
-        check_exposure(_http_options().host, protected=bool(token), allow_anonymous=self.settings.allow_anonymous)
+        client: Any = serve.context._get_global_client()
+        check_exposure(client.http_config.host, protected=bool(token), allow_anonymous=self.settings.allow_anonymous)
         keep_replica_on_loopback()
         torch.set_num_threads(cpus)
         self.cache = ModelCache(Store(open_folder(store)), self.settings.device, self.settings.precision)

@@ -18,15 +18,15 @@ from absa_ray.inference.predictor import Predictor
 from absa_ray.serving.limits import AspectCounter
 from absa_ray.tasks.outputs import Hooks, Options
 
-BATCH_SIZE = 12_000  # characters, with some for each aspect: about a hundred sentences. A request past it is large
+BATCH_SIZE = 12_000  # characters, as `checked_size` counts them: about 100 sentences. A larger request takes turns
 
 
 class Overloaded(Exception):
-    pass
+    """The queue is full."""
 
 
 class _Abandoned(Exception):
-    pass
+    """Every caller of the batch has gone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Batcher:
             self._run(batch)
 
     def _take(self, largest: float) -> list[_Request]:
-        """Take the oldest request of at most that size, and others that fit in its batch. Drop abandoned ones."""
+        """Take the oldest request of size `largest` at most, and others that fit in its batch. Drop abandoned ones."""
         batch, rest, records, size = list[_Request](), list[_Request](), 0, 0
         with self._lock:
             for request in self._waiting:

@@ -67,12 +67,7 @@ def _serve(settings: ServeSettings, store: Store, host: str, port: int) -> None:
     names = store.start(settings.models)  # after all checks, since a running service may use this store
     watch, lost = Watch(allocation, settings.wait_minutes, prefix="", subject="replica"), False
     try:
-        _start(
-            partial(application, settings, store, allocation),
-            host,
-            port,
-            partial(watch.check, waiting=settings.min_replicas, running=0),
-        )
+        _start(partial(application, settings, store, allocation), host, port, watch, settings.min_replicas)
         log.info("Serving %s on http://%s:%d", ", ".join(names), f"[{host}]" if ":" in host else host, port)
         try:
             _monitor(watch)
@@ -86,7 +81,7 @@ def _serve(settings: ServeSettings, store: Store, host: str, port: int) -> None:
             serve.shutdown()
 
 
-def _start(build: Callable[[], serve.Application], host: str, port: int, check: Callable[[], None]) -> None:
+def _start(build: Callable[[], serve.Application], host: str, port: int, watch: Watch, replicas: int) -> None:
     try:
         # An existing cluster does not inherit this process's environment.
         joined = os.environ.get("RAY_ADDRESS", "local") != "local"
@@ -96,7 +91,7 @@ def _start(build: Callable[[], serve.Application], host: str, port: int, check: 
         started = in_background(partial(serve.run, build(), name=APPLICATION))
         while not wait([started], timeout=1).done:
             _check_node()
-            check()
+            watch.check(waiting=replicas, running=0)
         started.result()
     except (RuntimeError, RayError, TimeoutError) as error:
         raise UserError(f"The service did not start: {str(error).strip().splitlines()[-1]}") from None

@@ -14,7 +14,6 @@ from absa_ray.errors import UserError
 from absa_ray.serving.schemas import BODY_RATE, BODY_SECONDS, MAX_BODY
 
 TOKEN_VARIABLE = "ABSA_RAY_TOKEN"
-OPEN_PATHS = ("/", "/page.js", "/answers.js", "/aspects.js", "/page.css", "/healthz")
 
 
 def _hashed(token: bytes) -> str:
@@ -45,8 +44,8 @@ def refusal(status: int, message: str, headers: dict[str, str] | None = None) ->
 
 
 class GuardMiddleware:
-    def __init__(self, app: ASGIApp, token_hash: str | None) -> None:
-        self.app, self.token_hash = app, token_hash
+    def __init__(self, app: ASGIApp, token_hash: str | None, open_paths: list[str]) -> None:
+        self.app, self.token_hash, self.open_paths = app, token_hash, open_paths  # an open path needs no token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -86,7 +85,7 @@ class GuardMiddleware:
         return await self.app(scope, replay, send)
 
     def _admits(self, path: str, headers: Headers) -> bool:
-        if self.token_hash is None or path in OPEN_PATHS:
+        if self.token_hash is None or path in self.open_paths:
             return True
         scheme, _, token = headers.get("authorization", "").partition(" ")
         return scheme.lower() == "bearer" and hmac.compare_digest(_hashed(token.encode("latin-1")), self.token_hash)

@@ -23,7 +23,7 @@ class TooLarge(Exception):
 
 
 class AspectCounter:
-    """Raises as soon as the aspects that it is told of pass one request's limit."""
+    """Counts aspects, and raises as soon as they pass one request's limit."""
 
     def __init__(self, *, explain: bool) -> None:
         self.explain, self.total = explain, 0

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,26 +15,15 @@ _ROUTES = ("/v1/predict", "/v1/models")
 class Metrics:
     def __init__(self, replica: str) -> None:
         self.replica, self.registry = replica, CollectorRegistry()
-        self.requests = Counter("absa_requests", "Requests.", ["replica", "route", "status"], registry=self.registry)
-        self.aspects = Counter(
-            "absa_aspects",
-            "Aspects classified.",
-            ["replica", "model", "version", "label"],
-            registry=self.registry,
-        )
-        self.seconds = Histogram(
-            "absa_request_seconds", "Time to answer.", ["replica", "route"], registry=self.registry
-        )
-        self.batch = Histogram(
-            "absa_batch_records",
-            "Records per batch.",
-            ["replica"],
-            buckets=[2**power for power in range(9)],
-            registry=self.registry,
-        ).labels(replica)
-        self.queue = Gauge("absa_queued_requests", "Requests waiting.", ["replica"], registry=self.registry).labels(
-            replica
-        )
+        counter = partial(Counter, registry=self.registry)
+        histogram = partial(Histogram, registry=self.registry)
+        gauge = partial(Gauge, registry=self.registry)
+        self.requests = counter("absa_requests", "Requests.", ["replica", "route", "status"])
+        self.aspects = counter("absa_aspects", "Aspects classified.", ["replica", "model", "version", "label"])
+        self.seconds = histogram("absa_request_seconds", "Time to answer.", ["replica", "route"])
+        sizes = [2**power for power in range(9)]
+        self.batch = histogram("absa_batch_records", "Records per batch.", ["replica"], buckets=sizes).labels(replica)
+        self.queue = gauge("absa_queued_requests", "Requests waiting.", ["replica"]).labels(replica)
 
 
 def exposition(replicas: Iterable[Iterable[Metric]]) -> bytes:

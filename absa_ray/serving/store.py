@@ -33,10 +33,8 @@ def named(arguments: Sequence[str]) -> dict[str, str]:
             name, location = given.groups()
         else:
             folder = str(open_folder(argument)).rstrip("/").removesuffix("/best").rpartition("/")[2]
-            name, location = (
-                re.sub(r"[^\w.-]+", "-", folder, flags=re.ASCII).lstrip("_.-")[:64] or "model",
-                argument,
-            )
+            name = re.sub(r"[^\w.-]+", "-", folder, flags=re.ASCII).lstrip("_.-")[:64] or "model"
+            location = argument
         if name in models:
             raise UserError(f"Two models would be named {name}. Name each, as in small={argument}")
         models[name] = location
@@ -52,12 +50,13 @@ def load_and_warm_up(bundle: StoredBundle, device: str = "cpu", precision: str =
     return predictor
 
 
-def _checked(name: str, location: str) -> tuple[str, StoredBundle]:
-    """Check the name and the model, and return the model's version and bundle."""
+def _checked(name: str, location: str) -> StoredBundle:
+    """Check the name and the model, and return the model's bundle. The bundle's id is the model's version."""
     if not re.fullmatch(_NAME, name, re.ASCII):
         raise UserError(f"{name!r} cannot name a model. Use letters, digits, dots, dashes and underscores.")
     bundle = read_bundle(find_bundle(location))
-    return load_and_warm_up(bundle).manifest.id, bundle
+    load_and_warm_up(bundle)
+    return bundle
 
 
 class Store:
@@ -92,7 +91,7 @@ class Store:
         A model that `models replace` put in place survives a restart that is given the same model as the last start.
         """
         bundles = {name: _checked(name, location) for name, location in models.items()}
-        given = {name: version for name, (version, _) in bundles.items()}
+        given = {name: bundle.manifest.id for name, bundle in bundles.items()}
         with turn(self.folder):
             earlier = self.catalogue() if self.folder.has(CATALOGUE) else {}
             started = self.folder.read_json(_STARTED) if self.folder.has(_STARTED) else {}
@@ -103,7 +102,7 @@ class Store:
                     catalogue[name] = earlier[name]
                     log.info(_STILL_REPLACED, name, current, models[name], name, models[name])
                 else:
-                    catalogue[name] = self._admit(*bundles[name], earlier.get(name, []))
+                    catalogue[name] = self._admit(bundles[name], earlier.get(name, []))
                     if current not in (version, started.get(name)):
                         log.info("%s is served from %s, as given, in place of version %s.", name, models[name], current)
             for name in (name for name in earlier if name not in given and name not in started):
@@ -124,14 +123,14 @@ class Store:
 
     def replace(self, name: str, location: str) -> str:
         self.catalogue()  # refuses a wrong store before the model is loaded
-        version, bundle = _checked(name, location)
+        bundle = _checked(name, location)
         with turn(self.folder):
             catalogue = self.catalogue()
-            self._commit(catalogue | {name: self._admit(version, bundle, catalogue.get(name, []))})
-        return version
+            self._commit(catalogue | {name: self._admit(bundle, catalogue.get(name, []))})
+        return bundle.manifest.id
 
     def roll_back(self, name: str) -> str:
-        self.catalogue()
+        self.catalogue()  # refuses a wrong store before a lock is written into it
         with turn(self.folder):
             catalogue = self.catalogue()
             if len(catalogue.get(name, ())) < 2:
@@ -139,9 +138,9 @@ class Store:
             self._commit(catalogue | {name: catalogue[name][:-1]})
         return catalogue[name][-2]
 
-    def _admit(self, version: str, bundle: StoredBundle, earlier: list[str]) -> list[str]:
+    def _admit(self, bundle: StoredBundle, earlier: list[str]) -> list[str]:
         """Copy a bundle into the store, and return the name's versions with this one last."""
-        bundle.write(self.bundle(version))
+        bundle.write(self.bundle(version := bundle.manifest.id))
         return [*(other for other in earlier if other != version), version][-_VERSIONS_KEPT:]
 
     def _commit(self, catalogue: Mapping[str, list[str]]) -> None:
