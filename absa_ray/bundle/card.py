@@ -5,16 +5,10 @@ from collections.abc import Iterator
 
 from absa_ray.bundle.manifest import Manifest
 from absa_ray.data.benchmarks import BENCHMARKS, credit
-from absa_ray.evaluation.metrics import SplitScores
+from absa_ray.evaluation.metrics import ACCURACY, EXTRACTION_METRICS, MACRO_F1, SplitScores
 from absa_ray.io.storage import Folder
 
 CARD = "model-card.md"
-_EXTRACTION_TITLES = {
-    "span_f1": "Span F1",
-    "labelled_f1": "Labelled F1",
-    "triplet_f1": "Triplet F1",
-    "category_f1": "Category F1",
-}
 
 
 def literal(text: object) -> str:
@@ -33,9 +27,7 @@ def _data(name: str) -> str:
 def _scores(split: str, scores: SplitScores) -> Iterator[str]:
     rows = []
     for name, part in (scores.get("by_data") or {"": scores}).items():
-        extraction = part.get("extraction", {})
-        shares = {title: extraction.get(key) for key, title in _EXTRACTION_TITLES.items()}
-        shares |= {"Accuracy": part.get("accuracy"), "Macro-F1": part.get("macro_f1")}
+        shares = {metric.title.title(): metric.read(part) for metric in (*EXTRACTION_METRICS, ACCURACY, MACRO_F1)}
         shares["Majority label's accuracy"] = part["majority"]["accuracy"]
         cells = {title: "" if share is None else f"{100 * share:.1f}" for title, share in shares.items()}
         rows.append({"Split": f"{split} {literal(name) if name else ''}".strip(), "Aspects": str(part["n"])} | cells)

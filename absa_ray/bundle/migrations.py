@@ -15,7 +15,7 @@ FORMAT = 4
 
 
 def upgrade_manifest(stored: Any, folder: Folder) -> dict[str, Any]:
-    """Take the content of bundle.json. Before format 4, all data had the three standard labels."""
+    """Return the content of bundle.json in today's form. Before format 4, all data had the three standard labels."""
     if stored.get("format", FORMAT) not in range(1, FORMAT + 1):
         raise UserError(
             f"{folder} has bundle format {stored['format']}, and this absa-ray reads formats 1 to {FORMAT}. Upgrade it."

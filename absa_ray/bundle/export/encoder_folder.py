@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from absa_ray.models.base import Assets
 from absa_ray.models.encoders.word_encoder import WordEncoder, padded_transformer
@@ -29,7 +28,7 @@ def write_encoder(encoder: WordEncoder, assets: Assets, out: Path) -> None:
     transformer = padded_transformer(assets.documents["encoder"]["config"])
     transformer.load_state_dict(encoder.transformer.state_dict())
     transformer.save_pretrained(out)
-    settings: dict[str, Any] = {
+    settings = {
         "tokenizer_class": "PreTrainedTokenizerFast",  # a model's own class would override the rules with its defaults
         "model_max_length": encoder.limit,
         "model_input_names": ["input_ids", *["token_type_ids"] * encoder.has_types, "attention_mask"],

@@ -35,8 +35,7 @@ def _write_onnx_files(bundle: Bundle, encoder: WordEncoder, out: Path) -> None:
     manifest, model = bundle.manifest, cast(AnyExtractor, bundle.model)
     heads = model.linear_heads()
     assert heads
-    graph = ExtractorGraph(encoder.transformer, *heads, manifest.temperature)
-    graph.save(out / "finder.onnx")
+    ExtractorGraph(encoder.transformer, *heads, manifest.temperature).save(out / "finder.onnx")
     settings = {
         "version": manifest.id,
         "labels": manifest.labels,
