@@ -23,11 +23,10 @@ _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 1)  # they differ, which sho
 
 
 def months(cells: Sequence[str], order: str | None) -> list[str | None]:
-    """Return each cell's month as 2026-03, in its own time zone. None means no year and month, or one far ahead."""
+    """Return each cell's month as 2026-03, in the cell's time zone, or None if it has none or an implausible one."""
     numbers = {cell: match.groups() for cell in cells if (match := _THREE_NUMBERS.search(cell))}
-    settled = _column_order(
-        {cell: readings for cell, parts in numbers.items() if (readings := _readings(*parts))}, order
-    )
+    readings = {cell: own for cell, parts in numbers.items() if (own := _readings(*parts))}
+    settled = _column_order(readings, order)
     distinct = list(dict.fromkeys(cells))
     if order is None:
         _check_years_come_last(distinct)
@@ -98,7 +97,6 @@ def _month(cell: str, order: str | None) -> str | None:
         one, other = (parser.parse(cell, default=default, ignoretz=True, **how) for default in _DEFAULTS)
     except (ValueError, ArithmeticError):
         return None
-    sure = (one.year, one.month) == (other.year, other.month) and not re.fullmatch(
-        r"\d{6}", cell
-    )  # 201203 is ambiguous
+    ambiguous = re.fullmatch(r"\d{6}", cell)  # such as 201203
+    sure = (one.year, one.month) == (other.year, other.month) and not ambiguous
     return f"{one:%Y-%m}" if sure and 1900 < one.year <= date.today().year + 1 else None

@@ -34,9 +34,8 @@ class Contrast:
     @property
     def excess(self) -> float:
         """The size of the difference in reviews: how far the count inside is from what equal shares would give."""
-        return abs(
-            self.inside[0] - self.inside[1] * (self.inside[0] + self.outside[0]) / (self.inside[1] + self.outside[1])
-        )
+        (some, of), (others, of_others) = self.inside, self.outside
+        return abs(some - of * (some + others) / (of + of_others))
 
 
 def significant_contrasts(reviews: pd.DataFrame, topics: pd.DataFrame) -> tuple[list[Contrast], int]:
@@ -83,9 +82,8 @@ def _contrasts(kind: Kind, values: pd.Series, topics: pd.DataFrame) -> Iterator[
         measures: list[Literal["mention", "complain"]] = ["mention", "complain"]
         for measure, (some, all_some), (of, all_of) in zip(measures, (mention, complain), (everyone, mention)):
             at = compared[(of[compared] > 0) & (of[compared] < all_of)]
-            for name, k, n, p in zip(
-                names[at], some[at].tolist(), of[at].tolist(), _fisher(some[at], of[at], all_some, all_of)
-            ):
+            p_values = _fisher(some[at], of[at], all_some, all_of)
+            for name, k, n, p in zip(names[at], some[at].tolist(), of[at].tolist(), p_values):
                 yield Contrast(topic, kind, name, measure, (k, n), (all_some - k, all_of - n), p)
 
 

@@ -77,7 +77,6 @@ def write_findings(findings: Findings, out: Path, given: Path | None) -> None:
         (draft / TOPICS).write_bytes(_csv(tables[0]))
         (draft / MENTIONS).write_bytes(_csv(mentions))
         if not _same(given, out / GROUPING):
-            (draft / GROUPING).write_bytes(
-                grouping := _csv(grouping_table(findings.mentions, findings.topics, findings.grouping))
-            )
+            grouping = _csv(grouping_table(findings.mentions, findings.topics, findings.grouping))
+            (draft / GROUPING).write_bytes(grouping)
             _keep_earlier_grouping(output.folder, grouping)

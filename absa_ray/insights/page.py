@@ -34,7 +34,7 @@ def render(findings: Findings) -> str:
         loader=jinja2.PackageLoader("absa_ray.insights", "templates"), autoescape=True, trim_blocks=True
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    templates.filters |= {"percent": wording.percent, "counted": _counted, "month": wording.month_name}
+    templates.filters |= {"percent": wording.percent, "counted": counted, "month": wording.month_name}
     templates.filters |= {"number": "{:,}".format, "short": _short, "rating": wording.mean_rating}
     return templates.get_template("page.html.jinja").render(
         findings=findings,
@@ -59,10 +59,6 @@ def render(findings: Findings) -> str:
         names={role: list(map(_short, names)) for role, names in names_by_role.items()},
         quotes=_quotes(findings, codes),
     )
-
-
-def _counted(count: int, noun: str = "review") -> str:
-    return counted(count, noun)
 
 
 def _short(name: str) -> str:
@@ -122,15 +118,10 @@ def _quotes(findings: Findings, codes: dict[str, dict[str, int]]) -> list[list[A
     turn = pd.concat(turns, axis=1).min(axis=1).reindex(mentions.index)
     chosen, size = {}, 0
     for one in mentions.loc[turn[turn < _QUOTES_PER_LIST].sort_values(kind="stable").index].itertuples():
-        month = getattr(one, "month", None)
-        words = [word for word in one.words if (one.topic, one.label, word) in common]
-        entry = [
-            topics[one.topic],
-            one.label,
-            groups.get(getattr(one, "group", "")),
-            month if isinstance(month, str) else None,
-        ]
-        entry += [words, one.row, [(text, kind[:1]) for text, kind in one.quote.parts]]
+        group, month = groups.get(getattr(one, "group", "")), getattr(one, "month", None)
+        opinions = [word for word in one.words if (one.topic, one.label, word) in common]
+        parts = [(text, kind[:1]) for text, kind in one.quote.parts]
+        entry = [topics[one.topic], one.label, group, None if pd.isna(month) else month, opinions, one.row, parts]
         text = json.dumps(entry, ensure_ascii=False)
         size += len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&'"))  # each is escaped as \u00XX
         if size > QUOTE_BYTES:

@@ -73,7 +73,10 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
     asked = {"group": breakdown.by, "month": breakdown.date, "stars": breakdown.stars}
     wanted = {*_STAR_NAMES, *_MAYBE_STARS, *REVIEW_IDS, *(plain_name(name) for name in asked.values() if name)}
     records, cells, names, source = [], [], dict[str, None](), list[str]()
-    for record, row in _records(path, columns):
+    for number, row in _numbered_rows(path, columns):
+        status, detail = _status(row)
+        text = "" if status == FAILED else row.record["text"]
+        record = {"row": number, "id": row.record.get("id"), "text": text, "status": status, "detail": detail}
         extra = flattened({key: row.record[key] for key in ("id",) if key in row.record} | row.extra)
         records.append(record | {"cells": hash(repr(extra))})
         cells.append({name: _cell_text(cell) for name, cell in extra.items() if _spellings(name) & wanted})
@@ -126,16 +129,14 @@ def in_languages(export: Export, learnt: Collection[str], *, keep_others: bool) 
     return replace(export, rows=rows, other_languages=others)
 
 
-def _records(path: Path, columns: str | None) -> Iterator[tuple[dict[str, Any], Row]]:
+def _numbered_rows(path: Path, columns: str | None) -> Iterator[tuple[int, Row]]:
     number = 0
     for row in read_rows(path, only_texts(columns)):
         if isinstance(row, Remark):
             log.info("%s:%d: passed over %s", path, row.line, row.message)
             continue
         number = max(row.sheet_row or row.line, number + 1)  # a JSON document may be one line
-        status, detail = _status(row)
-        text = "" if status == FAILED else row.record["text"]
-        yield {"row": number, "id": row.record.get("id"), "text": text, "status": status, "detail": detail}, row
+        yield number, row
 
 
 def _status(row: Row) -> tuple[str, str]:
@@ -192,6 +193,5 @@ def _check_read(values: pd.Series, cells: pd.Series, what: str) -> None:
     if values.isna().all():
         raise UserError(f"No cell of the column {cells.name} is {what}{example}.")
     if len(unread):
-        log.warning(
-            "In the column %s, %s could not be read as %s%s.", cells.name, counted(len(unread), "cell"), what, example
-        )
+        count = counted(len(unread), "cell")
+        log.warning("In the column %s, %s could not be read as %s%s.", cells.name, count, what, example)

@@ -38,7 +38,7 @@ def topics_table(findings: Findings) -> Table:
 
 
 def overview_table(findings: Findings) -> Table:
-    rows: list[dict[str, Any]] = [
+    rows = [
         {"topic": topic, "reviews": tally.reviews}
         | {label: percent(tally.share(label)) for label in (NEGATIVE, POSITIVE)}
         | {"complaints": ", ".join(word for word, _ in tally.words.get(NEGATIVE, [])[:3])}

@@ -60,14 +60,10 @@ def coverage(findings: Findings) -> list[str]:
         fate = "They are counted, as asked, but the model has probably misread them."
         if statuses[OTHER_LANGUAGE]:
             fate = "They are left out too, and listed in the workbook. To count them, pass --keep-other-languages."
-        lines.append(
-            f"The model was trained on these languages: {', '.join(findings.manifest.data.languages)}. "
-            + (
-                f"{counted(len(languages), 'review')} seemed to be in another ({others}). {fate}"
-                if others
-                else "No review seemed to be in another."
-            )
-        )
+        seen = "No review seemed to be in another."
+        if others:
+            seen = f"{counted(len(languages), 'review')} seemed to be in another ({others}). {fate}"
+        lines.append(f"The model was trained on these languages: {', '.join(findings.manifest.data.languages)}. {seen}")
     else:
         lines.append("The model does not record its languages, so the language of the reviews was not checked.")
     for column, what, use in (("month", "date", "trends"), ("stars", "rating", "ratings")):
