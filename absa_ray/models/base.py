@@ -128,7 +128,7 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
 
     @property
     def marks(self) -> frozenset[str]:
-        """What its predictions mark completely, as `Sentence.complete` has it for a labelled text."""
+        """The kinds of annotation that the model's predictions give completely, as in `Sentence.complete`."""
         return frozenset()
 
     def traits(self) -> dict[str, object]:

@@ -31,7 +31,7 @@ VERSION = 1
 
 
 class Diverged(ArithmeticError):
-    pass
+    """The loss or the outputs became NaN. Another attempt with the same settings would fail too."""
 
 
 #: `epoch`, `loss`, `seconds`, and for each of the task's metrics a score such as `dev_macro_f1`, or None.
@@ -56,7 +56,7 @@ def _smoothing(logits: Tensor, gold: Tensor, smoothing: float) -> Tensor:
 
 
 def _distillation(logits: Tensor, gold: Tensor, shares: Tensor) -> Tensor:
-    """Return what turns cross-entropy on a teacher's label into that on its probabilities (`shares`; 0 if gold)."""
+    """Return the term that turns cross-entropy on a pseudo-label into that on the teacher's probabilities, `shares`."""
     own = logits.gather(1, gold.clamp(min=0)[:, None]).squeeze(1)
     return (own * shares.sum(1)).sum() - (logits * shares).sum()
 
@@ -131,11 +131,9 @@ class Trainer:
     @property
     def best(self) -> Epoch:
         """The epoch whose weights are saved."""
-        return (
-            max(self.history, key=lambda epoch: self.objective(epoch) or 0)
-            if self._chooses_on_dev
-            else self.history[-1]
-        )
+        if not self._chooses_on_dev:
+            return self.history[-1]
+        return max(self.history, key=lambda epoch: self.objective(epoch) or 0)
 
     def objective(self, epoch: Epoch) -> float:
         score: float = epoch[f"dev_{self.task.objective.key}"]
@@ -167,7 +165,7 @@ class Trainer:
         return epoch
 
     def train_epoch(self, number: int) -> float:
-        """Order, dropout and learning rate follow from the seed and `number`, so a resumed run repeats them."""
+        """Return the mean loss. The seed and `number` fix order, dropout and rate, so a resumed run repeats them."""
         torch.manual_seed(int(digest([self.seed, number, self.rank]), 16))
         members = self._members(number)
         lengths = [len(self.windows[at].words) for at in members]
@@ -191,7 +189,7 @@ class Trainer:
         return float(all_sum(total)) / len(batches)
 
     def _working_copies(self) -> WorkingCopies | None:
-        """They serve a single worker only, because DDP would not see their gradients."""
+        """Return bfloat16 working copies where they help. Several workers get none: DDP would miss their gradients."""
         suits = self.precision == "bfloat16" and self.device.type == "cpu" and self.workers == 1
         return WorkingCopies(self.model) if suits and self.model.allows_working_copies else None
 
@@ -222,7 +220,7 @@ class Trainer:
             terms = [*terms, LossTerm(_smoothing(output.logits.float(), gold, smoothing), size)]
         counts = all_sum(to_device(torch.tensor([share * t.count for t in terms]), self.device))
         loss = share * (torch.stack([term.total for term in terms]) / counts).sum()
-        if self.config.loss_count == "fixed":  # or an aspect weighs less among long sentences, which hold more
+        if self.config.loss_count == "fixed":  # otherwise an aspect weighs less in a batch that holds more of them
             loss = loss * (sum(self.sizes[at] for at in batch) / self.mean_size)
         (loss * self.workers).backward()  # DDP averages over workers; the counts have done that already
         return loss.detach()

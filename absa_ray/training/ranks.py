@@ -10,7 +10,7 @@ def rank_and_workers() -> tuple[int, int]:
 
 
 def all_gather(value: Any) -> list[Any]:
-    """Return the values of all ranks, in their order."""
+    """Return the values of all ranks, in order of rank."""
     if not distributed.is_initialized():
         return [value]
     values = [None] * distributed.get_world_size()

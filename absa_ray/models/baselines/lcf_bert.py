@@ -1,5 +1,5 @@
 """LCF-BERT (LCF: A Local Context Focus Mechanism for Aspect-Based Sentiment Classification) and, by tree distance,
-LCFS (Modelling Context and Syntactical LCFFeatures for Aspect-based Sentiment Analysis).
+LCFS (Modelling Context and Syntactical Features for Aspect-based Sentiment Analysis).
 
 Shapes: A aspects, N words, D features.
 """

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -69,8 +70,7 @@ class WordVectors:
 
     def _vector(self, word: str) -> np.ndarray:
         if self._tokenizer:
-            tokens = self._tokenizer.encode(f" {word}", add_special_tokens=False).ids
-            if tokens:
+            if tokens := self._tokenizer.encode(f" {word}", add_special_tokens=False).ids:
                 return np.asarray(self._table[tokens].mean(0))
         elif (row := self._rows.get(word, self._rows.get(word.lower()))) is not None:
             return np.asarray(self._table[row])
@@ -110,10 +110,8 @@ def _file_entries(path: Path) -> Entries:
 
 
 def _numbers(text: str, size: int, place: str) -> np.ndarray:
-    try:
+    with suppress(ValueError):
         vector = np.array(text.split(), np.float32)
         if len(vector) == size > 0 and np.isfinite(vector).all():
             return vector
-    except ValueError:
-        pass
     raise UserError(f"{place}: expected a word and {size or 'its'} numbers.")

@@ -45,14 +45,14 @@ class Links(nn.Module):
         self.score = nn.Linear(width + width // 2 * 2, 1)
 
     def forward(self, words: Tensor, real: Tensor, aspects: Tensor, window: Tensor, offsets: Tensor) -> Tensor:
-        """offsets: [A, N], negative before the aspect. Gives logits [A, N]."""
+        """Return logits [A, N]. offsets: [A, N], in words from the aspect, negative before it."""
         places = self.offset(offsets.clamp(-_FARTHEST, _FARTHEST) + _FARTHEST)
         pairs = functional.gelu(self.word(words).index_select(0, window) + self.aspect(aspects)[:, None] + places)
         return self.score(torch.cat([pairs, self.context(pairs, real[window])], -1)).squeeze(-1)
 
 
 class TextCategories(nn.Module):
-    """Each word gives evidence for each category. The strongest decide, so a long text does not drown them."""
+    """Scores a text's categories. The words with the strongest evidence decide, so a long text does not dilute it."""
 
     def __init__(self, size: int, categories: int, labels: int) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class TextCategories(nn.Module):
         nn.init.constant_(self.evidence.bias, _RARE)
 
     def forward(self, words: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of each category's presence [S, C], and of its labels [S, C, K]."""
+        """Return the logits of each category's presence [S, C], and of its labels [S, C, K]."""
         evidence = self.evidence(words).transpose(1, 2)  # [S, C, N]
         weights = masked_softmax(evidence, own[:, None])
         sentiment = self.sentiment(words).unflatten(-1, (evidence.shape[1], -1))

@@ -24,8 +24,8 @@ from absa_ray.models.extractor.base import ExtractionModel, ExtractionOutput, Ta
 from absa_ray.models.extractor.heads import Links, Tagger, TextCategories
 from absa_ray.models.extractor.spans import OUTSIDE
 from absa_ray.models.gdd.model import GDDConfig, gdd_head, relations_in
-from absa_ray.models.layers import sum_groups
-from absa_ray.models.sentiment import AspectBatch, AspectFeatures, SentimentHead, SpanHead
+from absa_ray.models.layers import span_distance, sum_groups
+from absa_ray.models.sentiment import AspectBatch, AspectFeatures, SentimentHead
 from absa_ray.text.windows import Window
 
 # The share of training windows that must hold several sentences for the model to read passages. One that has hardly
@@ -41,8 +41,8 @@ class ExtractConfig(GDDConfig):
     name: str = "extract"
     sentiment: Literal["span", "gdd"] = "span"  # from the aspect's mean vector, or from GDD's branches
     encode: Literal["sentence"] = "sentence"
-    reads: Literal["auto", "sentence", "passage"] = "auto"  # auto: as its training texts are
-    opinions: bool = True  # each is learnt only if the data marks it
+    reads: Literal["auto", "sentence", "passage"] = "auto"  # auto: passages, if enough training texts are such
+    opinions: bool = True  # opinions and categories are learnt only if the data marks them
     categories: bool = True
     threshold: float = Field(0.5, ge=0.05, lt=1)  # of a span's or a category's probability, before calibration
     tag_weight: PositiveFloat = 1  # of a word's tag in the loss, where an aspect's label has 1
@@ -78,7 +78,7 @@ class WindowBatch:
     aspects: AspectBatch
     own: Tensor  # [S, N], the words that each window is to tag
     offsets: Tensor  # [A, N], in words from the aspect, negative before it
-    real: Tensor  # the indices of the aspects that are no stand-ins
+    real: Tensor  # the indices of the aspects that are not stand-ins
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
 
         self.encoder = WordEncoder(config, assets)
         size = self.encoder.size
-        _sentiment_head(config, size, len(labels), assets).attach(self)
+        gdd_head(config, config.used_branches, size=size, labels=len(labels), assets=assets).attach(self)
         self.aspect_tagger = Tagger(size)
         self.has_opinion = nn.Linear(size, 1) if {ASPECTS, WITH_OPINION} <= set(marked["kinds"]) else None
         self.opinion_tagger = Tagger(size) if self.extracts_opinions else None
@@ -139,9 +139,9 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         return super().traits() | {"whether their aspects have categories": bool(self.aspect_category)}
 
     def linear_heads(self) -> tuple[nn.Linear, nn.Linear] | None:
-        return (
-            (self.aspect_tagger.linear, self.sentiment.classifier) if self.config.used_branches == "neither" else None
-        )
+        if self.config.used_branches != "neither":
+            return None
+        return self.aspect_tagger.linear, self.sentiment.classifier
 
     def tied_words(self, window: Window) -> list[int]:
         """In a script without spaces, one token may hold several words, which then have the same vector."""
@@ -220,12 +220,6 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         return ExtractionOutput(sentiment.logits[real], explanation, tagging=tagging, links=links, category=category)
 
 
-def _sentiment_head(config: ExtractConfig, size: int, labels: int, assets: Assets) -> SentimentHead:
-    if config.sentiment == "gdd":
-        return gdd_head(config, size=size, labels=labels, assets=assets)
-    return SpanHead(size=size, labels=labels, dropout=config.dropout)
-
-
 def _marked(train: Sequence[Window]) -> _Marked:
     marks = [window.marks for window in train if window.marks]
     of_aspects = [name for one in marks for name in one.categories if name]
@@ -240,8 +234,7 @@ def _marked(train: Sequence[Window]) -> _Marked:
 
 
 def _span_mask(spans: Sequence[Span], size: int) -> Tensor:
-    edges, positions = torch.tensor(spans), torch.arange(size)
-    return (edges[:, :1] <= positions) & (positions < edges[:, 1:])  # [S, N]
+    return span_distance(torch.tensor(spans), size) == 0  # [S, N]
 
 
 def _in_a_span(tags: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""From each word's tag to spans. Shapes: S windows, N words, L the lengths of a span."""
+"""Convert between words' tags and spans. Shapes: S windows, N words, L the lengths of a span."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -31,7 +31,7 @@ def span_probabilities(tags: np.ndarray, starts: np.ndarray, tied: np.ndarray) -
     """Return each span's probability [S, N, L], by its first word, if words draw their tags from `tags` [S, N, 3].
 
     INSIDE opens a span after OUTSIDE, and where `starts` [S, N] says that a sentence starts. Padding is OUTSIDE.
-    A word that is `tied` [S, N] draws none: it is in a span if the word before it is.
+    A word that is `tied` [S, N] draws no tag: it is in a span if the word before it is.
     """
     size = tags.shape[1]
     outside = np.take_along_axis(tags[..., OUTSIDE], np.maximum.accumulate(np.arange(size) * ~tied, axis=1), 1)

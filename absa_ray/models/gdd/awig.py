@@ -17,7 +17,10 @@ _PADDING, _UNKNOWN = 0, 1
 
 @dataclass(frozen=True)
 class Star:
-    """A star with no leaves keeps one stand-in edge, so that no tensor is empty; its result is zeroed."""
+    """An aspect's graph: the aspect is the centre, with an edge to each word that the tree connects to it.
+
+    A star with no leaves keeps one stand-in edge, so that no tensor is empty; its result is zeroed.
+    """
 
     words: np.ndarray  # [edges]
     tags: np.ndarray  # [edges, relations + 1]
@@ -34,7 +37,7 @@ class StarBatch:
 
 
 class Tags(nn.Module):
-    """A tag is a path's first relations, padded, then its length, capped. Its vector joins their embeddings."""
+    """Embeds tags. A tag is a tree path's first relations and its length, and its vector joins their embeddings."""
 
     def __init__(self, vocabulary: Sequence[str], *, relations: int, longest: int, width: int) -> None:
         super().__init__()
@@ -66,7 +69,7 @@ class Tags(nn.Module):
 
     @staticmethod
     def collate(stars: Sequence[Star], first_words: np.ndarray) -> StarBatch:
-        """`first_words`: where each star's window starts among the batch's real words."""
+        """Batch the stars. `first_words` says where each star's window starts among the batch's real words."""
         sizes = [len(star.words) for star in stars]
         position = np.concatenate([star.words for star in stars])
         tags = np.concatenate([star.tags for star in stars])

@@ -39,7 +39,7 @@ class GraphLayer(nn.Module):
 
     @torch.no_grad()
     def start_on_short_paths(self, length_feature: int, longest: int) -> None:
-        """One hidden unit of each relational head reads `longest` less the path's length. Heads differ in slope."""
+        """Set one hidden unit of each relational head to `longest` minus the path's length, each at its own slope."""
         heads, width = self.shape
         self.relation.weight[::width] = 0
         self.relation.weight[::width, length_feature] = -1
@@ -49,7 +49,7 @@ class GraphLayer(nn.Module):
     def forward(
         self, centres: Tensor, words: Tensor, tags: Tensor, edges: Edges, graphs: Graphs
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """Gives the new centres [A, 2Ud], and each kind of attention [E, U]."""
+        """Return the new centres [A, 2Ud], and each kind of attention [E, U]."""
 
         def heads(layer: nn.Linear, values: Tensor) -> Tensor:
             return layer(values).float().unflatten(-1, self.shape)  # FFTs need float32

@@ -16,7 +16,7 @@ def gaussian_mask(distance: Tensor, sigma: Tensor, interval: float) -> Tensor:
 
 
 class Sigma(nn.Module):
-    """Eq. 1, above a floor: the density at 0 grows without bound as σ shrinks."""
+    """Predicts the mask's width σ (eq. 1). It has a floor, as the density at 0 grows without bound when σ shrinks."""
 
     def __init__(self, size: int, hidden: int, floor: float) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class Sigma(nn.Module):
 
 
 class SelfAttention(nn.Module):
-    """Eq. 5-6, averaged over the aspect's positions.
+    """Self-attention (eq. 5-6), averaged over the aspect's positions.
 
     Only those positions' queries are needed. Centring the keys shifts a row of scores by a constant, so it is
     left out. Wk moves to the query's side and Wv past the sum, so no matrix is applied to every word.
@@ -48,13 +48,13 @@ class SelfAttention(nn.Module):
 
     @torch.no_grad()
     def start_on_the_aspect(self) -> None:
-        """With identities a word attends most to itself, so the result starts near the aspect's own vector."""
+        """Use identity matrices: a word then attends most to itself, so the result is near the aspect's vector."""
         for layer in (self.query, self.key, self.value):
             nn.init.eye_(layer.weight)
         self.query.weight.mul_(2)
 
     def forward(self, masked: Tensor, real: Tensor, aspect: Tensor, position: Tensor) -> tuple[Tensor, Tensor]:
-        """masked: H_G, [A, N, D]. real: [A, N]. aspect, position: [T]. Gives [A, D] and the weights [A, N]."""
+        """masked: H_G, [A, N, D]. real: [A, N]. aspect, position: [T]. Returns [A, D] and the weights [A, N]."""
         asking = masked[aspect, position]  # [T, D]
         if self.centred:
             asking = asking - masked_mean(masked, real).index_select(0, aspect)

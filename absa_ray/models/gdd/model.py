@@ -53,7 +53,7 @@ class _Trees:
 
 
 class GDDHead(SentimentHead):
-    """The local and the global branch, and the classifier on what they give."""
+    """The local and the global branch, and the classifier that reads their outputs."""
 
     def __init__(self, config: GDDConfig, *, size: int, labels: int, relations: Sequence[str]) -> None:
         super().__init__()
@@ -92,7 +92,7 @@ class GDDHead(SentimentHead):
             self._focus()
 
     def _focus(self) -> None:
-        """At random weights all attention is nearly even, so a sentence's aspects get nearly the same vector."""
+        """Start by attending near the aspect. Random weights give all of a sentence's aspects nearly one vector."""
         if self.has_local:
             self.attention.start_on_the_aspect()
             if self.config.mask == "gaussian":
@@ -159,9 +159,9 @@ class GDDHead(SentimentHead):
         return centres * stars.has_leaves[:, None]
 
 
-def gdd_head(config: GDDConfig, *, size: int, labels: int, assets: Assets) -> SentimentHead:
-    """Build the head that `config.branches` asks for. With neither branch, the aspect's mean vector is classified."""
-    if config.branches == "neither":
+def gdd_head(config: GDDConfig, branches: str, *, size: int, labels: int, assets: Assets) -> SentimentHead:
+    """Build GDD's head. If `branches` is "neither", build one that classifies the aspect's mean vector instead."""
+    if branches == "neither":
         return SpanHead(size=size, labels=labels, dropout=config.dropout)
     return GDDHead(config, size=size, labels=labels, relations=assets.documents["relations"])
 
@@ -178,7 +178,7 @@ class GDD(Model[GDDConfig, list[AspectFeatures], AspectBatch]):
     def __init__(self, config: GDDConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)
         self.encoder = WordEncoder(config, assets)
-        gdd_head(config, size=self.encoder.size, labels=len(labels), assets=assets).attach(self)
+        gdd_head(config, config.branches, size=self.encoder.size, labels=len(labels), assets=assets).attach(self)
 
     @classmethod
     def gather(cls, config: GDDConfig, train: Sequence[Window]) -> Assets:
