@@ -20,7 +20,7 @@ from absa_ray.text.parsers import NO_PARSER
 
 
 def _why_no_graph(bundle: Bundle, encoder: WordEncoder) -> str | None:
-    if not bundle.manifest.config.task.extracts:
+    if bundle.model.task != "extraction":
         return "this model only classifies the aspects that it is given"
     if not cast(AnyExtractor, bundle.model).linear_heads():
         return "this extractor has more than linear layers above its encoder, such as GDD's branches"
