@@ -30,9 +30,9 @@ _METRICS = ("accuracy", "macro_f1")
 class _ScoredOnTest(TrainingRun):
     def _record(self, trainer: Trainer, **how: Any) -> Report:
         test = self.splits.test
-        with trainer._as_kept():
-            answers = self.task.evaluator(trainer.model, test)()
-        scores = split_scores(test, self.task.predictions(test, answers, self.labels))
+        with trainer._saved_weights():
+            output = self.task.evaluator(trainer.model, test)()
+        scores = split_scores(test, self.task.predictions(test, output, self.labels))
         self.state.history[-1] |= {f"test_{name}": scores[name] for name in _METRICS}
         return super()._record(trainer, **how)
 

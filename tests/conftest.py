@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from tests import marked, tiny
-from tests.processes import Command, LocalCluster, free_port, needed_program, wait_for
+from tests.processes import Command, LocalCluster, free_port, missing, needed_program, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -34,7 +34,7 @@ def private_folders(tmp_path_factory):
 def public_data():
     folder = Path(os.environ.get("ABSA_RAY_DATA", "absent"))
     if not (folder / "semeval14").is_dir():
-        pytest.skip("ABSA_RAY_DATA does not hold the benchmarks")
+        missing("ABSA_RAY_DATA does not hold the benchmarks")
     return folder
 
 
@@ -83,6 +83,20 @@ def two_files(tmp_path):
 def cluster():
     with LocalCluster(1, 1) as running:
         yield running
+
+
+@pytest.fixture
+def cli_on(cli, monkeypatch):
+    """Run a command in this process, joined to a cluster. That saves the seconds in which a new Python imports Ray."""
+
+    def run(cluster, *arguments, status=0):
+        monkeypatch.setenv("RAY_ADDRESS", cluster.env["RAY_ADDRESS"])
+        monkeypatch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)  # stay on loopback
+        ended, terminal, errors = cli(*arguments)
+        assert (1 if isinstance(ended, str) else ended) == status, errors  # Python exits with 1 after a message
+        return f"{errors}{terminal}{ended}"
+
+    return run
 
 
 @pytest.fixture(scope="module")

@@ -21,10 +21,13 @@ ROOT = Path(__file__).parents[1]
 STRACE = "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-e", "signal=none", "-o"
 
 
+def missing(reason):
+    """Skip the test for lack of a program or of data. In CI, which must have them all, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def needed_program(*names):
-    """Without it a test is skipped, except in CI, which installs them all."""
-    found = next(filter(None, map(shutil.which, names)), None)
-    return found or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on the PATH")
+    return next(filter(None, map(shutil.which, names)), None) or missing(f"{names[0]} is not on the PATH")
 
 
 def free_port():

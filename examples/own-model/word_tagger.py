@@ -24,7 +24,8 @@ class WordTagger(ExtractionModel[ModelConfig, Window, Batch]):
     def __init__(self, config: ModelConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)
         self.ids = {word: id for id, word in enumerate(assets.documents["words"], 1)}
-        self.tags = torch.nn.Parameter(torch.zeros(len(self.ids) + 1, 3))
+        outside = torch.tensor([2.0, 0, 0])  # so that a word that training never saw is no aspect
+        self.tags = torch.nn.Parameter(outside.repeat(len(self.ids) + 1, 1))
         self.votes = torch.nn.Parameter(torch.zeros(len(self.ids) + 1, len(labels)))
 
     @classmethod

@@ -1,7 +1,6 @@
 """On a real head with no CPUs, which does not tell what may join it, as on Kubernetes."""
 
 import json
-from contextlib import ExitStack
 
 import pytest
 
@@ -17,7 +16,7 @@ def head():
         yield running
 
 
-def test_work_says_what_it_waits_for_and_gives_up_in_time(head, parts, dmmn_run, tmp_path):
+def test_work_says_what_it_waits_for_and_gives_up_in_time(head, cli_on, parts, dmmn_run, tmp_path):
     (tmp_path / "in.jsonl").write_text(json.dumps(questions(1)[0]))
     train = "train", parts.experiment("dmmn"), "--out", tmp_path / "run", "--set", f"resources.{NODES}"
     predict = "predict", dmmn_run, tmp_path / "in.jsonl", "--distributed", "--set", NODES
@@ -27,12 +26,9 @@ def test_work_says_what_it_waits_for_and_gives_up_in_time(head, parts, dmmn_run,
         "1 task, each on 1 worker with 1 CPU;": (*predict, "--set", "wait_minutes=0.02"),
         "1 replica, each on 1 worker with 2 CPUs;": (*serve, "--set", "wait_minutes=0.02"),
     }
-    with ExitStack() as stack:
-        started = [stack.enter_context(absa(*arguments, env=head.env)) for arguments in commands.values()]
-        outputs = [command.finish(2) for command in started]
-    for need, output in zip(commands, outputs):
+    for need, arguments in commands.items():
+        output = cli_on(head, *arguments, status=2)
         assert f"Waiting for resources: {need}" in output and f"Gave up after waiting 0.02 minutes: {need}" in output
-        assert "Traceback" not in output
 
 
 def test_a_run_whose_node_never_returns_gives_up_and_can_go_on(head, parts, tmp_path):
@@ -47,15 +43,15 @@ def test_a_run_whose_node_never_returns_gives_up_and_can_go_on(head, parts, tmp_
     assert list(tmp_path.glob("runs/*/checkpoint.pt")) and not list(tmp_path.glob("runs/*/result.json"))
 
 
-def test_auto_is_refused_until_a_gpu_is_up_and_runs_then_share_it_by_its_memory(parts, tmp_path, monkeypatch):
+def test_auto_is_refused_until_a_gpu_is_up_and_runs_then_share_it_by_its_memory(cli_on, parts, tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '8192, [N/A], Default'")
     (tmp_path / "nvidia-smi").chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("HEAD_INSTANCE_ID", "head-pod")
     grid = "ablate", parts.experiment("dmmn"), "--seeds", 40, "--out", tmp_path / "run", "--dry-run"
     with LocalCluster(1) as pod:
-        output = absa(*grid, env=pod.env).finish(2)
+        output = cli_on(pod, *grid, status=2)
         assert "device auto cannot be decided" in output and "resources.nodes" in output
         pod.tell("add 4 1")
-        output = " ".join(absa(*grid, env=pod.env).finish().split())
+        output = " ".join(cli_on(pod, *grid).split())
     assert "24 runs at a time, each on 1 worker with 1 CPU and 0.3333 GPU" in output

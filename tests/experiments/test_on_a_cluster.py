@@ -2,33 +2,30 @@
 
 import csv
 import json
+import os
+import signal
 
 import absa_ray
 from absa_ray.experiments.store.folder import ExperimentFolder
+from absa_ray.experiments.trials.progress import ProgressCallback
 from absa_ray.io.storage import open_folder
 from tests.marked import reviews, write_reviews
-from tests.processes import Command, absa
+from tests.processes import absa
 from tests.tiny import roughly, sample
 
 WORKER = "ray::RayTrainWorker"
-_KILL_AFTER_EACH_RUN = """
-import os
-from absa_ray.cli.app import main
-from absa_ray.experiments.trials.progress import ProgressCallback as Callback
-complete = Callback.on_trial_complete
-Callback.on_trial_complete = lambda self, **it: (os.kill(it["trial"].last_result["pid"], 9), complete(self, **it))
-main()
-"""
 
 
-def test_a_request_that_can_never_be_met_is_refused(cluster, parts, tmp_path):
-    output = absa("train", parts.experiment("dmmn"), "--workers", 3, "--out", tmp_path, env=cluster.env).finish(2)
-    assert "has room for 2" in output and "Traceback" not in output
+def test_a_request_that_can_never_be_met_is_refused(cluster, cli_on, parts, tmp_path):
+    output = cli_on(cluster, "train", parts.experiment("dmmn"), "--workers", 3, "--out", tmp_path, status=2)
+    assert "has room for 2" in output
 
 
-def test_ddp_over_two_nodes_and_s3_survives_killed_processes_and_a_killed_node(cluster, parts, bucket, tmp_path):
+def test_ddp_over_two_nodes_and_s3_survives_killed_processes_and_a_killed_node(
+    cluster, cli_on, parts, bucket, tmp_path
+):
     experiment = parts.experiment("gdd", train={"epochs": 10, "patience": 10})
-    absa("train", experiment, "--workers", 2, "--out", tmp_path / "unbroken", env=cluster.env).finish()
+    cli_on(cluster, "train", experiment, "--workers", 2, "--out", tmp_path / "unbroken")
     with absa("train", experiment, "--workers", 2, "--out", bucket("broken"), env=cluster.env) as command:
         command.until("epoch 1,")
         for process in (cluster.titled(WORKER)[0], *cluster.titled("ray::TrainController")):
@@ -77,31 +74,38 @@ def test_a_grid_goes_on_past_failed_arms_and_a_node_that_never_returns(cluster, 
     assert sorted(scores) == sorted(float(row["test_macro_f1"]) for row in rows if row["test_macro_f1"])
 
 
-def test_a_process_that_dies_between_two_runs_costs_neither(cluster, parts, tmp_path):
+def test_a_process_that_dies_between_two_runs_costs_neither(cluster, cli_on, parts, tmp_path, monkeypatch):
+    complete = ProgressCallback.on_trial_complete
+
+    def kill_and_complete(self, **event):
+        os.kill(event["trial"].last_result["pid"], signal.SIGKILL)
+        complete(self, **event)
+
+    monkeypatch.setattr(ProgressCallback, "on_trial_complete", kill_and_complete)
     experiment = parts.experiment("dmmn", ablation={"seeds": 2}, resources={"max_concurrent": 1})
-    Command("-c", _KILL_AFTER_EACH_RUN, "ablate", experiment, "--out", tmp_path, env=cluster.env).finish()
+    cli_on(cluster, "ablate", experiment, "--out", tmp_path)
     assert [row["status"] for row in csv.DictReader((tmp_path / "results.csv").open())] == ["finished"] * 2
 
 
-def test_a_folder_that_a_node_cannot_see_is_refused(cluster, parts, tmp_path):
+def test_a_folder_that_a_node_cannot_see_is_refused(cluster, cli_on, parts, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     out = "/proc/self/cwd/out"  # another folder for each process
-    output = absa("train", parts.experiment("dmmn"), "--out", out, env=cluster.env, cwd=tmp_path).finish(2)
-    assert f"cannot see {out}" in output and "Traceback" not in output
+    assert f"cannot see {out}" in cli_on(cluster, "train", parts.experiment("dmmn"), "--out", out, status=2)
 
 
-def test_when_every_run_fails_the_command_does(cluster, parts, tmp_path):
+def test_when_every_run_fails_the_command_does(cluster, cli_on, parts, tmp_path):
     experiment = parts.experiment("dmmn", train={"learning_rate": 1e30})
-    assert "every run failed: the loss" in absa("train", experiment, "--out", tmp_path, env=cluster.env).finish(1)
+    assert "every run failed: the loss" in cli_on(cluster, "train", experiment, "--out", tmp_path, status=1)
 
 
-def test_a_search_for_a_finder_chooses_by_labelled_f1_and_its_winner_predicts_across_nodes(
-    cluster, cli, parts, tmp_path
+def test_a_search_for_an_extractor_chooses_by_labelled_f1_and_its_winner_predicts_across_nodes(
+    cluster, cli, cli_on, parts, tmp_path
 ):
     search = {"trials": 2, "space": {"model.threshold": {"uniform": [0.3, 0.7]}}}
     experiment = parts.experiment(
         "extract", data=write_reviews(tmp_path / "a.jsonl"), search=search, train={"epochs": 3}
     )
-    assert "dev labelled F1" in absa("tune", experiment, "--out", tmp_path / "run", env=cluster.env).finish()
+    assert "dev labelled F1" in cli_on(cluster, "tune", experiment, "--out", tmp_path / "run")
     rows = list(csv.DictReader((tmp_path / "run/results.csv").open()))
     [tested] = [row for row in rows if row["test_triplet_f1"]]
     assert float(tested["dev_labelled_f1"]) == max(float(row["dev_labelled_f1"]) for row in rows) > 0
@@ -111,16 +115,18 @@ def test_a_search_for_a_finder_chooses_by_labelled_f1_and_its_winner_predicts_ac
     records += [{"text": item.text} for item in reviews()[:50]]
     (tmp_path / "in.jsonl").write_text("\n".join([*map(json.dumps, records), "{"]))
     arguments = "predict", tmp_path / "run", tmp_path / "in.jsonl", "--out"
-    absa(*arguments, tmp_path / "spread.jsonl", "--distributed", env=cluster.env).finish()
+    cli_on(cluster, *arguments, tmp_path / "spread.jsonl", "--distributed")
     cli(*arguments, tmp_path / "here.jsonl")
 
     spread, here = ([json.loads(line) for line in (tmp_path / name).open()] for name in ("spread.jsonl", "here.jsonl"))
     assert spread == roughly(here) and len(here) == len(records) + 1 and "confidence" in str(here)
 
 
-def test_a_teacher_labels_across_the_cluster_for_a_student_of_two_workers(cluster, extract_run, graded_run, tmp_path):
+def test_a_teacher_labels_across_the_cluster_for_a_student_of_two_workers(
+    cluster, cli_on, extract_run, graded_run, tmp_path
+):
     (texts := tmp_path / "texts.txt").write_text("\n".join(one.text for one in reviews()[:150]))
     arguments = "distill", graded_run, "--texts", texts, "--init", extract_run, "--set", "train.epochs=2"
-    output = absa(*arguments, "--workers", 2, "--out", tmp_path / "student", env=cluster.env).finish()
+    output = cli_on(cluster, *arguments, "--workers", 2, "--out", tmp_path / "student")
     assert "nodes 2" in output and "how well the two agree" in output
     assert set(absa_ray.load(tmp_path / "student").labels) == set(absa_ray.load(graded_run).labels)

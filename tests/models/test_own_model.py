@@ -31,7 +31,7 @@ def test_a_plug_in_classifier_trains_and_predicts(tmp_path):
 def test_a_plug_in_extractor_trains_extracts_is_scored_and_teaches(cli, parts, tmp_path):
     data = marked.write_reviews(tmp_path / "reviews.jsonl", marked.reviews())
     run = run_without_ray(str(EXAMPLE / "extractor.yaml"), tmp_path / "run", {"data": data})
-    output = absa_ray.load(run).predict("The soup was terrible. I was there again. The waiter was great.")
+    output = absa_ray.load(run).predict("The soup was terrible but in the end the waiter was great.")
     assert [(one["term"], one["label"]) for one in output["aspects"]] == [("soup", "negative"), ("waiter", "positive")]
     assert set(output["aspects"][0]) == {"term", "start", "end", "label", "scores", "confidence"}
     assert api.evaluate(run, data).scores["extraction"]["labelled_f1"] > 0.5
