@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 class Predicted(TabularResult):
-    """`rows` counts the input's rows, and `failed` those with an `error`. `frame` is None if there was an `out`."""
+    """`rows` counts the input's rows, and `failed` those with an `error`. `frame` is None if `out` was given."""
 
     def __init__(self, rows: int, failed: int, frame: Any, summary: list[Table]) -> None:
         self.rows, self.failed, self.frame, self.summary = rows, failed, frame, summary
@@ -48,36 +48,36 @@ class _Failures:
     """Counts the rows that have an `error`, and notes whether anything was classified."""
 
     rows: int = 0
-    first: str = ""
-    of_terms: bool = False
+    first_error: str = ""
+    any_term_failed: bool = False
     any_classified: bool = False
 
     def add(self, prediction: Prediction) -> None:
         errors = [error for error in (prediction.error, *(aspect.error for aspect in prediction.aspects)) if error]
         self.rows += bool(errors)
-        self.first = self.first or next(iter(errors), "")
-        self.of_terms |= bool(errors) and not prediction.error
+        self.first_error = self.first_error or next(iter(errors), "")
+        self.any_term_failed |= bool(errors) and not prediction.error
         self.any_classified |= any(aspect.scores for aspect in prediction.aspects)
 
     def cause_of_all(self, rows: Rows) -> str | None:
         """Explain why every row failed, or return None if not all did."""
-        if self.any_classified or not (self.of_terms or self.rows == rows.count):
+        if self.any_classified or not (self.any_term_failed or self.rows == rows.count):
             return None
         advice = "If the reviews are in another column, name it with --columns text=COLUMN"
-        if self.of_terms:
+        if self.any_term_failed:
             column = f"the column {rows.term_column!r}" if rows.term_column else "a column"
             advice = (
                 f"The aspect terms are read from {column}. If it holds something else, leave it unread with "
                 "`--columns term=`, or name the right one with --columns term=COLUMN"
             )
-        return " ".join([f"The first error is: {self.first.rstrip('.')}.", *rows.source[:1], advice])
+        return " ".join([f"The first error is: {self.first_error.rstrip('.')}.", *rows.source[:1], advice])
 
 
 def _terms(aspects: str | Sequence[str] | None) -> tuple[str, ...]:
     given = [aspects] if isinstance(aspects, str) else aspects or ()
     terms = tuple(term for some in given for part in some.split(",") if (term := clean(part).text))
     if given and not terms:
-        raise UserError("--aspects names no word. Write them as in --aspects sound,price")
+        raise UserError("--aspects is empty. Give words separated by commas, as in --aspects sound,price")
     return terms
 
 
@@ -103,8 +103,9 @@ def predict(
 ) -> Predicted:
     """Predict every row of a file or a DataFrame, in order. A bad row gets an `error`, and the rest go on.
 
-    `out` is a .jsonl, .csv, .xlsx or .parquet file, which a stopped call resumes, or an open stream for JSON Lines.
-    Without it the result has `frame`, a DataFrame with a row for each aspect. The rest is as for `analyze`.
+    `out` is a .jsonl, .csv, .xlsx or .parquet file, or an open stream for JSON Lines. With a file, repeating a stopped
+    call resumes it. Without `out`, the result's `frame` is a DataFrame with a row for each aspect.
+    The other arguments are as for `analyze`.
     """
     log_progress()
     terms, flag, file = _terms(aspects), as_flag(columns), local_path(data_location(reviews), "FILE")
@@ -113,7 +114,7 @@ def predict(
         writers.check_target(path, file)
     with open_journal(path) if path else nullcontext() as journal:
         named = Columns.parse(flag)
-        if not file.is_file():  # before the model's long load
+        if not file.is_file():  # check this first, as the model is slow to load
             raise UserError(f"{file} is not a file.")
         backend = PredictionBackend(model, device, precision, cluster)
         predictor = backend.predictor
@@ -124,8 +125,8 @@ def predict(
         identity = journal and [file_checksum(file), file.suffix, flag, terms]
         chunks = backend.run(rows.chunks(explain=explain), journal, identity, Options(explain=explain))
         by_term, failures = TermSummary(predictor.labels, predictor.manifest.label_set), _Failures()
-        held = list[Prediction]()
-        with _writer(path or out, types, held) as write, closing(chunks):
+        collected = list[Prediction]()
+        with _writer(path or out, types, collected) as write, closing(chunks):
             for prediction in progress(_written(chunks, write), rows.count):
                 failures.add(prediction)
                 if summary:
@@ -136,11 +137,11 @@ def predict(
                 raise UserError(f"No row of {file} could be predicted. {cause}")
     if failures.rows:
         log.warning("%s of %s rows have an `error`.", f"{failures.rows:,}", f"{rows.count:,}")
-    frame = writers.as_frame(held, types) if out is None else None
+    frame = writers.as_frame(collected, types) if out is None else None
     return Predicted(rows.count, failures.rows, frame, [by_term.table()] if summary else [])
 
 
-def _writer(out: Any, types: writers.Types, held: list[Prediction]) -> AbstractContextManager[writers.Write]:
+def _writer(out: Any, types: writers.Types, collected: list[Prediction]) -> AbstractContextManager[writers.Write]:
     if isinstance(out, Path):
         return writers.writer(out, types)
-    return nullcontext(held.extend if out is None else writers.lines_to(out))
+    return nullcontext(collected.extend if out is None else writers.lines_to(out))

@@ -15,13 +15,13 @@ from absa_ray.tasks.outputs import PLAIN, Options
 
 
 def placement(model: object, device: str | None = None, precision: str | None = None) -> tuple[str, str]:
-    """Return the device and precision that are given, or else a loaded model's own, or else cpu and float32."""
-    own = (model.device, model.precision) if isinstance(model, Predictor) else ("cpu", "float32")
-    return device or own[0], precision or own[1]
+    """Return the device and precision to use. They default to those of a loaded Predictor, or to cpu and float32."""
+    default = (model.device, model.precision) if isinstance(model, Predictor) else ("cpu", "float32")
+    return device or default[0], precision or default[1]
 
 
 class PredictionBackend:
-    """Holds one version of a model. Its folder is read once, so `manifest` describes the weights that predict.
+    """Predicts with one model. Its folder is read only once, so `manifest` always matches the weights in use.
 
     A loaded Predictor keeps its device and precision unless others are given.
     `cluster` holds the cluster's settings, or is None to predict in this process.
@@ -50,13 +50,13 @@ class PredictionBackend:
             return self._model
         if self._cluster is not None:
             return Predictor.of(self._model)
-        self._model = Predictor.of(self._model, device=self.device, precision=self.precision)  # frees the bytes
+        self._model = Predictor.of(self._model, device=self.device, precision=self.precision)  # frees the StoredBundle
         return self._model
 
     def run(
         self, chunks: Iterator[Chunk], journal: Journal | None, input_identity: object, options: Options = PLAIN
     ) -> Generator[list[Prediction], None, None]:
-        """Yield each chunk's predictions. The journal's are reused if the model, options and input are the same."""
+        """Yield each chunk's predictions. Reuse those in the journal if the model, options and input are the same."""
         identity = [self.manifest.id, self.device, self.precision, asdict(options), input_identity]
         return resumable_pass(chunks, partial(self._predict, options), journal, identity)
 

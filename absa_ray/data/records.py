@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 LABELS = ("negative", "neutral", "positive")
-CONFLICT = "conflict"  # such an aspect is extracted, but not classified unless the label set has this name
+CONFLICT = "conflict"  # an aspect with this label is extracted, but classified only if the label set includes it
 ROOT = -1  # the head of a tree's root
 
-# The kinds of annotation that a data set may mark completely. Only for those does a missing mark mean "there is none".
+# The kinds of annotation. If a data set marks a kind completely, then whatever it leaves unmarked is not of that kind.
 ASPECTS, WITH_OPINION, OPINIONS, CATEGORIES = MARKS = ("aspects", "aspects-with-opinion", "opinions", "categories")
 USUAL_MARKS = frozenset([ASPECTS])
 
@@ -29,7 +29,7 @@ class LabelSet(NamedTuple):
         return {name: signs.get(name, 0) for name in self.names} if signs.keys() <= set(self.names) else {}
 
     def is_scored(self, label: str | None) -> bool:
-        """Tell whether an aspect with this label is classified. All are, except for an undeclared `conflict`."""
+        """Tell whether an aspect with this label is classified. All are, except `conflict` if it is not in `names`."""
         return label != CONFLICT or CONFLICT in self.names
 
 
@@ -76,7 +76,7 @@ class Aspect:
 
 @dataclass(frozen=True, slots=True)
 class Category:
-    """A subject of a text that is tied to no words of it. `name` is None if only the sentiment is known."""
+    """A topic of a whole text, not tied to particular words. `name` is None if only the sentiment is known."""
 
     name: str | None
     label: str | None = None
@@ -138,11 +138,11 @@ class Sentence:
     id: str | int | None = None
     variant_of: str | None = None  # in a robustness test such as ARTS, the id of the original case
     source: str | None = None  # in a pool, the name of the data set that the text is from
-    categories: tuple[Category, ...] = ()  # those that belong to no aspect
-    opinions: tuple[Aspect, ...] = ()  # those that belong to no aspect
-    complete: frozenset[str] = USUAL_MARKS  # the kinds of annotation, of MARKS, that are marked completely
+    categories: tuple[Category, ...] = ()  # only those that are not attached to an aspect
+    opinions: tuple[Aspect, ...] = ()  # likewise
+    complete: frozenset[str] = USUAL_MARKS  # the kinds in MARKS of which every instance is marked
     label_set: LabelSet = USUAL_LABELS
-    soft_tags: tuple[SoftTag, ...] | None = None  # set in pseudo-labels; omits words that are surely no aspect
+    soft_tags: tuple[SoftTag, ...] | None = None  # only in pseudo-labels; omits words surely outside any aspect
 
     def for_classification(self) -> "Sentence":
         """Return the text with the aspects to classify, and without the annotations that only extraction needs."""
@@ -174,7 +174,7 @@ class Sentence:
     @classmethod
     def from_record(cls, record: JsonRecord) -> Self:
         """Rebuild what `to_record` wrote, without validation. Users' records go through `resolve` instead."""
-        own = record.get("label_set")
+        label_set = record.get("label_set")
         return cls(
             record["text"],
             tuple(map(Aspect.from_record, record["aspects"])),
@@ -185,7 +185,7 @@ class Sentence:
             tuple(Category(item.get("category"), item.get("label")) for item in record.get("categories", ())),
             tuple(map(Aspect.from_record, record.get("opinions", ()))),
             frozenset(record.get("marks_all", USUAL_MARKS)),
-            LabelSet(tuple(own["names"]), own["ordered"]) if own else USUAL_LABELS,
+            LabelSet(tuple(label_set["names"]), label_set["ordered"]) if label_set else USUAL_LABELS,
             tuple(SoftTag(*tag) for tag in record["taught"]) if "taught" in record else None,
         )
 

@@ -28,11 +28,11 @@ _RESERVED_NAMES = _RESERVED_FOLDERS | {"results.csv", "report.html", MANIFEST}
 
 
 def _announce(record: RunRecord) -> None:
-    """Log that a run has finished, and warn if its predictions on dev, or without dev on test, are constant."""
+    """Log that a run has finished, and warn if it always predicts one label on dev (on test, if there is no dev)."""
     title, objective = record.spec.title, record.task.objective
     if dev := record.scores.get("dev"):
         majority = objective.read(dev["majority"])
-        beside = "" if majority is None else f" (the majority label's: {100 * majority:.1f})"
+        beside = "" if majority is None else f" (majority baseline: {100 * majority:.1f})"
         log.info("%s: finished, dev %s %.1f%s", title, objective.title, 100 * (record.dev_score or 0), beside)
     else:
         log.info("%s: finished", title)
@@ -69,7 +69,7 @@ class Session:
         storage = default_storage()
         self.folder = ExperimentFolder(open_folder(out) if out else storage / f"{experiment.name}-{self.plan.identity}")
         self.earlier = self._earlier_plan()
-        # A command that does not give keep_models takes the folder's, and so deletes no retained model.
+        # If keep_models is not given, use the folder's earlier value, so that the models kept then are not deleted.
         keep_models = sections.keep_models or (self.earlier and self.earlier.keep_models)
         self.plan = self.plan.model_copy(update={"keep_models": keep_models})
         self.records: dict[str, RunRecord] = self.folder.records() if self.earlier else {}
@@ -77,11 +77,11 @@ class Session:
         self._spared: set[str] = set()  # the runs whose weights the last sweep kept
 
     def _earlier_plan(self) -> Plan | None:
-        """Return the folder's plan if it is of this experiment. Refuse a folder that holds anything else's results."""
+        """Return the folder's plan if it belongs to this experiment. Refuse a folder that holds other results."""
         out = self.folder.out
         if not out.has(PLAN):
             if taken := _RESERVED_NAMES & set(out.names()):
-                raise UserError(f"{out} already holds {min(taken)}, from something else. Choose another --out.")
+                raise UserError(f"{out} already holds {min(taken)}, but no experiment. Choose another --out.")
             return None
         earlier = self.folder.plan()
         if earlier.identity == self.plan.identity and same_settings(earlier.config, self.experiment.config()):
@@ -102,7 +102,7 @@ class Session:
 
     @contextmanager
     def claim(self) -> Iterator[None]:
-        """Hold the folder against other commands, and delete its scratch folders afterwards."""
+        """Lock other commands out of the folder, and delete its scratch folders afterwards."""
         with lease(self.folder.out):
             if uri := self.experiment.sections.mlflow:
                 self._mlflow = MLflow(uri, self.experiment.name)
@@ -129,7 +129,7 @@ class Session:
         """Prepare a run's folder for its workers."""
         run, earlier = self.folder.run(id), self.records.get(id)
         if earlier is None:
-            run.clear()  # files without a spec may be of any run
+            run.clear()  # without a spec, there is no telling which run wrote these files
         elif earlier.result and earlier.result.status == "failed":
             log.info("%s runs again. It had failed: %s", spec.title, earlier.result.cause)
         run.reopen()
@@ -137,7 +137,7 @@ class Session:
         self.records[id] = self.folder.record(id)
 
     def end(self, id: str, otherwise: Result) -> None:
-        """Record and announce the end of a run. `otherwise` is its result if its workers saved none."""
+        """Record and announce the end of a run. `otherwise` is the result to use if its workers saved none."""
         run = self.folder.run(id)
         if not run.has_result():
             run.save(otherwise)
@@ -158,9 +158,9 @@ class Session:
             self._mlflow.log(record)
 
     def sweep(self, ids: Sequence[str], *, published: str | None = None) -> None:
-        """Delete the weights of the settled runs among `ids`, unless they may still win or are retained.
+        """Delete the weights of those of `ids` that ended for good, unless they may win or `keep_models` keeps them.
 
-        The `published` run has its weights in `best/`, and needs no second copy to win.
+        The weights of the `published` run are already in `best/`, so its own copy is kept only for `keep_models`.
         """
         self._spared = (contenders(self.plan, self.records) - {published}) | retained_runs(self.plan, self.records)
         for record in map(self.records.__getitem__, ids):

@@ -1,6 +1,6 @@
-"""The one resumable pass over a file. `predict`, `analyze`, `suggest` and a teacher all use it.
+"""Resumable prediction over a file, for `predict`, `analyze`, `suggest` and a teacher's labelling.
 
-A journal holds the predictions made so far, so that a command that was stopped goes on where it was. Its first line
+A journal holds the predictions made so far, so that a stopped command can resume where it left off. Its first line
 identifies the model, the options and the input, and each further line is a chunk's predictions as JSON.
 """
 
@@ -45,12 +45,12 @@ class Journal:
         self._file = file
 
     def stored(self, identity: object) -> Iterator[list[Prediction]]:
-        """Yield each stored chunk, without ids and texts. Read to the end before `append`, which goes on from there."""
-        file, head, end = self._file, f"{digest([_VERSION, identity])}\n".encode(), 0
+        """Yield each stored chunk, without ids and texts. Exhaust this before `append`: it also trims the file."""
+        file, header, end = self._file, f"{digest([_VERSION, identity])}\n".encode(), 0
         file.seek(0)
-        if (first := file.readline()) == head:
-            end = len(head)
-            log.info("Going on from the predictions that an earlier command left.")
+        if (first := file.readline()) == header:
+            end = len(header)
+            log.info("Resuming from the predictions that an earlier command saved.")
             while (line := file.readline()).endswith(b"\n"):  # a crash may have cut the last one short
                 try:
                     predictions = _line_reader().validate_python(json.loads(line))
@@ -61,10 +61,10 @@ class Journal:
         elif first:
             log.info("Starting afresh: an earlier command left predictions for another input, model or set of flags.")
         file.truncate(end)
-        file.write(b"" if end else head)
+        file.write(b"" if end else header)
 
     def append(self, predictions: Sequence[Prediction]) -> None:
-        bare = [replace(one, id=None, text="") for one in predictions]  # the input has those
+        bare = [replace(one, id=None, text="") for one in predictions]  # resuming reads both from the input
         self._file.write(json.dumps(bare, default=_as_json).encode() + b"\n")
         self._file.flush()
 
@@ -75,7 +75,7 @@ class Journal:
 def resumable_pass(
     chunks: Iterator[Chunk], predict: PredictChunks, journal: Journal | None, identity: object
 ) -> Generator[list[Prediction], None, None]:
-    """Yield each chunk's outputs: first from the journal, then from `predict`, which is not called if none is left."""
+    """Yield each chunk's outputs: first from the journal, then from `predict`, which runs only if chunks remain."""
     for stored, chunk in zip(journal.stored(identity) if journal else (), chunks):
         pairs = zip(stored, chunk.records, strict=True)
         yield chunk.outputs([replace(one, id=record.get("id"), text=record.get("text", "")) for one, record in pairs])
@@ -96,20 +96,20 @@ def resumable_pass(
 
 @contextmanager
 def open_journal(out: Path, *, keep: bool = False, wait: bool = False) -> Iterator[Journal]:
-    """Open the journal for the output `out`. It is deleted if it stays empty and, without `keep`, when all is done.
+    """Open the journal for the output `out`. Success deletes it, unless `keep`. A failure deletes it only if empty.
 
-    If another command has it open, this one is refused or, with `wait`, waits and then uses that one's predictions.
+    If another command has it open, raise. With `wait`, wait for that command instead, and reuse its predictions.
     """
     path = out.with_name(f".{out.name}.answers")
     with full_disk_as_user_error(out), open_locked(path, out, wait=wait) as file:
         try:
             yield Journal(file)
         except BaseException:
-            with suppress(OSError):  # `file` may hold bytes that a full disk does not take
+            with suppress(OSError):  # closing flushes, which fails on a full disk
                 file.close()  # Windows cannot delete an open file
             with path.open("rb") as written:
-                any_work = written.readline() and written.readline().endswith(b"\n")
-            if not any_work:
+                has_chunk = written.readline() and written.readline().endswith(b"\n")
+            if not has_chunk:
                 path.unlink()
             raise
         if not keep:

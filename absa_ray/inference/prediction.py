@@ -16,11 +16,11 @@ from pydantic.json_schema import SkipJsonSchema
 from absa_ray.data.records import Aspect, Category, LabelSet, Sentence, SoftTag
 from absa_ray.tasks.explanations import AspectExplanation
 
-Record = dict[str, Any]  # a caller's input, or an output with the caller's own fields: its keys are free
+Record = dict[str, Any]  # an input or an output as a dict, to which a caller may add any keys
 
 
 class _ExtractorsOnly:
-    """Marks a field that a model has only if its `prediction_fields` name it. Otherwise a caller may use the name."""
+    """Marks a field that only some extractors fill in. With other models, a caller's own key may have its name."""
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
         return {"anyOf": [handler(schema), {"description": "From a model without this field: the caller's own value."}]}
@@ -41,7 +41,7 @@ class Opinion:
 
 @dataclass(frozen=True, slots=True)
 class CategoryPrediction:
-    """A category that the text is about, though none of its aspects has it."""
+    """A category that the text is about, but that is not the category of any of its aspects."""
 
     category: str
     label: str
@@ -56,31 +56,31 @@ class AspectPrediction:
     end: int | None = None
     label: str | None = None
     scores: dict[str, float] | None = None  # each label's calibrated probability
-    confidence: Annotated[float | None, EXTRACTORS_ONLY] = None  # that an extracted span is an aspect
+    confidence: Annotated[float | None, EXTRACTORS_ONLY] = None  # the probability that the span is an aspect
     opinions: Annotated[list[Opinion] | None, EXTRACTORS_ONLY] = None
     category: Annotated[str | None, EXTRACTORS_ONLY] = None
     warning: str | None = None
     error: str | None = None
     explanation: AspectExplanation | None = None
-    request: Annotated[int | None, INTERNAL] = None  # the index of the named aspect; a term may occur several times
-    passed_on: Annotated[Record, INTERNAL] = field(default_factory=dict)
+    request: Annotated[int | None, INTERNAL] = None  # index in the input's aspects, shared by a term's occurrences
+    passed_on: Annotated[Record, INTERNAL] = field(default_factory=dict)  # the input aspect's extra keys
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Prediction:
-    """The result for one input. Keys of the input that are not read come back beside these."""
+    """The result for one input. Any extra keys of the input are returned beside these fields."""
 
     id: str | int | None = None
     text: str
     aspects: list[AspectPrediction]
     categories: Annotated[list[CategoryPrediction] | None, EXTRACTORS_ONLY] = None
     error: str | None = None
-    soft_tags: Annotated[tuple[SoftTag, ...], INTERNAL] = ()  # a teacher's, for its student
-    marks: Annotated[tuple[str, ...], INTERNAL] = ()  # a teacher's `Model.marks`
-    passed_on: Annotated[Record, INTERNAL] = field(default_factory=dict)
+    soft_tags: Annotated[tuple[SoftTag, ...], INTERNAL] = ()  # a teacher's tag probabilities, for its student to learn
+    marks: Annotated[tuple[str, ...], INTERNAL] = ()  # the kinds of annotation that a teacher marks completely
+    passed_on: Annotated[Record, INTERNAL] = field(default_factory=dict)  # the input's extra keys
 
     def to_dict(self) -> Record:
-        """Return the form that Python callers get and that JSON holds."""
+        """Return the public form, which Python callers get and which is written as JSON."""
         record: Record = _public(self)
         return record
 
@@ -113,7 +113,7 @@ class Prediction:
 
 @cache
 def _public_fields(kind: Any) -> dict[str, Any]:
-    """Map the name of each field that outputs have to its type."""
+    """Return the type of each field that is not INTERNAL, by name."""
     return {one.name: one.type for one in fields(kind) if INTERNAL not in getattr(one.type, "__metadata__", ())}
 
 
@@ -142,7 +142,7 @@ def table_columns(labels: Sequence[str], model_fields: Collection[str], *, expla
         if name == "scores":
             columns |= {f"score_{label}": float for label in labels}
         elif name != "explanation" or explain:
-            kind = get_args(getattr(hint, "__origin__", hint))[0]  # of `kind | None`, annotated or not
+            kind = get_args(getattr(hint, "__origin__", hint))[0]  # the X of `X | None` or `Annotated[X | None, ...]`
             columns[name] = kind if kind in (int, float) else str
     return columns
 
@@ -154,6 +154,6 @@ def _reserved(model_fields: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def renamed(values: Mapping[str, Any], model_fields: tuple[str, ...]) -> Record:
-    """Put `input_` before each of a caller's keys whose name a prediction needs, or a renamed key does."""
+    """Prefix `input_` to each of a caller's keys that would clash with a prediction's field or with a renamed key."""
     reserved = _reserved(model_fields)
     return {f"input_{name}" if reserved.fullmatch(name) else name: value for name, value in values.items()}

@@ -1,4 +1,4 @@
-"""The Predictor: the one way from a saved model to its predictions."""
+"""`Predictor` loads a saved model and predicts with it. The commands, the server and the Python API all use it."""
 
 import logging
 import os
@@ -30,13 +30,13 @@ from absa_ray.text.passages import in_groups
 
 log = logging.getLogger(__name__)
 
-_GROUP_SIZE = 60_000  # the characters of the records that are parsed, sorted by length and predicted together
-_READ_KEYS = set(RecordInput.model_fields)
+_GROUP_SIZE = 60_000  # in characters. A group of records is parsed, sorted by length and predicted together
+_INPUT_KEYS = set(RecordInput.model_fields)
 
 
 class Predictor:
     def __init__(self, bundle: Bundle, *, device: str = "cpu", precision: str = "float32") -> None:
-        """`bundle` is on `device` and in `precision` already. Use `load` or `of`, which put it there."""
+        """Use `load` or `of` instead. This expects a model that is already on `device` and in `precision`."""
         self.manifest, self.model = bundle.manifest, bundle.model
         self.device, self.precision = device, precision
         self.labels, self.task = self.manifest.labels, TASKS[self.model.task]
@@ -53,15 +53,15 @@ class Predictor:
     @classmethod
     def of(cls, stored: StoredBundle, *, device: str = "cpu", precision: str = "float32") -> Self:
         keep_few_kernels()
-        place = open_device(device)
-        check_precision(precision, place)
+        torch_device = open_device(device)
+        check_precision(precision, torch_device)
         bundle = stored.load()
-        set_precision(bundle.model.to(place), precision)
+        set_precision(bundle.model.to(torch_device), precision)
         return cls(bundle, device=device, precision=precision)
 
     def stored(self) -> StoredBundle:
         """Read the model's saved weights again, for another process, device or precision."""
-        cause = "it was loaded from no folder"
+        cause = "it was not loaded from a folder"
         if self.location is not None:
             try:
                 bundle = read_bundle(find_bundle(self.location))
@@ -72,13 +72,13 @@ class Predictor:
                 cause = str(error).rstrip(".")
         raise UserError(
             f"The saved weights of the model {self.manifest.id} are needed, but {cause}. "
-            "Load a model that is still saved, and give that."
+            "Load a model that is still saved, and use that instead."
         )
 
     def predict(
         self, text: str, aspects: Sequence[str | Mapping[str, Any]] | None = None, *, explain: bool = False
     ) -> Record:
-        """Classify the aspects of one text or, without any, extract them. What cannot be classified has `error`."""
+        """Classify one text's `aspects` or, if they are None, extract them. A bad text or aspect gets an `error`."""
         if aspects is None and not self.finds_aspects:
             raise UserError(f"Give predict(text, aspects): {CANNOT_EXTRACT}.")
         if isinstance(aspects, str):
@@ -100,22 +100,22 @@ class Predictor:
     def predictions(
         self, records: Iterable[Any], options: Options = PLAIN, hooks: Hooks = NO_HOOKS
     ) -> list[Prediction]:
-        """Return a `Prediction` for each record, in order. That of an invalid record has an `error`."""
+        """Return a `Prediction` for each record, in order. An invalid record gets one with an `error`."""
         groups = in_groups(records, record_size, _GROUP_SIZE)
         return [prediction for group in groups for prediction in self._predict_group(group, options, hooks)]
 
     def _predict_group(self, records: Sequence[Any], options: Options, hooks: Hooks) -> Iterator[Prediction]:
-        resolved = list(map(self._resolved, records))
+        resolved = list(map(self._resolve, records))
         valid = {at: one for at, one in enumerate(resolved) if isinstance(one, Resolved)}
         outputs = self._run(valid, options, hooks)
-        every = [aspect for at in sorted(outputs) for aspect in outputs[at].aspects]
-        aspects = iter(self._calibrated(every))
+        uncalibrated = [aspect for at in sorted(outputs) for aspect in outputs[at].aspects]
+        aspects = iter(self._calibrated(uncalibrated))
         for at, (record, one) in enumerate(zip(records, resolved)):
             echo = self._echo(record if isinstance(record, Mapping) else {})
             if isinstance(one, BadRecord):
                 yield Prediction(aspects=[], error=str(one), **echo)
             elif one.record.aspects is not None:
-                yield Prediction(aspects=list(self._named(one, aspects)), **echo)
+                yield Prediction(aspects=list(self._per_occurrence(one, aspects)), **echo)
             else:
                 output = outputs.get(at, ModelOutput())
                 categories = [CategoryPrediction(str(own.name), str(own.label)) for own in output.categories]
@@ -127,7 +127,7 @@ class Predictor:
                     **echo,
                 )
 
-    def _resolved(self, record: Any) -> Resolved | BadRecord:
+    def _resolve(self, record: Any) -> Resolved | BadRecord:
         try:
             resolved = resolve(record)
         except BadRecord as error:
@@ -137,17 +137,18 @@ class Predictor:
         return resolved
 
     def _run(self, records: Mapping[int, Resolved], options: Options, hooks: Hooks) -> dict[int, ModelOutput]:
-        """Run the model on the records that give it something to do. The outputs are under the records' keys."""
-        named, bare = dict[int, Sentence](), dict[int, Sentence]()
+        """Run the model, skipping records with nothing to classify or extract. The result has the keys of `records`."""
+        to_classify, to_extract = dict[int, Sentence](), dict[int, Sentence]()
         for at, one in records.items():
             text = one.record.text
             if one.record.aspects is None and not is_placeholder(text):
-                bare[at] = Sentence(text, (), one.tree)
+                to_extract[at] = Sentence(text, (), one.tree)
             elif spans := [span for match in one.matches for span in match.spans]:
-                named[at] = Sentence(text, tuple(Aspect(text[start:end], start, end) for start, end in spans), one.tree)
-        hooks.count(sum(len(sentence.aspects) for sentence in named.values()))
+                aspects = tuple(Aspect(text[start:end], start, end) for start, end in spans)
+                to_classify[at] = Sentence(text, aspects, one.tree)
+        hooks.count(sum(len(sentence.aspects) for sentence in to_classify.values()))
         outputs: dict[int, ModelOutput] = {}
-        for sentences, run in ((named, self.task.classify), (bare, self.task.extract)):
+        for sentences, run in ((to_classify, self.task.classify), (to_extract, self.task.extract)):
             if sentences:
                 parsed = self.parsed(list(sentences.values()), pause=hooks.pause)
                 outputs |= zip(sentences, run(self.model, parsed, options, hooks))
@@ -171,8 +172,8 @@ class Predictor:
                 explanation=explanation,
             )
 
-    def _named(self, resolved: Resolved, classified: Iterator[AspectPrediction]) -> Iterator[AspectPrediction]:
-        """Take a prediction from `classified` for each occurrence of each named aspect, or else report its error."""
+    def _per_occurrence(self, resolved: Resolved, classified: Iterator[AspectPrediction]) -> Iterator[AspectPrediction]:
+        """For each named aspect, yield its error, or one prediction from `classified` for each of its occurrences."""
         for request, match in enumerate(resolved.matches):
             asked, passed_on = match.asked, renamed(match.asked.model_extra or {}, self.fields)
             if match.error:
@@ -182,10 +183,10 @@ class Predictor:
                 yield replace(next(classified), warning=match.repair, request=request, passed_on=passed_on)
 
     def _echo(self, record: Mapping[Any, Any]) -> Record:
-        """Return the fields of a `Prediction` that repeat its input, which need not be valid."""
-        id, others = record.get("id"), {str(key): value for key, value in record.items() if key not in _READ_KEYS}
+        """Return the fields of a `Prediction` that are copied from its input. The input need not be valid."""
+        id, others = record.get("id"), {str(key): value for key, value in record.items() if key not in _INPUT_KEYS}
         return {
-            "id": int(id) if isinstance(id, Integral) and not isinstance(id, int) else id,  # NumPy's
+            "id": int(id) if isinstance(id, Integral) and not isinstance(id, int) else id,  # JSON refuses NumPy ints
             "text": record.get("text"),
             "passed_on": {} if not others or nesting_exceeded(others) else renamed(others, self.fields),
         }
@@ -193,7 +194,7 @@ class Predictor:
     def parsed(
         self, sentences: Sequence[Sentence], *, cached: bool = False, pause: Callable[[], None] = NO_HOOKS.pause
     ) -> list[Sentence]:
-        """Give each sentence that has no tree one from the parser that the model was trained with."""
+        """Parse the sentences that have no tree, with the parser that the model was trained with."""
         name, trained_with = self.manifest.parser.name, self.manifest.parser.version
         device = str(self.model.device)
         parsed = with_trees(sentences, name, cached=cached, device=device, pause=pause)

@@ -25,8 +25,8 @@ from absa_ray.text.passages import in_groups
 
 log = logging.getLogger(__name__)
 
-CHUNK = 512  # rows
-ASPECT_SIZE = 20  # characters that an aspect counts for
+CHUNK = 512  # the most rows in a chunk
+ASPECT_SIZE = 20  # in estimates of work, an aspect counts as this many characters
 
 
 @dataclass
@@ -47,8 +47,9 @@ def text_chunks(records: Iterable[Record]) -> Iterator[Chunk]:
 
 @dataclass
 class RowChunk(Chunk):
-    """Rows of one text share a record. With each row go that record's index and the indices of its own aspects."""
+    """A chunk of a file's rows. Rows with the same text share one record, which holds the aspects of them all."""
 
+    # Each is a row, its record's index (None if the row is faulty), and the indices of its aspects in that record.
     rows: list[tuple[Row, int | None, list[int]]] = field(default_factory=list)
 
     def outputs(self, predictions: list[Prediction]) -> list[Prediction]:
@@ -58,7 +59,7 @@ class RowChunk(Chunk):
             for aspect in prediction.aspects:
                 groups[aspect.request].append(aspect)
         outputs = []
-        for row, record, own in self.rows:
+        for row, record, requests in self.rows:
             echo: Record = {"id": row.record.get("id"), "text": row.record.get("text"), "passed_on": row.extra}
             if record is None or predictions[record].error:
                 error = row.error if record is None else predictions[record].error
@@ -70,7 +71,7 @@ class RowChunk(Chunk):
             else:
                 aspects = [
                     replace(aspect, passed_on=aspect.passed_on | extra) if extra else aspect
-                    for request, extra in zip(own, row.aspect_extras)
+                    for request, extra in zip(requests, row.aspect_extras)
                     for aspect in by_request[record][request]
                 ]
                 outputs.append(replace(predictions[record], aspects=aspects, **echo))
@@ -89,21 +90,21 @@ def _named_aspects(row: Row) -> list[Any]:
 
 
 def _with_terms(row: Row, terms: Sequence[str]) -> Row:
-    """Make the row's aspects the places where `terms` are whole words, in any case. Its own are passed on."""
+    """Replace the row's aspects with each whole-word match of `terms`, ignoring case. The old ones become a column."""
     text, aspects = row.record.get("text"), []
     if not row.error and isinstance(text, str) and len(text) <= MAX_TEXT:
         matcher = TermMatcher(text)
-        places = {span for term in terms for span in matcher.search(term, any_case=True).whole}
-        aspects = [{"term": text[start:end], "start": start, "end": end} for start, end in sorted(places)]
+        spans = {span for term in terms for span in matcher.search(term, any_case=True).whole}
+        aspects = [{"term": text[start:end], "start": start, "end": end} for start, end in sorted(spans)]
     extras = chain(row.aspect_extras, repeat({}))
-    own = [one | extra if isinstance(one, dict) else one for one, extra in zip(_named_aspects(row), extras)]
+    old = [one | extra if isinstance(one, dict) else one for one, extra in zip(_named_aspects(row), extras)]
     return Row(
-        row.line, row.record | {"aspects": aspects}, row.extra | ({"aspects": own} if own else {}), error=row.error
+        row.line, row.record | {"aspects": aspects}, row.extra | ({"aspects": old} if old else {}), error=row.error
     )
 
 
 def _without_labels(row: Row, fields: tuple[str, ...]) -> Row:
-    """Move the file's own labels out of the model's sight, to be passed on as `input_label`."""
+    """Take the file's own labels out of the model's input. They are copied to the output as `input_label`."""
     aspects, extras, shared = [], [], renamed(row.extra, fields)
     for at, aspect in enumerate(_named_aspects(row)):
         extra = dict(row.aspect_extras[at]) if row.aspect_extras else {}
@@ -118,7 +119,7 @@ def _without_labels(row: Row, fields: tuple[str, ...]) -> Row:
 
 
 def _text_key(row: Row) -> bytes | None:
-    """Return the key by which a row joins the other rows of its text. A faulty row has none, so it spoils no other."""
+    """Return the key that groups the rows of one text. A faulty row gets None, so that it cannot make others fail."""
     text = row.record.get("text")
     if not row.partial or row.error or not isinstance(text, str) or "tree" in row.record:
         return None
@@ -131,7 +132,7 @@ def _text_key(row: Row) -> bytes | None:
 
 
 class Rows:
-    """A file, read twice in flat memory: here to learn its columns and each text's aspects, and again in `chunks`.
+    """A file's rows, read twice in constant memory: once to learn the columns and each text's aspects, then in chunks.
 
     `fields` are the model's `prediction_fields`. `terms`, if there are any, replace each row's aspects.
     """
@@ -141,9 +142,9 @@ class Rows:
     ) -> None:
         self._read, self._fields, self._terms = read, fields, terms
         self.count = self.faulty = 0
-        self.source: list[str] = []  # sentences that say which columns the text is from
+        self.source: list[str] = []  # messages that tell the user which columns the text is read from
         self.term_column: str | None = None
-        self.types: dict[str, set[type]] = {}  # of the columns that are passed on, `id` included
+        self.types: dict[str, set[type]] = {}  # the value types of each column copied to the output, including `id`
         self._aspects = sqlite3.connect("")  # on disk, and deleted on closing
         self._aspects.execute("CREATE TABLE aspects (text BLOB, aspect TEXT, UNIQUE (text, aspect))")
         for row in read():
@@ -161,43 +162,43 @@ class Rows:
                 found = [(key, json.dumps(aspect)) for aspect in row.record["aspects"]]
                 self._aspects.executemany("INSERT OR IGNORE INTO aspects VALUES (?, ?)", found)
 
-    def _prepared(self, row: Row, *, again: bool = False) -> Row:
-        return _without_labels(_with_terms(row, () if again else self._terms) if self._terms else row, self._fields)
+    def _prepared(self, row: Row, *, seen: bool = False) -> Row:
+        return _without_labels(_with_terms(row, () if seen else self._terms) if self._terms else row, self._fields)
 
     def _seen(self, row: Row) -> bool:
-        """Whether an earlier row had another aspect of this text."""
+        """Note the row's text, and tell whether an earlier row had it. `terms` are matched only in its first row."""
         key = _text_key(row)
         return bool(key) and not self._aspects.execute("INSERT OR IGNORE INTO aspects VALUES (?, '')", [key]).rowcount
 
     def chunks(self, *, explain: bool) -> Iterator[RowChunk]:
-        largest = MAX_TEXT if explain else 5 * MAX_TEXT  # a chunk's predictions are in memory together
+        max_size = MAX_TEXT if explain else 5 * MAX_TEXT  # a chunk's predictions are in memory together
         chunk, characters, size = RowChunk(), 0, 0
-        shared: dict[bytes, tuple[int, dict[str, int]]] = {}
+        by_text: dict[bytes, tuple[int, dict[str, int]]] = {}  # its record's index, and each aspect's index in that
         for row in self._read():
             if isinstance(row, Remark):
                 continue
-            row = self._prepared(row, again=bool(self._terms) and self._seen(row))
+            row = self._prepared(row, seen=bool(self._terms) and self._seen(row))
             asked, key = _named_aspects(row), _text_key(row)
             # A long text may come in many rows, and each chunk that holds one of them classifies the whole of it.
-            if len(chunk.rows) >= CHUNK or characters > 100 * MAX_TEXT or (size > largest and key not in shared):
+            if len(chunk.rows) >= CHUNK or characters > 100 * MAX_TEXT or (size > max_size and key not in by_text):
                 yield chunk
-                chunk, characters, size, shared = RowChunk(), 0, 0, {}
+                chunk, characters, size, by_text = RowChunk(), 0, 0, {}
             characters += len(str(row.record.get("text")))
-            earlier = len(chunk.records)
+            first_new = len(chunk.records)
             if row.error:
                 chunk.rows.append((row, None, []))
             elif key:
-                if key not in shared:
+                if key not in by_text:
                     query = "SELECT aspect FROM aspects WHERE text = ? ORDER BY rowid"
-                    places = {aspect: at for at, (aspect,) in enumerate(self._aspects.execute(query, [key]))}
-                    shared[key] = len(chunk.records), places
-                    chunk.records.append({"text": row.record["text"], "aspects": list(map(json.loads, places))})
-                record, places = shared[key]
-                chunk.rows.append((row, record, [places[json.dumps(aspect)] for aspect in asked]))
+                    indices = {aspect: at for at, (aspect,) in enumerate(self._aspects.execute(query, [key]))}
+                    by_text[key] = len(chunk.records), indices
+                    chunk.records.append({"text": row.record["text"], "aspects": list(map(json.loads, indices))})
+                record, indices = by_text[key]
+                chunk.rows.append((row, record, [indices[json.dumps(aspect)] for aspect in asked]))
             else:
                 chunk.rows.append((row, len(chunk.records), list(range(len(asked)))))
                 chunk.records.append(row.record)
-            size += sum(map(record_size, chunk.records[earlier:]))
+            size += sum(map(record_size, chunk.records[first_new:]))
         if chunk.rows:
             yield chunk
         self._aspects.close()
@@ -206,7 +207,7 @@ class Rows:
 def rows_for(
     read: Callable[[bool], Iterable[Row | Remark]], name: str, fields: tuple[str, ...], terms: Sequence[str] = ()
 ) -> Rows:
-    """`read` is told whether a text may come without aspects, as it may for an extractor, which has `fields`."""
+    """Read a file's rows. `read(True)` allows texts without aspects, for `terms` or an extractor (it has `fields`)."""
     if fields or terms:
         return Rows(partial(read, True), name, fields, terms)
     try:
@@ -225,6 +226,6 @@ def _refuse_bare_texts(read: Callable[[bool], Iterable[Row | Remark]], name: str
         first = next((row for row in read(True) if isinstance(row, Row) and not row.error), None)
     if first and "aspects" not in first.record:
         raise UserError(
-            f"{name} has texts but no aspects, and {CANNOT_EXTRACT}. With this one, name words with --aspects A,B, "
-            f"or the column that holds them with --columns term=COLUMN.{cause}"
+            f"{name} has texts but no aspects, and {CANNOT_EXTRACT}. To use this model, name the terms with "
+            f"--aspects A,B, or the column that holds them with --columns term=COLUMN.{cause}"
         )

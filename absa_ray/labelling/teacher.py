@@ -1,4 +1,4 @@
-"""Have a model label a file's texts: pseudo-labels for a student to learn from, or for a person to check."""
+"""Label a file's texts with a model: pseudo-labels for a student to learn from, or for a person to check."""
 
 import logging
 import os
@@ -46,16 +46,16 @@ def _record(sentence: Sentence, *, with_aspects: bool) -> Record:
 
 
 def model_labelled(backend: PredictionBackend, texts: Sequence[Sentence]) -> list[Sentence]:
-    """Return the texts with the model's predictions as their labels. The predictions stay in the cache."""
+    """Return the texts with the model's predictions as their labels. The predictions are cached on disk."""
     manifest = backend.manifest
     records = [_record(one, with_aspects=not manifest.config.task.extracts) for one in texts]
     key = digest([manifest.id, backend.device, backend.precision, records])
-    predictions, told = list[Prediction](), time.monotonic()
+    predictions, last_logged = list[Prediction](), time.monotonic()
     with open_journal(cache_folder() / "labels" / key, keep=True, wait=True) as journal:
-        for some in backend.run(text_chunks(records), journal, key, Options(soft_tags=True)):
-            predictions += some
-            if time.monotonic() - told > _PROGRESS_SECONDS:
-                told = time.monotonic()
+        for chunk in backend.run(text_chunks(records), journal, key, Options(soft_tags=True)):
+            predictions += chunk
+            if time.monotonic() - last_logged > _PROGRESS_SECONDS:
+                last_logged = time.monotonic()
                 log.info("The model has labelled %s of %s texts.", f"{len(predictions):,}", f"{len(texts):,}")
     return [
         replace(prediction.to_sentence(manifest.label_set), id=one.id)
@@ -64,7 +64,7 @@ def model_labelled(backend: PredictionBackend, texts: Sequence[Sentence]) -> lis
 
 
 def teacher_dataset(teacher: Teacher, resources: ClusterSettings) -> Dataset:
-    """Return the teacher's texts with its labels. They are predicted across the cluster at RAY_ADDRESS, if set."""
+    """Return the teacher's texts with its pseudo-labels. If RAY_ADDRESS is set, that cluster predicts them."""
     joined = os.environ.get("RAY_ADDRESS", "local") != "local"
     cluster = resources.model_dump(include=set(ClusterSettings.model_fields)) if joined else None
     backend = PredictionBackend(read_pinned(teacher), teacher.device, teacher.precision, cluster)

@@ -12,13 +12,13 @@ from torch.nn import functional
 from absa_ray.config import Settings
 from absa_ray.text.windows import Window
 
-IGNORED = -100  # in place of a gold value that is not known
+IGNORED = -100  # stands for an unknown gold value, which the loss skips
 
 
 class ModelConfig(Settings):
     name: str
 
-    #: The fields that `Model.gather` reads. Runs that agree on them share their assets. If empty, all must agree.
+    #: The fields that `Model.gather` reads. Runs with equal values share their `Assets`. Empty means every field.
     asset_fields: ClassVar[tuple[str, ...]] = ()
 
     @property
@@ -26,7 +26,7 @@ class ModelConfig(Settings):
         return True
 
     def check_sources(self) -> None:
-        """Raise if a file that the settings name is absent. It reads and downloads nothing."""
+        """Raise if the settings name a missing file. This must not read or download anything."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ class Assets:
     """All that a model needs from outside, as plain data, so that workers and bundles need no network."""
 
     documents: dict[str, Any] = field(default_factory=dict)  # JSON: vocabularies, tokenizer, encoder config
-    tables: dict[str, Tensor] = field(default_factory=dict)  # frozen: in the bundle, not in checkpoints
+    tables: dict[str, Tensor] = field(default_factory=dict)  # never trained: in the bundle, but not in checkpoints
     pretrained: dict[str, Tensor] = field(default_factory=dict)  # initial weights, by parameter name
 
 
 @dataclass(frozen=True)
 class LossTerm:
-    """The loss adds `total / count` of each term. They stay apart until the counts of all workers are known."""
+    """The loss is the sum of `total / count` over its terms. The loop divides, once it has all workers' counts."""
 
     total: Tensor
     count: int
@@ -78,10 +78,10 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
     #: Raise it with any change of code that alters what a run learns. Runs of two versions are never mixed.
     version: ClassVar[int] = 1
 
-    #: The names of the modules that may have more rows than the parent's, after `inherit`.
+    #: The modules whose weights may gain rows, as for new categories, when a run starts from a trained parent model.
     growing: ClassVar[tuple[str, ...]] = ()
 
-    #: Whether only `forward` reads the encoder's weights, and only under autocast. bfloat16 then trains faster.
+    #: Set it if the encoder's weights are read only in `forward`, under autocast. A CPU then trains faster in bfloat16.
     allows_working_copies: ClassVar[bool] = False
 
     def __init__(self, config: Config, labels: Sequence[str], assets: Assets) -> None:
@@ -90,7 +90,7 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
         self.labels = tuple(labels)
         self.assets = replace(assets, pretrained={})
         self.pretrained_names: frozenset[str] = frozenset()
-        self.inherited: dict[str, Tensor] = {}  # a parent's weights in its own shapes, with NaN in new rows
+        self.inherited: dict[str, Tensor] = {}  # the parent's weights in this model's shapes, with NaN in new rows
         self.per_sentence = False  # whether a window holds one sentence, without its neighbours
 
     @classmethod
@@ -100,7 +100,7 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
 
     @classmethod
     def inherit(cls, config: Config, parent: Assets, train: Sequence[Window]) -> Assets:
-        """Replace `gather` in a run that starts from a parent model. The parent's ids must keep their meaning."""
+        """Called instead of `gather` when a run starts from a parent. Its vocabularies must keep their indices."""
         return parent
 
     @abstractmethod
@@ -128,16 +128,16 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
 
     @property
     def marks(self) -> frozenset[str]:
-        """The kinds of annotation that the model's predictions give completely, as in `Sentence.complete`."""
+        """The kinds of annotation of which the model predicts every instance, as in `Sentence.complete`."""
         return frozenset()
 
     def traits(self) -> dict[str, object]:
-        """Return what the members of an ensemble must agree on, under the names that an error gives them."""
+        """Return what the members of an ensemble must agree on. An error quotes the key that differs."""
         return {"whether they extract aspects": self.task, "their labels": self.labels}
 
     @classmethod
     def start(cls, config: Config, labels: Sequence[str], assets: Assets) -> Self:
-        """Build a model with its initial weights, the pretrained ones among them."""
+        """Build a model with its initial weights, including the pretrained ones."""
         model = cls(config, labels, assets)
         unexpected = model.load_state_dict(assets.pretrained, strict=False).unexpected_keys
         if unexpected:

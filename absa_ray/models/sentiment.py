@@ -1,4 +1,4 @@
-"""Sentiment heads: they classify aspects from the word vectors of an encoder that their model owns.
+"""Sentiment heads: they classify aspects from the encoder's word vectors. The encoder belongs to the model.
 
 Shapes: S windows, A aspects, T words of aspects, N words, D the encoder's size.
 """
@@ -22,7 +22,7 @@ class AspectFeatures:
     """The input of one pass of the encoder, and the aspects that are classified from it."""
 
     tokens: Tokens
-    targets: np.ndarray  # [aspects, 2]
+    targets: np.ndarray  # [aspects, 2], each aspect's range of words
     graphs: list[Any]  # one for each aspect, if the head reads the dependency tree
 
 
@@ -31,8 +31,8 @@ class AspectBatch:
     tokens: TokenBatch
     window: Tensor  # [A], the row of each aspect's window
     distance: Tensor  # [A, N], in words from the aspect, 0 inside it
-    aspect: Tensor  # [T], the aspect that each of these words belongs to
-    position: Tensor  # [T], and where in its window the word is
+    aspect: Tensor  # [T], for each word of an aspect, the index of that aspect
+    position: Tensor  # [T], the same word's position in its window
     graphs: Any = None
 
 
@@ -43,7 +43,7 @@ class SentimentHead(nn.Module):
     classifier: nn.Linear
 
     def attach(self, model: nn.Module) -> None:
-        """Become `model.sentiment`. The layers are registered on the model, as bundles name them without a prefix."""
+        """Set `model.sentiment`, but register the layers on `model` itself: saved weights name them with no prefix."""
         vars(model)["sentiment"] = self
         for name, layer in self.named_children():
             model.add_module(name, layer)

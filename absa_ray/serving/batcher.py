@@ -1,7 +1,7 @@
 """Dynamic batching with no timer: whatever arrived while the model was busy is its next batch.
 
-So a lone request waits for nothing. `serve.batch` would add its timeout, and fail a whole batch for one request.
-A large request pauses after each stretch of work, and one batch of at most half its size goes first.
+So a lone request never waits. Ray's `serve.batch` would add its timeout, and fail a whole batch for one bad request.
+A request larger than BATCH_SIZE pauses regularly. Each pause runs one batch, led by a request of at most half its size.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from absa_ray.inference.predictor import Predictor
 from absa_ray.serving.limits import AspectCounter
 from absa_ray.tasks.outputs import Hooks, Options
 
-BATCH_SIZE = 12_000  # characters, as `checked_size` counts them: about 100 sentences. A larger request takes turns
+BATCH_SIZE = 12_000  # in characters, as `checked_size` counts them: about 100 sentences
 
 
 class Overloaded(Exception):
@@ -26,7 +26,7 @@ class Overloaded(Exception):
 
 
 class _Abandoned(Exception):
-    """Every caller of the batch has gone."""
+    """Every request in the batch has been cancelled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class _Request:
     explain: bool
     records: list[Record]
     size: int
-    result: Future[list[Prediction]] = field(default_factory=Future)  # cancelled when its caller goes
+    result: Future[list[Prediction]] = field(default_factory=Future)  # cancelled if the caller stops waiting
 
 
 class Batcher:
@@ -57,15 +57,15 @@ class Batcher:
             if len(self._waiting) >= self.max_queue and self.queued >= self.max_queue:
                 raise Overloaded
             self._waiting.append(request)
-        self._thread.submit(self._turn, math.inf)
+        self._thread.submit(self._run_next, math.inf)
         return await asyncio.wrap_future(request.result)
 
-    def _turn(self, largest: float) -> None:
-        if batch := self._take(largest):
+    def _run_next(self, max_size: float) -> None:
+        if batch := self._take(max_size):
             self._run(batch)
 
-    def _take(self, largest: float) -> list[_Request]:
-        """Take the oldest request of size `largest` at most, and others that fit in its batch. Drop abandoned ones."""
+    def _take(self, max_size: float) -> list[_Request]:
+        """Take the oldest request no larger than `max_size`, and others that fit in its batch. Drop cancelled ones."""
         batch, rest, records, size = list[_Request](), list[_Request](), 0, 0
         with self._lock:
             for request in self._waiting:
@@ -73,7 +73,7 @@ class Batcher:
                     continue
                 alike = batch and (request.predictor, request.explain) == (batch[0].predictor, batch[0].explain)
                 fits = records + len(request.records) <= self.max_batch and size + request.size <= BATCH_SIZE
-                if (alike and fits) if batch else request.size <= largest:
+                if (alike and fits) if batch else request.size <= max_size:
                     batch.append(request)
                     records, size = records + len(request.records), size + request.size
                 else:
@@ -88,10 +88,10 @@ class Batcher:
             if all(request.result.done() for request in batch):
                 raise _Abandoned
             if first.size > BATCH_SIZE:
-                self._turn(first.size / 2)
+                self._run_next(first.size / 2)
 
         self.on_batch(len(records))
-        count = AspectCounter(explain=first.explain).add  # a batch past one request's limit is run again in parts
+        count = AspectCounter(explain=first.explain).add  # a batch over the aspect limit fails, and is split below
         try:
             predictions = iter(
                 first.predictor.predictions(records, Options(explain=first.explain), Hooks(pause, count))
@@ -99,7 +99,7 @@ class Batcher:
         except _Abandoned:
             return
         except Exception as error:
-            if len(batch) > 1:  # so that only the request at fault fails
+            if len(batch) > 1:  # retry each alone, so that only the request at fault fails
                 for request in batch:
                     self._run([request])
             else:

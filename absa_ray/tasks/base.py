@@ -1,4 +1,4 @@
-"""What the training loop, searches, reports and the Predictor may ask of a task."""
+"""The interface of a task, which the training loop, searches, reports and the Predictor use."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ class SplitOutput(NamedTuple):
     """A model's output for the labelled sentences of a split."""
 
     logits: np.ndarray  # [gold aspects, labels]
-    extracted: Sequence[Sentence] = ()  # each sentence as an extractor would annotate it
+    extracted: Sequence[Sentence] = ()  # from an extractor: each sentence with its predicted annotations
 
     def calibrated(self, calibration: Calibration) -> "SplitOutput":
         def sentence(one: Sentence) -> Sentence:
@@ -31,9 +31,9 @@ class SplitOutput(NamedTuple):
 
 
 class Task(ABC):
-    """Every task classifies the aspects that a caller names. `model` is always one that declares this task."""
+    """Every task classifies the aspects that a caller names. A `model` argument is always a model of this task."""
 
-    name: str  # completes "this model ..."
+    name: str  # a verb phrase for messages, such as "extracts aspects"
     extracts: bool  # whether a text may come without aspects
     objective: Metric  # the metric by which epochs, trials and arms are chosen
     metrics: tuple[Metric, ...]
@@ -44,7 +44,7 @@ class Task(ABC):
 
     @abstractmethod
     def check(self, name: str, train: Sequence[Sentence], dev: Sequence[Sentence]) -> None:
-        """Raise if a model cannot learn from `train`, or `dev` cannot score it. `name` is the data set's."""
+        """Raise if a model cannot learn from `train`, or be scored on `dev`. `name` is the data set's name."""
 
     @abstractmethod
     def windows(self, sentences: Sequence[Sentence], per_sentence: bool = False) -> list[Window]:
@@ -52,22 +52,22 @@ class Task(ABC):
 
     @abstractmethod
     def weight(self, window: Window) -> int:
-        """Return how many of the items that the loss averages over are in this window."""
+        """Return what the window adds to the loss's divisor, which counts aspects or windows."""
 
     @abstractmethod
     def annotate(self, model: Any, output: Any, windows: Sequence[Window]) -> list[Annotations]:
-        """Decode what a batch's output says about each target beside its sentiment."""
+        """Decode the opinions and the category of each target (an aspect in a window) from a batch's output."""
 
     @abstractmethod
     def extract(self, model: Any, sentences: Sequence[Sentence], options: Options, hooks: Hooks) -> list[ModelOutput]:
         """Extract the aspects of parsed sentences, and classify them."""
 
     def classify(self, model: Any, sentences: Sequence[Sentence], options: Options, hooks: Hooks) -> list[ModelOutput]:
-        """Classify the aspects that parsed sentences have."""
+        """Classify the named aspects of parsed sentences."""
         return FeaturizedSentences(model, sentences, self.annotate).classify(options, hooks)
 
     def evaluator(self, model: Any, sentences: Sequence[Sentence]) -> Callable[[], SplitOutput]:
-        """Prepare labelled sentences once. The function that is returned runs the model, at its current weights."""
+        """Featurize labelled sentences once, and return a function that runs the model's current weights on them."""
         featurized = FeaturizedSentences(model, [one.for_classification() for one in sentences], self.annotate)
         return lambda: SplitOutput(stacked_logits(featurized.classify(), len(model.labels)))
 
@@ -76,5 +76,5 @@ class Task(ABC):
         return Calibration(fit_temperature(output.logits, gold) if len(gold) else 1.0)
 
     def predictions(self, sentences: Sequence[Sentence], output: SplitOutput, labels: Sequence[str]) -> SplitResults:
-        """Set the model's output beside the gold labels, for the metrics."""
+        """Pair the model's output with the gold labels, for the metrics."""
         return SplitResults.of([sentence.for_classification() for sentence in sentences], output.logits, labels)

@@ -1,4 +1,7 @@
-"""Decode an extractor's tensors into spans, opinions and categories. Spans count the words of their window."""
+"""Decode an extractor's tensors into spans, opinions and categories.
+
+A span is a range of word indices in its window. A window tags only its "own words"; the rest are context.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +17,7 @@ from absa_ray.text.windows import Window
 
 AnyExtractor = ExtractionModel[Any, Any, Any]
 
-_SURELY_OUTSIDE = 0.998  # a word that is likelier than this to be outside any aspect gets no soft tag
+_SURELY_OUTSIDE = 0.998  # a word gets no soft tag if its probability of being outside every aspect reaches this
 
 
 class CategoryCandidate(NamedTuple):
@@ -55,7 +58,7 @@ def decode_soft_tags(model: AnyExtractor, tagging: Tagging, windows: Sequence[Wi
 
 
 def decode_annotations(model: AnyExtractor, output: ExtractionOutput, windows: Sequence[Window]) -> list[Annotations]:
-    """Return each target's opinions and category. An opinion's link to a target is the mean of its words' links."""
+    """Return each target's opinions and category. An opinion scores its probability times its words' mean link."""
     owners = [row for row, window in enumerate(windows) for _ in window.targets]
     result = [Annotations()] * len(owners)
     if output.category is not None:

@@ -29,7 +29,7 @@ from absa_ray.text.windows import Window, with_targets
 
 @dataclass
 class _TextCandidates:
-    """What the windows of one text have given."""
+    """The candidates from all the windows of one text, before they are merged."""
 
     text: str
     aspects: list[AspectOutput] = field(default_factory=list)
@@ -37,7 +37,7 @@ class _TextCandidates:
     soft_tags: list[SoftTag] = field(default_factory=list)
 
     def merged(self) -> ModelOutput:
-        """Where the aspects of two windows overlap, or their labels for a category differ, the likelier wins."""
+        """Merge the windows. Of overlapping aspects, or of different labels for one category, the likeliest wins."""
         spans = {Candidate(*one.aspect.span, one.aspect.confidence or 0): one for one in self.aspects}
         aspects = [spans[span] for span in non_overlapping(list(spans), 0)]
         named = {one.aspect.category for one in aspects}
@@ -61,8 +61,8 @@ class Extraction(Task):
         for split, sentences in (("training", train), ("dev", dev)):
             if sentences and not gold_labels(filter(marks_spans, sentences)):
                 raise UserError(
-                    f"{name} marks only some aspects of its {split} texts, so it cannot show an extractor which words "
-                    "are no aspect. Pool it with data that marks them all, or train `gdd`, which classifies the "
+                    f"{name} marks only some aspects of its {split} texts, so an extractor cannot learn which words "
+                    "are not aspects. Pool it with data that marks all aspects, or train `gdd`, which classifies the "
                     "aspects that you name."
                 )
 
@@ -131,20 +131,20 @@ def _classify_spans(
     texts: Sequence[str],
     options: Options,
 ) -> Iterator[tuple[int, AspectOutput]]:
-    """Yield each span's output with its window's row. They are batched anew, as a window may have any number."""
+    """Yield each span's window index and output. Spans are batched again, since a window may hold any number."""
     parts = [
         (row, part)
         for row, window in enumerate(windows)
         for part in with_targets(window, [((span.first, span.last), at) for at, span in enumerate(spans[row])])
     ]
     for members in prediction_batches([part for _, part in parts], model.device):
-        rows, some = zip(*(parts[at] for at in members))
-        output = model.classify_tagged(tagging, rows, some, options.explain)
-        targets = [(row, part, own) for row, part in zip(rows, some) for own in range(len(part.targets))]
-        results = zip(targets, output.logits.float().cpu().numpy(), decoding.decode_annotations(model, output, some))
-        for at, ((row, part, own), logits, annotations) in enumerate(results):
-            span, text = spans[row][part.aspects[own]], texts[row]
+        rows, group = zip(*(parts[at] for at in members))
+        output = model.classify_tagged(tagging, rows, group, options.explain)
+        targets = [(row, part, target) for row, part in zip(rows, group) for target in range(len(part.targets))]
+        results = zip(targets, output.logits.float().cpu().numpy(), decoding.decode_annotations(model, output, group))
+        for at, ((row, part, target), logits, annotations) in enumerate(results):
+            span, text = spans[row][part.aspects[target]], texts[row]
             start, end = part.spans[span.first][0], part.spans[span.last - 1][1]
             aspect = Aspect(text[start:end], start, end, model.labels[logits.argmax()], confidence=span.probability)
-            explanation = explain_aspect(part, own, output.explanation, at, ()) if options.explain else None
+            explanation = explain_aspect(part, target, output.explanation, at, ()) if options.explain else None
             yield row, AspectOutput(annotations.on(aspect, text), logits, explanation)

@@ -1,4 +1,4 @@
-"""Run a model on the aspects that sentences name: the one path for dev scores, `evaluate`, `predict` and `serve`."""
+"""Classify the named aspects of sentences. Dev scores, `evaluate`, `predict` and `serve` all use this code."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -13,31 +13,31 @@ from absa_ray.tasks.explanations import explain_aspect
 from absa_ray.tasks.outputs import NO_HOOKS, PLAIN, Annotations, AspectOutput, Hooks, ModelOutput, Options
 from absa_ray.text.windows import Window, breadth, windows
 
-# The words in a batch, padding included. A CPU gains nothing from more; a GPU would idle between small batches.
+# The most words in a batch, padding included. A CPU gains nothing from more; a GPU would idle between small batches.
 _WORDS_ON_A_CPU, _WORDS_ON_A_GPU = 1024, 8192
-_PAIRS_A_WORD = 6  # attention pairs each word of an aspect with each word of its window; this bounds those pairs
+_PAIRS_PER_WORD = 6  # attention pairs aspect words with window words; a batch may have this many pairs per word
 
 
 def prediction_batches(some: Sequence[Window], device: torch.device) -> list[list[int]]:
-    """Group the windows' indices into batches of like length."""
-    most = _WORDS_ON_A_CPU if device.type == "cpu" else _WORDS_ON_A_GPU
+    """Group the windows' indices into batches of similar length."""
+    max_words = _WORDS_ON_A_CPU if device.type == "cpu" else _WORDS_ON_A_GPU
     batches: list[list[int]] = []
     lengths, target_words = [breadth(window.words) for window in some], 0
     for index in sorted(range(len(some)), key=lengths.__getitem__):
-        own, length = sum(last - first for first, last in some[index].targets), lengths[index]
-        too_many_pairs = (target_words + own) * length > most * _PAIRS_A_WORD
-        if not batches or (len(batches[-1]) + 1) * length > most or too_many_pairs:
+        added, length = sum(last - first for first, last in some[index].targets), lengths[index]
+        too_many_pairs = (target_words + added) * length > max_words * _PAIRS_PER_WORD
+        if not batches or (len(batches[-1]) + 1) * length > max_words or too_many_pairs:
             batches.append([])
             target_words = 0
         batches[-1].append(index)
-        target_words += own
+        target_words += added
     return batches
 
 
 class FeaturizedSentences:
-    """Parsed sentences made ready for one model, to be classified once or in every epoch.
+    """Parsed sentences, cut into windows and batches for one model. They can be classified again in every epoch.
 
-    The model gets each distinct span once, and no gold label. `annotate` decodes the rest of a batch's output.
+    The model gets each distinct span once, and no gold label. `annotate` decodes opinions and categories.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class FeaturizedSentences:
     ) -> None:
         self.model, self.annotate = model, annotate
         self.windows: list[Window] = []
-        self.spans: list[Aspect] = []  # the distinct ones of each sentence; a window's `aspects` index this list
+        self.spans: list[Aspect] = []  # each sentence's distinct spans; a window's `aspects` index this list
         self.texts: list[str] = []  # the text of each span
         self.spans_of_sentence: list[list[int]] = []
         for sentence in sentences:
@@ -59,7 +59,7 @@ class FeaturizedSentences:
             self.texts += [sentence.text] * len(distinct)
             for window in windows(replace(sentence, aspects=tuple(distinct)), model.per_sentence):
                 self.windows.append(replace(window, aspects=tuple(first + at for at in window.aspects)))
-        self.features: dict[int, Any] = {}  # made batch by batch, so that a service can pause in between
+        self.features: dict[int, Any] = {}  # by window; filled batch by batch, so that the server can pause in between
         self.batches = prediction_batches(self.windows, model.device)
 
     def _collated(self, members: list[int]) -> tuple[list[Window], Any]:
@@ -70,15 +70,15 @@ class FeaturizedSentences:
     def classify(self, options: Options = PLAIN, hooks: Hooks = NO_HOOKS) -> list[ModelOutput]:
         model = self.model.eval()
         by_span: dict[int, AspectOutput] = {}
-        for some, batch in prefetch(self._collated, self.batches, model.device):
+        for group, batch in prefetch(self._collated, self.batches, model.device):
             hooks.pause()
             output = model(to_device(batch, model.device), options.explain)
-            targets = [(window, own, span) for window in some for own, span in enumerate(window.aspects)]
-            rows = zip(targets, output.logits.float().cpu().numpy(), self.annotate(model, output, some), strict=True)
-            for row, ((window, own, span), logits, annotations) in enumerate(rows):
+            targets = [(window, target, span) for window in group for target, span in enumerate(window.aspects)]
+            rows = zip(targets, output.logits.float().cpu().numpy(), self.annotate(model, output, group), strict=True)
+            for row, ((window, target, span), logits, annotations) in enumerate(rows):
                 explanation = None
                 if options.explain:
                     peers = [self.spans[peer] for peer in window.aspects]
-                    explanation = explain_aspect(window, own, output.explanation, row, peers)
+                    explanation = explain_aspect(window, target, output.explanation, row, peers)
                 by_span[span] = AspectOutput(annotations.on(self.spans[span], self.texts[span]), logits, explanation)
         return [ModelOutput([by_span[span] for span in spans]) for spans in self.spans_of_sentence]

@@ -1,4 +1,4 @@
-"""What a model gives for a text, before calibration. Scores and `Prediction`s are both made from it."""
+"""A model's output for a text, before calibration. Scores and `Prediction`s are both made from it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -20,9 +20,9 @@ class Options:
 
 @dataclass(frozen=True)
 class Hooks:
-    """Callbacks with which a service shares its one model thread. Each may raise to end the work."""
+    """Callbacks that let the server interleave and limit requests on its model thread. Either may raise to abort."""
 
-    pause: Callable[[], None] = lambda: None  # called between short stretches of work; it may use the model
+    pause: Callable[[], None] = lambda: None  # called between short stretches of work; it may run another request
     count: Callable[[int], None] = lambda aspects: None  # told how many aspects are about to be classified
 
 
@@ -30,7 +30,7 @@ PLAIN, NO_HOOKS = Options(), Hooks()
 
 
 class Annotations(NamedTuple):
-    """What an extractor says about an aspect beside its sentiment."""
+    """What an extractor predicts for an aspect besides its sentiment."""
 
     opinions: tuple[Span, ...] = ()  # offsets in the user's text
     category: str | None = None
@@ -52,7 +52,7 @@ class ModelOutput(NamedTuple):
     """The output for one text."""
 
     aspects: Sequence[AspectOutput] = ()
-    categories: tuple[Category, ...] = ()  # those of the text that none of its aspects has
+    categories: tuple[Category, ...] = ()  # the text's categories, except those that one of its aspects has
     soft_tags: tuple[SoftTag, ...] = ()
 
 

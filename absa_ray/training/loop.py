@@ -1,4 +1,4 @@
-"""The one training loop. It uses DDP whenever a process group of several workers is up."""
+"""The training loop of every model. It uses DDP whenever there is a process group of several workers."""
 
 import math
 import time
@@ -26,7 +26,7 @@ from absa_ray.training.ranks import all_gather, all_sum, rank_and_workers
 from absa_ray.training.working_copies import WorkingCopies
 
 #: Raise it with any change, here or in code that the models share, that alters what a run learns.
-#: Rounding, and which draws dropout gets, differ between machines too, and do not count.
+#: A change only in rounding or in dropout's random draws does not count: those differ between machines too.
 VERSION = 1
 
 
@@ -41,9 +41,9 @@ Epoch = dict[str, Any]
 class _Part(NamedTuple):
     """One worker's part of a batch, on the host."""
 
-    batch: Sequence[int]
-    own: Sequence[int]
-    share: float  # 1, or 0 if the batch has no window for this worker and `own` only stands in
+    batch: Sequence[int]  # the indices of the whole batch's windows
+    own: Sequence[int]  # the indices of this worker's windows
+    active: float  # 1, or 0 if the batch has no window for this worker, so that `own` is only a placeholder
     inputs: Any
     gold: Tensor
 
@@ -51,14 +51,14 @@ class _Part(NamedTuple):
 def _smoothing(logits: Tensor, gold: Tensor, smoothing: float) -> Tensor:
     """Return what label smoothing adds to cross-entropy. As a term of its own, it works with any model's loss."""
     known = gold != IGNORED
-    own = logits.gather(1, (gold * known)[:, None]).squeeze(1)
-    return smoothing * ((own * known).sum() - (logits.mean(1) * known).sum())
+    gold_logits = logits.gather(1, (gold * known)[:, None]).squeeze(1)
+    return smoothing * ((gold_logits * known).sum() - (logits.mean(1) * known).sum())
 
 
-def _distillation(logits: Tensor, gold: Tensor, shares: Tensor) -> Tensor:
-    """Return the term that turns cross-entropy on a pseudo-label into that on the teacher's probabilities, `shares`."""
-    own = logits.gather(1, gold.clamp(min=0)[:, None]).squeeze(1)
-    return (own * shares.sum(1)).sum() - (logits * shares).sum()
+def _distillation(logits: Tensor, gold: Tensor, teacher: Tensor) -> Tensor:
+    """Return what to add to cross-entropy on a pseudo-label to get cross-entropy on the `teacher` probabilities."""
+    gold_logits = logits.gather(1, gold.clamp(min=0)[:, None]).squeeze(1)
+    return (gold_logits * teacher.sum(1)).sum() - (logits * teacher).sum()
 
 
 def _teacher_probabilities(window: Window, labels: Sequence[str]) -> np.ndarray:
@@ -93,18 +93,18 @@ class Trainer:
         self.gold = [[model.labels.index(one) if one else IGNORED for one in window.labels] for window in self.windows]
         self.sizes = list(map(self.task.weight, self.windows))
         self.pseudo_labelled = [at for at, window in enumerate(self.windows) if window.scores is not None]
-        self.pseudo_labelled_each = math.ceil(len(self.pseudo_labelled) * min(config.teacher_passes / config.epochs, 1))
+        self.pseudo_per_epoch = math.ceil(len(self.pseudo_labelled) * min(config.teacher_passes / config.epochs, 1))
         first, last = (len(dev) * rank // self.workers for rank in (self.rank, self.rank + 1))
         self._evaluate_own_dev = self.task.evaluator(model, dev[first:last])
 
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.optimizer = make_optimizer(self.weights, model.pretrained_names, config, inherited=bool(model.inherited))
-        self.steps_per_epoch = math.ceil(len(members := self._members(1)) / config.batch_size)
+        self.steps_per_epoch = math.ceil(len(members := self._epoch_windows(1)) / config.batch_size)
         self.mean_size = sum(self.sizes[at] for at in members) / max(self.steps_per_epoch, 1)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.averaged = [weight.detach().clone() for weight in self.weights.values()] if config.average else []
-        self.parents = {
+        self.parent_weights = {
             name: old for name, old in model.inherited.items() if name in self.weights and config.parent_share
         }
 
@@ -114,10 +114,10 @@ class Trainer:
         extracted = [sentence for part in parts for sentence in part.extracted]
         return SplitOutput(np.concatenate([part.logits for part in parts]), extracted)
 
-    def _members(self, epoch: int) -> list[int]:
-        """Return the windows of an epoch: all with gold labels, and this epoch's share of the pseudo-labelled."""
-        own = [at for at, window in enumerate(self.windows) if window.scores is None]
-        return own + shuffled_cycle(self.pseudo_labelled, self.pseudo_labelled_each, epoch, self.seed)
+    def _epoch_windows(self, epoch: int) -> list[int]:
+        """Return the indices of an epoch's windows: all with gold labels, and a share of the pseudo-labelled ones."""
+        with_gold = [at for at, window in enumerate(self.windows) if window.scores is None]
+        return with_gold + shuffled_cycle(self.pseudo_labelled, self.pseudo_per_epoch, epoch, self.seed)
 
     @property
     def _chooses_on_dev(self) -> bool:
@@ -126,7 +126,7 @@ class Trainer:
     @property
     def _keeps_the_latest(self) -> bool:
         """Whether the latest weights are the ones to save. If so, `best_weights` stays empty."""
-        return not (self._chooses_on_dev or self.averaged or self.parents)
+        return not (self._chooses_on_dev or self.averaged or self.parent_weights)
 
     @property
     def best(self) -> Epoch:
@@ -165,9 +165,9 @@ class Trainer:
         return epoch
 
     def train_epoch(self, number: int) -> float:
-        """Return the mean loss. The seed and `number` fix order, dropout and rate, so a resumed run repeats them."""
+        """Return the mean loss. The seed and `number` fix the batches and dropout, so a resumed run repeats them."""
         torch.manual_seed(int(digest([self.seed, number, self.rank]), 16))
-        members = self._members(number)
+        members = self._epoch_windows(number)
         lengths = [len(self.windows[at].words) for at in members]
         batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
         total = torch.zeros((), device=self.device)
@@ -183,7 +183,7 @@ class Trainer:
                 if self.config.clip:
                     nn.utils.clip_grad_norm_(self.weights.values(), self.config.clip)
                 self.optimizer.step()
-            if self.config.average:
+            if self.config.average:  # early steps move the average further, so that it forgets the initial weights
                 latest = [weight.detach() for weight in self.weights.values()]
                 lerp_each(self.averaged, latest, max(1 - self.config.average, 9 / (step + 9)))
         return float(all_sum(total)) / len(batches)
@@ -195,14 +195,14 @@ class Trainer:
 
     def own_part(self, batch: Sequence[int]) -> _Part:
         own = batch[self.rank :: self.workers]
-        share = float(bool(own))  # a worker with nothing to do must still take part
+        active = float(bool(own))  # a worker with no window must still run a backward pass, or DDP would wait for it
         own = own or batch[:1]
         gold = torch.tensor([label for at in own for label in self.gold[at]], dtype=torch.long)
-        return _Part(batch, own, share, self.model.collate([self.features[at] for at in own]), gold)
+        return _Part(batch, own, active, self.model.collate([self.features[at] for at in own]), gold)
 
     def backward(self, part: _Part, copies: WorkingCopies | None = None) -> Tensor:
-        """Leave the gradient of the whole batch's loss on every worker. Returns this worker's part of the loss."""
-        batch, own, share = part.batch, part.own, part.share
+        """Give every worker the gradient of the whole batch's loss. Return this worker's part of the loss."""
+        batch, own, active = part.batch, part.own, part.active
         inputs, gold = to_device((part.inputs, part.gold), self.device)
         self.optimizer.zero_grad()
         if not self.network.training or not self.model.training:
@@ -212,17 +212,17 @@ class Trainer:
         terms = self.model.loss(output, gold, [self.windows[at] for at in own])
         size = sum(self.sizes[at] for at in own)
         if self.pseudo_labelled:
-            shares = torch.from_numpy(
+            soft = torch.from_numpy(
                 np.concatenate([_teacher_probabilities(self.windows[at], self.model.labels) for at in own])
             )
-            terms = [*terms, LossTerm(_distillation(output.logits.float(), gold, to_device(shares, self.device)), size)]
+            terms = [*terms, LossTerm(_distillation(output.logits.float(), gold, to_device(soft, self.device)), size)]
         if smoothing := self.config.label_smoothing:
             terms = [*terms, LossTerm(_smoothing(output.logits.float(), gold, smoothing), size)]
-        counts = all_sum(to_device(torch.tensor([share * t.count for t in terms]), self.device))
-        loss = share * (torch.stack([term.total for term in terms]) / counts).sum()
+        counts = all_sum(to_device(torch.tensor([active * t.count for t in terms]), self.device))
+        loss = active * (torch.stack([term.total for term in terms]) / counts).sum()
         if self.config.loss_count == "fixed":  # otherwise an aspect weighs less in a batch that holds more of them
             loss = loss * (sum(self.sizes[at] for at in batch) / self.mean_size)
-        (loss * self.workers).backward()  # DDP averages over workers; the counts have done that already
+        (loss * self.workers).backward()  # undo DDP's mean over workers: `counts` already covers them all
         return loss.detach()
 
     def restore_best(self) -> None:
@@ -234,7 +234,7 @@ class Trainer:
     def state(self) -> dict[str, Any]:
         """Return a checkpoint. Frozen weights and tables are left out, since the assets have them."""
         latest = {name: value.detach() for name, value in self.weights.items()}
-        unmixed = not (self.averaged or self.parents)
+        unmixed = not (self.averaged or self.parent_weights)
         return {
             "weights": latest,
             "best_weights": latest if self.best is self.history[-1] and unmixed else self.best_weights,
@@ -251,12 +251,12 @@ class Trainer:
 
     @contextmanager
     def _saved_weights(self) -> Iterator[None]:
-        """Swap in the weights that are scored and saved: the moving average, mixed with the parent's, where set."""
+        """Swap in the weights to score and save: averaged if `average` is set, and mixed with any parent's weights."""
         weights = {name: weight.detach() for name, weight in self.weights.items()}
-        latest = [weight.clone() for weight in weights.values()] if self.averaged or self.parents else []
+        latest = [weight.clone() for weight in weights.values()] if self.averaged or self.parent_weights else []
         for weight, average in zip(weights.values(), self.averaged):
             weight.copy_(average)
-        for name, old in self.parents.items():
+        for name, old in self.parent_weights.items():
             weights[name] += self.config.parent_share * (old.to(self.device) - weights[name]).nan_to_num()
         yield
         for weight, value in zip(weights.values(), latest):

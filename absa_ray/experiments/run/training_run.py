@@ -1,4 +1,4 @@
-"""One run as each of its workers carries it out: resume, train each fold, calibrate, save. It needs no Ray."""
+"""What each worker of a run does: resume, train each fold, calibrate and save. It needs no Ray."""
 
 import io
 import time
@@ -29,10 +29,10 @@ from absa_ray.tasks import SplitOutput, task_of
 from absa_ray.training.loop import Trainer
 from absa_ray.training.ranks import all_gather, rank_and_workers
 
-_CHECKPOINT_SHARE = 0.1  # the most of the time that checkpoints may take: on a GPU a save can outlast an epoch
+_CHECKPOINT_SHARE = 0.1  # the largest share of time to spend on checkpoints: on a GPU a save can outlast an epoch
 OBJECTIVE = "objective"
 
-#: What a run tells Ray Tune: an epoch's figures, or a `warning`. ASHA decides on those with `objective` and `step`.
+#: What a run tells Ray Tune: an epoch's figures, or a `warning`. ASHA reads only reports with `objective` and `step`.
 Report = dict[str, Any]
 
 
@@ -66,7 +66,7 @@ class TrainingRun:
         self.task, self.rank = task_of(self.config.model.name), rank_and_workers()[0]
         self.nodes = all_gather(node)
         self.next_save = 0.0
-        self.prunable = not self.run.has_finished_before()  # ASHA does not decide again on a run that it let finish
+        self.prunable = not self.run.has_finished_before()  # ASHA must not prune a run that it once let finish
         self.state = _State()
         self.resumed_at: list[int] = []
 
@@ -77,29 +77,29 @@ class TrainingRun:
         """
         if not self._resume():
             yield {"warning": f"{CHECKPOINT} is damaged or from another release, so the run starts again."}
-        folds, last = len(self.splits.folds), None
+        folds, report = len(self.splits.folds), None
         for fold in range(len(self.state.dev_logits), folds):
-            if last:
-                yield last
-            trainer, last = self._start(fold), None
+            if report:
+                yield report
+            trainer, report = self._start(fold), None
             ended = bool(trainer.history) and (trainer.done or self._out_of_time())
             while not ended:
                 self.state.history.append({"fold": fold + 1, **trainer.run_epoch()})
                 if folds == 1 and trainer.dev:
                     self.state.objective.append(trainer.objective(trainer.best))
                 ended = trainer.done or self._out_of_time()
-                last = self._record(trainer, checkpoint=not ended and time.monotonic() >= self.next_save)
+                report = self._record(trainer, checkpoint=not ended and time.monotonic() >= self.next_save)
                 if folds > 1 or not ended:
-                    yield last
+                    yield report
             self._finish_fold(fold, trainer)
             if folds > 1 and self.splits.folds[fold][1]:
                 self.state.objective.append(self.task.objective(self._dev_predictions()))
-                last = self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
+                report = self._record(trainer, checkpoint=fold + 1 < folds, fold_done=True)
             del trainer  # free its memory before the next fold's trainer is built
         if self.rank == 0:
             self._save_result()
-        if last:
-            yield last
+        if report:
+            yield report
 
     def _resume(self) -> bool:
         """Load the checkpoint, if there is one. Return False if it cannot be used."""
@@ -127,7 +127,7 @@ class TrainingRun:
             model = model_class(self.config.model.name).start(self.config.model, self.labels, assets)
         train, dev = self.splits.folds[fold]
         if dev and self.config.split.folds > 1 and self.config.train.keep == "best":
-            # The fold that is scored must not choose the epoch too, so its training sentences give a dev split.
+            # The held-out fold must not both choose the epoch and score it, so split a dev set off the training data.
             train, dev = hold_out(train, self.config.split.dev_fraction, f"{self.config.split.seed} epoch")
             if not (train := without(train, dev)):
                 raise UserError("A fold has too few texts to choose an epoch on. Set train.keep=last.")
@@ -152,7 +152,7 @@ class TrainingRun:
         return trainer
 
     def _out_of_time(self) -> bool:
-        """Cross-validation is not cut short: scores over different folds would not compare."""
+        """Whether the deadline has passed. Cross-validation ignores it: scores on fewer folds would not compare."""
         if self.deadline is None or len(self.splits.folds) > 1:
             return False
         return any(all_gather(time.time() > self.deadline))
@@ -194,7 +194,7 @@ class TrainingRun:
             self._save_model(trainer, calibration)
 
     def _calibration(self, dev: Sequence[Sentence], output: SplitOutput) -> Calibration:
-        """Fit the calibration on dev. Without dev, take the mean of the finished folds', or else the settings'."""
+        """Fit the calibration on dev. Without dev, average those of the finished folds, or else use the config."""
         if dev:
             return self.task.calibrate(dev, output, self.labels)
         if self.state.calibrations:
@@ -232,7 +232,7 @@ class TrainingRun:
             trained_on=" ".join(sorted(gold)),
             taught_on=" ".join(sorted(pseudo_labelled - gold)),
         )
-        return_freed_memory()  # saving makes two copies of the weights, which do not fit into the heap's free gaps
+        return_freed_memory()  # saving makes two copies of the weights, too large to reuse the heap's freed blocks
         save_bundle(self.run.bundle, trainer.model, manifest)
         self.state.result = {"best_epoch": trainer.best["epoch"], "test": scores.get("test"), **calibration._asdict()}
         if not trainer.done:

@@ -1,7 +1,7 @@
-"""Bring what an experiment's folder of an older format stores into today's form. No other module knows those formats.
+"""Read an experiment's folder of an older format as the current format. No other module knows the older ones.
 
 Format 2 added pools, runs without dev scores and the experiment's definition, format 3 extractors, and format 4 label
-sets, parents, teachers and retained models. Where a key's absence means "none", its field's default already says so.
+sets, parents, teachers and retained models. A missing key needs no migration if its field's default is right.
 Nothing here writes. Checkpoints are not migrated: a run that cannot read its own starts again.
 """
 
@@ -25,8 +25,8 @@ from absa_ray.text.context import WINDOW_WORDS
 from absa_ray.text.passages import LONGEST_RUN
 
 FORMAT = 4
-FIRST_CODE_VERSION = {"model": 1, "loop": 1}  # of every run that records none
-RESULT_FILES = ("pruned.json", "result.json")  # the first that exists counts; only the second is still written
+FIRST_CODE_VERSION = {"model": 1, "loop": 1}  # assumed for a run that records no version
+RESULT_FILES = ("pruned.json", "result.json")  # read the first that exists; only older formats have pruned.json
 
 _WORD, _LONG_RUN = re.compile(r"\w{1,40}|[^\w\s]"), re.compile(rf"(?<!\S)\S{{{LONGEST_RUN + 1}}}")
 _BEFORE_REVISION = {
@@ -36,7 +36,7 @@ _BEFORE_REVISION = {
 
 
 def upgrade_plan(stored: Any, out: Folder) -> dict[str, Any]:
-    """Rebuild the definition that format 1 lacks. It stored no path, so only built-in data can be found again."""
+    """Rebuild the definition that format 1 lacks. With no stored path, only built-in data can be found again."""
     if stored.get("format", FORMAT) not in range(1, FORMAT + 1):
         raise UserError(
             f"{out} has format {stored['format']}, and this absa-ray reads formats 1 to {FORMAT}. Upgrade it."
@@ -53,7 +53,7 @@ def upgrade_progress(stored: Any) -> dict[str, Any]:
 
 
 def upgrade_result(stored: Any, run: str, best: Folder) -> dict[str, Any]:
-    """Complete the scores, and fetch the temperature, which format 1 has only in the winner's bundle, `best`."""
+    """Add missing scores, and the temperature, which format 1 stores only in the winner's bundle, `best`."""
     result = {**stored, **{split: upgrade_scores(stored[split]) for split in ("dev", "test") if stored.get(split)}}
     if result.get("dev") and result.get("temperature") is None:
         with suppress(UserError):
@@ -76,7 +76,7 @@ def data_revisions(datasets: Sequence[Data], splits: Sequence[Splits], config: R
     """Return the revisions, oldest first, that changed what a model sees of this data.
 
     They enter the experiment's identity, so that results from before and after never share a folder. A revision that
-    cannot affect the data is left out, and a folder from before it is still continued.
+    cannot affect this data is left out, so a folder from before that revision can still be resumed.
     """
     affected = {"context": _context_changed(datasets, config), "reading": _reading_changed(datasets, splits, config)}
     return {name: 2 for name in affected if affected[name]}
@@ -90,7 +90,7 @@ def _context_changed(datasets: Sequence[Data], config: RunConfig) -> bool:
 
 
 def _reading_changed(datasets: Sequence[Data], splits: Sequence[Splits], config: RunConfig) -> bool:
-    """In revision 1, markup was read as words, and only a pool left held-out texts out of training."""
+    """In revision 1, markup was read as words, and only pools removed dev and test texts from training."""
     leaks = any(split.left_out and not isinstance(data, Pool) for data, split in zip(datasets, splits))
     texts = [one for data in datasets for one in data.sentences]
     if config.teacher and texts[0].soft_tags is None:  # otherwise the teacher's texts are the data
@@ -99,7 +99,7 @@ def _reading_changed(datasets: Sequence[Data], splits: Sequence[Splits], config:
 
 
 def outdated_identities(revisions: dict[str, int], identity: Callable[[dict[str, int]], str]) -> dict[str, str]:
-    """Map the identity that an experiment had before each of its `revisions` to how such a folder differs."""
+    """Return the experiment's identity before each of its `revisions`, with a phrase that says what differed then."""
     return {
         identity(dict(list(revisions.items())[:at])): f"from a release that {_BEFORE_REVISION[name]}"
         for at, name in enumerate(revisions)

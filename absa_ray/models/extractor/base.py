@@ -22,17 +22,17 @@ from absa_ray.text.windows import Window
 
 @dataclass(frozen=True)
 class Tagging:
-    """What a model says about windows before any aspect is known. Only `aspect_tags` is required."""
+    """A model's output for a batch of windows, before any aspect is chosen. Only `aspect_tags` is required."""
 
     aspect_tags: Tensor  # [S, N, 3]: log-probabilities that a word is outside an aspect, begins one, continues one
     has_opinion: Tensor | None = None  # [S, N, 1]: the logit that an aspect at this word has an opinion
     opinion_tags: Tensor | None = None  # [S, N, 3]: as `aspect_tags`, for opinions
     presence: Tensor | None = None  # [S, C]: the logit that the window is about each category
     category_labels: Tensor | None = None  # [S, C, K]: logits
-    encoded: Any = None  # whatever `classify_tagged` reuses of the pass that gave these tags
+    encoded: Any = None  # whatever `classify_tagged` can reuse from this pass, such as the word vectors
 
     def select(self, rows: Sequence[int], words: int) -> Self:
-        """Return the tags of the windows `rows`, none of which has more than `words` words."""
+        """Return the tags of the windows at `rows`, cut to `words` words, which must be enough for the longest."""
         index = to_device(torch.tensor(rows), self.aspect_tags.device)
         by_word = {name: getattr(self, name) for name in ("aspect_tags", "has_opinion", "opinion_tags")}
         by_window = {name: getattr(self, name) for name in ("presence", "category_labels")}
@@ -48,12 +48,12 @@ class ExtractionOutput(Output):
 
 
 class ExtractionModel(Model[Config, Features, Batch]):
-    """A model that tags each word, and classifies the targets of its windows. A window may have no target."""
+    """A model that tags each word, and classifies each window's targets (its aspects), of which there may be none."""
 
     task = "extraction"
 
     threshold = 0.5  # a span or a category is extracted if its probability, before calibration, is higher
-    tag_weight = 1.0  # the weight of a word's tag in the loss, where an aspect's label has 1
+    tag_weight = 1.0  # the weight of a word's tag in the loss, relative to an aspect's label
     categories: Sequence[str] = ()  # the names of the columns of `Tagging.presence`
     extracts_opinions = False
     aspect_kind = ASPECTS  # or WITH_OPINION, if it has learnt to tag only the aspects that have an opinion
@@ -71,7 +71,7 @@ class ExtractionModel(Model[Config, Features, Batch]):
     def classify_tagged(
         self, tagging: Tagging, rows: Sequence[int], windows: Sequence[Window], explain: bool
     ) -> ExtractionOutput:
-        """Classify the targets of `windows`, which `tagging` has in `rows`. Override it to encode a text only once."""
+        """Classify the targets of `windows`, whose tags are at `rows` of `tagging`. Override it to encode only once."""
         return self(to_device(self.collate([self.featurize(window) for window in windows]), self.device), explain)
 
     def linear_heads(self) -> tuple[nn.Linear, nn.Linear] | None:
@@ -79,7 +79,7 @@ class ExtractionModel(Model[Config, Features, Batch]):
         return None
 
     def tied_words(self, window: Window) -> list[int]:
-        """Return the words that the model cannot tell from the word before. A span takes both or neither."""
+        """Return the indices of words that the model cannot tell from the previous word. No span splits such a pair."""
         return []
 
     @property
@@ -101,24 +101,24 @@ class ExtractionModel(Model[Config, Features, Batch]):
         }
 
     def loss(self, output: Output, gold: Tensor, windows: Sequence[Window]) -> list[LossTerm]:
-        """Sum over all that a window marks, and average over windows: a word weighs the same in any batch."""
+        """Sum the losses within each window, and average over windows, so that a word weighs the same in any batch."""
         assert isinstance(output, ExtractionOutput)
         columns = {category_key(name): column for column, name in enumerate(self.categories)}
-        tagging, wanted = output.tagging, to_device(targets_of(windows, columns, self.labels), gold.device)
+        tagging, expected = output.tagging, to_device(targets_of(windows, columns, self.labels), gold.device)
         tags = tagging.aspect_tags
         if tagging.has_opinion is not None:
-            partly = wanted.only_with_opinion[:, None, None]
-            tags = torch.where(partly, with_an_opinion(tags, tagging.has_opinion), tags)
-        by_word = _cross_entropy(tags, wanted.aspect_tags) - (tags * wanted.soft_tags).sum()
+            only_with_opinion = expected.only_with_opinion[:, None, None]
+            tags = torch.where(only_with_opinion, with_an_opinion(tags, tagging.has_opinion), tags)
+        by_word = _cross_entropy(tags, expected.aspect_tags) - (tags * expected.soft_tags).sum()
         total = _cross_entropy(output.logits, gold)
         if tagging.opinion_tags is not None and output.links is not None:
-            by_word = by_word + _cross_entropy(tagging.opinion_tags, wanted.opinion_tags)
-            total = total + _binary_cross_entropy(output.links, wanted.links)
+            by_word = by_word + _cross_entropy(tagging.opinion_tags, expected.opinion_tags)
+            total = total + _binary_cross_entropy(output.links, expected.links)
         if tagging.presence is not None and tagging.category_labels is not None:
-            total = total + _binary_cross_entropy(tagging.presence, wanted.presence)
-            total = total - (tagging.category_labels.log_softmax(-1) * wanted.category_labels).sum()
+            total = total + _binary_cross_entropy(tagging.presence, expected.presence)
+            total = total - (tagging.category_labels.log_softmax(-1) * expected.category_labels).sum()
         if output.category is not None:
-            total = total + _cross_entropy(output.category, wanted.category)
+            total = total + _cross_entropy(output.category, expected.category)
         return [LossTerm(total + self.tag_weight * by_word, len(windows))]
 
 

@@ -28,9 +28,9 @@ from absa_ray.models.layers import span_distance, sum_groups
 from absa_ray.models.sentiment import AspectBatch, AspectFeatures, SentimentHead
 from absa_ray.text.windows import Window
 
-# The share of training windows that must hold several sentences for the model to read passages. One that has hardly
-# seen any misses a third of the aspects in a passage that it would extract from its sentences one by one.
-_PASSAGES = 0.1
+# With `reads: auto`, the model reads whole passages if more than this share of training windows hold several sentences.
+# A model trained on hardly any passages misses a third of the aspects that it would find sentence by sentence.
+_MIN_PASSAGE_SHARE = 0.1
 _STAND_IN = ((0, 1),)  # the target of a window without aspects, so that no tensor is empty; its result is dropped
 _UNSPACED = re.compile(UNSPACED)
 
@@ -41,11 +41,11 @@ class ExtractConfig(GDDConfig):
     name: str = "extract"
     sentiment: Literal["span", "gdd"] = "span"  # from the aspect's mean vector, or from GDD's branches
     encode: Literal["sentence"] = "sentence"
-    reads: Literal["auto", "sentence", "passage"] = "auto"  # auto: passages, if enough training texts are such
+    reads: Literal["auto", "sentence", "passage"] = "auto"  # auto: passage, if the training data has enough
     opinions: bool = True  # opinions and categories are learnt only if the data marks them
     categories: bool = True
-    threshold: float = Field(0.5, ge=0.05, lt=1)  # of a span's or a category's probability, before calibration
-    tag_weight: PositiveFloat = 1  # of a word's tag in the loss, where an aspect's label has 1
+    threshold: float = Field(0.5, ge=0.05, lt=1)  # a span's or category's uncalibrated probability must exceed it
+    tag_weight: PositiveFloat = 1  # the weight of a word's tag in the loss, relative to an aspect's label
     link_width: int = Field(128, ge=2)
 
     @property
@@ -63,13 +63,13 @@ class _Marked(TypedDict):
     kinds: list[str]
     categories: list[str]
     of_aspects: bool  # whether aspects have categories, and not only texts
-    passages: bool
+    passages: bool  # whether enough windows hold several sentences
 
 
 @dataclass(frozen=True)
 class WindowFeatures:
     aspects: AspectFeatures
-    own: Span
+    own: Span  # the words that the window tags; the rest are context
     has_aspects: bool
 
 
@@ -121,14 +121,14 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
     @classmethod
     def inherit(cls, config: ExtractConfig, parent: Assets, train: Sequence[Window]) -> Assets:
         """Keep every head that the parent has. New categories come after the parent's."""
-        old, own = parent.documents["marked"], _marked(train)
+        old, new = parent.documents["marked"], _marked(train)
         known = old["categories"] if "text_categories.evidence.weight" in parent.pretrained else []
         keys = set(map(category_key, known))
         marked = _Marked(
-            kinds=sorted({*old["kinds"], *own["kinds"]}),
-            categories=known + [name for name in own["categories"] if category_key(name) not in keys],
-            of_aspects=(old["of_aspects"] and bool(known)) or own["of_aspects"],
-            passages=old["passages"] or own["passages"],
+            kinds=sorted({*old["kinds"], *new["kinds"]}),
+            categories=known + [name for name in new["categories"] if category_key(name) not in keys],
+            of_aspects=(old["of_aspects"] and bool(known)) or new["of_aspects"],
+            passages=old["passages"] or new["passages"],
         )
         return replace(parent, documents=parent.documents | {"marked": marked})
 
@@ -206,7 +206,7 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
             if self.links:
                 links = self.links(dropout(words), aspects.tokens.word_mask, means, window, batch.offsets)[real]
             if self.aspect_category and tagging.presence is not None:
-                # An aspect's category must be one of its text's. No gradient goes back: the text's head learns those.
+                # Favour the categories that the text is about. They are detached, as their head has its own loss.
                 of_text = functional.logsigmoid(tagging.presence.detach())[window]
                 category = (self.aspect_category(means) + of_text)[real]
         explanation = Explanation()
@@ -229,7 +229,7 @@ def _marked(train: Sequence[Window]) -> _Marked:
         kinds=sorted({kind for one in marks for kind in one.complete}),
         categories=sorted(commonest.values()),
         of_aspects=bool(of_aspects),
-        passages=sum(sum(window.sentence_starts()) > 1 for window in train) > _PASSAGES * len(train),
+        passages=sum(sum(window.sentence_starts()) > 1 for window in train) > _MIN_PASSAGE_SHARE * len(train),
     )
 
 
