@@ -1,4 +1,4 @@
-"""python -m benchmarks [PART ...] prints the table in docs/speed.md. Run nothing else meanwhile."""
+"""python -m benchmarks [PART ...] measures the figures of docs/speed.md. Run nothing else meanwhile."""
 
 import argparse
 import importlib

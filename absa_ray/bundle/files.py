@@ -136,7 +136,7 @@ def sealed(manifest: Manifest, contents: dict[str, bytes], origin: str) -> Store
 
 
 def find_bundle(location: str | os.PathLike[str]) -> Folder:
-    """Return `location` if it is a bundle, and its `best/` if it is a run's folder."""
+    """Return `location` if it is a bundle, and its `best/` if it is an output folder."""
     folder = open_folder(location)
     for candidate in (folder, folder / "best"):
         if candidate.has(MANIFEST):

@@ -42,7 +42,7 @@ def fetch(
 
 @data.command()
 def check(
-    source: Annotated[str, Argument(metavar="D", help=DATA_HELP)],
+    source: Annotated[str, Argument(metavar="DATA", help=DATA_HELP)],
     as_json: AsJson = False,
     columns: Columns = None,
     labels: Labels = None,

@@ -12,16 +12,16 @@ from absa_ray.cli.terminal import printable, resumable, show_tables
 if TYPE_CHECKING:
     from absa_ray.api import Results
 
-_EXPERIMENT = "The settings: a shipped experiment's name, a YAML file, or a run's folder for those of its best model."
+_EXPERIMENT = "The settings: a shipped experiment's name, a YAML file, or an output folder for its best model's."
 
 Name = Annotated[
     str | None,
     Argument(metavar="[EXPERIMENT]", help=f"{_EXPERIMENT} The default is quickstart, or finetune with --init."),
 ]
 Pooled = Annotated[list[str] | None, Option(help=f"{DATA_HELP} Repeating --data pools too.")]
-Out = Annotated[str | None, Option(help="The run's folder or storage URI. Repeat the command to resume it.")]
+Out = Annotated[str | None, Option(help="The output folder or storage URI. Repeat the command to resume it.")]
 Init = Annotated[
-    str | None, Option(metavar="MODEL", help="Fine-tune this model: a saved model (a bundle), or a run's folder.")
+    str | None, Option(metavar="MODEL", help="Fine-tune this model: a saved model (a bundle), or an output folder.")
 ]
 Workers = Annotated[int | None, Option(min=1, help="The number of data-parallel (DDP) workers in each run.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting. May be repeated.")]
@@ -142,7 +142,7 @@ def ablate(
 
 def distill(
     context: Context,
-    teacher: Annotated[str, Argument(help="The model that labels the texts: a saved model, or a run's folder.")],
+    teacher: Annotated[str, Argument(help="The model that labels the texts: a saved model, or an output folder.")],
     texts: Annotated[Path, Option(help="A file of unlabelled reviews, in any supported format.")],
     data: Annotated[
         list[str] | None, Option(help=f"{DATA_HELP} The student learns from it too, and is scored on it.")

@@ -1,4 +1,4 @@
-"""The commands that work on run folders and saved models: report, runs, ensemble and export."""
+"""The commands that work on output folders and saved models: report, runs, ensemble and export."""
 
 import json
 from pathlib import Path
@@ -57,7 +57,8 @@ def runs(
 
 def ensemble(
     models: Annotated[
-        list[str], Argument(metavar="MODEL...", help="Saved models, or run folders for every model that they retain.")
+        list[str],
+        Argument(metavar="MODEL...", help="Saved models, or output folders for every model that they retain."),
     ],
     out: Annotated[str, Option(help="A new folder or storage URI, or that of an ensemble to replace.")],
     arm: Annotated[str | None, Option(help="From an ablation's folder, take only this arm's models.")] = None,

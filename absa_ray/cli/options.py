@@ -16,7 +16,7 @@ DATA_HELP = (
     "A+B pools two data sets: they are used together, and each keeps its own splits."
 )
 
-Model = Annotated[str, Argument(help="A saved model (a bundle), or a run's folder or URI for its best model.")]
+Model = Annotated[str, Argument(help="A saved model (a bundle), or an output folder or URI for its best model.")]
 Columns = Annotated[
     str | None,
     Option(help="Which column holds what, as in text=Body,term=Topic,label=Mood. text=A+B joins two columns."),

@@ -27,7 +27,7 @@ def serve(
         list[str],
         Argument(
             metavar="MODEL...",
-            help="Saved models or run folders, each optionally as NAME=MODEL. The first is the default.",
+            help="Saved models or output folders, each optionally as NAME=MODEL. The first is the default.",
         ),
     ],
     host: Annotated[

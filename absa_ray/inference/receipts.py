@@ -5,15 +5,19 @@ The cache keeps the checksums of what was written to each path. A file from else
 
 import csv
 import json
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from absa_ray.config import digest
 from absa_ray.data.review_status import CHECKED
 from absa_ray.io.storage import cache_folder, file_checksum
+
+log = logging.getLogger(__name__)
 
 _HEADER = re.compile(r"(id\t)?text\tterm\tstart\tend\tlabel\t(score_[^\t]+\t){2,}([^\t]+\t)*warning\terror(\t|$)")
 
@@ -28,6 +32,16 @@ def note_written(path: Path, draft: Path) -> None:
         _receipt(path).parent.mkdir(parents=True, exist_ok=True)
         with _receipt(path).open("a") as receipt:
             print(file_checksum(draft), file=receipt)
+
+
+def keep_if_unknown(path: Path, draft: Path) -> None:
+    """Rename a file that `draft` is to replace, if it has no receipt: its content cannot show every edit."""
+    if _receipt(path).exists() or not path.exists() or not path.stat().st_size:
+        return
+    if file_checksum(path) != file_checksum(draft):
+        names = (path.with_stem(f"{path.stem}-{number}") for number in count(1))
+        kept = path.rename(next(name for name in names if not name.exists()))
+        log.info("The previous %s is saved as %s, in case you have edited it.", path.name, kept.name)
 
 
 def is_predictions(path: Path, *, input_has_checked: bool) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 from absa_ray.data.review_status import CHECKED
 from absa_ray.errors import UserError
 from absa_ray.inference.prediction import Prediction, Record
-from absa_ray.inference.receipts import is_predictions, note_written
+from absa_ray.inference.receipts import is_predictions, keep_if_unknown, note_written
 from absa_ray.io.tables import spreadsheet_cell
 from absa_ray.io.workbook import workbook
 from absa_ray.io.writing import whole_file
@@ -54,6 +54,8 @@ def writer(path: Path, types: Types) -> Iterator[Write]:
     with whole_file(path, lambda: _check_replaceable(path, types)) as draft:
         with _WRITERS[path.suffix.lower()](draft, types) as write:
             yield write
+        _check_replaceable(path, types)
+        keep_if_unknown(path, draft)
         note_written(path, draft)
 
 

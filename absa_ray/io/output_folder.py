@@ -75,6 +75,8 @@ class OutputFolder:
             old, skipped = self.check(drafted)
             names = sorted((name for name in drafted if name not in skipped), key=lambda name: name == self.last)
             new = {name: [_checksum(Folder(str(path)), name)] for name in names if name not in self.editable}
+            if not self.folder.has(self._receipt_name):
+                self._keep_copies([name for name in old if old[name] != new.get(name) and name not in self.editable])
             # The receipt goes first, with both versions, so that a command that is killed midway owns what it leaves.
             both = {name: sorted({*old.get(name, ()), *new.get(name, ())}) for name in old | new}
             self._publish(path, both, names)
@@ -83,6 +85,14 @@ class OutputFolder:
                     self.folder.remove(name)
             if both != new:
                 self._publish(path, new, ())
+
+    def _keep_copies(self, names: Collection[str]) -> None:
+        """Copy files that were recognised without a receipt, and so may hold edits that nothing shows."""
+        copies = self.folder / f".{self.command}-previous"
+        for name in names:
+            copies.write(f"{_checksum(self.folder, name)[:8]}-{Path(name).name}", self.folder.read(name))
+        if names:
+            log.info("The files that are replaced are saved in %s, in case you have edited them.", copies)
 
     def _publish(self, draft: Path, receipt: Receipt, names: Iterable[str]) -> None:
         (draft / self._receipt_name).write_text(json.dumps(receipt, indent=1, sort_keys=True))

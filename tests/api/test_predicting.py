@@ -18,7 +18,7 @@ def test_a_frame_gives_the_rows_that_the_command_writes(cli, extract_run, tmp_pa
     assert (predicted.rows, predicted.failed, list(predicted.frame)) == (3, 0, list(written))
     assert predicted.frame["term"].fillna("").tolist() == ["soup", "waiter", "", "wine list"]
     for column in ("shop", "label", "start", "score_positive"):
-        assert predicted.frame[column].fillna(0).tolist() == written[column].fillna(0).tolist()
+        assert predicted.frame[column].dropna().to_dict() == written[column].dropna().to_dict()
 
 
 def test_a_bad_row_is_counted_and_the_rest_are_written(dmmn_run, tmp_path):

@@ -146,6 +146,22 @@ def test_predictions_from_elsewhere_are_kept_once_a_label_is_changed(cli, dmmn_r
     assert "somebody's work" in cli(*predict)[2] and out.read_bytes() == before
 
 
+def test_an_edit_that_no_receipt_can_show_is_saved_in_a_copy(cli, analyze, extract_run, home, monkeypatch):
+    predict, out = ("predict", extract_run, "~/reviews.csv", "--out=~/a.csv"), home / "a.csv"
+    for cache in ("one", "another"):
+        monkeypatch.setenv("ABSA_RAY_CACHE", str(home / cache))
+        assert cli(*predict)[0] == 0 and not (home / "a-1.csv").exists()
+    monkeypatch.setenv("ABSA_RAY_CACHE", str(home / "a third"))
+    out.write_text(edited := out.read_text().replace(",soup,", ",The soup,"))
+    assert "saved as a-1.csv" in cli(*predict)[2] and (home / "a-1.csv").read_text() == edited != out.read_text()
+
+    analyze("~/reviews.csv", "--out=~/findings")
+    (home / "findings/.analyze-receipt.json").unlink()
+    (topics := home / "findings/topics.csv").write_text(edited := topics.read_text() + "My note\n")
+    assert "saved in" in analyze("~/reviews.csv", "--out=~/findings")[2] and topics.read_text() != edited
+    assert [copy.read_text() for copy in home.glob("findings/.analyze-previous/*-topics.csv")] == [edited]
+
+
 def test_predictions_are_kept_after_any_edit(cli, extract_run, home):
     predict, out = ("predict", extract_run, "~/reviews.csv", "--out=~/a.csv"), home / "a.csv"
     assert cli(*predict)[0] == 0

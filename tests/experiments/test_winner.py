@@ -1,4 +1,4 @@
-"""A run's folder, or its best.yaml, as the next command's experiment."""
+"""An output folder, or its best.yaml, as the next command's experiment."""
 
 import csv
 import json

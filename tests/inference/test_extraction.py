@@ -104,7 +104,7 @@ def test_a_table_has_a_row_for_each_aspect_and_unnamed_category(cli, extract_run
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.jsonl"])
-def test_a_model_that_cannot_find_aspects_says_so_and_judges_listed_words(cli, dmmn_run, tmp_path, name):
+def test_a_model_that_cannot_find_aspects_says_so_and_classifies_listed_words(cli, dmmn_run, tmp_path, name):
     texts = ["Sound is good; the sound card is soundly priced", "Nothing here"]
     lines = {"a.txt": texts, "a.csv": ["text", *texts], "a.jsonl": [json.dumps({"text": text}) for text in texts]}
     (tmp_path / name).write_text("\n".join(lines[name]))
@@ -117,13 +117,13 @@ def test_a_model_that_cannot_find_aspects_says_so_and_judges_listed_words(cli, d
     assert found == [[("Sound", 0, True), ("sound", 19, True)], []]
 
 
-def test_a_listed_word_is_judged_once_in_a_text_that_has_a_row_for_each_aspect(cli, dmmn_run, tmp_path):
+def test_a_listed_word_is_classified_once_in_a_text_that_has_a_row_for_each_aspect(cli, dmmn_run, tmp_path):
     (tmp_path / "a.csv").write_text(f"text,aspect\n{TEXT},wine\n{TEXT},list")
     answers = list(map(json.loads, cli("predict", dmmn_run, tmp_path / "a.csv", "--aspects", "soup")[1].splitlines()))
     assert [(len(one["aspects"]), one["input_aspects"][0]["term"]) for one in answers] == [(1, "wine"), (0, "list")]
 
 
-def test_a_sentiment_model_refuses_to_find_and_passes_on_the_names_that_a_finder_needs(dmmn_run):
+def test_a_sentiment_model_refuses_to_find_and_passes_on_the_names_that_an_extractor_needs(dmmn_run):
     model = absa_ray.load(dmmn_run)
     with pytest.raises(absa_ray.UserError, match="extract-small"):
         model.predict(TEXT)

@@ -107,7 +107,7 @@ def test_offsets_always_index_the_users_own_text(predictor, before, term, after)
             assert clean(text[word["start"] : word["end"]]).text == word["word"]
 
 
-def test_an_aspect_deep_in_a_long_review_is_judged_with_its_neighbours(predictor):
+def test_an_aspect_deep_in_a_long_review_is_classified_with_its_neighbours(predictor):
     filler, own = "We went there on a Tuesday in March. " * 200, "We had the lobster. It was excellent. "
     [deep] = predictor.predict(filler + own + filler, ["lobster"], explain=True)["aspects"]
     words = " ".join(word["word"] for word in deep["explanation"]["words"])

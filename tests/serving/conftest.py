@@ -24,7 +24,7 @@ def server(gdd_run, dmmn_run, extract_run, graded_mean):
         "serve",
         f"gdd={gdd_run}",
         f"dmmn={dmmn_run}",
-        f"finder={extract_run}",
+        f"extractor={extract_run}",
         f"grades={graded_mean}",
         "--port",
         port,

@@ -10,4 +10,4 @@ def before_call(context, case, kwargs):
         return
     unnamed = any(isinstance(record, dict) and record.get("aspects") is None for record in body["inputs"])
     if unnamed and body.get("model") in (None, "gdd", "dmmn"):
-        body["model"] = "finder"
+        body["model"] = "extractor"

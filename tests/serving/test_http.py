@@ -27,14 +27,14 @@ def test_answers_equal_the_predictors_and_name_their_version(client, gdd_run, dm
 
 def test_aspects_are_found_where_an_input_gives_none(client, extract_run):
     inputs = [{"text": "😀 The soup was bad."}, {"text": "The soup was bad.", "aspects": []}, RECORD]
-    outputs = client.post("/v1/predict", json={"inputs": inputs, "model": "finder"}).json()["outputs"]
+    outputs = client.post("/v1/predict", json={"inputs": inputs, "model": "extractor"}).json()["outputs"]
     assert outputs == roughly(absa_ray.load(extract_run).predict_batch(inputs))
     assert "confidence" in outputs[0]["aspects"][0] and not outputs[1]["aspects"]
 
 
 def test_models_are_listed_with_config_data_and_scores(client):
-    gdd, dmmn, finder, grades = client.get("/v1/models").json()["models"]
-    assert (gdd["finds_aspects"], finder["finds_aspects"]) == (False, True)
+    gdd, dmmn, extractor, grades = client.get("/v1/models").json()["models"]
+    assert (gdd["finds_aspects"], extractor["finds_aspects"]) == (False, True)
     assert (gdd["config"]["model"]["heads"], dmmn["data"]["name"], dmmn["languages"]) == (2, "sample", ["en"])
     assert list(grades["polarities"].values()) == [-1, -0.5, 0, 0.5, 1]
     assert 0 < gdd["scores"]["dev"]["macro_f1"] <= 1
@@ -52,8 +52,12 @@ def test_models_are_listed_with_config_data_and_scores(client):
         ({"inputs": [RECORD] * 2049}, 422, "2048"),
         ({"inputs": [{"text": "a " * 4000, "aspects": ["a"]}] * 3}, 413, "10,000 aspects"),
         ({"inputs": [{"text": "a"}]}, 422, "extract-small"),
-        ({"inputs": [{"text": "a " * 6000}], "model": "finder", "explain": True}, 413, "500 aspects"),
-        ({"inputs": [{"text": "The soup was bad."}] * 2048, "model": "finder", "explain": True}, 413, "20 characters"),
+        ({"inputs": [{"text": "a " * 6000}], "model": "extractor", "explain": True}, 413, "500 aspects"),
+        (
+            {"inputs": [{"text": "The soup was bad."}] * 2048, "model": "extractor", "explain": True},
+            413,
+            "20 characters",
+        ),
         ({"inputs": [{"text": "a " * 501, "aspects": ["a"]}], "explain": True}, 413, "each occurrence"),
         ({"inputs": [], "explian": True}, 422, "explian"),
         ({"inputs": [], "model": "nonesuch"}, 404, "gdd, dmmn"),
@@ -65,11 +69,11 @@ def test_a_malformed_request_gets_a_4xx_that_names_the_field(client, body, statu
     assert response.status_code == status and named in response.json()["error"]
 
 
-def test_aspects_that_are_found_count_against_the_limit(client):
+def test_extracted_aspects_count_against_the_limit(client):
     """The text is too short for the estimate to refuse it."""
-    body = {"inputs": [{"text": "The soup was bad."}] * 501, "model": "finder", "explain": True}
+    body = {"inputs": [{"text": "The soup was bad."}] * 501, "model": "extractor", "explain": True}
     response = client.post("/v1/predict", json=body)
-    assert response.status_code == 413 and "500 aspects with explain: the model finds" in response.json()["error"]
+    assert response.status_code == 413 and "500 aspects with explain: the model extracts" in response.json()["error"]
 
 
 def test_a_tree_whose_paths_would_swell_the_answer_is_refused(client):

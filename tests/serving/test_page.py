@@ -36,7 +36,7 @@ def select(page, words):
     page.click("#add-selection")
 
 
-def test_a_selection_after_an_emoji_is_judged_by_two_models_on_a_phones_width(page):
+def test_a_selection_after_an_emoji_is_classified_by_two_models_on_a_phones_width(page):
     page.fill("#text", TEXT)
     page.evaluate("text.setSelectionRange(text.value.lastIndexOf('soup'), text.value.lastIndexOf(' '))")
     page.click("#add-selection")
@@ -70,9 +70,9 @@ def test_the_keyboard_alone_is_enough(page):
     expect(page.get_by_role("status")).to_contain_text("'<wine>' is not in the text: remove it, or select")
 
 
-def test_a_finder_marks_what_it_finds_in_the_review_and_a_click_opens_the_details(page):
+def test_an_extractor_marks_what_it_finds_in_the_review_and_a_click_opens_the_details(page):
     review = "The soup was terrible but the waiter was great. We paid too much."
-    page.select_option("#model", "finder")
+    page.select_option("#model", "extractor")
     page.fill("#text", review)
     expect(page.get_by_text("the model will find them")).to_be_visible()
     page.click("#predict")
@@ -101,7 +101,7 @@ def test_own_labels_are_shown_as_text_in_their_sides_colour(page, graded_mean):
     expect(page.locator("details[open]")).to_contain_text("<b>top")
 
 
-def test_judge_takes_a_token_that_was_typed_and_not_confirmed(server, locked):
+def test_predict_takes_a_token_that_was_typed_and_not_confirmed(server, locked):
     locked.fill("#token", server.token)
     locked.click("#predict")
     expect(locked.locator(".review .mark")).to_have_text(["food", "service"])
@@ -123,7 +123,7 @@ def test_an_answer_and_a_failure_replace_each_other(page):
 def test_any_change_of_the_form_takes_the_answer_away(page):
     for change in (
         lambda: page.select_option("#other", "grades"),
-        lambda: page.select_option("#model", "finder"),
+        lambda: page.select_option("#model", "extractor"),
         lambda: page.get_by_label("Remove food").click(),
         lambda: select(page, "dreadful"),
         lambda: page.fill("#text", "Another review"),
@@ -137,7 +137,7 @@ def test_any_change_of_the_form_takes_the_answer_away(page):
 def test_a_late_answer_or_failure_is_not_shown(page):
     held = []
     page.route("**/v1/predict", lambda route: held.append(route) if len(held) < 3 else route.continue_())
-    for model in ("gdd", "finder", "dmmn"):
+    for model in ("gdd", "extractor", "dmmn"):
         page.select_option("#model", model)
         expect(page.get_by_role("status")).to_be_empty()
         with page.expect_request("**/v1/predict"):
@@ -155,7 +155,7 @@ def test_a_late_answer_or_failure_is_not_shown(page):
     expect(page.locator("#sign-in")).to_be_hidden()
 
 
-def test_a_review_that_the_browser_restores_is_the_one_that_is_judged(server, page):
+def test_a_review_that_the_browser_restores_is_the_one_that_is_classified(server, page):
     page.fill("#text", "The soup was bad.")
     page.goto(f"{server.url}/healthz")
     page.go_back()
@@ -163,7 +163,7 @@ def test_a_review_that_the_browser_restores_is_the_one_that_is_judged(server, pa
     expect(page.get_by_role("status")).to_have_text("Type the service's token first.")  # no cached list of models
     page.fill("#token", server.token)
     page.keyboard.press("Enter")
-    page.select_option("#model", "finder")
+    page.select_option("#model", "extractor")
     page.click("#predict")
     expect(page.locator(".review")).to_have_text("The soup was bad.")
     page.evaluate("text.value = 'The staff was fine.'")  # as a browser may restore it, without an event
@@ -173,7 +173,7 @@ def test_a_review_that_the_browser_restores_is_the_one_that_is_judged(server, pa
 
 def test_a_token_that_is_entered_again_leaves_the_chosen_models(server, page):
     page.select_option("#model", "dmmn")
-    page.select_option("#other", "finder")
+    page.select_option("#other", "extractor")
     page.evaluate("token.value = 'expired'")
     page.click("#predict")
     expect(page.get_by_role("status")).to_have_text("That token was refused.")
@@ -181,7 +181,7 @@ def test_a_token_that_is_entered_again_leaves_the_chosen_models(server, page):
     page.keyboard.press("Enter")
     expect(page.locator("#sign-in")).to_be_hidden()
     page.click("#predict")
-    expect(page.locator("#results h2")).to_contain_text(["dmmn", "finder"])
+    expect(page.locator("#results h2")).to_contain_text(["dmmn", "extractor"])
 
 
 def test_an_aspect_outlives_an_edit_only_as_the_same_whole_words(page):
@@ -196,11 +196,11 @@ def test_an_aspect_outlives_an_edit_only_as_the_same_whole_words(page):
     expect(page.locator("#aspects li")).to_have_count(0)
 
 
-def test_what_cannot_be_judged_says_by_the_form_what_to_do(page):
+def test_what_cannot_be_classified_says_by_the_form_what_to_do(page):
     status = page.locator("#ask").get_by_role("status")
     page.click("#add")
     expect(status).to_have_text("Type an aspect first.")
-    page.select_option("#model", "finder")
+    page.select_option("#model", "extractor")
     for text, term, advice in [
         (" \n", "", "Type or paste a review first."),
         ("\u200b", "", "Change the review or its aspects: the text is empty."),

@@ -1,7 +1,5 @@
 """The shipped recipe on a real encoder. The tiny ones of other tests cannot show that pretrained weights arrive."""
 
-
-
 import absa_ray
 from absa_ray.experiments.config.definition import load_experiment
 from tests.processes import Command, missing

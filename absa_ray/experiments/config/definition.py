@@ -1,4 +1,4 @@
-"""Read an experiment's definition: a file, a shipped name or a run's folder, what it extends, and --set."""
+"""Read an experiment's definition: a file, a shipped name or an output folder, what it extends, and --set."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,7 +48,9 @@ def _read(name: str, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, An
     if "://" in name or (path / PLAN).is_file():
         return read_winner(ExperimentFolder(open_folder(name if "://" in name else path)))
     if not path.is_file():
-        raise UserError(f"{name!r} is neither a file, a run's folder nor a shipped experiment ({', '.join(shipped)}).")
+        raise UserError(
+            f"{name!r} is neither a file, an output folder nor a shipped experiment ({', '.join(shipped)})."
+        )
     if path.resolve() in chain:
         raise UserError(f"{path} extends itself.")
     values = _parse_yaml(path.read_bytes(), str(path))

@@ -16,7 +16,7 @@ def _pinned(key: str, given: Any) -> tuple[dict[str, Any], Manifest]:
     """Complete the section `key` with its model's absolute location and id, and return that model's manifest too."""
     section = {"model": given} if isinstance(given, str) else given
     if not isinstance(section, dict) or not isinstance(section.get("model"), str):
-        raise UserError(f"{key} needs a model: a bundle, or a run's folder.")
+        raise UserError(f"{key} needs a model: a bundle, or an output folder.")
     manifest = read_manifest(find_bundle(section["model"]))
     if section.get("id", manifest.id) != manifest.id:
         raise UserError(

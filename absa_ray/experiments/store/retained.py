@@ -1,4 +1,4 @@
-"""The models that a run's folder holds."""
+"""The models that an output folder holds."""
 
 import logging
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class RetainedModel(NamedTuple):
 
 
 def retained_models(location: str) -> list[RetainedModel]:
-    """List the models in a run's folder. Given a bundle, list that one."""
+    """List the models in an output folder. Given a bundle, list that one."""
     folder = ExperimentFolder(open_folder(location))
     if not folder.out.has(PLAN):
         return [RetainedModel(read_manifest(bundle := find_bundle(location)).data.name, FULL, bundle)]
