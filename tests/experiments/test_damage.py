@@ -12,8 +12,7 @@ import torch
 import absa_ray
 from absa_ray.experiments.run.training_run import TrainingRun
 from absa_ray.experiments.store.folder import Result, Spec
-from tests.processes import absa
-from tests.tiny import contents, prepared_grid, run_without_ray
+from tests.tiny import contents, prepared_grid, run_without_ray, sample, write_sentences
 
 CPU = torch.device("cpu")
 
@@ -35,7 +34,8 @@ def of_another_release(content):
 
 @pytest.fixture(scope="module")
 def two_seeds(parts, tmp_path_factory):
-    experiment = parts.experiment("dmmn", ablation={"seeds": 2})
+    data = write_sentences(tmp_path_factory.mktemp("data") / "a.jsonl", sample()[:80])
+    experiment = parts.experiment("dmmn", data=data, ablation={"seeds": 2})
     return experiment, run_without_ray(experiment, tmp_path_factory.mktemp("grid"), command="ablate")
 
 
@@ -89,13 +89,13 @@ def test_a_report_names_what_is_damaged_and_shows_the_rest(cli, two_seeds, tmp_p
     assert "result.json" in rows["failed"]["cause"] and rows["finished"]["best_epoch"] in ("1", "2")
 
 
-def test_a_damaged_best_model_is_trained_again_and_no_record_changes(two_seeds, tmp_path):
+def test_a_damaged_best_model_is_trained_again_and_no_record_changes(cli, two_seeds, tmp_path):
     out = shutil.copytree(two_seeds[1], tmp_path / "out")
     [weights] = out.glob("best/weights.*")
     weights.write_bytes(cut_short(weights.read_bytes()))
     before = contents(out / "runs")
-    output = absa("ablate", two_seeds[0], "--out", out).finish()
-    assert "fails its checksum" in output and output.count("finished, dev") == 1 and "Best model" in output
+    status, terminal, log = cli("ablate", two_seeds[0], "--out", out)
+    assert status == 0 and "fails its checksum" in log and log.count("finished, dev") == 1 and "Best model" in terminal
     assert absa_ray.load(out).manifest.run == absa_ray.load(two_seeds[1]).manifest.run
     assert contents(out / "runs") == before and not (out / "ray").exists()
 

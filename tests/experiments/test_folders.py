@@ -50,7 +50,7 @@ def test_equal_arms_run_once_and_only_new_cells_are_added(parts, small, tmp_path
         experiment = parts.experiment("dmmn", data=str(small), ablation={"seeds": arms.pop("seeds", 1), "arms": arms})
         grid = prepared_grid(experiment, tmp_path / "out", command="ablate")
         titles = [work.title.partition(" ")[2] for id, work in grid.work.items() if not grid.session.settled(id)]
-        run_without_ray(experiment, tmp_path / "out", command="ablate")
+        run_without_ray(experiment, tmp_path / "out", {"keep_models": 9}, "ablate")  # so no winner is trained again
         return titles
 
     assert pending(same={"model.hops": 2}, other={"model.hops": 1}) == ["full seed 0", "other seed 0"]

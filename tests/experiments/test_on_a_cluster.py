@@ -21,12 +21,15 @@ def test_a_request_that_can_never_be_met_is_refused(cluster, cli_on, parts, tmp_
     assert "has room for 2" in output
 
 
-def test_ddp_over_two_nodes_and_s3_survives_killed_processes_and_a_killed_node(
-    cluster, cli_on, parts, bucket, tmp_path
+def test_distilling_with_ddp_over_two_nodes_and_s3_survives_killed_processes_and_a_killed_node(
+    cluster, cli_on, extract_run, graded_run, bucket, tmp_path
 ):
-    experiment = parts.experiment("gdd", train={"epochs": 10, "patience": 10})
-    cli_on(cluster, "train", experiment, "--workers", 2, "--out", tmp_path / "unbroken")
-    with absa("train", experiment, "--workers", 2, "--out", bucket("broken"), env=cluster.env) as command:
+    """In the first command, the teacher also labels its texts across the cluster."""
+    (texts := tmp_path / "texts.txt").write_text("\n".join(one.text for one in reviews()))
+    distill = "distill", graded_run, "--texts", texts, "--init", extract_run, "--workers", 2, "--set", "train.epochs=8"
+    assert "how well the two agree" in cli_on(cluster, *distill, "--out", tmp_path / "unbroken")
+    assert set(absa_ray.load(tmp_path / "unbroken").labels) == set(absa_ray.load(graded_run).labels)
+    with absa(*distill, "--out", bucket("broken"), env=cluster.env) as command:
         command.until("epoch 1,")
         for process in (cluster.titled(WORKER)[0], *cluster.titled("ray::TrainController")):
             process.kill()
@@ -120,13 +123,3 @@ def test_a_search_for_an_extractor_chooses_by_labelled_f1_and_its_winner_predict
 
     spread, here = ([json.loads(line) for line in (tmp_path / name).open()] for name in ("spread.jsonl", "here.jsonl"))
     assert spread == roughly(here) and len(here) == len(records) + 1 and "confidence" in str(here)
-
-
-def test_a_teacher_labels_across_the_cluster_for_a_student_of_two_workers(
-    cluster, cli_on, extract_run, graded_run, tmp_path
-):
-    (texts := tmp_path / "texts.txt").write_text("\n".join(one.text for one in reviews()[:150]))
-    arguments = "distill", graded_run, "--texts", texts, "--init", extract_run, "--set", "train.epochs=2"
-    output = cli_on(cluster, *arguments, "--workers", 2, "--out", tmp_path / "student")
-    assert "nodes 2" in output and "how well the two agree" in output
-    assert set(absa_ray.load(tmp_path / "student").labels) == set(absa_ray.load(graded_run).labels)

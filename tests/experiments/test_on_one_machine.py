@@ -16,7 +16,7 @@ from tests.processes import ROOT, STRACE, Command, absa, addresses_outside, need
 SPACE = {"model.hops": {"integer": [1, 3]}, "train.learning_rate": {"loguniform": [1e-5, 3e-2]}}
 
 
-def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path):
+def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(cli, parts, tmp_path):
     experiment = parts.experiment("dmmn", train={"epochs": 12, "keep": "last"}, search={"space": SPACE, "grace": 2})
     arguments = "tune", experiment, "--out", tmp_path, "--trials", 12
     folder, done = ExperimentFolder(open_folder(tmp_path)), {}
@@ -36,8 +36,13 @@ def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path
         assert "Traceback" not in output and not any(f"{id} of" in output for id in done)
         done = settled()
 
-    output = absa(*arguments).finish()
-    assert 2 <= len(done) < 12 and done.items() <= settled().items() and not any(f"{id} of" in output for id in done)
+    status, _, output = cli(*arguments)
+    assert (
+        status == 0
+        and 2 <= len(done) < 12
+        and done.items() <= settled().items()
+        and not any(f"{id} of" in output for id in done)
+    )
     assert len(rebuild_study(folder.plan(), folder.records().values()).trials) == 12
     rows = list(csv.DictReader((tmp_path / "results.csv").open()))
     assert len({row["train.learning_rate"] for row in rows}) == 12
@@ -55,7 +60,7 @@ def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(parts, tmp_path
         assert again.config({"train.temperature": None}) == winner.config and len(again.sections.search.space) == 2
         assert again.config().train.temperature == round(winner.temperature, 3)
     shutil.rmtree(tmp_path / "best")
-    assert "Training the best run" in absa(*arguments).finish() and absa_ray.load(tmp_path).manifest == winner
+    assert "Training the best run" in cli(*arguments)[2] and absa_ray.load(tmp_path).manifest == winner
 
 
 def test_installed_from_a_wheel_it_searches_and_contacts_nothing_outside(parts, tmp_path):

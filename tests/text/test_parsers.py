@@ -73,9 +73,9 @@ def train_tiny_stanza(folder):
     data += f" --dev_txt_file {folder}/a.txt --dev_label_file {folder}/a.toklabels --dev_conll_gold {folder}/a.conllu"
     run(tokenizer, "tokenize", f"{data} --steps 60 --eval_steps 60 --lr0 0.02 --hidden_dim 16 --max_seqlen 100")
     small = f"--train_file {folder}/a.conllu --eval_file {folder}/a.conllu --no_pretrain --no_char --hidden_dim 16"
-    small += " --num_layers 1 --optim adam --lr 0.01 --max_steps 4 --eval_interval 4"
+    small += " --num_layers 1 --batch_size 200 --optim adam --lr 0.01 --max_steps 4 --eval_interval 4"
     run(tagger, "pos", small)
-    run(parser, "depparse", small + " --no_second_optim")
+    run(parser, "depparse", small + " --no_second_optim --deep_biaff_hidden_dim 16")
     models = {kind: {"tiny": {}} for kind in ("tokenize", "pos", "depparse")}
     default = dict.fromkeys(models, "tiny") | {"lemma": "identity"}
     resources = {"en": {"lang_name": "English", **models, "lemma": {"identity": {}}, "packages": {"default": default}}}
