@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import stats
 
 from absa_ray.evaluation.metrics import Metric, SplitResults
 
@@ -34,6 +33,8 @@ def _sentence_variance(
 
     Every run is scored on the same resamples, which makes the bootstrap paired.
     """
+    from scipy import stats
+
     sides = [[metric.counts(run).astype(float) for run in runs] for runs in (arm, reference)]
     sentences = len(sides[0][0])
     if sentences < 2:
@@ -64,6 +65,8 @@ def difference(
     interval is Student's, with Welch-Satterthwaite degrees of freedom, since a few seeds give only a rough variance.
     SciPy's own Welch test cannot take that third variance.
     """
+    from scipy import stats  # it takes a second, which a run that compares nothing is spared
+
     sides = [np.array([metric(run) for run in runs]) for runs in (arm, reference)]
     estimate = float(sides[0].mean() - sides[1].mean())
     parts = [(scores.var(ddof=1) / len(scores), len(scores) - 1) for scores in sides if len(scores) > 1]
