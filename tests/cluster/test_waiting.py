@@ -27,7 +27,11 @@ def test_work_says_what_it_waits_for_and_gives_up_in_time(head, cli_on, parts, d
         "1 replica, each on 1 worker with 2 CPUs;": (*serve, "--set", "wait_minutes=0.02"),
     }
     for need, arguments in commands.items():
-        output = cli_on(head, *arguments, status=2)
+        if arguments[0] == "serve":  # it leaves a thread in Ray, which would end this process once the head is gone
+            output = absa(*arguments, env=head.env).finish(2)
+        else:
+            output = cli_on(head, *arguments, status=2)
+        assert "Traceback" not in output
         assert f"Waiting for resources: {need}" in output and f"Gave up after waiting 0.02 minutes: {need}" in output
 
 
