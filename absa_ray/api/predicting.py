@@ -42,6 +42,12 @@ class Predicted(TabularResult):
     def __init__(self, rows: int, failed: int, frame: Any, summary: list[Table]) -> None:
         self.rows, self.failed, self.frame, self.summary = rows, failed, frame, summary
 
+    def __repr__(self) -> str:
+        return f"Predicted(rows={self.rows}, failed={self.failed})\n{super().__repr__()}".rstrip()
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() or repr(self)
+
 
 @dataclass
 class _Failures:

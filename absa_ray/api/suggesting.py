@@ -10,6 +10,7 @@ from typing import Any
 
 from absa_ray.api.arguments import DataArgument, Location, ModelArgument, Pairs, as_flag, data_location, log_progress
 from absa_ray.cluster.backend import PredictionBackend
+from absa_ray.data.problems import counted
 from absa_ray.data.records import Sentence
 from absa_ray.data.splits import without
 from absa_ray.data.texts import read_texts
@@ -22,6 +23,10 @@ from absa_ray.labelling.selection import choose
 from absa_ray.labelling.teacher import model_labelled, texts_for
 
 log = logging.getLogger(__name__)
+
+
+def _are(reviews: int) -> str:
+    return counted(reviews, "review is", "reviews are")
 
 
 def _skipped(path: Path, columns: str | None) -> list[Sentence]:
@@ -64,18 +69,19 @@ def suggest(
     every = texts_for(manifest, file, columns)
     new = without([one for one, seen in zip(every, manifest.seen(every)) if not seen], labelled)
     if len(new) < len(every):
-        log.info("Of %d reviews, %d have trained the model or are skipped.", len(every), len(every) - len(new))
+        log.info("%s left out: the model trained on the same text, or --skip has it.", _are(len(every) - len(new)))
     fitting = [one for one in new if len(files) > 1 or fits_a_cell(one.text)]
     if len(fitting) < len(new):
-        log.warning("%d reviews are too long for a cell, and are not considered.", len(new) - len(fitting))
+        log.warning("%s too long for a cell, and left out.", _are(len(new) - len(fitting)))
     if not fitting:
         raise UserError(f"{file} has no review left to suggest.")
     if len(fitting) < rows:
-        log.warning("Only %d reviews are left to suggest, not %d.", len(fitting), rows)
+        log.warning("Only %s left to suggest, not %d.", _are(len(fitting)), rows)
     chosen = choose(model_labelled(backend, fitting), rows)
     with full_disk_as_user_error(out), ExitStack() as drafts:
         for path, content in zip(files, sheets.contents(out, chosen, manifest.id)):
             drafts.enter_context(whole_file(path, partial(_refuse_to_replace, path))).write_bytes(content)
         _refuse_to_replace(*files)  # tasks and their interface appear together, or neither does
-    log.info("%d reviews with %d aspects, the most useful first.", len(chosen), sum(len(one.aspects) for one in chosen))
+    aspects = counted(sum(len(one.aspects) for one in chosen), "aspect")
+    log.info("Chose %s with %s, the most useful first.", counted(len(chosen), "review"), aspects)
     return files

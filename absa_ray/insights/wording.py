@@ -59,7 +59,7 @@ def coverage(findings: Findings) -> list[str]:
         others = ", ".join(f"{count:,} in {name}" for name, count in Counter(languages).most_common(5))
         fate = "They are counted, as asked, but the model has probably misread them."
         if statuses[OTHER_LANGUAGE]:
-            fate = "They are left out too, and listed in the workbook. To count them, pass --keep-other-languages."
+            fate = "Such reviews are left out, and listed in the workbook. To count them, pass --keep-other-languages."
         seen = "No review seemed to be in another."
         if others:
             seen = f"{counted(len(languages), 'review')} seemed to be in another ({others}). {fate}"

@@ -38,7 +38,7 @@ class TermSummary:
             for row, (_, counts) in zip(rows, ranked):
                 row.append(f"{sum(polarities[label] * count for label, count in counts.items()) / counts.total():+.2f}")
             graded = "Net is the mean grade, from -1 for the worst to +1 for the best."
-            note = graded if self.label_set.ordered else "Net is the positive share less the negative share."
+            note = graded if self.label_set.ordered else "Net is the positive share minus the negative share."
         if self.left_out:
             matches = counted(self.left_out, "match inside a word is", "matches inside a word are")
             note += f" {matches} left out of these counts. Each such match has a `warning`."

@@ -16,6 +16,7 @@ def test_a_frame_gives_the_rows_that_the_command_writes(cli, extract_run, tmp_pa
     assert cli("predict", extract_run, tmp_path / "in.csv", "--out", tmp_path / "out.csv")[0] == 0
     written, predicted = pd.read_csv(tmp_path / "out.csv"), api.predict(absa_ray.load(extract_run), reviews)
     assert (predicted.rows, predicted.failed, list(predicted.frame)) == (3, 0, list(written))
+    assert repr(predicted) == predicted._repr_html_() == "Predicted(rows=3, failed=0)"
     assert predicted.frame["term"].fillna("").tolist() == ["soup", "waiter", "", "wine list"]
     for column in ("shop", "label", "start", "score_positive"):
         assert predicted.frame[column].dropna().to_dict() == written[column].dropna().to_dict()

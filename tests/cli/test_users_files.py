@@ -76,7 +76,7 @@ def test_a_tilde_means_home_to_the_commands_that_train_score_and_report(cli, par
 def test_a_sheet_is_replaced_by_neither_suggest_nor_predict(cli, extract_run, home):
     (home / "done.txt").write_text("We came home.")
     suggest = "suggest", extract_run, "~/reviews.csv", "--skip=~/done.txt", "--out=~/check.xlsx"
-    assert "1 have trained the model or are skipped" in cli(*suggest)[2]
+    assert "1 review is left out" in cli(*suggest)[2]
     before = contents(home)
     for command in (suggest, ("predict", extract_run, "~/reviews.csv", "--out=~/check.xlsx")):
         status, _, error = cli(*command)

@@ -30,7 +30,7 @@ def checked_splits(dataset: Data, config: RunConfig) -> Splits:
         )
     if splits.left_out:
         left_out = counted(splits.left_out, "text is", "texts are")
-        log.info("%s: %s left out of training, because a dev or test split has the same.", dataset.name, left_out)
+        log.info("%s: %s left out of training, for being in a dev or test split too.", dataset.name, left_out)
     for split, sentences in (("dev", splits.dev), ("test", splits.test)):
         sizes = Counter(sentence.source or dataset.name for sentence in sentences for _ in gold_labels([sentence]))
         for warning in (text for name, size in sizes.items() for text in too_few(f"The {split} split of {name}", size)):
