@@ -26,7 +26,7 @@ def test_distilling_with_ddp_over_two_nodes_and_s3_survives_killed_processes_and
 ):
     """In the first command, the teacher also labels its texts across the cluster."""
     (texts := tmp_path / "texts.txt").write_text("\n".join(one.text for one in reviews()))
-    distill = "distill", graded_run, "--texts", texts, "--init", extract_run, "--workers", 2, "--set", "train.epochs=8"
+    distill = "distill", graded_run, "--texts", texts, "--init", extract_run, "--workers", 2, "--set", "train.epochs=6"
     assert "how well the two agree" in cli_on(cluster, *distill, "--out", tmp_path / "unbroken")
     assert set(absa_ray.load(tmp_path / "unbroken").labels) == set(absa_ray.load(graded_run).labels)
     with absa(*distill, "--out", bucket("broken"), env=cluster.env) as command:
