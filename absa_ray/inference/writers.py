@@ -50,13 +50,15 @@ def output_types(passed_on: Types, own: Mapping[str, type]) -> Types:
 @contextmanager
 def writer(path: Path, types: Types) -> Iterator[Write]:
     """Write a file that takes its name once it is whole. It replaces only earlier predictions, or an empty file."""
-    _check_replaceable(path, types)
-    with whole_file(path, lambda: _check_replaceable(path, types)) as draft:
-        with _WRITERS[path.suffix.lower()](draft, types) as write:
-            yield write
+
+    def before_replacing() -> None:
         _check_replaceable(path, types)
         keep_if_unknown(path, draft)
         note_written(path, draft)
+
+    _check_replaceable(path, types)
+    with whole_file(path, before_replacing) as draft, _WRITERS[path.suffix.lower()](draft, types) as write:
+        yield write
 
 
 def finite(value: Any) -> Any:

@@ -48,7 +48,8 @@ def _record(sentence: Sentence, *, with_aspects: bool) -> Record:
 def model_labelled(backend: PredictionBackend, texts: Sequence[Sentence]) -> list[Sentence]:
     """Return the texts with the model's predictions as their labels. The predictions are cached on disk."""
     manifest = backend.manifest
-    records = [_record(one, with_aspects=not manifest.config.task.extracts) for one in texts]
+    with_aspects = not manifest.config.task.extracts
+    records = [_record(one, with_aspects=with_aspects) for one in texts]
     key = digest([manifest.id, backend.device, backend.precision, records])
     predictions, last_logged = list[Prediction](), time.monotonic()
     with open_journal(cache_folder() / "labels" / key, keep=True, wait=True) as journal:

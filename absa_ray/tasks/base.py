@@ -12,7 +12,7 @@ from absa_ray.data.records import Sentence, gold_labels
 from absa_ray.evaluation.calibration import Calibration, fit_temperature, scaled
 from absa_ray.evaluation.metrics import Metric, SplitResults
 from absa_ray.tasks.forward import FeaturizedSentences
-from absa_ray.tasks.outputs import Annotations, Hooks, ModelOutput, Options, stacked_logits
+from absa_ray.tasks.outputs import Hooks, ModelOutput, Options, stacked_logits
 from absa_ray.text.windows import Window
 
 
@@ -55,20 +55,16 @@ class Task(ABC):
         """Return what the window adds to the loss's divisor, which counts aspects or windows."""
 
     @abstractmethod
-    def annotate(self, model: Any, output: Any, windows: Sequence[Window]) -> list[Annotations]:
-        """Decode the opinions and the category of each target (an aspect in a window) from a batch's output."""
-
-    @abstractmethod
     def extract(self, model: Any, sentences: Sequence[Sentence], options: Options, hooks: Hooks) -> list[ModelOutput]:
         """Extract the aspects of parsed sentences, and classify them."""
 
     def classify(self, model: Any, sentences: Sequence[Sentence], options: Options, hooks: Hooks) -> list[ModelOutput]:
         """Classify the named aspects of parsed sentences."""
-        return FeaturizedSentences(model, sentences, self.annotate).classify(options, hooks)
+        return FeaturizedSentences(model, sentences).classify(options, hooks)
 
     def evaluator(self, model: Any, sentences: Sequence[Sentence]) -> Callable[[], SplitOutput]:
         """Featurize labelled sentences once, and return a function that runs the model's current weights on them."""
-        featurized = FeaturizedSentences(model, [one.for_classification() for one in sentences], self.annotate)
+        featurized = FeaturizedSentences(model, [one.for_classification() for one in sentences])
         return lambda: SplitOutput(stacked_logits(featurized.classify(), len(model.labels)))
 
     def calibrate(self, sentences: Sequence[Sentence], output: SplitOutput, labels: Sequence[str]) -> Calibration:

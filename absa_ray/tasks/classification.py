@@ -8,7 +8,7 @@ from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
 from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1
 from absa_ray.tasks.base import Task
-from absa_ray.tasks.outputs import Annotations, Hooks, ModelOutput, Options
+from absa_ray.tasks.outputs import Hooks, ModelOutput, Options
 from absa_ray.text.windows import Window, windows
 
 CANNOT_EXTRACT = (
@@ -34,9 +34,6 @@ class Classification(Task):
 
     def weight(self, window: Window) -> int:
         return len(window.targets)
-
-    def annotate(self, model: Any, output: Any, windows: Sequence[Window]) -> list[Annotations]:
-        return [Annotations()] * len(output.logits)
 
     def extract(self, model: Any, sentences: Sequence[Sentence], options: Options, hooks: Hooks) -> list[ModelOutput]:
         raise UserError(f"No aspects are given, and {CANNOT_EXTRACT}.")

@@ -21,8 +21,8 @@ from absa_ray.tasks import decoding
 from absa_ray.tasks.base import SplitOutput, Task
 from absa_ray.tasks.decoding import AnyExtractor, CategoryCandidate
 from absa_ray.tasks.explanations import explain_aspect
-from absa_ray.tasks.forward import prediction_batches
-from absa_ray.tasks.outputs import NO_HOOKS, PLAIN, Annotations, AspectOutput, Hooks, ModelOutput, Options
+from absa_ray.tasks.forward import FeaturizedSentences, prediction_batches
+from absa_ray.tasks.outputs import NO_HOOKS, PLAIN, AspectOutput, Hooks, ModelOutput, Options
 from absa_ray.text.covering import covering_windows, marked_windows
 from absa_ray.text.windows import Window, with_targets
 
@@ -73,8 +73,8 @@ class Extraction(Task):
     def weight(self, window: Window) -> int:
         return 1
 
-    def annotate(self, model: AnyExtractor, output: Any, windows: Sequence[Window]) -> list[Annotations]:
-        return decoding.decode_annotations(model, output, windows)
+    def classify(self, model: Any, sentences: Sequence[Sentence], options: Options, hooks: Hooks) -> list[ModelOutput]:
+        return FeaturizedSentences(model, sentences, decoding.decode_annotations).classify(options, hooks)
 
     @torch.no_grad()
     def extract(

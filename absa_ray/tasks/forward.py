@@ -34,6 +34,10 @@ def prediction_batches(some: Sequence[Window], device: torch.device) -> list[lis
     return batches
 
 
+def _no_annotations(model: Any, output: Any, windows: Sequence[Window]) -> list[Annotations]:
+    return [Annotations()] * len(output.logits)
+
+
 class FeaturizedSentences:
     """Parsed sentences, cut into windows and batches for one model. They can be classified again in every epoch.
 
@@ -44,7 +48,7 @@ class FeaturizedSentences:
         self,
         model: Model[Any, Any, Any],
         sentences: Sequence[Sentence],
-        annotate: Callable[[Any, Any, Sequence[Window]], Iterable[Annotations]],
+        annotate: Callable[[Any, Any, Sequence[Window]], Iterable[Annotations]] = _no_annotations,
     ) -> None:
         self.model, self.annotate = model, annotate
         self.windows: list[Window] = []

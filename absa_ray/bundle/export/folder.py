@@ -15,12 +15,13 @@ from absa_ray.io.output_folder import OutputFolder
 from absa_ray.io.storage import Folder
 from absa_ray.models.encoders.packed_bert import PackedBert
 from absa_ray.models.encoders.word_encoder import WordEncoder
+from absa_ray.tasks import TASKS
 from absa_ray.tasks.decoding import AnyExtractor
 from absa_ray.text.parsers import NO_PARSER
 
 
 def _why_no_graph(bundle: Bundle, encoder: WordEncoder) -> str | None:
-    if bundle.model.task != "extraction":
+    if not TASKS[bundle.model.task].extracts:
         return "this model only classifies the aspects that it is given"
     if not cast(AnyExtractor, bundle.model).linear_heads():
         return "this extractor has more than linear layers above its encoder, such as GDD's branches"
