@@ -11,6 +11,14 @@ from absa_ray.models.registry import model_class
 from absa_ray.tasks import Task, task_of
 
 
+class SourceMix(Settings):
+    """How much an epoch uses of one data set in a pool. A share above 1 repeats its windows."""
+
+    complaints: float = Field(1, ge=0, le=10)  # the share of the windows that have a complaint
+    others: float = Field(1, ge=0, le=10)
+    aspects: bool = True  # whether it teaches which words are aspects; data sets disagree on "this laptop"
+
+
 class TrainConfig(Settings):
     epochs: PositiveInt = 5
     keep: Literal["best", "last"] = "best"  # which epoch is saved: the best on dev, or the last
@@ -30,6 +38,8 @@ class TrainConfig(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
     temperature: PositiveFloat | None = None  # calibrates a run that has no dev split to fit one on
     confidence: tuple[PositiveFloat, float] | None = None  # likewise, Platt's slope and intercept for extraction
+    opinion_confidence: tuple[PositiveFloat, float] | None = None  # and for unnamed opinions
+    mix: dict[str, SourceMix] = {}  # by the name of a data set in the pool
     parent_rate: PositiveFloat = 0.5  # with `init`, the factor on `encoder_learning_rate`
     parent_share: float = Field(0.1, ge=0, lt=1)  # with `init`, the parent's share in the saved weights
     teacher_passes: PositiveFloat = 3  # passes over the teacher's texts in the whole run; at most one per epoch

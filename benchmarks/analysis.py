@@ -14,7 +14,7 @@ import absa_ray
 from absa_ray.inference.prediction import Prediction
 from absa_ray.inference.predictor import Predictor
 from absa_ray.insights import EMBEDDER, files
-from absa_ray.insights.embedding import Embedder
+from absa_ray.models.encoders.embedder import Embedder
 from absa_ray.insights.findings import analyse
 from absa_ray.insights.mentions import collect
 from absa_ray.insights.reviews import Breakdown, read_export

@@ -10,7 +10,7 @@ import pandas as pd
 from absa_ray.data.dataset import SplitConfig, read_dataset
 from absa_ray.data.records import Sentence
 from absa_ray.insights import EMBEDDER, topics
-from absa_ray.insights.embedding import Embedder
+from absa_ray.models.encoders.embedder import Embedder
 from results import tables
 
 

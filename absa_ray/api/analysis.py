@@ -72,11 +72,11 @@ def analyze(
     `progress` is given the predictions as they come and their number, and must yield them.
     """
     from absa_ray.insights import files
-    from absa_ray.insights.embedding import Embedder
     from absa_ray.insights.findings import analyse, sides_of
     from absa_ray.insights.grouping_file import read_grouping
     from absa_ray.insights.mentions import collect
     from absa_ray.insights.reviews import Breakdown, in_languages, read_export
+    from absa_ray.models.encoders.embedder import Embedder
 
     log_progress()
     file, out = local_path(data_location(reviews), "FILE"), local_path(out, "--out")

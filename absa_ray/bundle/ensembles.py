@@ -7,7 +7,7 @@ from absa_ray.bundle.manifest import DataInfo, Member, member_prefix
 from absa_ray.bundle.migrations import FORMAT
 from absa_ray.config import digest
 from absa_ray.errors import UserError
-from absa_ray.evaluation.calibration import Calibration, mean_calibration
+from absa_ray.evaluation.calibration import mean_calibration
 
 
 def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:
@@ -33,8 +33,8 @@ def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:
     changes = {
         "format": FORMAT,
         "members": tuple(Member(id=one.id, config=one.config, temperature=one.temperature) for one in manifests),
+        **mean_calibration([one.calibration for one in manifests])._asdict(),
         "temperature": 1.0,  # each member has its own
-        "confidence": mean_calibration([Calibration(1, one.confidence) for one in manifests]).confidence,
         "data": data,
         "scores": {},
         "run": "",

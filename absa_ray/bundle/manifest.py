@@ -10,6 +10,7 @@ from absa_ray.config import Settings
 from absa_ray.data.records import LabelSet, Sentence
 from absa_ray.data.splits import text_hash
 from absa_ray.errors import UserError, reading_stored
+from absa_ray.evaluation.calibration import Calibration
 from absa_ray.evaluation.metrics import StoredScores
 from absa_ray.io.storage import Folder
 from absa_ray.run_config import RunConfig
@@ -69,6 +70,7 @@ class Manifest(Settings):
     ordered: bool = False
     temperature: float = Field(gt=0)
     confidence: tuple[float, float] | None = None  # Platt's slope and intercept for an extracted aspect's confidence
+    opinion_confidence: tuple[float, float] | None = None  # and for an unnamed opinion's
     parser: ParserInfo
     data: DataInfo
     scores: dict[str, StoredScores]  # by split: dev, and test once the bundle has been chosen
@@ -81,6 +83,10 @@ class Manifest(Settings):
     @property
     def label_set(self) -> LabelSet:
         return LabelSet(self.declared_labels, self.ordered)
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(self.temperature, self.confidence, self.opinion_confidence)
 
     def seen(self, sentences: Iterable[Sentence], *, pseudo_labelled: bool = False) -> list[bool]:
         """Tell for each sentence whether the model trained on it: with gold labels or, if asked, with pseudo-labels."""

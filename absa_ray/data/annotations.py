@@ -14,29 +14,24 @@ from absa_ray.data.problems import Severity
 from absa_ray.data.readers.cells import blank
 from absa_ray.data.readers.lists import parse_cell
 from absa_ray.data.readers.rows import Cells, Columns, Row
-from absa_ray.data.records import ASPECTS, CATEGORIES, MARKS, OPINIONS, Aspect, Category, Sentence, gold_labels
+from absa_ray.data.records import ASPECTS, CATEGORIES, MARKS, OPINIONS, UNNAMED, Aspect, Category, Sentence, gold_labels
+from absa_ray.data.review_status import unmarked_in_sheet
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.data.spans.resolve import BadRecord, Match, quote, resolve
 from absa_ray.errors import UserError
 
-_KIND_OF_FIELD = {"opinion": OPINIONS, "category": CATEGORIES, "categories": CATEGORIES, "marks_all": ASPECTS}
+_KINDS_OF_FIELD = {
+    "opinion": {OPINIONS, UNNAMED},
+    "category": {CATEGORIES},
+    "categories": {CATEGORIES, UNNAMED},
+    "marks_all": {ASPECTS},
+}
 _LONGEST_NAME = 200
 
 
 def category_key(name: str) -> str:
     """Return the key that all spellings of one category share."""
     return name.casefold()
-
-
-def _whole_text(text: str) -> Aspect:
-    start, end = len(text) - len(text.lstrip()), len(text.rstrip())
-    return Aspect(text[start:end], start, end)
-
-
-def _opinions_have_words(sentence: Sentence) -> list[bool]:
-    """Tell, for each opinion, whether specific words are marked for it rather than the whole text."""
-    linked = [True for aspect in sentence.aspects for _ in aspect.opinions]
-    return linked + [one.term != sentence.text.strip() for one in sentence.opinions]
 
 
 @dataclass
@@ -57,14 +52,14 @@ class AnnotationReader:
     def without_term(self, at: int, match: Match) -> tuple[list[Category], list[Aspect]] | None:
         """Return the categories and opinions of an entry whose term is NULL or missing. None for any other entry."""
         cells = self._cells(at)
-        no_term = match.asked.term is None and match.asked.start is None
+        no_term = match.asked.term is None and (match.asked.start is None or self._is_evidence(cells, match))
         name = self._category(cells) if match.no_target or no_term else None
         if not (match.no_target or name):
             opinions = self._bare_label(cells, match.asked.label) if no_term else []
             return ([], opinions) if opinions else None
         label = self._label(match.asked.label)
-        opinions = [replace(opinion, label=label) for opinion in self._opinions(cells)]
-        return [Category(name, label)] if name or not opinions else [], opinions
+        opinions = [replace(opinion, label=label, category=name) for opinion in self._opinions(cells)]
+        return [] if opinions else [Category(name, label)], opinions
 
     def of_text(self) -> tuple[list[Category], list[Aspect]]:
         """Return the text's own categories and opinions. In a row that holds one aspect, they are the aspect's."""
@@ -82,6 +77,7 @@ class AnnotationReader:
     def declared(self) -> frozenset[str] | None:
         """Return the kinds that the row's `marks_all`, or else its format, declares as completely marked."""
         if blank(cell := self._cell(self.row.extra, "marks_all")):
+            self.incomplete |= unmarked_in_sheet(self.row, self.columns)
             return self.row.complete
         named = set(re.findall(r"[\w-]+", str(cell).lower())) - {"none"}
         if unknown := named - set(MARKS):
@@ -94,7 +90,7 @@ class AnnotationReader:
 
     def _drop(self, role: str, message: str) -> None:
         self.report("warning", f"unread_{role}", message)
-        self.incomplete.add(_KIND_OF_FIELD[role])
+        self.incomplete |= _KINDS_OF_FIELD[role]
 
     def _cell(self, cells: Cells, role: str, columns: Columns | None = None) -> Any:
         keys = (columns or self.columns).annotation_keys(role, cells)
@@ -111,12 +107,18 @@ class AnnotationReader:
             return []
         return [item for item in (value if isinstance(value, list) else [value]) if not blank(item)]
 
+    def _is_evidence(self, cells: Cells, match: Match) -> bool:
+        """Tell whether the row's offsets are its opinion's, as in the rows without a term that `predict` writes."""
+        given = (match.asked.start, match.asked.end)
+        items = self._items(cells, "opinion")
+        return any(isinstance(one, dict) and (one.get("start"), one.get("end")) == given for one in items)
+
     def _bare_label(self, cells: Cells, given: Any) -> list[Aspect]:
         """Turn a label without a term into opinions, which span the whole text unless their words are given."""
         if given is None or (label := self.label_map.get(label_key(given))) is None:
             return []
         if not (words := self._opinions(cells)):
-            words = [_whole_text(self.row.record["text"])]
+            words = [Aspect.whole_text(self.row.record["text"])]
             self.incomplete.add(OPINIONS)
         return [replace(opinion, label=label) for opinion in words]
 
@@ -155,7 +157,11 @@ class AnnotationReader:
                 nearest = "it occurs more than once, so the occurrence nearest to its aspect is used"
                 repair = nearest if len(spans) > 1 else match.repair
                 self.report("warning", "repair", f"the opinion {quote(text[start:end])}: {repair}")
-            found.append(Aspect(text[start:end], start, end, None if aspect else self._label(match.asked.label)))
+            opinion = Aspect(text[start:end], start, end)
+            if not aspect:
+                category = self._category(match.asked.model_extra or {}, Columns())
+                opinion = replace(opinion, label=self._label(match.asked.label), category=category)
+            found.append(opinion)
         return found
 
 
@@ -164,23 +170,25 @@ def with_completeness(
 ) -> list[Sentence]:
     """Set each sentence's `complete`, given in `known` the kinds that its rows declare complete and those with a gap.
 
-    Without `marks_all`, assume that a file marks every opinion if it marks any, and likewise for categories.
+    Without `marks_all`, assume that a file marks every instance of a kind if it marks any.
     """
+    aspects_have_categories = any(aspect.category for one in sentences for aspect in one.aspects)
+    implied = (own for one in sentences for own in one.categories if aspects_have_categories or own.name is None)
     has = {
         ASPECTS: bool(gold_labels(sentences)) or not any(one.category_names for one in sentences),
-        OPINIONS: any(any(_opinions_have_words(one)) for one in sentences),
+        OPINIONS: any(aspect.opinions for one in sentences for aspect in one.aspects),
+        UNNAMED: any(own.label for one in sentences for own in one.opinions) or any(own.label for own in implied),
         CATEGORIES: any(one.category_names for one in sentences),
     }
     assumed = frozenset(kind for kind, found in has.items() if found)
-    aspects_have_categories = any(aspect.category for one in sentences for aspect in one.aspects)
     result = []
     for sentence, (declared, incomplete) in zip(sentences, known):
         marks = (assumed if declared is None else declared) - incomplete
-        if declared is None and not all(_opinions_have_words(sentence)):
+        if declared is None and any(one.term == sentence.text.strip() for one in sentence.opinions):
             marks -= {OPINIONS}
         if not has[ASPECTS]:
             marks &= {CATEGORIES}
-        if aspects_have_categories and not all(aspect.category for aspect in sentence.aspects):
+        if aspects_have_categories and not all(one.category for one in (*sentence.aspects, *sentence.opinions)):
             marks -= {CATEGORIES}
         result.append(replace(sentence, complete=marks))
     return result

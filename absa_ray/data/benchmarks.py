@@ -20,15 +20,20 @@ _SOURCES = {
     "aste": "xuuuluuu/SemEval-Triplet-data/d0df6600b259b6114de23cc5047c7e776cd89750/ASTE-Data-V2-EMNLP2020",
     "dmaste": "NJUNLP/DMASTE/1be462cd7dd1479b314cc85234a59e8bc7cdf89b/dataset",
     "xabsa": "IsakZhang/XABSA/5265066c7b9c9ffeaa1bebac2cdcd61cea51754e/data/rest",
+    "acos": "NUSTM/ACOS/45d179a3dcc6a3dedd848d81b16f2552454805fe/data",
+    "oats": "RiTUAL-UH/OATS-ABSA/2089631462f06fc0d0ac07186fa65236e19784ce/data",
+    "memd": "NUSTM/MEMD-ABSA/34dd1d96d716e076c6b3ac5cea35505a726155ba/MEMD_ABSA_Dataset",
+    "shoes": "jpeper/shoes_acosi/1890836e5fc5b3865e04293d9047dd7b6d570ce4",
 }
 _SHA256SUMS = Path(__file__).with_name("SHA256SUMS").read_text()
 CHECKSUMS = {file: checksum for checksum, file in map(str.split, _SHA256SUMS.splitlines())}
 _ASTE = ("14res", "14lap", "15res", "16res")
 _DMASTE = ("electronics", "beauty", "fashion", "home")
+_MEMD = {"books": "Books", "clothing": "Clothing", "rest": "Restaurant"}
 
 
 def _three_splits(pattern: str) -> dict[str, str]:
-    return {split: pattern.format(split) for split in ("train", "dev", "test")}
+    return {split: pattern.format(split, Split=split.title()) for split in ("train", "dev", "test")}
 
 
 # Each split's file, relative to the data folder. Its first folder is a key of _SOURCES and _AUTHORS.
@@ -43,6 +48,21 @@ BENCHMARKS = {
     **{f"aste-{name}": _three_splits(f"aste/{name}/{{}}_triplets.txt") for name in _ASTE},
     **{f"dmaste-{name}": _three_splits(f"dmaste/{name}/{{}}.txt") for name in _DMASTE},
     **{f"xabsa-{name}": _three_splits(f"xabsa/gold-{name}-{{}}.txt") for name in ("en", "es")},
+    **{
+        f"dmaste-{name}": {split: f"dmaste/{name}/{split}.txt" for split in ("dev", "test")}
+        for name in ("book", "grocery")
+    },
+    "acos-laptop": _three_splits("acos/Laptop-ACOS/laptop_quad_{}.tsv"),
+    "acos-rest": _three_splits("acos/Restaurant-ACOS/rest16_quad_{}.tsv"),
+    "oats-food": _three_splits("oats/amazon_ff/quads/{}.txt"),
+    # These two have mostly unlabelled test quads, so they are tested on whole reviews' categories. Their dev quads
+    # are left out, since most are sentences of those very reviews.
+    **{
+        f"oats-{name}": {"train": f"oats/{folder}/quads/train.txt", "test": f"oats/{folder}/tuples/test.txt"}
+        for name, folder in (("courses", "coursera"), ("hotels", "hotels"))
+    },
+    **{f"memd-{name}": _three_splits(f"memd/{folder}/{{Split}}.json") for name, folder in _MEMD.items()},
+    "shoes": _three_splits("shoes/{}.txt"),
 }
 
 # What a benchmark marks completely, where its format does not say. Only one target per tweet is labelled.
@@ -57,6 +77,10 @@ _AUTHORS = {
     "aste": "Pontiki et al.; Fan et al., 2019; Peng et al., 2020; Xu et al., 2020",
     "dmaste": "Xu et al., 2023",
     "xabsa": "Pontiki et al., 2016, and split by Zhang et al., 2021",
+    "acos": "Cai et al., 2021",
+    "oats": "Chebolu et al.",
+    "memd": "Cai et al.",
+    "shoes": "Peper et al.",
 }
 
 

@@ -106,6 +106,15 @@ class Dataset:
     def sentences(self) -> list[Sentence]:
         return [sentence for file in self.files.values() for sentence in file.sentences]
 
+    @property
+    def can_train(self) -> bool:
+        return bool(self.files.keys() & {"train", WHOLE})
+
+    @property
+    def test(self) -> list[Sentence]:
+        """The sentences of its test file, if it has one."""
+        return self.files["test"].sentences if "test" in self.files else []
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the content as it was read. It ignores ids, file names and file formats."""
@@ -177,6 +186,8 @@ def read_dataset(source: str, options: ReadOptions | None = None, *, need_labels
     for file in files.values():
         if (marks := benchmarks.COMPLETE.get(source)) is not None:
             file.sentences = [replace(sentence, complete=marks) for sentence in file.sentences]
+        if source in BUILT_IN:  # OATS tests two domains on categories alone, which is no fault of the user's
+            file.problems = [problem for problem in file.problems if problem.kind != "only_categories"]
         if need_labels and source not in BUILT_IN and (warning := partly_labelled(file.sentences)):
             file.report(1, "warning", PARTLY_LABELLED, warning)
     _report_shared_texts(files)

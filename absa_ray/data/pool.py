@@ -48,10 +48,10 @@ class Pool:
             part.require_valid(skip_invalid=skip_invalid)
 
     def split(self, config: SplitConfig) -> Splits:
-        own = {part.name: part.split_as_given(config) for part in self.parts if set(part.files) != {"test"}}
+        own = {part.name: part.split_as_given(config) for part in self.parts if part.can_train}
         if not own:
             raise UserError(f"{self.name} {TEST_ONLY}")
-        test = [one for part in self.parts for one in (own[part.name].test if part.name in own else part.sentences)]
+        test = [one for part in self.parts for one in (own[part.name].test if part.name in own else part.test)]
         folds = []
         for pairs in zip(*(splits.folds for splits in own.values())):  # one fold's (train, dev) of every part
             trains, devs = zip(*pairs)

@@ -9,7 +9,8 @@ CONFLICT = "conflict"  # an aspect with this label is extracted, but classified 
 ROOT = -1  # the head of a tree's root
 
 # The kinds of annotation. If a data set marks a kind completely, then whatever it leaves unmarked is not of that kind.
-ASPECTS, WITH_OPINION, OPINIONS, CATEGORIES = MARKS = ("aspects", "aspects-with-opinion", "opinions", "categories")
+MARKS = ("aspects", "aspects-with-opinion", "opinions", "unnamed-opinions", "categories")
+ASPECTS, WITH_OPINION, OPINIONS, UNNAMED, CATEGORIES = MARKS  # an unnamed opinion is about no named aspect
 USUAL_MARKS = frozenset([ASPECTS])
 
 Span = tuple[int, int]
@@ -27,6 +28,10 @@ class LabelSet(NamedTuple):
             return {name: 2 * at / (len(self.names) - 1) - 1 for at, name in enumerate(self.names)}
         signs = {"negative": -1.0, "positive": 1.0}
         return {name: signs.get(name, 0) for name in self.names} if signs.keys() <= set(self.names) else {}
+
+    def is_complaint(self, label: str | None) -> bool:
+        """Tell whether the label is negative, a grade below the middle, or `conflict`, which is partly negative."""
+        return label == CONFLICT or self.polarities.get(label or "", 0) < 0
 
     def is_scored(self, label: str | None) -> bool:
         """Tell whether an aspect with this label is classified. All are, except `conflict` if it is not in `names`."""
@@ -57,6 +62,8 @@ class Aspect:
     category: str | None = None
     confidence: float | None = None  # set if a model extracted the aspect
     scores: tuple[float, ...] = ()  # a teacher's probability for each label of the label set
+    implicit: bool = False  # no particular words express this opinion, so its span is a whole sentence or text
+    topic_vector: str | None = None  # a teacher's vector of what this is about, as `data.vectors` packs it
 
     @property
     def span(self) -> Span:
@@ -65,7 +72,13 @@ class Aspect:
     def to_record(self) -> JsonRecord:
         record = {"term": self.term, "start": self.start, "end": self.end, "label": self.label}
         record |= {"opinions": _records(self.opinions), "category": self.category, "confidence": self.confidence}
-        return _without_none(record | {"scores": list(self.scores) or None})
+        record |= {"scores": list(self.scores) or None, "implicit": self.implicit or None}
+        return _without_none(record | {"topic_vector": self.topic_vector})
+
+    @classmethod
+    def whole_text(cls, text: str) -> Self:
+        start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+        return cls(text[start:end], start, end)
 
     @classmethod
     def from_record(cls, record: JsonRecord) -> Self:
@@ -152,8 +165,22 @@ class Sentence:
 
     @property
     def category_names(self) -> list[str]:
-        names = [*(aspect.category for aspect in self.aspects), *(category.name for category in self.categories)]
+        names = [*(one.category for one in (*self.aspects, *self.opinions)), *(one.name for one in self.categories)]
         return [name for name in names if name]
+
+    @property
+    def unnamed_opinions(self) -> list[Aspect]:
+        """The labelled opinions about no named aspect. One that the data gives as a category spans the whole text.
+
+        A category is known to be about no named aspect only if each aspect has a category of its own.
+        """
+        apart = UNNAMED in self.complete and all(aspect.category for aspect in self.aspects)
+        implied = (
+            replace(Aspect.whole_text(self.text), label=one.label, category=one.name, implicit=True)
+            for one in self.categories
+            if apart or one.name is None
+        )
+        return [one for one in (*self.opinions, *implied) if one.label]
 
     def to_record(self) -> JsonRecord:
         record = {

@@ -7,6 +7,7 @@ from pathlib import Path
 from absa_ray.data.labels import label_key
 from absa_ray.data.readers.cells import blank
 from absa_ray.data.readers.rows import Columns, Remark, Row, plain_name
+from absa_ray.data.records import OPINIONS, UNNAMED
 from absa_ray.errors import UserError
 
 CHECKED, SUGGESTED_BY = "checked", "suggested_by"
@@ -17,6 +18,16 @@ _YES = {"x", "y", "yes", "true", "1", "ok", "done", "checked", "✓", "✔", "�
 def _is_suggested(row: Row) -> bool:
     """Tell whether `suggest` wrote the row. Any file may have a column `checked`, so `suggested_by` decides."""
     return plain_name(SUGGESTED_BY) in map(plain_name, row.extra)
+
+
+def unmarked_in_sheet(row: Row, columns: Columns) -> set[str]:
+    """Return the kinds of annotation that a sheet from `suggest` does not ask for in full.
+
+    It never asks for the opinions about aspects. It asks for all unnamed ones if it has a column for their words.
+    """
+    if not _is_suggested(row):
+        return set()
+    return {OPINIONS} if columns.annotation_keys("opinion", row.extra) else {OPINIONS, UNNAMED}
 
 
 def _check_mark(row: Row, columns: Columns) -> str | None:
@@ -45,7 +56,8 @@ def only_checked(
             # A deleted term leaves stale offsets behind. If its label remains, that is an opinion without a term.
             aspects = [one for one in row.record["aspects"] if one.keys() & {"term", "label"}]
             aspects = [one if "term" in one else {"label": one["label"]} for one in aspects]
-            row = replace(row, record=row.record | {"aspects": aspects})
+            stale = () if aspects else columns.annotation_keys("opinion", row.extra)  # its label has been cleared
+            row = replace(row, record=row.record | {"aspects": aspects}, extra=row.extra | dict.fromkeys(stale))
         kept.append(row)
     if unchecked_texts and not any(isinstance(row, Row) for row in kept):
         raise UserError(

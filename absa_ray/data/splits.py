@@ -3,6 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import compress
 
 from absa_ray.config import digest
@@ -25,15 +26,17 @@ def text_hash(sentence: Sentence) -> str:
     return digest(text_key(sentence.text))
 
 
+@lru_cache(maxsize=2**17)
+def letters(text: str) -> str:
+    """Return a key that ignores punctuation and markup too, since data sets write them differently."""
+    key = text_key(rendered(text).text)
+    return "".join(character for character in key if unicodedata.category(character)[0] != "P") or key
+
+
 def without(sentences: Sequence[Sentence], held: Sequence[Sentence]) -> list[Sentence]:
-    """Remove the texts of `held`. Punctuation and markup are ignored too, since data sets write them differently."""
-
-    def letters(sentence: Sentence) -> str:
-        key = text_key(rendered(sentence.text).text)
-        return "".join(character for character in key if unicodedata.category(character)[0] != "P") or key
-
-    taken = set(map(letters, held))
-    return [sentence for sentence in sentences if letters(sentence) not in taken]
+    """Remove the texts that have the same `letters` as one of `held`."""
+    taken = {letters(sentence.text) for sentence in held}
+    return [sentence for sentence in sentences if letters(sentence.text) not in taken]
 
 
 def _shuffled_keys(sentences: Sequence[Sentence], seed: int | str) -> tuple[list[str], list[str], list[str]]:

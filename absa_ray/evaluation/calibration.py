@@ -1,6 +1,6 @@
 """Calibration: make a model's probabilities match how often it is right. It changes no label and no span."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
@@ -13,12 +13,17 @@ UNSCALED = (1.0, 0.0)
 class Calibration(NamedTuple):
     temperature: float  # of the labels' logits
     confidence: Scale | None = None  # of extracted aspects' probabilities
+    opinion_confidence: Scale | None = None  # of unnamed opinions' probabilities
+
+
+def _mean_scale(scales: Iterable[Scale | None]) -> Scale | None:
+    known = list(filter(None, scales))
+    return (fmean(slope for slope, _ in known), fmean(shift for _, shift in known)) if known else None
 
 
 def mean_calibration(calibrations: Sequence[Calibration]) -> Calibration:
-    known = [one.confidence for one in calibrations if one.confidence]
-    confidence = (fmean(slope for slope, _ in known), fmean(shift for _, shift in known)) if known else None
-    return Calibration(geometric_mean(one.temperature for one in calibrations), confidence)
+    temperatures, *scales = zip(*calibrations)
+    return Calibration(geometric_mean(temperatures), *map(_mean_scale, scales))
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

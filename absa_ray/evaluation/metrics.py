@@ -9,7 +9,7 @@ from pydantic import GetPydanticSchema
 
 from absa_ray.data.records import LABELS, Sentence
 from absa_ray.evaluation.calibration import softmax
-from absa_ray.evaluation.span_matching import MEASURES, SpanMatches, confidences, f1
+from absa_ray.evaluation.span_matching import MEASURES, SpanMatches, confidences, f1, opinion_confidences
 
 _CALIBRATION_BINS = 10
 
@@ -233,6 +233,8 @@ def split_scores(sentences: Sequence[Sentence], predictions: SplitResults) -> Sp
         scores["extraction"] = extraction = matches.scores()
         if SPAN_F1.key in extraction:
             extraction["calibration_error"] = _calibration_error(*confidences(sentences, matches.extracted))
+        if len((of_opinions := opinion_confidences(sentences, matches.extracted))[0]):
+            extraction["opinion_calibration_error"] = _calibration_error(*of_opinions)
     if parts := predictions.by_source():
         scores["by_data"] = {
             name: split_scores([item for item in sentences if item.source == name], part)

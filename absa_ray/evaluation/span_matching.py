@@ -1,4 +1,4 @@
-"""Compare extracted aspects with gold ones, by exact match. docs/statistics.md defines the measures."""
+"""Compare extracted aspects and opinions with gold ones, by exact match. docs/statistics.md defines the measures."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from absa_ray.data.annotations import category_key
-from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, WITH_OPINION, Sentence
+from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, UNNAMED, WITH_OPINION, Aspect, Sentence, Span
 
-MEASURES = ("span", "labelled", "triplet", "category")
+MEASURES = ("span", "labelled", "triplet", "category", "quad", "complaint")
 
 
 def marks_spans(sentence: Sentence) -> bool:
@@ -17,37 +17,49 @@ def marks_spans(sentence: Sentence) -> bool:
     return bool(sentence.complete & {ASPECTS, WITH_OPINION})
 
 
-def categories_by_source(sentences: Sequence[Sentence]) -> dict[str | None, set[str]]:
-    used: dict[str | None, set[str]] = {}
-    for sentence in sentences:
-        used.setdefault(sentence.source, set()).update(map(category_key, sentence.category_names))
-    return used
-
-
-def _items(sentence: Sentence) -> dict[str, set[Any]]:
-    """Return what each measure compares."""
-    aspects = sentence.aspects
-    scored = [one for one in aspects if sentence.label_set.is_scored(one.label)]
+def _items(sentence: Sentence, unnamed: Sequence[Aspect]) -> dict[str, set[Any]]:
+    """Return what each measure compares. In a triplet or a quad, None stands for what is implicit."""
+    aspects, label_set = sentence.aspects, sentence.label_set
+    scored = [one for one in aspects if label_set.is_scored(one.label)]
+    pairs: list[tuple[Span | None, Span | None, Aspect]] = [
+        (one.span, own and own.span, one) for one in scored for own in one.opinions or (None,)
+    ]
+    pairs += [(None, None if one.implicit else one.span, one) for one in unnamed if label_set.is_scored(one.label)]
     return {
         "span": {(one.span,) for one in aspects},
         "labelled": {(one.span, one.label) for one in scored},
-        "triplet": {(one.span, own.span, one.label) for one in scored for own in one.opinions},
+        "triplet": {(aspect, opinion, one.label) for aspect, opinion, one in pairs if opinion},
         "category": set(map(category_key, sentence.category_names)),
+        "quad": {(aspect, opinion, one.label, category_key(one.category or "")) for aspect, opinion, one in pairs},
+        "complaint": {True for one in (*aspects, *unnamed) if label_set.is_complaint(one.label)},
     }
 
 
-def _tally(gold: Sentence, extracted: Sentence, foreign: set[str]) -> list[tuple[int, int, int]]:
+def marks_complaints(sentence: Sentence) -> bool:
+    """Tell whether every complaint of the text is marked, as an aspect, an unnamed opinion or a labelled category."""
+    by_category = CATEGORIES in sentence.complete and all(one.label for one in sentence.categories)
+    return UNNAMED in sentence.complete or (by_category and not any(one.category for one in sentence.aspects))
+
+
+def _tally(gold: Sentence, extracted: Sentence) -> list[tuple[int, int, int]]:
     """Count the right, the extracted and the gold items of each measure for which the text is marked completely.
 
-    Extracted categories in `foreign` are ignored, and so is the label given to a gold aspect whose own is not scored.
+    The label given to a gold aspect whose own is not scored is ignored. So are unnamed opinions in the triplets of
+    data that does not mark them.
     """
-    wanted, given, both = _items(gold), _items(extracted), gold.complete & extracted.complete
-    undecided = {span for (span,) in wanted["span"]} - {span for span, _ in wanted["labelled"]}
-    for measure in ("labelled", "triplet"):
-        given[measure] = {item for item in given[measure] if item[0] not in undecided}
-    given["category"] -= foreign
-    spans = marks_spans(gold)
-    counted = dict(zip(MEASURES, (spans, spans, spans and OPINIONS in both, CATEGORIES in both)))
+    has_unnamed = UNNAMED in gold.complete
+    wanted, given = _items(gold, gold.unnamed_opinions), _items(extracted, extracted.opinions)
+    wanted["complaint"] |= {True for one in gold.categories if gold.label_set.is_complaint(one.label)}
+    undecided: set[Span | None] = {span for (span,) in wanted["span"]} - {span for span, _ in wanted["labelled"]}
+    undecided |= set() if has_unnamed else {None}
+    for items in (wanted, given):
+        items |= {
+            name: {one for one in items[name] if one[0] not in undecided} for name in ("labelled", "triplet", "quad")
+        }
+    spans, both = marks_spans(gold), gold.complete & extracted.complete
+    triplets, categories = spans and OPINIONS in both, CATEGORIES in both
+    quads = triplets and categories and has_unnamed and all(quad[-1] for quad in wanted["quad"])
+    counted = dict(zip(MEASURES, (spans, spans, triplets, categories, quads, marks_complaints(gold))))
     return [
         (len(wanted[name] & given[name]), len(given[name]), len(wanted[name])) if counted[name] else (0, 0, 0)
         for name in MEASURES
@@ -65,6 +77,23 @@ def confidences(gold: Sequence[Sentence], extracted: Sequence[Sentence]) -> tupl
     for wanted, given in zip(gold, extracted):
         spans = {one.span for one in wanted.aspects}
         rows += [(one.confidence, one.span in spans) for one in given.aspects if marks_spans(wanted)]
+    return _columns(rows)
+
+
+def opinion_confidences(gold: Sequence[Sentence], extracted: Sequence[Sentence]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each unnamed opinion's confidence, and whether it overlaps a gold opinion or aspect with its label."""
+    rows = []
+    for wanted, given in zip(gold, extracted):
+        if UNNAMED in wanted.complete:
+            known = [(one, one.label) for one in wanted.unnamed_opinions]
+            known += [(own, one.label) for one in wanted.aspects for own in (one, *one.opinions)]
+            for one in given.opinions:
+                right = any(label == one.label and own.start < one.end and one.start < own.end for own, label in known)
+                rows.append((one.confidence, right))
+    return _columns(rows)
+
+
+def _columns(rows: Sequence[tuple[float | None, bool]]) -> tuple[np.ndarray, np.ndarray]:
     confidence, right = np.array(rows, float).reshape(-1, 2).T
     return confidence, right > 0
 
@@ -78,11 +107,7 @@ class SpanMatches:
 
     @classmethod
     def of(cls, gold: Sequence[Sentence], extracted: Sequence[Sentence]) -> Self:
-        """Match the spans. In a pool, a category that only other data sets use is no mistake in a text."""
-        used = categories_by_source(gold)
-        foreign = {source: set().union(*used.values()) - own for source, own in used.items()}
-        counts = [_tally(wanted, given, foreign[wanted.source]) for wanted, given in zip(gold, extracted, strict=True)]
-        return cls(extracted, np.array(counts))
+        return cls(extracted, np.array([_tally(*pair) for pair in zip(gold, extracted, strict=True)]))
 
     def of_source(self, source: str) -> "SpanMatches":
         own = [at for at, sentence in enumerate(self.extracted) if sentence.source == source]

@@ -24,7 +24,7 @@ from absa_ray.io.writing import full_disk_as_user_error, open_locked
 
 log = logging.getLogger(__name__)
 
-_VERSION = 5  # raise it when chunks or their predictions change, so that older journals are not resumed
+_VERSION = 6  # raise it when chunks or their predictions change, so that older journals are not resumed
 
 PredictChunks = Callable[[Iterator[list[Record]]], Iterator[list[Prediction]]]
 

@@ -39,6 +39,27 @@ class Opinion:
     end: int
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OpinionPrediction:
+    """An opinion about no named aspect, such as "it stopped working". `term` is its evidence in the text."""
+
+    term: str
+    start: int
+    end: int
+    label: str
+    scores: dict[str, float]
+    confidence: float  # the calibrated probability that the evidence holds an opinion with this label
+    category: str | None = None
+    topic: str | None = None
+    implicit: Annotated[bool, INTERNAL] = False  # no words stand out, so the evidence is the whole sentence
+    topic_vector: Annotated[str | None, INTERNAL] = None
+
+    def to_row(self) -> Record:
+        """Return its cells in a table, in which `term` is for aspects alone."""
+        evidence = _public(Opinion(self.term, self.start, self.end))
+        return {**_public(self), "term": None, "opinions": [evidence]}
+
+
 @dataclass(frozen=True, slots=True)
 class CategoryPrediction:
     """A category that the text is about, but that is not the category of any of its aspects."""
@@ -59,10 +80,12 @@ class AspectPrediction:
     confidence: Annotated[float | None, EXTRACTORS_ONLY] = None  # the probability that the span is an aspect
     opinions: Annotated[list[Opinion] | None, EXTRACTORS_ONLY] = None
     category: Annotated[str | None, EXTRACTORS_ONLY] = None
+    topic: Annotated[str | None, EXTRACTORS_ONLY] = None  # only if the caller gives topics to choose from
     warning: str | None = None
     error: str | None = None
     explanation: AspectExplanation | None = None
     request: Annotated[int | None, INTERNAL] = None  # index in the input's aspects, shared by a term's occurrences
+    topic_vector: Annotated[str | None, INTERNAL] = None
     passed_on: Annotated[Record, INTERNAL] = field(default_factory=dict)  # the input aspect's extra keys
 
 
@@ -73,6 +96,7 @@ class Prediction:
     id: str | int | None = None
     text: str
     aspects: list[AspectPrediction]
+    opinions: Annotated[list[OpinionPrediction] | None, EXTRACTORS_ONLY] = None
     categories: Annotated[list[CategoryPrediction] | None, EXTRACTORS_ONLY] = None
     error: str | None = None
     soft_tags: Annotated[tuple[SoftTag, ...], INTERNAL] = ()  # a teacher's tag probabilities, for its student to learn
@@ -85,29 +109,37 @@ class Prediction:
         return record
 
     def to_rows(self) -> Iterator[Record]:
-        """Yield a table row for each aspect and each category, or a single row if there is neither."""
-        record = self.to_dict()
-        for part in [*record["aspects"], *(record["categories"] if self.categories else ())] or [{}]:
+        """Yield a table row for each aspect, unnamed opinion and further category, or a single row if there is none."""
+        record, opinions = self.to_dict(), self.opinions or ()
+        shown = {one.category for one in opinions}
+        parts = [*record["aspects"], *(one.to_row() for one in opinions)]
+        parts += [_public(one) for one in self.categories or () if one.category not in shown]
+        if self.opinions is not None:
+            del record["opinions"]  # the column of that name is for the words of a row's own opinions
+        for part in parts or [{}]:
             yield record | part | {f"score_{label}": score for label, score in part.get("scores", {}).items()}
 
     def to_sentence(self, label_set: LabelSet) -> Sentence:
         """Return the text with this prediction as its pseudo-labels."""
+
+        def labelled(one: AspectPrediction | OpinionPrediction) -> Aspect:
+            assert one.scores and one.term and one.start is not None and one.end is not None
+            scores = tuple(round(one.scores.get(name, 0.0), 4) for name in label_set.names)
+            aspect = Aspect(one.term, one.start, one.end, one.label, (), one.category, one.confidence, scores)
+            return replace(aspect, topic_vector=one.topic_vector)
+
         aspects = tuple(
-            Aspect(
-                one.term,
-                one.start,
-                one.end,
-                one.label,
-                tuple(Aspect(opinion.term, opinion.start, opinion.end) for opinion in one.opinions or ()),
-                one.category,
-                one.confidence,
-                tuple(round(one.scores.get(name, 0.0), 4) for name in label_set.names),
-            )
+            replace(labelled(one), opinions=tuple(Aspect(own.term, own.start, own.end) for own in one.opinions or ()))
             for one in self.aspects
-            if one.scores and one.term and one.start is not None and one.end is not None
+            if one.scores
         )
+        opinions = tuple(replace(labelled(one), implicit=one.implicit) for one in self.opinions or ())
         categories = tuple(Category(one.category, one.label) for one in self.categories or ())
-        sentence = Sentence(self.text, aspects, id=self.id, categories=categories, label_set=label_set)
+        if self.opinions is not None and any(one.category for one in (*aspects, *opinions)):
+            categories = ()  # in training data, they would count as further unnamed opinions
+        sentence = Sentence(
+            self.text, aspects, id=self.id, categories=categories, opinions=opinions, label_set=label_set
+        )
         return replace(sentence, complete=frozenset(self.marks), soft_tags=self.soft_tags)
 
 

@@ -13,14 +13,22 @@ import numpy as np
 from absa_ray.bundle.files import Bundle, StoredBundle, find_bundle, read_bundle
 from absa_ray.data.placeholders import is_placeholder
 from absa_ray.data.readers.tables import read_frame
-from absa_ray.data.records import Aspect, Sentence
+from absa_ray.data.records import OPINIONS, UNNAMED, Aspect, Sentence
 from absa_ray.data.schema import RecordInput, nesting_exceeded
 from absa_ray.data.spans.resolve import BadRecord, Resolved, resolve
 from absa_ray.errors import UserError
-from absa_ray.evaluation.calibration import scaled, softmax
+from absa_ray.evaluation.calibration import Scale, scaled, softmax
 from absa_ray.inference.devices import keep_few_kernels, open_device
 from absa_ray.inference.precision import check_precision, set_precision
-from absa_ray.inference.prediction import AspectPrediction, CategoryPrediction, Opinion, Prediction, Record, renamed
+from absa_ray.inference.prediction import (
+    AspectPrediction,
+    CategoryPrediction,
+    Opinion,
+    OpinionPrediction,
+    Prediction,
+    Record,
+    renamed,
+)
 from absa_ray.inference.rows import record_size, rows_for
 from absa_ray.tasks import TASKS
 from absa_ray.tasks.classification import CANNOT_EXTRACT
@@ -41,6 +49,7 @@ class Predictor:
         self.device, self.precision = device, precision
         self.labels, self.task = self.manifest.labels, TASKS[self.model.task]
         self.finds_aspects, self.fields = self.task.extracts, self.model.prediction_fields
+        self._marks = self.model.marks
         self.location: str | None = None  # where it was loaded from
         self._parser_checked = False
 
@@ -108,8 +117,9 @@ class Predictor:
         resolved = list(map(self._resolve, records))
         valid = {at: one for at, one in enumerate(resolved) if isinstance(one, Resolved)}
         outputs = self._run(valid, options, hooks)
-        uncalibrated = [aspect for at in sorted(outputs) for aspect in outputs[at].aspects]
-        aspects = iter(self._calibrated(uncalibrated))
+        in_order = [outputs[at] for at in sorted(outputs)]
+        aspects = self._aspects([aspect for output in in_order for aspect in output.aspects])
+        opinions = self._opinions([opinion for output in in_order for opinion in output.opinions])
         for at, (record, one) in enumerate(zip(records, resolved)):
             echo = self._echo(record if isinstance(record, Mapping) else {})
             if isinstance(one, BadRecord):
@@ -121,9 +131,10 @@ class Predictor:
                 categories = [CategoryPrediction(str(own.name), str(own.label)) for own in output.categories]
                 yield Prediction(
                     aspects=[next(aspects) for _ in output.aspects],
+                    opinions=[next(opinions) for _ in output.opinions] if UNNAMED in self._marks else None,
                     categories=categories if "categories" in self.fields else None,
                     soft_tags=output.soft_tags,
-                    marks=tuple(sorted(self.model.marks)) if options.soft_tags else (),
+                    marks=tuple(sorted(self._marks)) if options.soft_tags else (),
                     **echo,
                 )
 
@@ -154,23 +165,33 @@ class Predictor:
                 outputs |= zip(sentences, run(self.model, parsed, options, hooks))
         return outputs
 
-    def _calibrated(self, outputs: Sequence[AspectOutput]) -> Iterator[AspectPrediction]:
+    def _calibrated(self, outputs: Sequence[AspectOutput], scale: Scale | None) -> Iterator[Record]:
+        """Yield the fields that the predictions of aspects and of unnamed opinions share."""
         logits = stacked_logits([ModelOutput(outputs)], len(self.labels))
-        confidences = scaled(np.array([one.aspect.confidence or 0.0 for one in outputs]), self.manifest.confidence)
+        confidences = scaled(np.array([one.aspect.confidence or 0.0 for one in outputs]), scale)
         rows = zip(outputs, softmax(logits / self.manifest.temperature).tolist(), confidences.tolist())
-        for (aspect, _, explanation), scores, confidence in rows:
+        for (aspect, _, _), scores, confidence in rows:
+            yield {
+                "term": aspect.term,
+                "start": aspect.start,
+                "end": aspect.end,
+                "label": self.labels[scores.index(max(scores))],
+                "scores": {label: round(score, 6) for label, score in zip(self.labels, scores)},
+                "confidence": None if aspect.confidence is None else round(confidence, 6),
+                "category": aspect.category,
+                "topic_vector": aspect.topic_vector,
+            }
+
+    def _aspects(self, outputs: Sequence[AspectOutput]) -> Iterator[AspectPrediction]:
+        for (aspect, _, explanation), shared in zip(outputs, self._calibrated(outputs, self.manifest.confidence)):
             opinions = [Opinion(one.term, one.start, one.end) for one in aspect.opinions]
             yield AspectPrediction(
-                term=aspect.term,
-                start=aspect.start,
-                end=aspect.end,
-                label=self.labels[scores.index(max(scores))],
-                scores={label: round(score, 6) for label, score in zip(self.labels, scores)},
-                confidence=None if aspect.confidence is None else round(confidence, 6),
-                opinions=opinions if "opinions" in self.fields else None,
-                category=aspect.category,
-                explanation=explanation,
+                opinions=opinions if OPINIONS in self._marks else None, explanation=explanation, **shared
             )
+
+    def _opinions(self, outputs: Sequence[AspectOutput]) -> Iterator[OpinionPrediction]:
+        for output, shared in zip(outputs, self._calibrated(outputs, self.manifest.opinion_confidence)):
+            yield OpinionPrediction(implicit=output.aspect.implicit, **shared)
 
     def _per_occurrence(self, resolved: Resolved, classified: Iterator[AspectPrediction]) -> Iterator[AspectPrediction]:
         """For each named aspect, yield its error, or one prediction from `classified` for each of its occurrences."""

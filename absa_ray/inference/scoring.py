@@ -7,9 +7,8 @@ from typing import NotRequired
 from absa_ray.bundle.manifest import Manifest, Provenance
 from absa_ray.data.dataset import WHOLE, Dataset
 from absa_ray.data.pool import Data, parts_of
-from absa_ray.data.records import CATEGORIES, OPINIONS, Sentence, gold_labels
+from absa_ray.data.records import CATEGORIES, OPINIONS, UNNAMED, Sentence, gold_labels
 from absa_ray.errors import UserError
-from absa_ray.evaluation.calibration import Calibration
 from absa_ray.evaluation.cautions import cautions
 from absa_ray.evaluation.metrics import SplitResults, SplitScores, split_scores
 from absa_ray.evaluation.span_matching import marks_spans
@@ -45,7 +44,7 @@ def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own
     elif split != "train" and split in dataset.files and manifest.config.split.folds == 1:
         sentences = dataset.files[split].sentences
     elif split == "test" and WHOLE not in dataset.files:
-        sentences = dataset.files["test"].sentences if "test" in dataset.files else []
+        sentences = dataset.test
     else:
         splits = dataset.split(manifest.config.split)
         sentences = splits.test if split == "test" else splits.folds[splits.saved_fold][split == "dev"]
@@ -57,7 +56,7 @@ def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own
 def predict_labelled(predictor: Predictor, sentences: Sequence[Sentence]) -> SplitResults:
     manifest, task = predictor.manifest, predictor.task
     output = task.evaluator(predictor.model, predictor.parsed(sentences, cached=True))()
-    calibrated = output.calibrated(Calibration(manifest.temperature, manifest.confidence))
+    calibrated = output.calibrated(manifest.calibration)
     return task.predictions(sentences, calibrated, predictor.labels)
 
 
@@ -65,8 +64,10 @@ def _unscored(predictor: Predictor, sentences: Sequence[Sentence]) -> list[str]:
     if not predictor.finds_aspects:
         return []
     marked = {kind for sentence in sentences for kind in sentence.complete}
-    unlearnt = sorted(marked & {OPINIONS, CATEGORIES} - set(predictor.fields))
+    unlearnt = sorted(marked & {OPINIONS, CATEGORIES} - predictor.model.marks)
     warnings = [f"The data marks {kind}, which the model has not learnt; they are not scored." for kind in unlearnt]
+    if UNNAMED in marked - predictor.model.marks:
+        warnings.append("The data marks opinions about no named aspect, which the model has not learnt; it misses all.")
     if partly := sum(not marks_spans(sentence) for sentence in sentences):
         warnings.append(
             f"{partly} of these texts may have unmarked aspects, so the spans found in them are not scored."

@@ -25,6 +25,10 @@ class ModelConfig(Settings):
     def needs_trees(self) -> bool:
         return True
 
+    def asset_settings(self) -> dict[str, object]:
+        """Return the settings that decide a run's `Assets`."""
+        return self.model_dump(mode="json", include=set(self.asset_fields) or None)
+
     def check_sources(self) -> None:
         """Raise if the settings name a missing file. This must not read or download anything."""
 

@@ -25,6 +25,10 @@ def _mean_sigmoid(logits: Sequence[Any]) -> Any:
     return None if logits[0] is None else torch.stack(list(logits)).sigmoid().mean(0).logit(1e-7)
 
 
+def _mean(values: Sequence[Any]) -> Any:
+    return None if values[0] is None else torch.stack(list(values)).mean(0)
+
+
 def _mean_explanation(each: Sequence[Explanation]) -> Explanation:
     """Average the series of weights that all members have."""
 
@@ -67,6 +71,8 @@ class ExtractionEnsemble(Ensemble, ExtractionModel[Any, Any, Any]):
         first = members[0]
         self.threshold, self.categories = first.threshold, first.categories
         self.extracts_opinions, self.aspect_kind = first.extracts_opinions, first.aspect_kind
+        self.extracts_unnamed, self.opinion_threshold = first.extracts_unnamed, first.opinion_threshold
+        self.withholds_categories, self.topic_embedder = first.withholds_categories, first.topic_embedder
 
     def featurize(self, window: Window) -> Window:
         return window
@@ -88,6 +94,11 @@ class ExtractionEnsemble(Ensemble, ExtractionModel[Any, Any, Any]):
             opinion_tags=_mean_softmax([one.opinion_tags for one in each]),
             presence=_mean_sigmoid([one.presence for one in each]),
             category_labels=_mean_softmax([one.category_labels for one in each]),
+            sentence_labels=_mean_sigmoid([one.sentence_labels for one in each]),
+            unnamed=_mean_sigmoid([one.unnamed for one in each]),
+            opinion_labels=_mean([one.opinion_labels for one in each]),
+            opinion_categories=_mean([one.opinion_categories for one in each]),
+            topics=_mean([one.topics for one in each]),
             encoded=[one.encoded for one in each],
         )
 
@@ -104,7 +115,7 @@ class ExtractionEnsemble(Ensemble, ExtractionModel[Any, Any, Any]):
             mean.explanation,
             tagging=tagging.select(rows, max(len(window.words) for window in windows)),
             links=_mean_sigmoid([one.links for one in each]),
-            category=_mean_softmax([one.category for one in each]),
+            category=(_mean if self.withholds_categories else _mean_softmax)([one.category for one in each]),
         )
 
     def tied_words(self, window: Window) -> list[int]:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from absa_ray.data.pool import Data
-from absa_ray.data.records import Sentence, gold_labels
-from absa_ray.evaluation.calibration import Calibration, fit_temperature, scaled
+from absa_ray.data.records import Aspect, Sentence, gold_labels
+from absa_ray.evaluation.calibration import Calibration, Scale, fit_temperature, scaled
 from absa_ray.evaluation.metrics import Metric, SplitResults
 from absa_ray.tasks.forward import FeaturizedSentences
 from absa_ray.tasks.outputs import Hooks, ModelOutput, Options, stacked_logits
@@ -23,9 +23,13 @@ class SplitOutput(NamedTuple):
     extracted: Sequence[Sentence] = ()  # from an extractor: each sentence with its predicted annotations
 
     def calibrated(self, calibration: Calibration) -> "SplitOutput":
+        def rescaled(items: Sequence[Aspect], scale: Scale | None) -> tuple[Aspect, ...]:
+            values = scaled(np.array([one.confidence for one in items]), scale).round(6)
+            return tuple(replace(one, confidence=value) for one, value in zip(items, values.tolist()))
+
         def sentence(one: Sentence) -> Sentence:
-            values = scaled(np.array([aspect.confidence for aspect in one.aspects]), calibration.confidence).round(6)
-            return replace(one, aspects=tuple(replace(a, confidence=c) for a, c in zip(one.aspects, values.tolist())))
+            aspects = rescaled(one.aspects, calibration.confidence)
+            return replace(one, aspects=aspects, opinions=rescaled(one.opinions, calibration.opinion_confidence))
 
         return SplitOutput(self.logits / calibration.temperature, list(map(sentence, self.extracted)))
 

@@ -7,12 +7,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from absa_ray.data.records import SoftTag
+from absa_ray.data.vectors import packed
+from absa_ray.models.base import to_device
 from absa_ray.models.extractor.base import ExtractionModel, ExtractionOutput, Tagging
+from absa_ray.models.extractor.heads import span_means, with_no_category
 from absa_ray.models.extractor.spans import OUTSIDE, Candidate, candidates, non_overlapping, span_probabilities
-from absa_ray.tasks.outputs import Annotations
+from absa_ray.tasks.outputs import Annotations, Options
 from absa_ray.text.windows import Window
 
 AnyExtractor = ExtractionModel[Any, Any, Any]
@@ -26,21 +30,41 @@ class CategoryCandidate(NamedTuple):
     label: str
 
 
-def _likely_spans(model: AnyExtractor, tags: Tensor, windows: Sequence[Window]) -> list[list[Candidate]]:
+def likely_spans(model: AnyExtractor, tags: Tensor, windows: Sequence[Window], least: float) -> list[list[Candidate]]:
     probabilities = tags.exp().cpu().numpy()
     starts, tied = np.ones(probabilities.shape[:2], bool), np.zeros(probabilities.shape[:2], bool)
     for row, window in enumerate(windows):
         starts[row, : len(window.words)] = window.sentence_starts()
         tied[row, model.tied_words(window)] = True
         probabilities[row, len(window.words) :] = np.arange(3) == OUTSIDE
-    return candidates(span_probabilities(probabilities, starts, tied & ~starts), model.threshold)
+    return candidates(span_probabilities(probabilities, starts, tied & ~starts), least)
+
+
+def has_letters(window: Window, first: int, last: int) -> bool:
+    return any(map(str.isalnum, "".join(window.words[first:last])))
+
+
+def means_of(values: Tensor, places: Sequence[tuple[int, int, int]]) -> Tensor:
+    """Average the words' `values` over each place: a window, a first word and an end."""
+    return span_means(values, to_device(torch.tensor(places, dtype=torch.long).view(-1, 3), values.device))
+
+
+def best_categories(model: AnyExtractor, logits: Tensor) -> list[str | None]:
+    names = [*model.categories, None]
+    return [names[at] for at in (with_no_category(logits) if model.withholds_categories else logits).argmax(1).tolist()]
+
+
+def topic_vectors(tagging: Tagging, places: Sequence[tuple[int, int, int]], options: Options) -> Sequence[str | None]:
+    if tagging.topics is None or not options.topic_vectors:
+        return [None] * len(places)
+    return packed(means_of(tagging.topics, places).cpu().numpy())
 
 
 def decode_aspects(model: AnyExtractor, tagging: Tagging, windows: Sequence[Window]) -> list[list[Candidate]]:
     """Return the aspects that start in each window's own words. Punctuation alone is never an aspect."""
     result = []
-    for window, spans in zip(windows, _likely_spans(model, tagging.aspect_tags, windows)):
-        spans = [span for span in spans if any(map(str.isalnum, "".join(window.words[span.first : span.last])))]
+    for window, spans in zip(windows, likely_spans(model, tagging.aspect_tags, windows, model.threshold)):
+        spans = [span for span in spans if has_letters(window, span.first, span.last)]
         own = range(*window.own_words)
         result.append([span for span in non_overlapping(spans, model.threshold) if span.first in own])
     return result
@@ -57,15 +81,16 @@ def decode_soft_tags(model: AnyExtractor, tagging: Tagging, windows: Sequence[Wi
     return result
 
 
-def decode_annotations(model: AnyExtractor, output: ExtractionOutput, windows: Sequence[Window]) -> list[Annotations]:
+def decode_annotations(
+    model: AnyExtractor, output: ExtractionOutput, windows: Sequence[Window], options: Options
+) -> list[Annotations]:
     """Return each target's opinions and category. An opinion scores its probability times its words' mean link."""
-    owners = [row for row, window in enumerate(windows) for _ in window.targets]
-    result = [Annotations()] * len(owners)
-    if output.category is not None:
-        result = [Annotations(category=model.categories[column]) for column in output.category.argmax(1).tolist()]
+    places = [(row, *span) for row, window in enumerate(windows) for span in window.targets]
+    categories = [None] * len(places) if output.category is None else best_categories(model, output.category)
+    result = [Annotations((), *own) for own in zip(categories, topic_vectors(output.tagging, places, options))]
     if output.links is not None and output.tagging.opinion_tags is not None:
-        spans = _likely_spans(model, output.tagging.opinion_tags, windows)
-        for at, (row, links) in enumerate(zip(owners, output.links.sigmoid().tolist())):
+        spans = likely_spans(model, output.tagging.opinion_tags, windows, model.threshold)
+        for at, ((row, _, _), links) in enumerate(zip(places, output.links.sigmoid().tolist())):
             own = [Candidate(first, last, p * sum(links[first:last]) / (last - first)) for first, last, p in spans[row]]
             offsets, chosen = windows[row].spans, non_overlapping(own, model.threshold)
             opinions = tuple((offsets[first][0], offsets[last - 1][1]) for first, last, _ in chosen)

@@ -6,13 +6,14 @@ from typing import Any
 
 import torch
 
+from absa_ray.data.category_sets import undecided_categories
 from absa_ray.data.labelled import ONLY_CATEGORIES
 from absa_ray.data.pool import Data
 from absa_ray.data.records import ASPECTS, Aspect, Category, Sentence, SoftTag, gold_labels
 from absa_ray.errors import UserError
 from absa_ray.evaluation.calibration import Calibration, fit_scale
 from absa_ray.evaluation.metrics import ACCURACY, EXTRACTION_METRICS, LABELLED_F1, MACRO_F1, SplitResults
-from absa_ray.evaluation.span_matching import SpanMatches, categories_by_source, confidences, marks_spans
+from absa_ray.evaluation.span_matching import SpanMatches, confidences, marks_spans, opinion_confidences
 from absa_ray.models.base import to_device
 from absa_ray.models.extractor.base import Tagging
 from absa_ray.models.extractor.spans import Candidate, non_overlapping
@@ -23,6 +24,7 @@ from absa_ray.tasks.decoding import AnyExtractor, CategoryCandidate
 from absa_ray.tasks.explanations import explain_aspect
 from absa_ray.tasks.forward import FeaturizedSentences, prediction_batches
 from absa_ray.tasks.outputs import NO_HOOKS, PLAIN, AspectOutput, Hooks, ModelOutput, Options
+from absa_ray.tasks.unnamed_opinions import decode_unnamed
 from absa_ray.text.covering import covering_windows, marked_windows
 from absa_ray.text.windows import Window, with_targets
 
@@ -35,6 +37,7 @@ class _TextCandidates:
     aspects: list[AspectOutput] = field(default_factory=list)
     categories: list[CategoryCandidate] = field(default_factory=list)
     soft_tags: list[SoftTag] = field(default_factory=list)
+    opinions: list[AspectOutput] = field(default_factory=list)
 
     def merged(self) -> ModelOutput:
         """Merge the windows. Of overlapping aspects, or of different labels for one category, the likeliest wins."""
@@ -43,7 +46,8 @@ class _TextCandidates:
         named = {one.aspect.category for one in aspects}
         labels = {name: label for _, name, label in sorted(self.categories) if name not in named}
         categories = tuple(Category(name, labels[name]) for name in sorted(labels))
-        return ModelOutput(aspects, categories, tuple(sorted(self.soft_tags)))
+        opinions = sorted(self.opinions, key=lambda one: one.aspect.span)
+        return ModelOutput(aspects, categories, tuple(sorted(self.soft_tags)), opinions)
 
 
 class Extraction(Task):
@@ -67,8 +71,8 @@ class Extraction(Task):
                 )
 
     def windows(self, sentences: Sequence[Sentence], per_sentence: bool = False) -> list[Window]:
-        used = categories_by_source(sentences)
-        return [window for one in sentences for window in marked_windows(one, used[one.source], per_sentence)]
+        pairs = zip(sentences, undecided_categories(sentences))
+        return [window for one, undecided in pairs for window in marked_windows(one, undecided, per_sentence)]
 
     def weight(self, window: Window) -> int:
         return 1
@@ -99,8 +103,14 @@ class Extraction(Task):
                     owner.soft_tags += tags
             spans = decoding.decode_aspects(model, tagging, windows)
             hooks.count(sum(map(len, spans)))
-            for row, output in _classify_spans(model, tagging, windows, spans, [one.text for one in owners], options):
+            own_texts, aspects = [one.text for one in owners], [list[Aspect]() for _ in windows]
+            for row, output in _classify_spans(model, tagging, windows, spans, own_texts, options):
                 owners[row].aspects.append(output)
+                aspects[row].append(output.aspect)
+            opinions = list(decode_unnamed(model, tagging, windows, own_texts, aspects, options))
+            hooks.count(len(opinions))
+            for row, output in opinions:
+                owners[row].opinions.append(output)
         return [text.merged() for text in texts]
 
     def evaluator(self, model: AnyExtractor, sentences: Sequence[Sentence]) -> Callable[[], SplitOutput]:
@@ -110,13 +120,16 @@ class Extraction(Task):
         def annotated(gold: Sentence, output: ModelOutput) -> Sentence:
             aspects = tuple(one.aspect for one in output.aspects)
             bare = Sentence(gold.text, aspects, id=gold.id, source=gold.source, label_set=gold.label_set)
-            return replace(bare, categories=output.categories, complete=marks)
+            opinions = tuple(one.aspect for one in output.opinions)
+            return replace(bare, categories=output.categories, opinions=opinions, complete=marks)
 
         return lambda: SplitOutput(classify().logits, list(map(annotated, sentences, self.extract(model, sentences))))
 
     def calibrate(self, sentences: Sequence[Sentence], output: SplitOutput, labels: Sequence[str]) -> Calibration:
         scale = fit_scale(*confidences(sentences, output.extracted))
-        return super().calibrate(sentences, output, labels)._replace(confidence=scale)
+        of_opinions, right = opinion_confidences(sentences, output.extracted)
+        opinion_scale = fit_scale(of_opinions, right) if len(right) else None
+        return super().calibrate(sentences, output, labels)._replace(confidence=scale, opinion_confidence=opinion_scale)
 
     def predictions(self, sentences: Sequence[Sentence], output: SplitOutput, labels: Sequence[str]) -> SplitResults:
         matches = SpanMatches.of(sentences, output.extracted)
@@ -141,7 +154,8 @@ def _classify_spans(
         rows, group = zip(*(parts[at] for at in members))
         output = model.classify_tagged(tagging, rows, group, options.explain)
         targets = [(row, part, target) for row, part in zip(rows, group) for target in range(len(part.targets))]
-        results = zip(targets, output.logits.float().cpu().numpy(), decoding.decode_annotations(model, output, group))
+        annotated = decoding.decode_annotations(model, output, group, options)
+        results = zip(targets, output.logits.float().cpu().numpy(), annotated)
         for at, ((row, part, target), logits, annotations) in enumerate(results):
             span, text = spans[row][part.aspects[target]], texts[row]
             start, end = part.spans[span.first][0], part.spans[span.last - 1][1]

@@ -34,7 +34,7 @@ def prediction_batches(some: Sequence[Window], device: torch.device) -> list[lis
     return batches
 
 
-def _no_annotations(model: Any, output: Any, windows: Sequence[Window]) -> list[Annotations]:
+def _no_annotations(model: Any, output: Any, windows: Sequence[Window], options: Options) -> list[Annotations]:
     return [Annotations()] * len(output.logits)
 
 
@@ -48,7 +48,7 @@ class FeaturizedSentences:
         self,
         model: Model[Any, Any, Any],
         sentences: Sequence[Sentence],
-        annotate: Callable[[Any, Any, Sequence[Window]], Iterable[Annotations]] = _no_annotations,
+        annotate: Callable[[Any, Any, Sequence[Window], Options], Iterable[Annotations]] = _no_annotations,
     ) -> None:
         self.model, self.annotate = model, annotate
         self.windows: list[Window] = []
@@ -78,7 +78,8 @@ class FeaturizedSentences:
             hooks.pause()
             output = model(to_device(batch, model.device), options.explain)
             targets = [(window, target, span) for window in group for target, span in enumerate(window.aspects)]
-            rows = zip(targets, output.logits.float().cpu().numpy(), self.annotate(model, output, group), strict=True)
+            annotated = self.annotate(model, output, group, options)
+            rows = zip(targets, output.logits.float().cpu().numpy(), annotated, strict=True)
             for row, ((window, target, span), logits, annotations) in enumerate(rows):
                 explanation = None
                 if options.explain:

@@ -16,6 +16,7 @@ class Options:
 
     explain: bool = False
     soft_tags: bool = False  # each word's tag probabilities, which a student learns from
+    topic_vectors: bool = False  # each mention's, if the model has learnt them
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,21 @@ class Annotations(NamedTuple):
 
     opinions: tuple[Span, ...] = ()  # offsets in the user's text
     category: str | None = None
+    topic_vector: str | None = None
 
     def on(self, aspect: Aspect, text: str) -> Aspect:
-        if not (self.opinions or self.category):
+        if not any(self):
             return aspect
         opinions = tuple(Aspect(text[start:end], start, end) for start, end in self.opinions)
-        return replace(aspect, opinions=opinions, category=self.category)
+        return replace(aspect, opinions=opinions, category=self.category, topic_vector=self.topic_vector)
 
 
 class AspectOutput(NamedTuple):
+    """The output for an aspect, or for an unnamed opinion."""
+
     aspect: Aspect  # with its opinions and category and, if it was extracted, its uncalibrated confidence
     logits: np.ndarray  # [labels]
-    explanation: AspectExplanation | None
+    explanation: AspectExplanation | None = None
 
 
 class ModelOutput(NamedTuple):
@@ -54,6 +58,7 @@ class ModelOutput(NamedTuple):
     aspects: Sequence[AspectOutput] = ()
     categories: tuple[Category, ...] = ()  # the text's categories, except those that one of its aspects has
     soft_tags: tuple[SoftTag, ...] = ()
+    opinions: Sequence[AspectOutput] = ()  # those about no named aspect
 
 
 def stacked_logits(outputs: Sequence[ModelOutput], labels: int) -> np.ndarray:

@@ -3,6 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
 from absa_ray.data.records import ROOT, USUAL_LABELS, Aspect, Category, LabelSet, Sentence, Span
 from absa_ray.data.spans.cleaning import clean
@@ -16,17 +18,30 @@ _WINDOW_CELLS = 2 * _WINDOW_ASPECTS * WINDOW_WORDS  # the limit on a window's br
 _WORD_CHARACTERS = 5  # the length of a typical word
 
 
+class Evidence(NamedTuple):
+    """The words of a gold opinion in a window, with the opinion's label and category."""
+
+    span: Span
+    label: str | None
+    category: str | None
+    named: bool  # whether it is about a named aspect
+    implicit: bool = False  # it is somewhere in `span`, which consists of whole sentences
+    partial: bool = False  # it is implicit, and may be in another window instead
+    topic_vector: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Marks:
     """An extractor's training labels for one window. Spans count the window's words."""
 
     complete: frozenset[str]  # the kinds of annotation that are marked completely
     aspects: tuple[Span, ...]
-    opinions: tuple[Span, ...]
+    evidence: tuple[Evidence, ...]
     links: tuple[tuple[Span, ...], ...]  # each target's opinions
     categories: tuple[str | None, ...]  # each target's category
     present: tuple[Category, ...]  # the categories known to be in the window's own words
-    absent: frozenset[str]  # the keys of the categories known not to be in the text
+    undecided: frozenset[str] | None  # the keys of the categories that are not known to be absent; None means all
+    topic_vectors: tuple[str | None, ...] = ()  # each target's, from a teacher
     soft_tags: tuple[tuple[int, float, float], ...] | None = None  # a teacher's (word, begin, inside) probabilities
 
 
@@ -45,6 +60,7 @@ class Window:
     lines: frozenset[int] = frozenset()  # the words that start a line
     label_set: LabelSet = USUAL_LABELS
     scores: tuple[tuple[float, ...], ...] | None = None  # in pseudo-labels, each target's label probabilities
+    source: str | None = None  # in a pool, the name of the text's data set
 
     @property
     def own_words(self) -> Span:
@@ -53,6 +69,17 @@ class Window:
     def sentence_starts(self) -> list[bool]:
         """Tell, for each word, whether it starts a sentence. Rules decide this, not the parser."""
         return [starts or at in self.lines for at, starts in enumerate(sentence_starts(self.words, self.spaced))]
+
+    def own_sentences(self) -> list[Span]:
+        """Return the sentences of its own words. A sentence that goes beyond those is cut short."""
+        (first, last), starts = self.own_words, self.sentence_starts()
+        return list(pairwise([first, *(at for at in range(first + 1, last) if starts[at]), last]))
+
+    @property
+    def complains(self) -> bool:
+        """Whether any of its gold aspects or opinions is a complaint."""
+        opinions = (one.label for one in self.marks.evidence) if self.marks else ()
+        return any(map(self.label_set.is_complaint, {*self.labels, *opinions}))
 
     def unlabelled(self) -> "Window":
         return replace(self, labels=(None,) * len(self.labels), marks=None, scores=None)
@@ -80,10 +107,10 @@ class ParsedText:
         self._lines = line_starts(self.text, self.tree.spans)
         self.contexts = Contexts(self.tree.heads, per_sentence)
 
-    def words_of(self, aspect: Aspect) -> Span:
-        """Return the range of words that an aspect overlaps, up to the length of a window."""
+    def words_of(self, aspect: Aspect, limit: int = WINDOW_WORDS) -> Span:
+        """Return the range of words that an aspect overlaps, which is at most `limit` long."""
         first = min(bisect_right(self._ends, aspect.start), self.size - 1)
-        return first, min(max(bisect_left(self._starts, aspect.end), first + 1), first + WINDOW_WORDS)
+        return first, min(max(bisect_left(self._starts, aspect.end), first + 1), first + limit)
 
     def window(self, low: int, high: int) -> Window:
         """Return the window of the words from `low` to `high`, without targets."""
@@ -102,7 +129,7 @@ class ParsedText:
         own = [sentence.aspects[index] for index in window.aspects]
         labels = tuple(one.label if sentence.label_set.is_scored(one.label) else None for one in own)
         scores = None if sentence.soft_tags is None else tuple(one.scores for one in own)
-        return replace(window, labels=labels, scores=scores)
+        return replace(window, labels=labels, scores=scores, source=sentence.source)
 
 
 def windows(sentence: Sentence, per_sentence: bool = False) -> list[Window]:

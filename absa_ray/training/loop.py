@@ -20,7 +20,8 @@ from absa_ray.models.private_ops import lerp_each
 from absa_ray.run_config import TrainConfig
 from absa_ray.tasks import TASKS, SplitOutput
 from absa_ray.text.windows import Window
-from absa_ray.training.batching import shuffled_cycle, training_batches
+from absa_ray.training.batching import training_batches
+from absa_ray.training.mix import as_taught, epoch_windows
 from absa_ray.training.optimizer import make_optimizer, share_of_peak
 from absa_ray.training.ranks import all_gather, all_sum, rank_and_workers
 from absa_ray.training.working_copies import WorkingCopies
@@ -88,12 +89,11 @@ class Trainer:
                 model, broadcast_buffers=False, gradient_as_bucket_view=True
             )
 
-        self.windows = self.task.windows(train, model.per_sentence)
+        self.windows = [as_taught(window, config) for window in self.task.windows(train, model.per_sentence)]
         self.features = [model.featurize(window) for window in self.windows]
         self.gold = [[model.labels.index(one) if one else IGNORED for one in window.labels] for window in self.windows]
         self.sizes = list(map(self.task.weight, self.windows))
-        self.pseudo_labelled = [at for at, window in enumerate(self.windows) if window.scores is not None]
-        self.pseudo_per_epoch = math.ceil(len(self.pseudo_labelled) * min(config.teacher_passes / config.epochs, 1))
+        self.has_pseudo_labels = any(window.scores is not None for window in self.windows)
         first, last = (len(dev) * rank // self.workers for rank in (self.rank, self.rank + 1))
         self._evaluate_own_dev = self.task.evaluator(model, dev[first:last])
 
@@ -115,9 +115,7 @@ class Trainer:
         return SplitOutput(np.concatenate([part.logits for part in parts]), extracted)
 
     def _epoch_windows(self, epoch: int) -> list[int]:
-        """Return the indices of an epoch's windows: all with gold labels, and a share of the pseudo-labelled ones."""
-        with_gold = [at for at, window in enumerate(self.windows) if window.scores is None]
-        return with_gold + shuffled_cycle(self.pseudo_labelled, self.pseudo_per_epoch, epoch, self.seed)
+        return epoch_windows(self.windows, self.config, epoch, self.seed)
 
     @property
     def _chooses_on_dev(self) -> bool:
@@ -211,7 +209,7 @@ class Trainer:
             output = (copies or self.network)(inputs)
         terms = self.model.loss(output, gold, [self.windows[at] for at in own])
         size = sum(self.sizes[at] for at in own)
-        if self.pseudo_labelled:
+        if self.has_pseudo_labels:
             soft = torch.from_numpy(
                 np.concatenate([_teacher_probabilities(self.windows[at], self.model.labels) for at in own])
             )

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from absa_ray.errors import UserError
-from absa_ray.insights.embedding import Embedder
+from absa_ray.models.encoders.embedder import Embedder
 from absa_ray.insights.grouping_file import read_grouping
 from absa_ray.insights.topics import Grouping, assign
 

@@ -73,7 +73,7 @@ def test_of_nested_gold_spans_the_longest_is_tagged():
 
 def test_a_source_that_marks_only_opinionated_aspects_sees_the_rest_as_outside():
     tags = torch.tensor([[[0.2, 0.5, 0.3]]]).log()
-    found = with_an_opinion(tags, torch.tensor([[[0.25]]]).logit()).exp()
+    found = partly_marked(tags, torch.tensor([[[0.25]]]).logit()).exp()
     torch.testing.assert_close(found, torch.tensor([[[0.2 + 0.8 * 0.75, 0.5 * 0.25, 0.3 * 0.25]]]))
 
 

@@ -12,7 +12,7 @@ from gzip import BadGzipFile
 from pathlib import Path
 from typing import NamedTuple
 
-from absa_ray.data.readers import delimited, json_files, plain_text, semeval, tables, tags, triplets, workbooks
+from absa_ray.data.readers import delimited, json_files, plain_text, quads, semeval, tables, tags, triplets, workbooks
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.readers.text_files import NOT_TEXT, format_suffix, is_compressed, open_text
 from absa_ray.errors import UserError
@@ -35,7 +35,7 @@ FORMATS = (
     FileFormat(semeval.read_xml, (".xml",)),
     FileFormat(plain_text.read_inline, marker=plain_text.OPEN),
     FileFormat(plain_text.read_three_lines, marker=plain_text.PLACEHOLDER),
-    FileFormat(triplets.read_triplets, marker=triplets.SEPARATOR + "["),
+    FileFormat(triplets.read_tuples, marker=triplets.SEPARATOR + "["),
 )
 _UNSUPPORTED = (".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z")
 # Stricter than testing the first character, since a plain review may start with "[Verified]" or "<3".
@@ -54,6 +54,8 @@ def _choose_reader(path: Path, columns: Columns) -> Reader:
         raise UserError(f"{suffix} files cannot be read. Unpack the file, or save it as xlsx or CSV.")
     with open_text(path) as file:
         head = file.read(1 << 18).lstrip()
+    if quads.is_acos(head):
+        return quads.read_acos
     if tags.recognise(head) and not delimited.delimited_header(path, replace(columns, raw=False)):
         return tags.read_tags
     if suffix == ".tsv":

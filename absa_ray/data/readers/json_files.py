@@ -1,4 +1,4 @@
-"""Read JSON and JSON Lines: absa-ray's records, flat rows, ARTS, and parsed sentences with their trees."""
+"""Read JSON and JSON Lines: absa-ray's records, flat rows, ARTS, MEMD, and parsed sentences with their trees."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +8,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
-from absa_ray.data.readers import argilla, exports
+from absa_ray.data.readers import argilla, exports, quads
 from absa_ray.data.readers.cells import row_from_cells
 from absa_ray.data.readers.json_documents import Item, items_of
 from absa_ray.data.readers.lists import unique_keys
@@ -80,7 +80,8 @@ def _rows(items: Callable[[], Iterable[Item | Row | Remark]], columns: Columns) 
 
 
 def _has_own_form(value: dict[str, Any]) -> bool:
-    return exports.is_task(value) or value.keys() >= _PARSED_KEYS or bool(argilla.as_task(value))
+    known_keys = value.keys() >= _PARSED_KEYS or value.keys() >= quads.MEMD_KEYS
+    return known_keys or exports.is_task(value) or bool(argilla.as_task(value))
 
 
 def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
@@ -90,6 +91,8 @@ def _row(line: int, value: Any, columns: Columns) -> Row | Remark:
         return Row(line, error="a record must be a JSON object with text and aspects")
     if reason := exports.not_accepted(value):
         return Remark(line, "not_accepted", f"a row that was {reason}")
+    if value.keys() >= quads.MEMD_KEYS:
+        return quads.memd_row(line, value)
     if value.keys() >= _PARSED_KEYS:
         try:
             return _parsed_row(line, value)

@@ -10,7 +10,7 @@ from xml.sax.handler import ContentHandler
 from absa_ray.data.readers.cells import aspect_from_cells
 from absa_ray.data.readers.rows import Columns, Remark, Row
 from absa_ray.data.readers.text_files import open_bytes
-from absa_ray.data.records import CATEGORIES, WITH_OPINION
+from absa_ray.data.records import CATEGORIES, UNNAMED, WITH_OPINION
 from absa_ray.data.schema import MAX_NESTING
 from absa_ray.errors import UserError
 
@@ -41,7 +41,7 @@ class _SentenceHandler(ContentHandler):
         """Return what is marked completely. From 2015 on, only aspects with an opinion, in sentences within scope."""
         if sentence.get("OutOfScope", "").lower() == "true":
             return frozenset()
-        return frozenset([WITH_OPINION, CATEGORIES]) if "review" in self.open else None
+        return frozenset([WITH_OPINION, UNNAMED, CATEGORIES]) if "review" in self.open else None
 
     def _annotate(self, line: int, tag: str, values: dict[str, str]) -> None:
         named = tag == "aspectterm" or (tag == "opinion" and values.get("target", "NULL") != "NULL")

@@ -1,59 +1,72 @@
-"""Read ASTE and DMASTE, which have one text per line: `tokens####[([aspect's tokens], [opinion's tokens], 'POS')]`."""
+"""Read the formats with a line `text####[...]` for each text. The first list that has an item shows which it is.
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+ASTE and DMASTE list triplets of token numbers. OATS and Shoes list quads of words, or a whole review's categories.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from absa_ray.data.readers import quads
 from absa_ray.data.readers.lists import parse_cell
+from absa_ray.data.readers.opinion_tuples import Quad, TokenizedText, row_of
 from absa_ray.data.readers.rows import Columns, Row
 from absa_ray.data.readers.text_files import filled_lines
-from absa_ray.data.records import OPINIONS, WITH_OPINION
+from absa_ray.data.records import OPINIONS, UNNAMED, WITH_OPINION, Span
 from absa_ray.errors import UserError
 
 SEPARATOR = "####"
 _SHAPE = f"expected a text, {SEPARATOR}, and triplets such as [([1], [3, 4], 'POS')]"
+_NO_ASPECT = re.compile(r"[(\[]\s*\[-1(,\s*-1)?\]")
 
 
-def read_triplets(path: Path, columns: Columns) -> Iterator[Row]:
+def _split(content: str) -> tuple[str, str | None, str]:
+    """Return a line's text, its list or None, and the domain that DMASTE adds."""
+    text, found, rest = content.rpartition(SEPARATOR + "[")
+    listed, _, domain = rest.partition(SEPARATOR)
+    return (text, "[" + listed, domain) if found else (content, None, "")
+
+
+def read_tuples(path: Path, columns: Columns) -> Iterator[Row]:
+    lists = (parse_cell(_split(content)[1]) for _, content in filled_lines(path))
+    first = next((listed[0] for listed in lists if isinstance(listed, list) and listed), None)
+    of_words = isinstance(first, list) and bool(first) and isinstance(first[0], str)
+    # ASTE leaves out the opinions about no named aspect, and DMASTE has them all.
+    has_unnamed = not of_words and any(_NO_ASPECT.search(_split(one)[1] or "") for _, one in filled_lines(path))
+    complete = frozenset([WITH_OPINION, OPINIONS, *[UNNAMED] * has_unnamed])
     for line, content in filled_lines(path):
-        text, found, rest = content.rpartition(SEPARATOR + "[")
-        listed, _, domain = rest.partition(SEPARATOR)
+        text, listed, domain = _split(content)
         try:
-            if not found:
-                raise UserError(_SHAPE)
-            yield _row(line, text.split(), parse_cell("[" + listed), {"domain": domain} if domain else {})
+            if not of_words:
+                row = _triplets_row(line, TokenizedText(text.split()), parse_cell(listed), complete)
+            elif len(first or ()) == 2:
+                row = quads.categories_row(line, text, parse_cell(listed))
+            else:
+                row = quads.worded_row(line, text, parse_cell(listed))
+            yield replace(row, extra={"domain": domain} | row.extra) if domain else row
         except UserError as error:
             yield Row(line, {"text": text or content}, error=str(error))
 
 
-def _row(line: int, tokens: Sequence[str], triplets: Any, extra: dict[str, Any]) -> Row:
-    text, starts = " ".join(tokens), [0, *accumulate(len(token) + 1 for token in tokens)]
-
-    def words(places: list[Any]) -> dict[str, Any] | None:
-        """Convert token numbers to a span. ASTE lists them all, DMASTE the first and last; -1 means implicit."""
+def _triplets_row(line: int, tokens: TokenizedText, triplets: Any, complete: frozenset[str]) -> Row:
+    def span(places: list[Any]) -> Span | None:
+        """ASTE lists all token numbers, and DMASTE the first and the last. -1 means implicit."""
         if places in ([-1], [-1, -1]):
             return None
         if not places or any(type(place) is not int for place in places):
             raise UserError(_SHAPE)
         first, last = places[0], places[-1]
-        if not 0 <= first <= last < len(tokens) or places[1:-1] not in ([], list(range(first + 1, last))):
-            raise UserError(f"{places} must be consecutive token numbers from 0 to {len(tokens) - 1:,}")
-        start, end = starts[first], starts[last + 1] - 1
-        return {"term": text[start:end], "start": start, "end": end}
+        if not 0 <= first <= last < tokens.size or places[1:-1] not in ([], list(range(first + 1, last))):
+            raise UserError(f"{places} must be consecutive token numbers from 0 to {tokens.size - 1:,}")
+        return tokens.span(first, last + 1)
 
-    aspects: dict[object, tuple[dict[str, Any], list[dict[str, Any]]]] = {}
+    found = []
     for triplet in triplets if isinstance(triplets, list) else [None]:
         match triplet:
-            case [list(target), list(places), str(label) | int(label)]:
-                aspect, opinion = words(target), words(places)
+            case [list(aspect), list(opinion), str(label) | int(label)]:
+                found.append(Quad(span(aspect), None, span(opinion), label))
             case _:
                 raise UserError(_SHAPE)
-        if aspect:
-            opinions = aspects.setdefault((aspect["start"], aspect["end"], label), (aspect | {"label": label}, []))[1]
-            opinions += [opinion] if opinion and opinion not in opinions else []
-        else:
-            extra.setdefault("opinions" if opinion else "categories", []).append((opinion or {}) | {"label": label})
-    record = {"text": text, "aspects": [aspect for aspect, _ in aspects.values()]}
-    extras = tuple({"opinions": opinions} for _, opinions in aspects.values())
-    return Row(line, record, extra, extras, complete=frozenset([WITH_OPINION, OPINIONS]))
+    return row_of(line, tokens.text, found, complete)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.config import digest
+from absa_ray.evaluation.calibration import Calibration
 from absa_ray.experiments.store.folder import Command, RunRecord, Space
 from absa_ray.experiments.store.migrations import FIRST_CODE_VERSION
 from absa_ray.io.storage import file_checksum
@@ -14,7 +15,7 @@ from absa_ray.run_config import RunConfig
 from absa_ray.training import loop
 
 _FOLDS_VERSION = 2  # of how cross-validation chooses an epoch
-_CALIBRATION = ("temperature", "confidence")
+_CALIBRATION = Calibration._fields
 
 
 def code_version(model: str, folds: int = 1) -> dict[str, int]:

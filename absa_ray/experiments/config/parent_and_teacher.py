@@ -6,10 +6,11 @@ from absa_ray.bundle.files import find_bundle
 from absa_ray.bundle.manifest import Manifest, read_manifest
 from absa_ray.config import lookup
 from absa_ray.errors import UserError
+from absa_ray.evaluation.calibration import Calibration
 from absa_ray.io.storage import file_checksum, local_path, open_folder
 from absa_ray.text.parsers import NO_PARSER
 
-_NOT_INHERITED = {"temperature", "confidence", "parent_rate", "parent_share", "teacher_passes"}
+_NOT_INHERITED = {*Calibration._fields, "mix", "parent_rate", "parent_share", "teacher_passes"}
 
 
 def _pinned(key: str, given: Any) -> tuple[dict[str, Any], Manifest]:

@@ -53,8 +53,7 @@ class Inputs:
         if key not in self._sentences:
             self._sentences[key] = self._prepare(dataset, config, key[1])
         prepared = self._sentences[key]
-        asset_settings = config.model.model_dump(mode="json", include=set(config.model.asset_fields) or None)
-        assets = f"assets-{digest([key, config.model.name, asset_settings])}"
+        assets = f"assets-{digest([key, config.model.name, config.model.asset_settings()])}"
         if assets not in self._assets:
             train = task_of(config.model.name).windows(prepared.train)
             _save_assets(self.folder.inputs, assets, self._gather(config, train))

@@ -46,7 +46,7 @@ class _State:
     # The next three hold the outputs of the folds that are done.
     dev_logits: list[torch.Tensor] = field(default_factory=list)
     dev_extracted: list[dict[str, Any]] = field(default_factory=list)  # a record for each sentence
-    calibrations: list[tuple[float, tuple[float, float] | None]] = field(default_factory=list)
+    calibrations: list[tuple[Any, ...]] = field(default_factory=list)
     result: dict[str, Any] = field(default_factory=dict)  # the fields of Result that describe the saved model
 
 
@@ -189,7 +189,7 @@ class TrainingRun:
         logits, extracted = output.calibrated(calibration)
         self.state.dev_logits.append(torch.from_numpy(logits))
         self.state.dev_extracted += [sentence.to_record() for sentence in extracted]
-        self.state.calibrations.append((calibration.temperature, calibration.confidence))
+        self.state.calibrations.append(tuple(calibration))
         if fold == self.splits.saved_fold and self.rank == 0:
             self._save_model(trainer, calibration)
 
@@ -200,7 +200,7 @@ class TrainingRun:
         if self.state.calibrations:
             return mean_calibration([Calibration(*one) for one in self.state.calibrations])
         train = self.config.train
-        return Calibration(train.temperature or 1.0, train.confidence)
+        return Calibration(train.temperature or 1.0, train.confidence, train.opinion_confidence)
 
     def _save_model(self, trainer: Trainer, calibration: Calibration) -> None:
         """Score the model on test and save its bundle. Its epoch is chosen by now, so test influences nothing."""
@@ -220,8 +220,7 @@ class TrainingRun:
             labels=labels,
             declared_labels=self.splits.label_set.names,
             ordered=self.splits.label_set.ordered,
-            temperature=calibration.temperature,
-            confidence=calibration.confidence,
+            **calibration._asdict(),
             parser=self.spec.parser,
             data=DataInfo(
                 **self.spec.data,

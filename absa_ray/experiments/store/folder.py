@@ -103,6 +103,7 @@ class Result(Settings):
     best_epoch: int | None = None
     temperature: float | None = None
     confidence: tuple[float, float] | None = None
+    opinion_confidence: tuple[float, float] | None = None
     dev: StoredScores | None = None  # a run that trains on dev has none
     test: StoredScores | None = None
 

@@ -30,8 +30,9 @@ def _as_experiment(plan: Plan, winner: Winner) -> dict[str, Any]:
     # Pass the calibration on for a run without dev. Such a run keeps its last epoch, so only that epoch's suits it.
     if result and result.dev and result.temperature and result.best_epoch == spec.config["train"]["epochs"]:
         values = override(values, {"train.temperature": round(result.temperature, 3)})
-        if result.confidence:
-            values = override(values, {"train.confidence": [round(value, 3) for value in result.confidence]})
+        for name in ("confidence", "opinion_confidence"):
+            if scale := getattr(result, name):
+                values = override(values, {f"train.{name}": [round(value, 3) for value in scale]})
     return values
 
 

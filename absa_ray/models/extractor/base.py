@@ -1,6 +1,6 @@
 """What a model must provide to extract aspects. `absa_ray.tasks.extraction` decodes its tags into spans.
 
-Shapes: S windows, A aspects, N words of the longest window, C categories, K labels.
+Shapes: S windows, A aspects, N words of the longest window, C categories, K labels, E the embedder's size.
 """
 
 from abc import abstractmethod
@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absa_ray.data.annotations import category_key
-from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS
+from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, UNNAMED
 from absa_ray.models.base import IGNORED, Batch, Config, Features, LossTerm, Model, Output, to_device
-from absa_ray.models.extractor.heads import with_an_opinion
-from absa_ray.models.extractor.targets import targets_of
+from absa_ray.models.extractor.heads import partly_marked, span_means, with_no_category
+from absa_ray.models.extractor.targets import NO_CATEGORY, Targets, targets_of
 from absa_ray.text.windows import Window
 
 
@@ -29,15 +29,23 @@ class Tagging:
     opinion_tags: Tensor | None = None  # [S, N, 3]: as `aspect_tags`, for opinions
     presence: Tensor | None = None  # [S, C]: the logit that the window is about each category
     category_labels: Tensor | None = None  # [S, C, K]: logits
+    # The next three come together, and with `opinion_tags`, from a model that extracts unnamed opinions.
+    sentence_labels: Tensor | None = None  # [S, N, K]: the logit that this word's sentence has an opinion of each label
+    unnamed: Tensor | None = None  # [S, N, 1]: the logit that an opinion at this word is about no named aspect
+    opinion_labels: Tensor | None = None  # [S, N, K]: an opinion's logits are the mean of its words'
+    opinion_categories: Tensor | None = None  # [S, N, C]: likewise
+    topics: Tensor | None = None  # [S, N, E]: a mention's topic vector is the mean of its words'
     encoded: Any = None  # whatever `classify_tagged` can reuse from this pass, such as the word vectors
 
     def select(self, rows: Sequence[int], words: int) -> Self:
         """Return the tags of the windows at `rows`, cut to `words` words, which must be enough for the longest."""
         index = to_device(torch.tensor(rows), self.aspect_tags.device)
-        by_word = {name: getattr(self, name) for name in ("aspect_tags", "has_opinion", "opinion_tags")}
-        by_window = {name: getattr(self, name) for name in ("presence", "category_labels")}
-        chosen = {name: values[index, :words] for name, values in by_word.items() if values is not None}
-        return replace(self, **chosen, **{name: value[index] for name, value in by_window.items() if value is not None})
+        chosen: dict[str, Any] = {
+            name: values[index] if name in ("presence", "category_labels") else values[index, :words]
+            for name, values in vars(self).items()
+            if name != "encoded" and values is not None
+        }
+        return replace(self, **chosen)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +61,13 @@ class ExtractionModel(Model[Config, Features, Batch]):
     task = "extraction"
 
     threshold = 0.5  # a span or a category is extracted if its probability, before calibration, is higher
+    opinion_threshold = 0.5  # likewise for a sentence to have an opinion with some label
     tag_weight = 1.0  # the weight of a word's tag in the loss, relative to an aspect's label
     categories: Sequence[str] = ()  # the names of the columns of `Tagging.presence`
-    extracts_opinions = False
+    withholds_categories = False  # whether a mention may get none of them, as in a text from another data set
+    extracts_opinions = False  # those about its aspects
+    extracts_unnamed = False
+    topic_embedder: str | None = None  # the sentence embedder in whose space `Tagging.topics` lies
     aspect_kind = ASPECTS  # or WITH_OPINION, if it has learnt to tag only the aspects that have an opinion
 
     @abstractmethod
@@ -85,19 +97,24 @@ class ExtractionModel(Model[Config, Features, Batch]):
     @property
     def prediction_fields(self) -> tuple[str, ...]:
         categories = ("category", "categories") * bool(self.categories)
-        return ("confidence", *("opinions",) * self.extracts_opinions, *categories)
+        return ("confidence", *("opinions",) * (self.extracts_opinions or self.extracts_unnamed), *categories)
 
     @property
     def marks(self) -> frozenset[str]:
-        return frozenset(
-            [self.aspect_kind, *[OPINIONS] * self.extracts_opinions, *[CATEGORIES] * bool(self.categories)]
-        )
+        learnt = {OPINIONS: self.extracts_opinions, UNNAMED: self.extracts_unnamed, CATEGORIES: self.categories}
+        return frozenset([self.aspect_kind, *filter(learnt.get, learnt)])
 
     def traits(self) -> dict[str, object]:
         return super().traits() | {
-            "their opinions or categories": (self.prediction_fields, self.categories),
+            "their opinions or categories": (
+                self.marks - {self.aspect_kind},
+                self.categories,
+                self.withholds_categories,
+            ),
             "model.reads": self.per_sentence,
             "model.threshold": self.threshold,
+            "model.opinion_threshold": self.opinion_threshold,
+            "model.topic_embedder": self.topic_embedder,
         }
 
     def loss(self, output: Output, gold: Tensor, windows: Sequence[Window]) -> list[LossTerm]:
@@ -108,18 +125,43 @@ class ExtractionModel(Model[Config, Features, Batch]):
         tags = tagging.aspect_tags
         if tagging.has_opinion is not None:
             only_with_opinion = expected.only_with_opinion[:, None, None]
-            tags = torch.where(only_with_opinion, with_an_opinion(tags, tagging.has_opinion), tags)
+            tags = torch.where(only_with_opinion, partly_marked(tags, tagging.has_opinion), tags)
         by_word = _cross_entropy(tags, expected.aspect_tags) - (tags * expected.soft_tags).sum()
         total = _cross_entropy(output.logits, gold)
-        if tagging.opinion_tags is not None and output.links is not None:
-            by_word = by_word + _cross_entropy(tagging.opinion_tags, expected.opinion_tags)
+        if (opinion_tags := tagging.opinion_tags) is not None:
+            if tagging.unnamed is not None:
+                kind = expected.opinion_kind[:, None, None]
+                opinion_tags = torch.where(kind != 0, partly_marked(opinion_tags, kind * tagging.unnamed), opinion_tags)
+                by_word = by_word + _binary_cross_entropy(tagging.unnamed[..., 0], expected.unnamed)
+                total = total + _unnamed_loss(tagging, expected)
+            by_word = by_word + _cross_entropy(opinion_tags, expected.opinion_tags)
+        if output.links is not None:
             total = total + _binary_cross_entropy(output.links, expected.links)
         if tagging.presence is not None and tagging.category_labels is not None:
             total = total + _binary_cross_entropy(tagging.presence, expected.presence)
             total = total - (tagging.category_labels.log_softmax(-1) * expected.category_labels).sum()
         if output.category is not None:
-            total = total + _cross_entropy(output.category, expected.category)
+            total = total + self._category_loss(output.category, expected.category)
+        if tagging.opinion_categories is not None:
+            logits = span_means(tagging.opinion_categories, expected.opinions[:, :3])
+            total = total + self._category_loss(logits, expected.opinions[:, 4])
         return [LossTerm(total + self.tag_weight * by_word, len(windows))]
+
+    def _category_loss(self, logits: Tensor, gold: Tensor) -> Tensor:
+        if not self.withholds_categories:
+            return _cross_entropy(logits, gold.where(gold != NO_CATEGORY, IGNORED))
+        return _cross_entropy(with_no_category(logits), gold.where(gold != NO_CATEGORY, len(self.categories)))
+
+
+def _unnamed_loss(tagging: Tagging, expected: Targets) -> Tensor:
+    """Return the loss of the sentences' labels and the opinions' labels."""
+    assert tagging.sentence_labels is not None and tagging.opinion_labels is not None
+    likeliest = tagging.sentence_labels.masked_fill(~expected.somewhere, -1e4).amax(1)
+    return (
+        _binary_cross_entropy(tagging.sentence_labels, expected.sentence_labels)
+        - (functional.logsigmoid(likeliest) * expected.somewhere.any(1)).sum()
+        + _cross_entropy(span_means(tagging.opinion_labels, expected.opinions[:, :3]), expected.opinions[:, 3])
+    )
 
 
 def _cross_entropy(logits: Tensor, gold: Tensor) -> Tensor:

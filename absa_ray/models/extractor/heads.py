@@ -11,6 +11,8 @@ from absa_ray.models.layers import BiLSTM, masked_softmax
 
 _FARTHEST = 16  # words; greater distances share a vector
 _RARE = -2.0  # the initial bias of rare classes, so that the first steps need not learn that they are rare
+_NO_CATEGORY = -5.0  # the fixed logit of having no category
+_MOST_EVIDENCE = 30.0  # the bound on a word's logit, so that its odds are finite
 
 
 class Tagger(nn.Module):
@@ -25,10 +27,40 @@ class Tagger(nn.Module):
         return self.linear(words).log_softmax(-1)  # [S, N, 3]
 
 
-def with_an_opinion(tags: Tensor, logit: Tensor) -> Tensor:
-    """Convert `tags` for data that marks only aspects with an opinion. `logit` [S, N, 1]: that an aspect has one."""
+def partly_marked(tags: Tensor, logit: Tensor) -> Tensor:
+    """Convert `tags` for data that marks only some spans. `logit` [S, N, 1]: that a span is of the marked kind."""
     unmarked = tags[..., 1:].logsumexp(-1, keepdim=True) + functional.logsigmoid(-logit)
     return torch.cat([torch.logaddexp(tags[..., :1], unmarked), tags[..., 1:] + functional.logsigmoid(logit)], -1)
+
+
+def span_means(values: Tensor, places: Tensor) -> Tensor:
+    """Average `values` [S, N, ...] over each span of `places` [M, 3], which holds its window, first word and end."""
+    sums, (window, first, last) = functional.pad(values.cumsum(1), (0, 0, 1, 0)), places.T
+    return (sums[window, last] - sums[window, first]) / (last - first)[:, None]
+
+
+def with_no_category(logits: Tensor) -> Tensor:
+    """Add a last column, for a mention that has none of the categories."""
+    return functional.pad(logits, (0, 1), value=_NO_CATEGORY)
+
+
+class UnnamedOpinions(nn.Module):
+    """Tells which sentences have an opinion with each label and, at each word, what an opinion there is like.
+
+    A sentence's odds are the sum of its words' odds, so one telling word is enough, and a long sentence does not dilute
+    it. Unlike a span's probability, they do not fall when the opinion's first or last word is in doubt.
+    """
+
+    def __init__(self, size: int, labels: int) -> None:
+        super().__init__()
+        self.evidence, self.unnamed, self.labels = nn.Linear(size, labels), nn.Linear(size, 1), nn.Linear(size, labels)
+        nn.init.constant_(self.evidence.bias, 2 * _RARE)
+
+    def forward(self, words: Tensor, sentence: Tensor) -> dict[str, Tensor]:
+        """Return three fields of `Tagging`. sentence: [S, N], the same number for the words of one sentence."""
+        together = (sentence[:, :, None] == sentence[:, None]).to(words.dtype)
+        odds = together @ self.evidence(words).clamp(-_MOST_EVIDENCE, _MOST_EVIDENCE).exp()
+        return {"sentence_labels": odds.log(), "unnamed": self.unnamed(words), "opinion_labels": self.labels(words)}
 
 
 class Links(nn.Module):

@@ -1,4 +1,4 @@
-"""The extractor: one pass of the encoder for spans, sentiment, opinions and categories.
+"""The extractor: one pass of the encoder for spans, sentiment, opinions, categories and topics.
 
 Shapes: S windows, A aspects, N words, D the encoder's size, C categories, K labels.
 """
@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 import torch
@@ -16,15 +16,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absa_ray.data.annotations import category_key
-from absa_ray.data.records import ASPECTS, OPINIONS, WITH_OPINION, Span
+from absa_ray.data.records import ASPECTS, OPINIONS, UNNAMED, WITH_OPINION
 from absa_ray.data.spans.matcher import UNSPACED
-from absa_ray.models.base import Assets, Explanation, to_device
+from absa_ray.models.base import Assets, Explanation, LossTerm, Output, to_device
 from absa_ray.models.encoders.word_encoder import TokenBatch, Tokens, WordEncoder
 from absa_ray.models.extractor.base import ExtractionModel, ExtractionOutput, Tagging
-from absa_ray.models.extractor.heads import Links, Tagger, TextCategories
+from absa_ray.models.extractor.heads import Links, Tagger, TextCategories, UnnamedOpinions
 from absa_ray.models.extractor.spans import OUTSIDE
+from absa_ray.models.extractor.targets import mentions_of
+from absa_ray.models.extractor.topics import TopicHead, with_topic_names
 from absa_ray.models.gdd.model import GDDConfig, gdd_head, relations_in
-from absa_ray.models.layers import span_distance, sum_groups
+from absa_ray.models.layers import sum_groups
 from absa_ray.models.sentiment import AspectBatch, AspectFeatures, SentimentHead
 from absa_ray.text.windows import Window
 
@@ -45,8 +47,13 @@ class ExtractConfig(GDDConfig):
     opinions: bool = True  # opinions and categories are learnt only if the data marks them
     categories: bool = True
     threshold: float = Field(0.5, ge=0.05, lt=1)  # a span's or category's uncalibrated probability must exceed it
+    opinion_threshold: float = Field(0.5, ge=0.05, lt=1)  # likewise, the probability that a sentence has an opinion
+    topic_embedder: str | None = None  # the sentence embedder against whose vectors it learns to place mentions
     tag_weight: PositiveFloat = 1  # the weight of a word's tag in the loss, relative to an aspect's label
     link_width: int = Field(128, ge=2)
+
+    def asset_settings(self) -> dict[str, object]:
+        return super().asset_settings() | ({"topic_embedder": self.topic_embedder} if self.topic_embedder else {})
 
     @property
     def used_branches(self) -> str:
@@ -64,19 +71,20 @@ class _Marked(TypedDict):
     categories: list[str]
     of_aspects: bool  # whether aspects have categories, and not only texts
     passages: bool  # whether enough windows hold several sentences
+    uncategorised: NotRequired[bool]  # whether some mentions are known to have none of the categories
 
 
 @dataclass(frozen=True)
 class WindowFeatures:
     aspects: AspectFeatures
-    own: Span  # the words that the window tags; the rest are context
+    sentence: np.ndarray  # as `_sentence_numbers` gives them
     has_aspects: bool
 
 
 @dataclass(frozen=True)
 class WindowBatch:
     aspects: AspectBatch
-    own: Tensor  # [S, N], the words that each window is to tag
+    sentence: Tensor  # [S, N], as `_sentence_numbers` gives them
     offsets: Tensor  # [A, N], in words from the aspect, negative before it
     real: Tensor  # the indices of the aspects that are not stand-ins
 
@@ -85,11 +93,12 @@ class WindowBatch:
 class _Tokenized:
     windows: list[Tokens]
     batch: TokenBatch
-    own: Tensor  # [S, N]
+    sentence: Tensor  # [S, N]
 
 
 class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
     config_class = ExtractConfig
+    version = 2
     growing = ("text_categories", "aspect_category")
     allows_working_copies = True
     sentiment: SentimentHead
@@ -98,6 +107,10 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         super().__init__(config, labels, assets)
         marked: _Marked = assets.documents["marked"]
         self.threshold, self.tag_weight = config.threshold, config.tag_weight
+        self.opinion_threshold = config.opinion_threshold
+        self.withholds_categories = marked.get("uncategorised", False)
+        self.extracts_unnamed = config.opinions and UNNAMED in marked["kinds"]
+        self.topic_embedder = config.topic_embedder if "topics" in assets.documents else None
         self.categories = marked["categories"] if config.categories else []
         self.extracts_opinions = config.opinions and OPINIONS in marked["kinds"]
         self.aspect_kind = ASPECTS if ASPECTS in marked["kinds"] else WITH_OPINION
@@ -108,15 +121,18 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         gdd_head(config, config.used_branches, size=size, labels=len(labels), assets=assets).attach(self)
         self.aspect_tagger = Tagger(size)
         self.has_opinion = nn.Linear(size, 1) if {ASPECTS, WITH_OPINION} <= set(marked["kinds"]) else None
-        self.opinion_tagger = Tagger(size) if self.extracts_opinions else None
+        self.opinion_tagger = Tagger(size) if self.extracts_opinions or self.extracts_unnamed else None
         self.links = Links(size, config.link_width) if self.extracts_opinions else None
         self.text_categories = TextCategories(size, len(self.categories), len(labels)) if self.categories else None
         of_aspects = self.categories and marked["of_aspects"]
         self.aspect_category = nn.Linear(size, len(self.categories)) if of_aspects else None
+        self.unnamed_opinions = UnnamedOpinions(size, len(labels)) if self.extracts_unnamed else None
+        self.topics = TopicHead(size, assets) if self.topic_embedder else None
 
     @classmethod
     def gather(cls, config: ExtractConfig, train: Sequence[Window]) -> Assets:
-        return WordEncoder.gather(config, relations=relations_in(train), marked=_marked(train))
+        assets = WordEncoder.gather(config, relations=relations_in(train), marked=_marked(train))
+        return with_topic_names(assets, config.topic_embedder, train) if config.topic_embedder else assets
 
     @classmethod
     def inherit(cls, config: ExtractConfig, parent: Assets, train: Sequence[Window]) -> Assets:
@@ -129,14 +145,23 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
             categories=known + [name for name in new["categories"] if category_key(name) not in keys],
             of_aspects=(old["of_aspects"] and bool(known)) or new["of_aspects"],
             passages=old["passages"] or new["passages"],
+            uncategorised=old.get("uncategorised", False) or new["uncategorised"],
         )
-        return replace(parent, documents=parent.documents | {"marked": marked})
+        assets = replace(parent, documents=parent.documents | {"marked": marked})
+        return with_topic_names(assets, config.topic_embedder, train) if config.topic_embedder else assets
 
     def describe(self) -> dict[str, str]:
         return self.sentiment.describe()
 
     def traits(self) -> dict[str, object]:
         return super().traits() | {"whether their aspects have categories": bool(self.aspect_category)}
+
+    def loss(self, output: Output, gold: Tensor, windows: Sequence[Window]) -> list[LossTerm]:
+        terms = super().loss(output, gold, windows)
+        assert isinstance(output, ExtractionOutput)
+        if self.topics and output.tagging.topics is not None:
+            terms.append(LossTerm(self.topics.loss(output.tagging.topics, windows), len(windows)))
+        return terms
 
     def linear_heads(self) -> tuple[nn.Linear, nn.Linear] | None:
         if self.config.used_branches != "neither":
@@ -155,7 +180,7 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         filled = window if window.targets else replace(window, targets=_STAND_IN)
         tokens = tokens or self.encoder.featurize(window)
         aspects = AspectFeatures(tokens, np.array(filled.targets), self.sentiment.graphs(filled))
-        return WindowFeatures(aspects, window.own_words, bool(window.targets))
+        return WindowFeatures(aspects, _sentence_numbers(window), bool(window.targets))
 
     def collate(self, features: Sequence[WindowFeatures]) -> WindowBatch:
         passes = [item.aspects for item in features]
@@ -164,37 +189,43 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         firsts = torch.from_numpy(np.concatenate([item.targets[:, :1] for item in passes]))
         offsets = torch.where(torch.arange(size) < firsts, -aspects.distance, aspects.distance)
         real = torch.tensor([item.has_aspects for item in features])[aspects.window].nonzero().squeeze(1)
-        return WindowBatch(aspects, _span_mask([item.own for item in features], size), offsets, real)
+        return WindowBatch(aspects, _padded([item.sentence for item in features]), offsets, real)
 
     def forward(self, batch: WindowBatch, explain: bool = False) -> ExtractionOutput:
         words = self.encoder(batch.aspects.tokens)
-        return self._classify(words, self._tag(words, batch.own), batch, explain)
+        return self._classify(words, self._tag(words, batch.sentence), batch, explain)
 
     def prepare_tagging(self, windows: Sequence[Window]) -> _Tokenized:
         batch = self.encoder.collate(tokens := list(map(self.encoder.featurize, windows)))
-        return _Tokenized(tokens, batch, _span_mask([window.own_words for window in windows], batch.word_mask.shape[1]))
+        return _Tokenized(tokens, batch, _padded(list(map(_sentence_numbers, windows))))
 
     def tag(self, prepared: _Tokenized) -> Tagging:
         words = self.encoder(prepared.batch)
-        return replace(self._tag(words, prepared.own), encoded=(words, prepared.windows))
+        return replace(self._tag(words, prepared.sentence), encoded=(words, prepared.windows))
 
     def classify_tagged(
         self, tagging: Tagging, rows: Sequence[int], windows: Sequence[Window], explain: bool
     ) -> ExtractionOutput:
         words, tokens = tagging.encoded
         batch = self.collate([self.featurize(window, tokens[row]) for row, window in zip(rows, windows)])
-        size, index = batch.own.shape[1], to_device(torch.tensor(rows), self.device)
+        size, index = batch.sentence.shape[1], to_device(torch.tensor(rows), self.device)
         return self._classify(words[index, :size], tagging.select(rows, size), to_device(batch, self.device), explain)
 
-    def _tag(self, words: Tensor, own: Tensor) -> Tagging:
+    def _tag(self, words: Tensor, sentence: Tensor) -> Tagging:
         with torch.autocast(words.device.type, enabled=False):
             dropped = self.sentiment.dropout(words)
-            return Tagging(
+            tagging = Tagging(
                 self.aspect_tagger(dropped),
                 self.has_opinion(dropped) if self.has_opinion else None,
                 self.opinion_tagger(dropped) if self.opinion_tagger else None,
-                *(self.text_categories(dropped, own) if self.text_categories else (None, None)),
+                *(self.text_categories(dropped, sentence >= 0) if self.text_categories else (None, None)),
+                **(self.unnamed_opinions(dropped, sentence) if self.unnamed_opinions else {}),
+                topics=self.topics(dropped) if self.topics else None,
             )
+            if self.unnamed_opinions and self.aspect_category and tagging.presence is not None:
+                of_text = functional.logsigmoid(tagging.presence.detach())[:, None]  # as for an aspect
+                return replace(tagging, opinion_categories=self.aspect_category(dropped) + of_text)
+            return tagging
 
     def _classify(self, words: Tensor, tagging: Tagging, batch: WindowBatch, explain: bool) -> ExtractionOutput:
         aspects, real, dropout = batch.aspects, batch.real, self.sentiment.dropout
@@ -222,7 +253,7 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
 
 def _marked(train: Sequence[Window]) -> _Marked:
     marks = [window.marks for window in train if window.marks]
-    of_aspects = [name for one in marks for name in one.categories if name]
+    of_aspects = [one.category for one in mentions_of(train) if one.category]
     spellings = Counter([*of_aspects, *(category.name or "" for one in marks for category in one.present)])
     commonest = {category_key(name): name for name, _ in reversed(spellings.most_common())}
     return _Marked(
@@ -230,11 +261,24 @@ def _marked(train: Sequence[Window]) -> _Marked:
         categories=sorted(commonest.values()),
         of_aspects=bool(of_aspects),
         passages=sum(sum(window.sentence_starts()) > 1 for window in train) > _MIN_PASSAGE_SHARE * len(train),
+        uncategorised=any(
+            None in (*one.categories, *(own.category for own in one.evidence))
+            for one in marks
+            if one.undecided == frozenset()
+        ),
     )
 
 
-def _span_mask(spans: Sequence[Span], size: int) -> Tensor:
-    return span_distance(torch.tensor(spans), size) == 0  # [S, N]
+def _sentence_numbers(window: Window) -> np.ndarray:
+    """Number each of the window's own words by its sentence. A word that is only context gets -1."""
+    numbers = np.full(len(window.words), -1)
+    for number, span in enumerate(window.own_sentences()):
+        numbers[slice(*span)] = number
+    return numbers
+
+
+def _padded(numbers: Sequence[np.ndarray]) -> Tensor:
+    return nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, numbers)), batch_first=True, padding_value=-1)
 
 
 def _in_a_span(tags: Tensor) -> Tensor:

@@ -1,0 +1,108 @@
+"""The head that gives each mention a vector among the sentence embeddings of topic names, so that it serves any name.
+
+It learns from the names of the data's categories: a mention of "battery#quality" is drawn to that name, to "battery"
+and to "quality", and away from the other names of its data set. Shapes: M mentions, T names, E the embedder's size.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from absa_ray.data.annotations import category_key
+from absa_ray.data.vectors import unpacked
+from absa_ray.models.base import IGNORED, Assets, to_device
+from absa_ray.models.encoders.embedder import Embedder
+from absa_ray.models.extractor.heads import span_means
+from absa_ray.models.extractor.targets import mentions_of
+from absa_ray.text.windows import Window
+
+GENERAL = "general"  # the attribute of an opinion about an entity as a whole
+_SCALE, _MARGIN = 12.0, 0.3  # the logit that a name fits is _SCALE * (cosine - _MARGIN)
+_NAMES_WEIGHT, _TEACHER_WEIGHT = 0.3, 5.0
+
+
+class TopicHead(nn.Module):
+    names: Tensor  # [T, E]
+    fits: Tensor  # [categories, T]: 1, 0 or IGNORED
+
+    def __init__(self, size: int, assets: Assets) -> None:
+        super().__init__()
+        self.rows = {key: row for row, key in enumerate(assets.documents["topics"])}
+        self.register_buffer("names", assets.tables["topic_names"], persistent=False)
+        self.register_buffer("fits", assets.tables["topic_fits"].float(), persistent=False)
+        self.linear = nn.Linear(size, self.names.shape[1], bias=False)
+        if size == self.names.shape[1]:  # if the encoder started as the embedder, its vectors already lie in that space
+            nn.init.eye_(self.linear.weight)
+
+    def forward(self, words: Tensor) -> Tensor:
+        return self.linear(words)
+
+    def loss(self, topics: Tensor, windows: Sequence[Window]) -> Tensor:
+        mentions, device = list(mentions_of(windows)), topics.device
+
+        def vectors(places: list[tuple[int, int, int]]) -> Tensor:
+            return functional.normalize(span_means(topics, to_device(torch.tensor(places).long().view(-1, 3), device)))
+
+        named = [
+            (one.place, self.rows[key]) for one in mentions if (key := category_key(one.category or "")) in self.rows
+        ]
+        fits = self.fits[[row for _, row in named]]
+        logits, known = _SCALE * (vectors([place for place, _ in named]) @ self.names.T - _MARGIN), fits != IGNORED
+        total = functional.binary_cross_entropy_with_logits(logits, fits * known, known.float(), reduction="sum")
+        total = _NAMES_WEIGHT * total
+        if taught := [(one.place, one.topic_vector) for one in mentions if one.topic_vector]:
+            teacher = to_device(torch.from_numpy(unpacked([vector for _, vector in taught])), device)
+            total = total + _TEACHER_WEIGHT * (1 - (vectors([place for place, _ in taught]) * teacher).sum(1)).sum()
+        return total
+
+
+def with_topic_names(assets: Assets, embedder: str, train: Sequence[Window]) -> Assets:
+    """Add what a `TopicHead` learns from. With no category, teacher's vector or parent's head, nothing is added."""
+    by_source: dict[str | None, Counter[str]] = {}
+    for window in train:
+        if window.marks:  # the counts are of unnamed opinions
+            counts = by_source.setdefault(window.source, Counter())
+            counts.update({category_key(name): 0 for name in window.marks.categories if name})
+            for one in window.marks.evidence:
+                counts.update({category_key(one.category): int(not one.named)} if one.category else {})
+    fits: dict[str, dict[str, int]] = {}
+    for counts in by_source.values():
+        for key, name, fit in _name_targets(counts):
+            fits.setdefault(key, {})[name] = max(fit, fits.get(key, {}).get(name, 0))
+    if not fits and ("topics" in assets.documents or not any(one.topic_vector for one in mentions_of(train))):
+        return assets
+    names = sorted({name for own in fits.values() for name in own})
+    table = torch.tensor([[own.get(name, IGNORED) for name in names] for own in fits.values()], dtype=torch.int8)
+    tables = {
+        "topic_names": torch.from_numpy(Embedder(embedder)(names)),
+        "topic_fits": table.view(len(fits), len(names)),
+    }
+    return replace(assets, documents=assets.documents | {"topics": list(fits)}, tables=assets.tables | tables)
+
+
+def _parts(key: str, keys: Collection[str]) -> list[str]:
+    """Split a category into its entity and attribute, at # or, if all of the `keys` are two words, at the space."""
+    parts = key.split() if all(len(one.split()) == 2 for one in keys) else key.split("#")
+    return [" ".join(re.split(r"[\s_/]+", part)).strip() for part in parts]
+
+
+def _name_targets(unnamed: Counter[str]) -> Iterator[tuple[str, str, int]]:
+    """Yield each category of one data set with each name that does or does not fit it.
+
+    "general" fits only the thing under review: the entity that unnamed opinions most often judge as a whole. That
+    entity's name, such as "laptop", in turn fits only "laptop#general", and is undecided for "laptop#price".
+    """
+    parts = {key: _parts(key, unnamed) for key in sorted(unnamed)}
+    wholes = (parts[key][0] for key, _ in unnamed.most_common() if parts[key][1:] == [GENERAL])
+    subject = next(wholes, None)
+    every = {name for own in parts.values() for name in (" ".join(own), *own)}
+    for key, own in parts.items():
+        fitting = {" ".join(own), *own}
+        undecided = fitting & {GENERAL, subject} if own not in ([subject, GENERAL], [GENERAL]) else set()
+        related = {" ".join(other) for other in parts.values() if other[0] == own[0] != subject} - fitting
+        yield from ((key, name, int(name in fitting)) for name in sorted(every - undecided - related))

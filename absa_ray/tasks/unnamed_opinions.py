@@ -1,0 +1,98 @@
+"""Decode the opinions that are about no named aspect.
+
+A sentence decides which labels it has an opinion with. For each, the evidence is the spans that are tagged as unnamed
+opinions. With none, and no aspect that accounts for the label, it is the likeliest opinion span, or else the sentence.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from absa_ray.data.records import Aspect, Span
+from absa_ray.models.extractor.base import Tagging
+from absa_ray.models.extractor.spans import Candidate, non_overlapping
+from absa_ray.tasks.decoding import AnyExtractor, best_categories, has_letters, likely_spans, means_of, topic_vectors
+from absa_ray.tasks.outputs import AspectOutput, Options
+from absa_ray.text.windows import Window
+
+LEAST_EVIDENCE = 0.5  # a span stands in for its sentence if its probability is above this multiple of the threshold
+
+
+class _Opinion(NamedTuple):
+    span: Span
+    logits: np.ndarray
+    confidence: float
+    implicit: bool
+
+
+class _WindowOutput(NamedTuple):
+    """The fields of `Tagging` for one window, and its likely opinion spans."""
+
+    sentence_labels: np.ndarray
+    unnamed: np.ndarray  # probabilities
+    opinion_labels: np.ndarray
+    spans: Sequence[Candidate]
+
+
+def decode_unnamed(
+    model: AnyExtractor,
+    tagging: Tagging,
+    windows: Sequence[Window],
+    texts: Sequence[str],
+    aspects: Sequence[Sequence[Aspect]],
+    options: Options,
+) -> Iterator[tuple[int, AspectOutput]]:
+    """Yield each opinion's window index and output. `aspects` are those that each window has extracted."""
+    tags, sentences, unnamed = tagging.opinion_tags, tagging.sentence_labels, tagging.unnamed
+    if tags is None or sentences is None or unnamed is None or tagging.opinion_labels is None:
+        return
+    arrays = (values.cpu().numpy() for values in (sentences, unnamed[..., 0].sigmoid(), tagging.opinion_labels))
+    outputs = map(_WindowOutput, *arrays, likely_spans(model, tags, windows, LEAST_EVIDENCE * model.threshold))
+    found = [
+        (row, opinion)
+        for row, (window, output) in enumerate(zip(windows, outputs))
+        for sentence in window.own_sentences()
+        for opinion in _in_sentence(model, window, sentence, output, aspects[row])
+    ]
+    places = [(row, *opinion.span) for row, opinion in found]
+    categories: Sequence[str | None] = [None] * len(found)
+    if tagging.opinion_categories is not None:
+        categories = best_categories(model, means_of(tagging.opinion_categories, places))
+    for (row, one), category, vector in zip(found, categories, topic_vectors(tagging, places, options)):
+        start, end = windows[row].spans[one.span[0]][0], windows[row].spans[one.span[1] - 1][1]
+        label = model.labels[one.logits.argmax()]
+        opinion = Aspect(
+            texts[row][start:end], start, end, label, (), category, one.confidence, (), one.implicit, vector
+        )
+        yield row, AspectOutput(opinion, one.logits)
+
+
+def _in_sentence(
+    model: AnyExtractor, window: Window, sentence: Span, output: _WindowOutput, aspects: Sequence[Aspect]
+) -> Iterator[_Opinion]:
+    first, last = sentence
+    logits = output.sentence_labels[first]
+    probabilities = 1 / (1 + np.exp(-logits))
+    present = probabilities > model.opinion_threshold
+    if not present.any():
+        return
+    spans = [span for span in output.spans if first <= span.first < last and has_letters(window, *span[:2])]
+    of_span = {span[:2]: output.opinion_labels[span.first : span.last].mean(0) for span in spans}
+    scored = [
+        span._replace(probability=span.probability * output.unnamed[span.first : span.last].mean()) for span in spans
+    ]
+    chosen = [span[:2] for span in non_overlapping(scored, model.threshold) if present[of_span[span[:2]].argmax()]]
+    start, end = window.spans[first][0], window.spans[last - 1][1]
+    named = {aspect.label for aspect in aspects if start <= aspect.start < end}
+    for label in np.flatnonzero(present):
+        own = [span for span in chosen if of_span[span].argmax() == label]
+        if not own and model.labels[label] in named:
+            continue
+        if not own and (others := [span for span in spans if of_span[span[:2]].argmax() == label]):
+            own = [max(others, key=lambda span: span.probability)[:2]]
+        confidence = float(probabilities[label])
+        yield from (_Opinion(span, of_span[span], confidence, False) for span in own)
+        if not own:  # the sentence's other opinions are given apart, so their labels are no rivals of this one
+            rivals = np.where(present & (np.arange(len(logits)) != label), -np.inf, logits)
+            yield _Opinion(sentence, rivals, confidence, True)
