@@ -14,10 +14,10 @@ import absa_ray
 from absa_ray.inference.prediction import Prediction
 from absa_ray.inference.predictor import Predictor
 from absa_ray.insights import EMBEDDER, files
-from absa_ray.models.encoders.embedder import Embedder
 from absa_ray.insights.findings import analyse
 from absa_ray.insights.mentions import collect
 from absa_ray.insights.reviews import Breakdown, read_export
+from absa_ray.models.encoders.embedder import Embedder
 from benchmarks.timing import Measurement, in_turn, seconds, spread
 from benchmarks.workload import Workload
 

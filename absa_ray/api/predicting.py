@@ -63,7 +63,7 @@ class _Failures:
         self.rows += bool(errors)
         self.first_error = self.first_error or next(iter(errors), "")
         self.any_term_failed |= bool(errors) and not prediction.error
-        self.any_classified |= any(aspect.scores for aspect in prediction.aspects)
+        self.any_classified |= any(aspect.scores for aspect in prediction.aspects) or bool(prediction.opinions)
 
     def cause_of_all(self, rows: Rows) -> str | None:
         """Explain why every row failed, or return None if not all did."""

@@ -83,5 +83,7 @@ def suggest(
             drafts.enter_context(whole_file(path, partial(_refuse_to_replace, path))).write_bytes(content)
         _refuse_to_replace(*files)  # tasks and their interface appear together, or neither does
     aspects = counted(sum(len(one.aspects) for one in chosen), "aspect")
+    if opinions := sum(len(one.opinions) for one in chosen):
+        aspects += f" and {counted(opinions, 'opinion')} about no named aspect"
     log.info("Chose %s with %s, the most useful first.", counted(len(chosen), "review"), aspects)
     return files

@@ -9,6 +9,7 @@ from absa_ray.evaluation.metrics import ACCURACY, EXTRACTION_METRICS, MACRO_F1, 
 from absa_ray.io.storage import Folder
 
 CARD = "model-card.md"
+_ONLY_NAMED = '- Unless its data marks opinions about no named aspect, it misses those, such as "it stopped working".'
 
 
 def literal(text: object) -> str:
@@ -79,7 +80,7 @@ def model_card(manifest: Manifest, selection: str = "") -> str:
         "## Limits",
         "- Expect lower scores in another domain, and much lower ones in another language.",
         "- It may be misled by irony, by comparisons, and by the opinion in a neighbouring clause.",
-        *['- It extracts no aspect from a pronoun such as "it", or from praise of a product as a whole.'] * extracts,
+        *[_ONLY_NAMED] * (extracts and not manifest.opinion_confidence),
         "- Its probabilities are reliable at best on texts like its training data, and only if calibrated on dev.",
         "- It has not been checked for bias against any group of writers. Do not use it to judge people.",
     ]

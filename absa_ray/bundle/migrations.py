@@ -1,6 +1,7 @@
 """Bring what a bundle of an older format stores into today's form. No other module knows those formats.
 
-Format 2 added pools, format 3 extractors and languages, and format 4 label sets, parents, teachers and ensembles.
+Format 2 added pools, format 3 extractors and languages, format 4 label sets, parents, teachers and ensembles, and
+format 5 unnamed opinions and topics.
 Where a key's absence means "none", its field's default already says so. The stored id is never computed again.
 """
 
@@ -11,7 +12,7 @@ from absa_ray.errors import UserError
 from absa_ray.evaluation.metrics import majority
 from absa_ray.io.storage import Folder
 
-FORMAT = 4
+FORMAT = 5
 
 
 def upgrade_manifest(stored: Any, folder: Folder) -> dict[str, Any]:

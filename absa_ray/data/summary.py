@@ -22,6 +22,7 @@ class ExtractionCounts(TypedDict):
     texts_without_aspects: int
     conflict: int  # aspects with that label
     opinions: int
+    unnamed_opinions: int  # with or without words
     categories: dict[str, int]  # how often each occurs
     marks_all: dict[str, int]  # for each kind of annotation, the texts that mark it completely
 
@@ -68,6 +69,7 @@ def _counts(texts: Sequence[Sentence]) -> TextCounts:
             "texts_without_aspects": sum(not text.aspects for text in texts),
             "conflict": sum(not text.label_set.is_scored(aspect.label) for text in texts for aspect in text.aspects),
             "opinions": sum(len(text.opinions) + sum(len(one.opinions) for one in text.aspects) for text in texts),
+            "unnamed_opinions": sum(len(text.unnamed_opinions) for text in texts),
             "categories": dict(Counter(name for text in texts for name in text.category_names).most_common()),
             "marks_all": dict(Counter(kind for text in texts for kind in sorted(text.complete))),
         },

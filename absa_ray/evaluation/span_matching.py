@@ -35,7 +35,7 @@ def _items(sentence: Sentence, unnamed: Sequence[Aspect]) -> dict[str, set[Any]]
     }
 
 
-def marks_complaints(sentence: Sentence) -> bool:
+def _marks_complaints(sentence: Sentence) -> bool:
     """Tell whether every complaint of the text is marked, as an aspect, an unnamed opinion or a labelled category."""
     by_category = CATEGORIES in sentence.complete and all(one.label for one in sentence.categories)
     return UNNAMED in sentence.complete or (by_category and not any(one.category for one in sentence.aspects))
@@ -59,7 +59,7 @@ def _tally(gold: Sentence, extracted: Sentence) -> list[tuple[int, int, int]]:
     spans, both = marks_spans(gold), gold.complete & extracted.complete
     triplets, categories = spans and OPINIONS in both, CATEGORIES in both
     quads = triplets and categories and has_unnamed and all(quad[-1] for quad in wanted["quad"])
-    counted = dict(zip(MEASURES, (spans, spans, triplets, categories, quads, marks_complaints(gold))))
+    counted = dict(zip(MEASURES, (spans, spans, triplets, categories, quads, _marks_complaints(gold))))
     return [
         (len(wanted[name] & given[name]), len(given[name]), len(wanted[name])) if counted[name] else (0, 0, 0)
         for name in MEASURES

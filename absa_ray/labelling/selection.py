@@ -9,16 +9,17 @@ from absa_ray.data.records import Sentence
 _REPEAT = 0.5  # a doubt's worth is multiplied by this for each chosen review that has the same doubt
 _OVERHEAD = 75  # the effort of checking a review, in characters, beyond reading its text
 
-Doubt = tuple[str, str]  # "span" with a word, or "label" with a term
+Doubt = tuple[str, str]  # "span" with a word, "label" with a term, or "opinion" with its evidence
 
 
 def doubts(sentence: Sentence) -> dict[Doubt, float]:
-    """Return, for each word and each term of a model-labelled text, the model's own probability that it is wrong."""
+    """Return, for each word, term and opinion of a model-labelled text, the model's own probability that it is wrong."""
     every = [
         (("span", sentence.text[start:end].casefold()), 1 - max(begin, inside, 1 - begin - inside))
         for start, end, begin, inside in sentence.soft_tags or ()
     ]
     every += [(("label", aspect.term.casefold()), 1 - max(aspect.scores)) for aspect in sentence.aspects]
+    every += [(("opinion", one.term.casefold()), 1 - (one.confidence or 1)) for one in sentence.opinions]
     return dict(sorted(every))  # sorted, so that the highest value for each doubt stays
 
 

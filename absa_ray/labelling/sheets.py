@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from absa_ray.data.readers.exports import OPINION_TAG
 from absa_ray.data.readers.workbooks import GUIDE_SHEET
 from absa_ray.data.records import Aspect, Sentence
 from absa_ray.data.review_status import CHECKED, SUGGESTED_BY
@@ -15,13 +16,15 @@ from absa_ray.errors import UserError
 from absa_ray.io.tables import Table
 from absa_ray.io.workbook import form_of
 
+_OPINION = "opinion"
 _HOW = (
-    "A model filled in the first sheet, a row for each aspect. It makes mistakes.",
+    "A model filled in the first sheet, a row for each aspect or opinion. It makes mistakes.",
     f"Read a review, mend its rows, and put an x under '{CHECKED}' in each. Rows without one are not learnt from.",
     "A wrong label: choose another. A wrong term: type the right words, as the review spells them.",
-    "A term that is no aspect: clear both the term and the label, and still put the x.",
-    "Praise or a complaint that names nothing, such as 'it stopped working': leave the term empty, and give the label.",
-    "A missed aspect: copy a row of that review, and change its term and label.",
+    "Praise or a complaint that names nothing, such as 'it stopped working': leave the term empty, give the label, "
+    f"and copy its words or its sentence under '{_OPINION}'.",
+    "A row that is no aspect and no opinion: clear both the term and the label, and still put the x.",
+    "A missed aspect or opinion: copy a row of that review, and change it.",
     "'start' and 'end' count characters from 0. Only a term that occurs twice needs them; or add a column 'ordinal', "
     "with 0 for its first occurrence and 1 for the second.",
     "Leave the reviews and the columns' names as they are.",
@@ -44,18 +47,21 @@ def contents(out: Path, chosen: Sequence[Sentence], model: str) -> list[bytes]:
     if out.suffix.lower() == ".json":
         return [json.dumps([_task(one, model) for one in chosen], indent=1).encode(), _interface(labels)]
     with_ids = any(one.id is not None for one in chosen)
-    header = [*["id"] * with_ids, "text", "term", "label", CHECKED, "start", "end", SUGGESTED_BY]
+    header = [*["id"] * with_ids, "text", "term", "label", CHECKED, _OPINION, "start", "end", SUGGESTED_BY]
     rows = [[*[one.id] * with_ids, one.text, *cells, model] for one in chosen for cells in _cells(one)]
     guide = Table(GUIDE_SHEET, ["choices", "what to do"], list(zip_longest(labels, _HOW)))
     return [form_of(Table("Reviews", header, rows), guide, "label")]
 
 
 def _cells(sentence: Sentence) -> Iterator[list[Any]]:
-    """Yield each aspect's cells. Offsets are filled in only where needed, as editing the term makes them stale."""
+    """Yield the cells of each row. Offsets are filled in only where needed, as editing the term makes them stale."""
     for aspect in sentence.aspects:
-        yield [aspect.term, aspect.label, None, *((None, None) if _plain(sentence.text, aspect) else aspect.span)]
-    if not sentence.aspects:
-        yield [None] * 5
+        yield [aspect.term, aspect.label, None, None, *((None, None) if _plain(sentence.text, aspect) else aspect.span)]
+    for one in sentence.opinions:
+        located = json.dumps({"term": one.term, "start": one.start, "end": one.end}, ensure_ascii=False)
+        yield [None, one.label, None, one.term if _plain(sentence.text, one) else located, None, None]
+    if not (sentence.aspects or sentence.opinions):
+        yield [None] * 6
 
 
 def _plain(text: str, aspect: Aspect) -> bool:
@@ -65,10 +71,11 @@ def _plain(text: str, aspect: Aspect) -> bool:
 
 def _task(sentence: Sentence, model: str) -> dict[str, Any]:
     control = {"from_name": "label", "to_name": "text", "type": "labels"}
+    tagged = [(one, one.label) for one in sentence.aspects]
+    tagged += [(one, f"{OPINION_TAG}{one.label}") for one in sentence.opinions]
     result = [
-        control
-        | {"id": f"aspect-{at}", "value": {"start": one.start, "end": one.end, "text": one.term, "labels": [one.label]}}
-        for at, one in enumerate(sentence.aspects)
+        control | {"id": f"span-{at}", "value": {"start": one.start, "end": one.end, "text": one.term, "labels": [tag]}}
+        for at, (one, tag) in enumerate(tagged)
     ]
     data = {"text": sentence.text} | ({} if sentence.id is None else {"id": sentence.id})
     return {"data": data, "annotations": [], "predictions": [{"model_version": model, "result": result}]}
@@ -77,7 +84,9 @@ def _task(sentence: Sentence, model: str) -> dict[str, Any]:
 def _interface(labels: Sequence[str]) -> bytes:
     view = ElementTree.Element("View")
     control = ElementTree.SubElement(view, "Labels", name="label", toName="text")
-    control.extend(ElementTree.Element("Label", value=label) for label in labels)
+    control.extend(
+        ElementTree.Element("Label", value=prefix + label) for prefix in ("", OPINION_TAG) for label in labels
+    )
     ElementTree.SubElement(view, "Text", name="text", value="$text")
     ElementTree.indent(view)
     return ElementTree.tostring(view, encoding="unicode").encode() + b"\n"

@@ -53,7 +53,7 @@ def model_labelled(backend: PredictionBackend, texts: Sequence[Sentence]) -> lis
     key = digest([manifest.id, backend.device, backend.precision, records])
     predictions, last_logged = list[Prediction](), time.monotonic()
     with open_journal(cache_folder() / "labels" / key, keep=True, wait=True) as journal:
-        for chunk in backend.run(text_chunks(records), journal, key, Options(soft_tags=True)):
+        for chunk in backend.run(text_chunks(records), journal, key, Options(soft_tags=True, topic_vectors=True)):
             predictions += chunk
             if time.monotonic() - last_logged > _PROGRESS_SECONDS:
                 last_logged = time.monotonic()

@@ -24,7 +24,7 @@ from absa_ray.reports.sections import (
     section_titles,
     summary_warnings,
 )
-from absa_ray.reports.span_errors import span_errors
+from absa_ray.reports.span_errors import complaint_errors, span_errors
 
 log = logging.getLogger(__name__)
 
@@ -201,7 +201,8 @@ class ExperimentReport:
         try:
             sentences = self.folder.cases(self.plan.data[data], "dev")
             if dev.span_matches:
-                tables += span_errors(f"{subject}, seed {seed}, dev", sentences, dev.span_matches.extracted)
+                for errors in (span_errors, complaint_errors):
+                    tables += errors(f"{subject}, seed {seed}, dev", sentences, dev.span_matches.extracted)
             note = f"These are the most confident mistakes of seed {seed}."
             tables.append(worst_errors(f"{subject}, dev", [one.for_classification() for one in sentences], dev, note))
         except UserError as error:

@@ -25,8 +25,13 @@ WHOLE_POOL = "whole pool"
 POOL_NOTE = "A pool is several data sets used together, each with its own splits."
 _EXTRACTION_NOTE = (
     "Span F1 counts an extracted aspect as right if its offsets match exactly. Labelled F1 also needs the right "
-    "label, and triplet F1 the right opinion too. Accuracy and macro-F1 are for classifying the gold aspects."
+    "label. Accuracy and macro-F1 are for classifying the gold aspects."
 )
+_MEASURE_NOTES = {
+    "triplet": "A triplet is an opinion's words, its label, and its aspect if one is named.",
+    "quad": "A quad adds the category, and may have neither words nor an aspect.",
+    "complaint": "Complaint F1 is for telling which texts have any negative opinion.",
+}
 _MAJORITY_NOTE = "The majority label's scores are the accuracy / macro-F1 of always predicting the commonest label."
 _WORST_ERRORS = 15
 _CONTEXT = 200  # characters on either side of an aspect
@@ -55,7 +60,11 @@ def note_of(*sentences: str) -> str:
 
 def legend(scores: SplitScores) -> str:
     """Explain the columns that a reader may not know."""
-    return note_of(_EXTRACTION_NOTE if scores.get("extraction") else "", _MAJORITY_NOTE)
+    return note_of(_EXTRACTION_NOTE if scores.get("extraction") else "", *_measure_notes(scores), _MAJORITY_NOTE)
+
+
+def _measure_notes(scores: SplitScores) -> list[str]:
+    return [note for name, note in _MEASURE_NOTES.items() if f"{name}_f1" in scores.get("extraction", {})]
 
 
 def data_title(name: str, scores: Iterable[SplitScores]) -> str:
@@ -137,13 +146,13 @@ def _extraction_table(scores: SplitScores, subject: str, note: str) -> Table:
         for measure in MEASURES
         if f"{measure}_f1" in part["extraction"]
     ]
-    measures = (
-        "A span is right if its offsets match exactly. A labelled span also needs the right label, "
-        "and a triplet the right opinion too."
-    )
-    error = percent(scores["extraction"].get("calibration_error"))
-    calibration = f"The calibration error of the spans' confidence is {error}%." if error else ""
-    return Table.of(f"{subject}: extraction", rows, note_of(measures, calibration, note))
+    measures = "A span is right if its offsets match exactly. A labelled span also needs the right label."
+    calibration = [
+        f"The calibration error of the {whose} confidence is {error}%."
+        for key, whose in (("calibration_error", "spans'"), ("opinion_calibration_error", "unnamed opinions'"))
+        if (error := percent(scores["extraction"].get(key)))
+    ]
+    return Table.of(f"{subject}: extraction", rows, note_of(measures, *_measure_notes(scores), *calibration, note))
 
 
 def _classification_table(scores: SplitScores, subject: str, note: str) -> Table:

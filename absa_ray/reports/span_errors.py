@@ -1,9 +1,9 @@
-"""Tables of an extractor's missed, spurious and wrongly bounded spans, each marked in its text."""
+"""Tables of an extractor's wrong spans and complaints, each marked in its text."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from absa_ray.data.records import Aspect, Sentence
+from absa_ray.data.records import UNNAMED, Aspect, Sentence
 from absa_ray.evaluation.span_matching import marks_spans
 from absa_ray.io.tables import Table, marked_text
 from absa_ray.reports.scores import percent
@@ -48,14 +48,38 @@ def _mistakes(gold: Sentence, predicted: Sentence) -> Iterator[_Mistake]:
             yield _Mistake("wrongly bounded" if near else "spurious", gold.text, near, aspect)
 
 
+def _complaints(sentence: Sentence, opinions: Sequence[Aspect]) -> list[Aspect]:
+    return [one for one in (*sentence.aspects, *opinions) if sentence.label_set.is_complaint(one.label)]
+
+
+def complaint_errors(subject: str, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> list[Table]:
+    """Return the texts in which a complaint is missed, and those in which one is made up, if the data can tell."""
+    missed, spurious = list[_Mistake](), list[_Mistake]()
+    pairs = [(one, own) for one, own in zip(gold, predicted) if UNNAMED in one.complete]
+    for one, own in pairs:
+        wanted, given = _complaints(one, one.unnamed_opinions), _complaints(own, own.opinions)
+        if wanted and not given:
+            missed.append(_Mistake("missed", one.text, wanted, None))
+        elif given and not wanted:
+            spurious.append(_Mistake("spurious", one.text, [], max(given, key=lambda item: item.confidence or 0)))
+    kinds = (
+        ("missed", missed, "These texts have a complaint, and the model finds none."),
+        ("spurious", spurious, "These texts have no complaint, and the model finds one."),
+    )
+    return [_table(f"{subject}: {kind} complaints", mistakes, meaning) for kind, mistakes, meaning in kinds if pairs]
+
+
+def _table(title: str, mistakes: Sequence[_Mistake], meaning: str) -> Table:
+    ranked = sorted(mistakes, key=lambda mistake: -(mistake.predicted.confidence or 0) if mistake.predicted else 0)
+    rows = [mistake.row() for mistake in ranked[:_EXAMPLES]]
+    shown = f"These are {len(rows)} of {len(mistakes):,}. Gold spans are underlined, and predicted ones highlighted."
+    return Table.of(title, rows, f"{meaning} {shown if rows else 'There are none.'}")
+
+
 def span_errors(subject: str, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> list[Table]:
     """Return a table for each kind of mistake, with the most confident ones first."""
     mistakes = [mistake for pair in zip(gold, predicted) for mistake in _mistakes(*pair)]
-    mistakes.sort(key=lambda mistake: -(mistake.predicted.confidence or 0) if mistake.predicted else 0)
-    tables = []
-    for kind, meaning in _KINDS.items():
-        of_kind = [mistake for mistake in mistakes if mistake.kind == kind]
-        rows = [mistake.row() for mistake in of_kind[:_EXAMPLES]]
-        shown = f"These are {len(rows)} of {len(of_kind):,}. Gold spans are underlined, and predicted ones highlighted."
-        tables.append(Table.of(f"{subject}: {kind} spans", rows, f"{meaning} {shown if rows else 'There are none.'}"))
-    return tables
+    return [
+        _table(f"{subject}: {kind} spans", [mistake for mistake in mistakes if mistake.kind == kind], meaning)
+        for kind, meaning in _KINDS.items()
+    ]

@@ -11,9 +11,11 @@ from absa_ray.data.spans.resolve import INSIDE_A_WORD
 from absa_ray.inference.prediction import Prediction
 from absa_ray.io.tables import Table
 
+NO_ASPECT = "(no named aspect)"
+
 
 class TermSummary:
-    """Counts the predicted labels of each aspect term, ignoring the term's case."""
+    """Counts the predicted labels of each aspect term, ignoring the term's case, and of the unnamed opinions."""
 
     def __init__(self, labels: Sequence[str], label_set: LabelSet) -> None:
         self.labels, self.label_set = labels, label_set
@@ -26,6 +28,8 @@ class TermSummary:
                 self.left_out += 1
             elif aspect.term and aspect.label:
                 self.counts[clean(aspect.term).text.casefold()][aspect.label] += 1
+        for opinion in prediction.opinions or ():
+            self.counts[NO_ASPECT][opinion.label] += 1
 
     def table(self) -> Table:
         ranked = sorted(self.counts.items(), key=lambda item: (-item[1].total(), item[0]))

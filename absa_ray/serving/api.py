@@ -94,8 +94,10 @@ def create_api(
             raise HTTPException(429, "the queue is full; try again shortly", {"Retry-After": "1"}) from None
 
         def encode() -> str:
-            for label in (aspect.label for output in outputs for aspect in output.aspects if aspect.label):
+            for label in (one.label for output in outputs for one in output.aspects if one.label):
                 metrics.aspects.labels(metrics.replica, name, predictor.manifest.id, label).inc()
+            for label in (one.label for output in outputs for one in output.opinions or ()):
+                metrics.opinions.labels(metrics.replica, name, predictor.manifest.id, label).inc()
             body = {"model": name, "version": predictor.manifest.id, "outputs": [one.to_dict() for one in outputs]}
             try:
                 return json.dumps(body, allow_nan=False)

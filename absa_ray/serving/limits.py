@@ -11,7 +11,7 @@ from absa_ray.data.spans.resolve import BadRecord, resolve
 from absa_ray.inference.prediction import Prediction
 from absa_ray.inference.rows import ASPECT_SIZE
 
-MAX_CLASSIFIED = 10_000  # aspects in one request, named or extracted
+MAX_CLASSIFIED = 10_000  # aspects in one request, named or extracted; an unnamed opinion counts as one
 MAX_EXPLAINED = 500
 MAX_EXPLANATION_CHARACTERS = 20_000_000  # 400 for each word, if MAX_EXPLAINED aspects have 100 words each
 _CHARACTERS_AN_ASPECT = 20  # an estimate, for texts whose aspects are still to be extracted and explained

@@ -19,7 +19,9 @@ class Metrics:
         histogram = partial(Histogram, registry=self.registry)
         gauge = partial(Gauge, registry=self.registry)
         self.requests = counter("absa_requests", "Requests.", ["replica", "route", "status"])
-        self.aspects = counter("absa_aspects", "Aspects classified.", ["replica", "model", "version", "label"])
+        by_label = ["replica", "model", "version", "label"]
+        self.aspects = counter("absa_aspects", "Aspects classified.", by_label)
+        self.opinions = counter("absa_opinions", "Opinions about no named aspect.", by_label)
         self.seconds = histogram("absa_request_seconds", "Time to answer.", ["replica", "route"])
         sizes = [2**power for power in range(9)]
         self.batch = histogram("absa_batch_records", "Records per batch.", ["replica"], buckets=sizes).labels(replica)

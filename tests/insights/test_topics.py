@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from absa_ray.errors import UserError
-from absa_ray.models.encoders.embedder import Embedder
 from absa_ray.insights.grouping_file import read_grouping
 from absa_ray.insights.topics import Grouping, assign
+from absa_ray.models.encoders.embedder import Embedder
 
 ANGLES = {"screen": 0, "display": 35, "show": 70, "food": 180, "pizza": 240}  # degrees; 51 is near, 72 related
 

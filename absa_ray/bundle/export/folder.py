@@ -9,6 +9,7 @@ from absa_ray.bundle.card import CARD, write_card
 from absa_ray.bundle.export.encoder_folder import write_encoder
 from absa_ray.bundle.export.graph import ExtractorGraph
 from absa_ray.bundle.files import Bundle
+from absa_ray.data.records import CATEGORIES, OPINIONS
 from absa_ray.errors import UserError
 from absa_ray.evaluation.calibration import UNSCALED
 from absa_ray.io.output_folder import OutputFolder
@@ -18,6 +19,8 @@ from absa_ray.models.encoders.word_encoder import WordEncoder
 from absa_ray.tasks import TASKS
 from absa_ray.tasks.decoding import AnyExtractor
 from absa_ray.text.parsers import NO_PARSER
+
+_NOT_EXPORTED = {OPINIONS: "opinions about aspects", CATEGORIES: "categories"}
 
 
 def _why_no_graph(bundle: Bundle, encoder: WordEncoder) -> str | None:
@@ -34,14 +37,17 @@ def _why_no_graph(bundle: Bundle, encoder: WordEncoder) -> str | None:
 
 def _write_onnx_files(bundle: Bundle, encoder: WordEncoder, out: Path) -> None:
     manifest, model = bundle.manifest, cast(AnyExtractor, bundle.model)
-    heads = model.linear_heads()
-    assert heads
-    ExtractorGraph(encoder.transformer, *heads, manifest.temperature).save(out / "finder.onnx")
+    heads = dict(zip(("tags", "sentiment"), model.linear_heads() or (), strict=True)) | model.further_heads()
+    ExtractorGraph(encoder.transformer, heads, manifest.temperature).save(out / "finder.onnx")
     settings = {
         "version": manifest.id,
         "labels": manifest.labels,
         "threshold": model.threshold,
         "confidence": manifest.confidence or UNSCALED,
+        "opinion_threshold": model.opinion_threshold,
+        "opinion_confidence": manifest.opinion_confidence or UNSCALED,
+        "temperature": manifest.temperature,
+        "topic_embedder": model.topic_embedder,
         "reads_sentences_alone": model.per_sentence,
         "piece_pooling": encoder.pooling,
         "most_pieces": encoder.limit,
@@ -69,10 +75,8 @@ def export(bundle: Bundle, out: Path) -> list[str]:
         else:
             _write_onnx_files(bundle, encoder, draft)
             remarks.append(f"The extractor, as ONNX: {out / 'finder.onnx'}. {out / 'example.py'} runs it.")
-            if lacking := [name for name in ("opinions", "categories") if name in model.prediction_fields]:
-                remarks.append(
-                    f"The ONNX file gives aspects and their sentiment, without the model's {' and '.join(lacking)}."
-                )
+            if lacking := [name for kind, name in _NOT_EXPORTED.items() if kind in model.marks]:
+                remarks.append(f"The ONNX file does not give the model's {' or '.join(lacking)}.")
         for file in filter(Path.is_file, draft.rglob("*")):  # onnx and safetensors write files with mode 0600
             shutil.copymode(draft / CARD, file)
     return remarks

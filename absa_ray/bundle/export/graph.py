@@ -1,6 +1,6 @@
 """Export an extractor's encoder and heads to ONNX.
 
-Shapes: B texts, P tokens and N words of the longest text, D features, K labels.
+Shapes: B texts, P tokens and N words of the longest text, D features.
 """
 
 import tempfile
@@ -19,7 +19,6 @@ _INPUTS = {
     "attention_mask": {0: "texts", 1: "pieces"},
     "pooling": {0: "texts", 1: "words", 2: "pieces"},
 }
-_OUTPUTS = {"tags": {0: "texts", 1: "words"}, "sentiment": {0: "texts", 1: "words"}}
 
 
 class _NoPacking(Packing):
@@ -32,18 +31,23 @@ class _NoPacking(Packing):
 
 
 class ExtractorGraph(nn.Module):
-    """Classifies each word. The classifier is linear, so an aspect's logits are the mean of its words' logits."""
+    """Applies each of `heads` to each word. They are linear, so a span's logits are the mean of its words' logits."""
 
-    def __init__(self, encoder: PackedBert, tagger: nn.Linear, classifier: nn.Linear, temperature: float) -> None:
+    def __init__(self, encoder: PackedBert, heads: dict[str, nn.Linear], temperature: float) -> None:
         super().__init__()
-        self.encoder, self.tagger, self.classifier, self.temperature = encoder, tagger, classifier, temperature
+        self.encoder, self.heads, self.temperature = encoder, nn.ModuleDict(heads), temperature
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, pooling: Tensor) -> tuple[Tensor, Tensor]:
-        """input_ids, attention_mask: [B, P]. pooling: [B, N, P]."""
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, pooling: Tensor) -> tuple[Tensor, ...]:
+        """input_ids, attention_mask: [B, P]. pooling: [B, N, P]. Each output is [B, N, ...]."""
         positions = torch.arange(input_ids.shape[1])
         packing = _NoPacking(attention_mask.bool(), positions, positions)
         words = pooling @ self.encoder(input_ids, torch.zeros_like(input_ids), packing)  # [B, N, D]
-        return self.tagger(words).softmax(-1), self.classifier(words) / self.temperature  # [B, N, 3], [B, N, K]
+        return tuple(self._finished(name, head(words)) for name, head in self.heads.items())
+
+    def _finished(self, name: str, logits: Tensor) -> Tensor:
+        if name in ("tags", "opinion_tags"):
+            return logits.softmax(-1)
+        return logits / self.temperature if name in ("sentiment", "opinion_sentiment") else logits
 
     def save(self, path: Path) -> None:
         """Write the graph to `path`, and its weights to `path`.data, since one ONNX file holds at most 2 GB."""
@@ -55,8 +59,8 @@ class ExtractorGraph(nn.Module):
                 (ids, ids.clone(), torch.ones(2, 3, 4)),
                 traced := str(Path(scratch, path.name)),
                 input_names=list(_INPUTS),
-                output_names=list(_OUTPUTS),
-                dynamic_axes=_INPUTS | _OUTPUTS,
+                output_names=list(self.heads),
+                dynamic_axes=_INPUTS | {name: {0: "texts", 1: "words"} for name in self.heads},
                 opset_version=_OPSET,
                 dynamo=False,  # the other exporter needs onnxscript, and a newer torch than 2.4
             )

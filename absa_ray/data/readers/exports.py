@@ -8,6 +8,8 @@ from absa_ray.data.readers.lists import parse_cell, parse_list
 from absa_ray.data.readers.rows import ASPECT_COLUMNS, Cells, Columns
 from absa_ray.data.readers.text_column import text_columns
 
+OPINION_TAG = "opinion: "  # before a label, it marks the words of an opinion about no named aspect
+
 _PRODIGY_REFUSALS = {"reject": "rejected", "ignore": "ignored"}
 _GENERIC_TAG = re.compile(r"asp(ect)?([ _-]?term)?|term|target|span", re.IGNORECASE)  # marks a span, with no sentiment
 # An empty list under one of these means no aspects.
@@ -69,7 +71,10 @@ def _aspect(span: Cells, shared: list[Any]) -> dict[str, Any]:
     tags = [tag for key in ("label", "labels", "choices") for tag in _listed(span.get(key))]
     own = [tag for tag in tags if not _GENERIC_TAG.fullmatch(str(tag))]
     start, end = (span.get(key, span.get(f"{key}_offset")) for key in ("start", "end"))
-    return {"term": span.get("text"), "start": start, "end": end, "label": _label(own or shared or tags)}
+    words, label = {"term": span.get("text"), "start": start, "end": end}, _label(own or shared or tags)
+    if isinstance(label, str) and label.startswith(OPINION_TAG):
+        return {"label": label.removeprefix(OPINION_TAG), "opinions": [words]}
+    return words | {"label": label}
 
 
 def _with_chosen_label(cells: Cells, columns: Columns, choices: list[Any]) -> Cells:

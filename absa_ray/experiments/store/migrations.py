@@ -1,7 +1,8 @@
 """Read an experiment's folder of an older format as the current format. No other module knows the older ones.
 
-Format 2 added pools, runs without dev scores and the experiment's definition, format 3 extractors, and format 4 label
-sets, parents, teachers and retained models. A missing key needs no migration if its field's default is right.
+Format 2 added pools, runs without dev scores and the experiment's definition, format 3 extractors, format 4 label
+sets, parents, teachers and retained models, and format 5 unnamed opinions, quads and complaints.
+A missing key needs no migration if its field's default is right.
 Nothing here writes. Checkpoints are not migrated: a run that cannot read its own starts again.
 """
 
@@ -19,12 +20,13 @@ from absa_ray.data.records import LABELS
 from absa_ray.data.spans.markup import has_markup
 from absa_ray.data.texts import read_texts
 from absa_ray.errors import UserError
+from absa_ray.evaluation.span_matching import MEASURES
 from absa_ray.io.storage import Folder
 from absa_ray.run_config import RunConfig
 from absa_ray.text.context import WINDOW_WORDS
 from absa_ray.text.passages import LONGEST_RUN
 
-FORMAT = 4
+FORMAT = 5
 FIRST_CODE_VERSION = {"model": 1, "loop": 1}  # assumed for a run that records no version
 RESULT_FILES = ("pruned.json", "result.json")  # read the first that exists; only older formats have pruned.json
 
@@ -63,8 +65,11 @@ def upgrade_result(stored: Any, run: str, best: Folder) -> dict[str, Any]:
 
 
 def upgrade_predictions(stored: Any) -> dict[str, Any]:
-    """Before format 4, all data had the three standard labels."""
-    return {"labels": LABELS, **stored}
+    """Before format 4, all data had the three standard labels. Before format 5, the last measures were not counted."""
+    if not (matches := stored.get("findings")):
+        return {"labels": LABELS, **stored}
+    counts = [own + [[0, 0, 0]] * (len(MEASURES) - len(own)) for own in matches["counts"]]
+    return {"labels": LABELS, **stored, "findings": matches | {"counts": counts}}
 
 
 def folds_chose_their_epochs(folds: int, environment: Mapping[str, Any]) -> bool:

@@ -90,6 +90,10 @@ class ExtractionModel(Model[Config, Features, Batch]):
         """Return the tagger and the classifier, if they are all that follows the encoder. `export` then writes ONNX."""
         return None
 
+    def further_heads(self) -> dict[str, nn.Linear]:
+        """Return any other layers for the ONNX graph, by their output's name in docs/export.md."""
+        return {}
+
     def tied_words(self, window: Window) -> list[int]:
         """Return the indices of words that the model cannot tell from the previous word. No span splits such a pair."""
         return []

@@ -168,6 +168,13 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
             return None
         return self.aspect_tagger.linear, self.sentiment.classifier
 
+    def further_heads(self) -> dict[str, nn.Linear]:
+        heads = {"topics": self.topics.linear} if self.topics else {}
+        if (own := self.unnamed_opinions) and self.opinion_tagger:
+            heads |= {"opinion_tags": self.opinion_tagger.linear, "opinion_sentiment": own.labels}
+            heads |= {"unnamed": own.unnamed, "evidence": own.evidence}
+        return heads
+
     def tied_words(self, window: Window) -> list[int]:
         """In a script without spaces, one token may hold several words, which then have the same vector."""
         if not _UNSPACED.search("".join(window.words)):

@@ -97,12 +97,16 @@ function weights(characters, aspect) {
   return series.length ? [make("label", { class: "note" }, "Heat map of ", choice), heat, key] : [heat];
 }
 
-function details(characters, aspect) {
-  const scores = Object.entries(aspect.scores).flatMap(([label, score]) => {
+function scoreBars({ scores }) {
+  return make("div", { class: "scores" }, ...Object.entries(scores).flatMap(([label, score]) => {
     const bar = make("div", { class: `bar ${colours.get(label)}` });
     bar.style.width = `${100 * score}%`;
     return [make("span", {}, label), bar, make("span", {}, percent(score))];
-  });
+  }));
+}
+
+function details(characters, aspect) {
+  if (aspect.unnamed) return [scoreBars(aspect), note(`The chance that these words hold such an opinion is ${percent(aspect.confidence)}.`)];
   const { words, values, aspects: peers } = aspect.explanation;
   const listed = (numbers) => Object.entries(numbers).map(([name, value]) => `${pretty(name)} ${value.toFixed(2)}`).join(", ");
   const hasTree = words.some((word) => word.head >= 0);
@@ -112,16 +116,16 @@ function details(characters, aspect) {
     listed(values) + ("sigma" in values ? ": the larger σ is, the further from the aspect the model reads." : ""),
     peers.map((peer) => `${peer.term}: ${listed(peer.weights)}`).join(" · "),
   ];
-  return [make("div", { class: "scores" }, ...scores), ...weights(characters, aspect), hasTree ? arcs(words) : "",
+  return [scoreBars(aspect), ...weights(characters, aspect), hasTree ? arcs(words) : "",
     ...notes.filter(Boolean).map((text) => note(text))];
 }
 
 function card(characters, aspect, model) {
   const owner = make("small", { class: "owner" }, model);
-  if (!aspect) return make("article", {}, owner, note("This model did not find this aspect."));
+  if (!aspect) return make("article", {}, owner, note("This model did not find this."));
   if (aspect.error) return make("article", {}, owner, make("h3", {}, aspect.term ?? ""), make("p", { class: "error" }, aspect.error));
-  const facts = [aspect.category, ...(aspect.opinions ?? []).map(({ term }) => `“${term}”`), aspect.warning];
-  const summary = make("summary", {}, make("h3", {}, aspect.term, make("span", { class: `label ${colours.get(aspect.label)}` }, aspect.label)),
+  const facts = [aspect.unnamed && "about no named aspect", aspect.category, ...(aspect.opinions ?? []).map(({ term }) => `“${term}”`), aspect.warning];
+  const summary = make("summary", {}, make("h3", {}, aspect.unnamed ? `“${aspect.term}”` : aspect.term, make("span", { class: `label ${colours.get(aspect.label)}` }, aspect.label)),
     " ", make("small", {}, facts.filter(Boolean).join(" · ")));
   return make("article", {}, owner, make("details", {}, summary, ...details(characters, aspect)));
 }
@@ -134,7 +138,11 @@ function setOpen(row, open) {
   }
 }
 
-const place = (aspect) => (aspect.error ? `?${aspect.term}` : `${aspect.start}-${aspect.end}`);
+// One sentence may be the evidence of two opinions, so an opinion's place includes its label.
+const place = (aspect) => (aspect.error ? `?${aspect.term}` : `${aspect.start}-${aspect.end}${aspect.unnamed ? ` ${aspect.label}` : ""}`);
+
+/** An output's aspects, and its opinions about no named aspect, which are drawn alike. */
+const mentions = ({ aspects, opinions = [] }) => [...aspects, ...opinions.map((opinion) => ({ ...opinion, unnamed: true }))];
 
 function markedReview(characters, aspects, rows) {
   const classified = aspects.filter((aspect) => !aspect.error).sort((a, b) => a.end - a.start - (b.end - b.start));
@@ -146,7 +154,7 @@ function markedReview(characters, aspects, rows) {
     const holds = (span) => span.start <= start && start < span.end;
     const aspect = classified.find(holds);
     if (!aspect) return opinions.some(holds) ? make("span", { class: "opinion" }, text) : text;
-    const link = make("a", { href: "#", class: `mark ${colours.get(aspect.label)}`, title: aspect.label }, text);
+    const link = make("a", { href: "#", class: `mark ${colours.get(aspect.label)}${aspect.unnamed ? " unnamed" : ""}`, title: aspect.label }, text);
     link.onclick = (event) => {
       event.preventDefault();
       const row = rows.get(place(aspect));
@@ -162,20 +170,20 @@ function markedReview(characters, aspects, rows) {
 export function predictionRows(answers, models) {
   colours = coloursOf(models.filter(({ name }) => answers.some((answer) => answer.model === name)));
   const outputs = answers.map((answer) => answer.outputs[0]), characters = [...outputs[0].text];
-  const inOrder = outputs.flatMap((output) => output.aspects).sort((a, b) => (a.start ?? 1e9) - (b.start ?? 1e9));
+  const inOrder = outputs.flatMap(mentions).sort((a, b) => (a.start ?? 1e9) - (b.start ?? 1e9));
   const rows = new Map([...new Set(inOrder.map(place))].map((at) => {
     const row = make("div", { class: "columns" }, ...outputs.map((output, column) =>
-      card(characters, output.aspects.find((aspect) => place(aspect) === at), answers.length > 1 ? answers[column].model : "")));
+      card(characters, mentions(output).find((aspect) => place(aspect) === at), answers.length > 1 ? answers[column].model : "")));
     row.addEventListener("toggle", ({ target }) => setOpen(row, target.open), true);
     return [at, row];
   }));
-  const reviews = answers.map(({ model, version, outputs: [{ aspects, categories = [] }] }) =>
+  const reviews = answers.map(({ model, version, outputs: [output] }) =>
     make("section", {}, make("h2", {}, model, " ", make("small", {}, version)),
-      markedReview(characters, aspects, rows),
-      aspects.length ? "" : note("The model found no aspect."),
-      ...categories.map(({ category, label }) => note(`Not named in the text: ${category}, ${label}.`))));
+      markedReview(characters, mentions(output), rows),
+      mentions(output).length ? "" : note(`The model found no aspect${output.opinions ? " or opinion" : ""}.`),
+      ...(output.categories ?? []).map(({ category, label }) => note(`Not named in the text: ${category}, ${label}.`))));
   const marks = [...colours].reverse().flatMap(([label, colour]) => [make("span", { class: `mark ${colour}` }, label), " "]);
   const hasOpinions = inOrder.some((aspect) => aspect.opinions?.length);
-  const key = note(...marks, hasOpinions ? make("span", { class: "opinion" }, "opinion") : "", " Click an aspect for its details.");
+  const key = note(...marks, hasOpinions ? make("span", { class: "opinion" }, "opinion") : "", " Click a coloured phrase for its details.");
   return [make("div", { class: "columns" }, ...reviews), rows.size ? key : "", ...rows.values()];
 }
