@@ -5,7 +5,8 @@ model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
 
 train:
-  encoder_learning_rate: 2.0e-4
+  encoder_learning_rate: 3.0e-4
+  layer_decay: 0.9
 
 search:
   trials: 8

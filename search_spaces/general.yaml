@@ -1,10 +1,33 @@
-# An extractor to start from in any domain, on RoBERTa-base. It trains on reviews of restaurants, laptops and four
-# kinds of Amazon product.
+# An extractor to start from in any domain, on RoBERTa-base. It trains on reviews of restaurants, hotels, courses, books,
+# food, shoes, laptops and four kinds of Amazon product.
 extends: extract
-data: rest14+lap14+aste-14res+aste-14lap+mams+dmaste-electronics+dmaste-beauty+dmaste-fashion+dmaste-home
+data:
+  - rest14+lap14+aste-14res+aste-14lap
+  - dmaste-electronics+dmaste-beauty+dmaste-fashion+dmaste-home
+  - acos-laptop+oats-food+oats-courses+oats-hotels+memd-books+memd-rest+shoes
 
 model:
-  categories: false  # only the restaurant data has categories
+  categories: false  # each data set has its own, and none suits another domain; their names teach the topics
+  topic_embedder: sentence-transformers/all-MiniLM-L6-v2
+  reads: passage
+  all_aspects: false
 
 train:
-  epochs: 3
+  epochs: 2
+  # The share of each data set that an epoch uses. Complaints are rare in most, so more of those are used.
+  # The sets with `aspects: false` mark other words as aspects than rest14 and lap14 do, in the same kind of text.
+  mix:
+    lap14: {complaints: 1.25, others: 1.25}
+    aste-14res: {complaints: 0.25, others: 0.25, aspects: false}
+    aste-14lap: {complaints: 0.5, others: 0.5, aspects: false}
+    dmaste-electronics: &dmaste {complaints: 0.75, others: 0.65}
+    dmaste-beauty: *dmaste
+    dmaste-fashion: *dmaste
+    dmaste-home: *dmaste
+    acos-laptop: {complaints: 0.75, others: 0.35, aspects: false}
+    oats-food: &oats {complaints: 0.75, others: 0.125}
+    oats-courses: *oats
+    oats-hotels: *oats
+    memd-books: {complaints: 0.5, others: 0.1}
+    memd-rest: {complaints: 0.5, others: 0.1, aspects: false}
+    shoes: {complaints: 0.5, others: 0.5, aspects: false}

@@ -13,7 +13,7 @@ Doubt = tuple[str, str]  # "span" with a word, "label" with a term, or "opinion"
 
 
 def doubts(sentence: Sentence) -> dict[Doubt, float]:
-    """Return, for each word, term and opinion of a model-labelled text, the model's own probability that it is wrong."""
+    """Return, for each word, term and opinion of a model-labelled text, the model's probability of being wrong."""
     every = [
         (("span", sentence.text[start:end].casefold()), 1 - max(begin, inside, 1 - begin - inside))
         for start, end, begin, inside in sentence.soft_tags or ()

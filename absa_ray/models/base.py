@@ -121,6 +121,9 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
     def loss(self, output: Output, gold: Tensor, windows: Sequence[Window]) -> list[LossTerm]:
         return [LossTerm(functional.cross_entropy(output.logits.float(), gold, reduction="sum"), len(gold))]
 
+    def finish(self, train: Sequence[Window]) -> None:
+        """Fit whatever is fitted once, to the trained weights. The model is in evaluation mode, without gradients."""
+
     def describe(self) -> dict[str, str]:
         """Return the choices that were made at run time, for the log and the run's record."""
         return {}

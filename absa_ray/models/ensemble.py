@@ -99,6 +99,7 @@ class ExtractionEnsemble(Ensemble, ExtractionModel[Any, Any, Any]):
             opinion_labels=_mean([one.opinion_labels for one in each]),
             opinion_categories=_mean([one.opinion_categories for one in each]),
             topics=_mean([one.topics for one in each]),
+            sentence_topics=_mean([one.sentence_topics for one in each]),
             encoded=[one.encoded for one in each],
         )
 

@@ -3,7 +3,9 @@
 A span is a range of word indices in its window. A window tags only its "own words"; the rest are context.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ import torch
 from torch import Tensor
 
 from absa_ray.data.records import SoftTag
-from absa_ray.data.vectors import packed
+from absa_ray.data.vectors import packed, unit
 from absa_ray.models.base import to_device
 from absa_ray.models.extractor.base import ExtractionModel, ExtractionOutput, Tagging
 from absa_ray.models.extractor.heads import span_means, with_no_category
@@ -54,10 +56,19 @@ def best_categories(model: AnyExtractor, logits: Tensor) -> list[str | None]:
     return [names[at] for at in (with_no_category(logits) if model.withholds_categories else logits).argmax(1).tolist()]
 
 
-def topic_vectors(tagging: Tagging, places: Sequence[tuple[int, int, int]], options: Options) -> Sequence[str | None]:
-    if tagging.topics is None or not options.topic_vectors:
+def topic_vectors(
+    tagging: Tagging, windows: Sequence[Window], places: Sequence[tuple[int, int, int]], options: Options
+) -> Sequence[str | None]:
+    """Return each place's packed vector, to which its own words and its sentence contribute equally."""
+    if tagging.topics is None or tagging.sentence_topics is None or not options.topic_vectors:
         return [None] * len(places)
-    return packed(means_of(tagging.topics, places).cpu().numpy())
+    starts = {
+        row: [*compress(count(), windows[row].sentence_starts()), len(windows[row].words)] for row, _, _ in places
+    }
+    following = [(row, bisect_right(starts[row], first)) for row, first, _ in places]
+    sentences = [(row, starts[row][at - 1], starts[row][at]) for row, at in following]
+    own, around = means_of(tagging.topics, places), means_of(tagging.sentence_topics, sentences)
+    return packed(unit(own.cpu().numpy()) + unit(around.cpu().numpy()))
 
 
 def decode_aspects(model: AnyExtractor, tagging: Tagging, windows: Sequence[Window]) -> list[list[Candidate]]:
@@ -87,7 +98,7 @@ def decode_annotations(
     """Return each target's opinions and category. An opinion scores its probability times its words' mean link."""
     places = [(row, *span) for row, window in enumerate(windows) for span in window.targets]
     categories = [None] * len(places) if output.category is None else best_categories(model, output.category)
-    result = [Annotations((), *own) for own in zip(categories, topic_vectors(output.tagging, places, options))]
+    result = [Annotations((), *own) for own in zip(categories, topic_vectors(output.tagging, windows, places, options))]
     if output.links is not None and output.tagging.opinion_tags is not None:
         spans = likely_spans(model, output.tagging.opinion_tags, windows, model.threshold)
         for at, ((row, _, _), links) in enumerate(zip(places, output.links.sigmoid().tolist())):

@@ -23,6 +23,7 @@ from absa_ray.tasks.base import SplitOutput, Task
 from absa_ray.tasks.decoding import AnyExtractor, CategoryCandidate
 from absa_ray.tasks.explanations import explain_aspect
 from absa_ray.tasks.forward import FeaturizedSentences, prediction_batches
+from absa_ray.tasks.gold_aspects import GoldAspects
 from absa_ray.tasks.outputs import NO_HOOKS, PLAIN, AspectOutput, Hooks, ModelOutput, Options
 from absa_ray.tasks.unnamed_opinions import decode_unnamed
 from absa_ray.text.covering import covering_windows, marked_windows
@@ -82,20 +83,27 @@ class Extraction(Task):
 
     @torch.no_grad()
     def extract(
-        self, model: AnyExtractor, sentences: Sequence[Sentence], options: Options = PLAIN, hooks: Hooks = NO_HOOKS
+        self,
+        model: AnyExtractor,
+        sentences: Sequence[Sentence],
+        options: Options = PLAIN,
+        hooks: Hooks = NO_HOOKS,
+        gold: GoldAspects | None = None,
     ) -> list[ModelOutput]:
         model.eval()
         texts = [_TextCandidates(sentence.text) for sentence in sentences]
-        covered = [(text, w) for text, one in zip(texts, sentences) for w in covering_windows(one, model.per_sentence)]
+        covered = [(at, w) for at, one in enumerate(sentences) for w in covering_windows(one, model.per_sentence)]
 
-        def prepare(members: list[int]) -> tuple[Sequence[_TextCandidates], Sequence[Window], Any]:
-            owners, windows = zip(*(covered[at] for at in members))
-            return owners, windows, model.prepare_tagging(windows)
+        def prepare(members: list[int]) -> tuple[Sequence[int], Sequence[Window], Any]:
+            indices, windows = zip(*(covered[at] for at in members))
+            return indices, windows, model.prepare_tagging(windows)
 
         batches = prediction_batches([window for _, window in covered], model.device)
-        for owners, windows, prepared in prefetch(prepare, batches, model.device):
+        for indices, windows, prepared in prefetch(prepare, batches, model.device):
             hooks.pause()
-            tagging = model.tag(to_device(prepared, model.device))
+            tagging, owners = model.tag(to_device(prepared, model.device)), [texts[at] for at in indices]
+            if gold:
+                gold.classify(indices, windows, tagging)
             for owner, categories in zip(owners, decoding.decode_categories(model, tagging)):
                 owner.categories += categories
             if options.soft_tags:
@@ -114,7 +122,6 @@ class Extraction(Task):
         return [text.merged() for text in texts]
 
     def evaluator(self, model: AnyExtractor, sentences: Sequence[Sentence]) -> Callable[[], SplitOutput]:
-        classify = super().evaluator(model, sentences)
         marks = model.marks - {model.aspect_kind} | {ASPECTS}
 
         def annotated(gold: Sentence, output: ModelOutput) -> Sentence:
@@ -123,7 +130,12 @@ class Extraction(Task):
             opinions = tuple(one.aspect for one in output.opinions)
             return replace(bare, categories=output.categories, opinions=opinions, complete=marks)
 
-        return lambda: SplitOutput(classify().logits, list(map(annotated, sentences, self.extract(model, sentences))))
+        @torch.no_grad()
+        def run() -> SplitOutput:
+            outputs = self.extract(model, sentences, gold=(gold := GoldAspects(model, sentences)))
+            return SplitOutput(gold.logits(), list(map(annotated, sentences, outputs)))
+
+        return run
 
     def calibrate(self, sentences: Sequence[Sentence], output: SplitOutput, labels: Sequence[str]) -> Calibration:
         scale = fit_scale(*confidences(sentences, output.extracted))

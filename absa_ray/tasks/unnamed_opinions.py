@@ -59,7 +59,7 @@ def decode_unnamed(
     categories: Sequence[str | None] = [None] * len(found)
     if tagging.opinion_categories is not None:
         categories = best_categories(model, means_of(tagging.opinion_categories, places))
-    for (row, one), category, vector in zip(found, categories, topic_vectors(tagging, places, options)):
+    for (row, one), category, vector in zip(found, categories, topic_vectors(tagging, windows, places, options)):
         start, end = windows[row].spans[one.span[0]][0], windows[row].spans[one.span[1] - 1][1]
         label = model.labels[one.logits.argmax()]
         opinion = Aspect(
@@ -80,7 +80,8 @@ def _in_sentence(
     spans = [span for span in output.spans if first <= span.first < last and has_letters(window, *span[:2])]
     of_span = {span[:2]: output.opinion_labels[span.first : span.last].mean(0) for span in spans}
     scored = [
-        span._replace(probability=span.probability * output.unnamed[span.first : span.last].mean()) for span in spans
+        span._replace(probability=span.probability * float(output.unnamed[span.first : span.last].mean()))
+        for span in spans
     ]
     chosen = [span[:2] for span in non_overlapping(scored, model.threshold) if present[of_span[span[:2]].argmax()]]
     start, end = window.spans[first][0], window.spans[last - 1][1]

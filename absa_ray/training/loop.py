@@ -102,6 +102,7 @@ class Trainer:
         self.steps_per_epoch = math.ceil(len(members := self._epoch_windows(1)) / config.batch_size)
         self.mean_size = sum(self.sizes[at] for at in members) / max(self.steps_per_epoch, 1)
         self.history: list[Epoch] = []
+        self._best_output: SplitOutput | None = None  # on dev; a checkpoint does not hold it
         self.best_weights: dict[str, Tensor] = {}
         self.averaged = [weight.detach().clone() for weight in self.weights.values()] if config.average else []
         self.parent_weights = {
@@ -113,6 +114,10 @@ class Trainer:
         parts = all_gather(self._evaluate_own_dev())
         extracted = [sentence for part in parts for sentence in part.extracted]
         return SplitOutput(np.concatenate([part.logits for part in parts]), extracted)
+
+    def best_dev_output(self) -> SplitOutput:
+        """Return the saved weights' output on dev. Every worker must call it, after `restore_best`."""
+        return self._best_output or self.evaluate_dev()
 
     def _epoch_windows(self, epoch: int) -> list[int]:
         return epoch_windows(self.windows, self.config, epoch, self.seed)
@@ -157,6 +162,7 @@ class Trainer:
         scores = {f"dev_{metric.key}": metric.read(dev) for metric in self.task.metrics}
         epoch = {"epoch": number, "loss": loss, **scores, "seconds": time.perf_counter() - started}
         self.history.append(epoch)
+        self._best_output = output if self.best is epoch else self._best_output
         if self.best is epoch and not self._keeps_the_latest:
             self.best_weights = {}  # never two copies at once
             self.best_weights = {name: value.detach().to("cpu", copy=True) for name, value in self.weights.items()}
@@ -228,6 +234,8 @@ class Trainer:
         self.model.load_state_dict(self.best_weights, strict=False)
         self.optimizer.zero_grad()
         self.optimizer.state.clear()
+        with torch.no_grad():
+            self.model.eval().finish(self.windows)
 
     def state(self) -> dict[str, Any]:
         """Return a checkpoint. Frozen weights and tables are left out, since the assets have them."""

@@ -182,7 +182,7 @@ class TrainingRun:
 
     def _finish_fold(self, fold: int, trainer: Trainer) -> None:
         trainer.restore_best()
-        held_out, output = self.splits.folds[fold][1], trainer.evaluate_dev()
+        held_out, output = self.splits.folds[fold][1], trainer.best_dev_output()
         calibration = self._calibration(trainer.dev, output)
         if held_out is not trainer.dev:
             output = self.task.evaluator(trainer.model, held_out)()

@@ -1,4 +1,4 @@
-"""Sentence embeddings of short phrases: the mean of an encoder's last layer, at unit length."""
+"""Sentence embeddings of phrases and sentences: the mean of an encoder's last layer, at unit length."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -8,7 +8,7 @@ import torch
 
 from absa_ray.models.encoders.pretrained import load_pretrained, read_tokenizer
 
-_MAX_TOKENS, _BATCH_SIZE = 32, 256
+_MAX_TOKENS, _BATCH_SIZE = 64, 256
 
 
 class Embedder:

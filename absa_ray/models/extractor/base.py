@@ -34,7 +34,8 @@ class Tagging:
     unnamed: Tensor | None = None  # [S, N, 1]: the logit that an opinion at this word is about no named aspect
     opinion_labels: Tensor | None = None  # [S, N, K]: an opinion's logits are the mean of its words'
     opinion_categories: Tensor | None = None  # [S, N, C]: likewise
-    topics: Tensor | None = None  # [S, N, E]: a mention's topic vector is the mean of its words'
+    topics: Tensor | None = None  # [S, N, E]: the mean over a mention's words says what it is about
+    sentence_topics: Tensor | None = None  # [S, N, E]: likewise for a sentence; it comes with `topics`
     encoded: Any = None  # whatever `classify_tagged` can reuse from this pass, such as the word vectors
 
     def select(self, rows: Sequence[int], words: int) -> Self:

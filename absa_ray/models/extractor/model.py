@@ -24,7 +24,7 @@ from absa_ray.models.extractor.base import ExtractionModel, ExtractionOutput, Ta
 from absa_ray.models.extractor.heads import Links, Tagger, TextCategories, UnnamedOpinions
 from absa_ray.models.extractor.spans import OUTSIDE
 from absa_ray.models.extractor.targets import mentions_of
-from absa_ray.models.extractor.topics import TopicHead, with_topic_names
+from absa_ray.models.extractor.topics import TopicHead, with_topic_names, without_sentences
 from absa_ray.models.gdd.model import GDDConfig, gdd_head, relations_in
 from absa_ray.models.layers import sum_groups
 from absa_ray.models.sentiment import AspectBatch, AspectFeatures, SentimentHead
@@ -46,6 +46,7 @@ class ExtractConfig(GDDConfig):
     reads: Literal["auto", "sentence", "passage"] = "auto"  # auto: passage, if the training data has enough
     opinions: bool = True  # opinions and categories are learnt only if the data marks them
     categories: bool = True
+    all_aspects: bool = True  # in a pool, extract aspects without an opinion also from texts whose data marks none
     threshold: float = Field(0.5, ge=0.05, lt=1)  # a span's or category's uncalibrated probability must exceed it
     opinion_threshold: float = Field(0.5, ge=0.05, lt=1)  # likewise, the probability that a sentence has an opinion
     topic_embedder: str | None = None  # the sentence embedder against whose vectors it learns to place mentions
@@ -120,7 +121,8 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
         size = self.encoder.size
         gdd_head(config, config.used_branches, size=size, labels=len(labels), assets=assets).attach(self)
         self.aspect_tagger = Tagger(size)
-        self.has_opinion = nn.Linear(size, 1) if {ASPECTS, WITH_OPINION} <= set(marked["kinds"]) else None
+        mixed = {ASPECTS, WITH_OPINION} <= set(marked["kinds"])
+        self.has_opinion = nn.Linear(size, 1) if mixed and config.all_aspects else None
         self.opinion_tagger = Tagger(size) if self.extracts_opinions or self.extracts_unnamed else None
         self.links = Links(size, config.link_width) if self.extracts_opinions else None
         self.text_categories = TextCategories(size, len(self.categories), len(labels)) if self.categories else None
@@ -163,13 +165,20 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
             terms.append(LossTerm(self.topics.loss(output.tagging.topics, windows), len(windows)))
         return terms
 
+    def finish(self, train: Sequence[Window]) -> None:
+        if self.topics:
+            self.topics.fit_sentences(
+                self.assets, train, lambda some: self.tag(to_device(self.prepare_tagging(some), self.device)).encoded[0]
+            )
+            self.assets = without_sentences(self.assets)
+
     def linear_heads(self) -> tuple[nn.Linear, nn.Linear] | None:
         if self.config.used_branches != "neither":
             return None
         return self.aspect_tagger.linear, self.sentiment.classifier
 
     def further_heads(self) -> dict[str, nn.Linear]:
-        heads = {"topics": self.topics.linear} if self.topics else {}
+        heads = {"topics": self.topics.linear, "sentence_topics": self.topics.sentence} if self.topics else {}
         if (own := self.unnamed_opinions) and self.opinion_tagger:
             heads |= {"opinion_tags": self.opinion_tagger.linear, "opinion_sentiment": own.labels}
             heads |= {"unnamed": own.unnamed, "evidence": own.evidence}
@@ -227,7 +236,7 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
                 self.opinion_tagger(dropped) if self.opinion_tagger else None,
                 *(self.text_categories(dropped, sentence >= 0) if self.text_categories else (None, None)),
                 **(self.unnamed_opinions(dropped, sentence) if self.unnamed_opinions else {}),
-                topics=self.topics(dropped) if self.topics else None,
+                **(self.topics(dropped) if self.topics else {}),
             )
             if self.unnamed_opinions and self.aspect_category and tagging.presence is not None:
                 of_text = functional.logsigmoid(tagging.presence.detach())[:, None]  # as for an aspect

@@ -1,19 +1,23 @@
-"""The head that gives each mention a vector among the sentence embeddings of topic names, so that it serves any name.
+"""The head that places a mention among the sentence embeddings of topic names, so that it serves any name.
 
-It learns from the names of the data's categories: a mention of "battery#quality" is drawn to that name, to "battery"
-and to "quality", and away from the other names of its data set. Shapes: M mentions, T names, E the embedder's size.
+One projection learns from the names of the data's categories: a mention of "battery#quality" is drawn to that name, to
+"battery" and to "quality", and away from the other names of its data set. Another imitates the embedder on the
+mention's sentence, which covers the subjects that no category names. Shapes: T names, E the embedder's size.
 """
 
 import re
+import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from absa_ray.data.annotations import category_key
+from absa_ray.data.records import Span
 from absa_ray.data.vectors import unpacked
 from absa_ray.models.base import IGNORED, Assets, to_device
 from absa_ray.models.encoders.embedder import Embedder
@@ -24,6 +28,9 @@ from absa_ray.text.windows import Window
 GENERAL = "general"  # the attribute of an opinion about an entity as a whole
 _SCALE, _MARGIN = 12.0, 0.3  # the logit that a name fits is _SCALE * (cosine - _MARGIN)
 _NAMES_WEIGHT, _TEACHER_WEIGHT = 0.3, 5.0
+_SENTENCES_PER_FEATURE = 8  # how many sentences the imitation is fitted on, for each number of a word's vector
+_RIDGE = 0.1
+_KEYS, _EMBEDDINGS = "sentence_keys", "sentence_embeddings"  # tables for that fit, which no bundle keeps
 
 
 class TopicHead(nn.Module):
@@ -38,9 +45,32 @@ class TopicHead(nn.Module):
         self.linear = nn.Linear(size, self.names.shape[1], bias=False)
         if size == self.names.shape[1]:  # if the encoder started as the embedder, its vectors already lie in that space
             nn.init.eye_(self.linear.weight)
+        self.sentence = nn.Linear(size, self.names.shape[1], bias=False).requires_grad_(False)
+        nn.init.zeros_(self.sentence.weight)
 
-    def forward(self, words: Tensor) -> Tensor:
-        return self.linear(words)
+    def forward(self, words: Tensor) -> dict[str, Tensor]:
+        return {"topics": self.linear(words)} | ({} if self.training else {"sentence_topics": self.sentence(words)})
+
+    def fit_sentences(self, assets: Assets, train: Sequence[Window], encode: Callable[[list[Window]], Tensor]) -> None:
+        """Fit the imitation by ridge regression. Where the sentences say little, it stays as a parent left it."""
+        rows = {key: row for row, key in enumerate(assets.tables[_KEYS].tolist())} if _KEYS in assets.tables else {}
+        found = [
+            (window, own)
+            for window in train
+            if (own := [(span, rows.pop(key)) for key, span, _ in _sentences(window) if key in rows])
+        ]
+        found.sort(key=lambda item: len(item[0].words))
+        means = []
+        for start in range(0, len(found), 16):
+            batch = found[start : start + 16]
+            words = encode([window for window, _ in batch]).float().cpu()
+            means += [words[at, slice(*span)].mean(0) for at, (_, own) in enumerate(batch) for span, _ in own]
+        if means:
+            given, weight = functional.normalize(torch.stack(means)), self.sentence.weight
+            missing = assets.tables[_EMBEDDINGS][[row for _, own in found for _, row in own]] - given @ weight.T.cpu()
+            weight += torch.linalg.solve(given.T @ given + _RIDGE * torch.eye(given.shape[1]), given.T @ missing).T.to(
+                weight
+            )
 
     def loss(self, topics: Tensor, windows: Sequence[Window]) -> Tensor:
         mentions, device = list(mentions_of(windows)), topics.device
@@ -78,11 +108,28 @@ def with_topic_names(assets: Assets, embedder: str, train: Sequence[Window]) -> 
         return assets
     names = sorted({name for own in fits.values() for name in own})
     table = torch.tensor([[own.get(name, IGNORED) for name in names] for own in fits.values()], dtype=torch.int8)
-    tables = {
-        "topic_names": torch.from_numpy(Embedder(embedder)(names)),
-        "topic_fits": table.view(len(fits), len(names)),
-    }
+    embed = Embedder(embedder)
+    tables = {"topic_names": torch.from_numpy(embed(names)), "topic_fits": table.view(len(fits), len(names))}
+    # Whole windows are drawn, by their first sentence's key, since the encoder has to read each one whole.
+    drawn = chain.from_iterable(sorted(list(_sentences(window)) for window in train))
+    count = _SENTENCES_PER_FEATURE * assets.documents["encoder"]["size"]
+    texts = {key: text for key, _, text in islice(drawn, count)}
+    tables |= {_KEYS: torch.tensor(list(texts)), _EMBEDDINGS: torch.from_numpy(embed(list(texts.values())))}
     return replace(assets, documents=assets.documents | {"topics": list(fits)}, tables=assets.tables | tables)
+
+
+def without_sentences(assets: Assets) -> Assets:
+    return replace(
+        assets, tables={name: one for name, one in assets.tables.items() if name not in (_KEYS, _EMBEDDINGS)}
+    )
+
+
+def _sentences(window: Window) -> Iterator[tuple[int, Span, str]]:
+    """Yield the key, the span and the text of each of the window's own sentences."""
+    text, spans = window.text_and_spans()
+    for first, last in window.own_sentences():
+        own = text[spans[first][0] : spans[last - 1][1]]
+        yield zlib.crc32(own.encode()), (first, last), own
 
 
 def _parts(key: str, keys: Collection[str]) -> list[str]:
