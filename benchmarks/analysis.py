@@ -18,6 +18,7 @@ from absa_ray.insights.findings import analyse
 from absa_ray.insights.mentions import collect
 from absa_ray.insights.reviews import Breakdown, read_export
 from absa_ray.models.encoders.embedder import Embedder
+from absa_ray.tasks.outputs import Options
 from benchmarks.timing import Measurement, in_turn, seconds, spread
 from benchmarks.workload import Workload
 
@@ -45,7 +46,7 @@ def measure(work: Workload) -> Iterator[Measurement]:
         return
     model, predictions = absa_ray.load(work.extractors[-1]), []
     records = [{"text": text} for text in read_export(work.reviews, None, Breakdown()).texts]
-    modelling = seconds(lambda: predictions.extend(model.predictions(records)))
+    modelling = seconds(lambda: predictions.extend(model.predictions(records, Options(topic_vectors=True))))
     yield Measurement(
         f"`analyze`'s model on {len(records):,} reviews, once", f"{len(records) / modelling:.0f} reviews/s"
     )

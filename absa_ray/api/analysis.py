@@ -1,6 +1,7 @@
-"""`analyze`: read an export of reviews, extract their aspects, and write the findings."""
+"""`analyze`: read an export of reviews, extract their aspects and opinions, and write the findings."""
 
 import logging
+import os
 from collections.abc import Mapping
 from contextlib import closing
 from itertools import chain
@@ -26,6 +27,7 @@ from absa_ray.insights import EMBEDDER
 from absa_ray.io.storage import local_path
 from absa_ray.io.tables import TabularResult
 from absa_ray.tasks.classification import CANNOT_EXTRACT
+from absa_ray.tasks.outputs import Options
 
 if TYPE_CHECKING:
     from absa_ray.insights.findings import Findings
@@ -57,7 +59,7 @@ def analyze(
     date_order: str | None = None,
     stars: str | None = None,
     topics: Location | None = None,
-    embedder: str = EMBEDDER,
+    embedder: str | None = None,
     keep_other_languages: bool = False,
     columns: Pairs = None,
     device: str | None = None,
@@ -92,9 +94,16 @@ def analyze(
     for sentence in export.source:
         log.info("%s", sentence)
     export = in_languages(export, manifest.data.languages, keep_others=keep_other_languages)
+    embedder = os.fspath(embedder or manifest.topic_embedder or EMBEDDER)
+    options = Options(topic_vectors=embedder == manifest.topic_embedder)
+    if manifest.topic_embedder and not options.topic_vectors:
+        log.info(
+            "The model learnt its topics with %s, so --embedder places mentions without its help.",
+            manifest.topic_embedder,
+        )
     embed, texts = Embedder(embedder), export.texts
     with open_journal(out / "insights", keep=True) as journal:
-        with closing(backend.run(text_chunks({"text": text} for text in texts), journal, texts)) as chunks:
+        with closing(backend.run(text_chunks({"text": text} for text in texts), journal, texts, options)) as chunks:
             export, mentions = collect(export, progress(chain.from_iterable(chunks), len(texts)))
         findings = analyse(export, mentions, manifest, embed, grouping)
         files.write_findings(findings, out, own)

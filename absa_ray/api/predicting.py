@@ -28,10 +28,11 @@ from absa_ray.inference import writers
 from absa_ray.inference.journal import open_journal
 from absa_ray.inference.prediction import Prediction, table_columns
 from absa_ray.inference.rows import Rows, rows_for
+from absa_ray.inference.topics import Topics, checked_topics
 from absa_ray.io.storage import file_checksum, local_path
 from absa_ray.io.tables import Table, TabularResult
 from absa_ray.reports.term_summary import TermSummary
-from absa_ray.tasks.outputs import Options
+from absa_ray.tasks.outputs import Options, Topic
 
 log = logging.getLogger(__name__)
 
@@ -87,6 +88,17 @@ def _terms(aspects: str | Sequence[str] | None) -> tuple[str, ...]:
     return terms
 
 
+def _topics(given: Location | Topics | None) -> tuple[Topic, ...]:
+    if not isinstance(given, str | os.PathLike):
+        return checked_topics(given)
+    from absa_ray.insights.grouping_file import read_grouping
+
+    grouping = read_grouping(path := local_path(given, "--topics"))
+    if grouping.terms:
+        raise UserError(f"--topics {path} lists terms, which only `analyze` uses. Give only names and descriptions.")
+    return checked_topics({name: grouping.descriptions.get(name) for name in grouping.topics})
+
+
 def _written(chunks: Iterable[list[Prediction]], write: writers.Write) -> Iterator[Prediction]:
     for chunk in chunks:
         write(chunk)
@@ -99,6 +111,7 @@ def predict(
     out: Location | TextIO | None = None,
     *,
     aspects: str | Sequence[str] | None = None,
+    topics: Location | Topics | None = None,
     explain: bool = False,
     summary: bool = False,
     columns: Pairs = None,
@@ -110,11 +123,13 @@ def predict(
     """Predict every row of a file or a DataFrame, in order. A bad row gets an `error`, and the rest go on.
 
     `out` is a .jsonl, .csv, .xlsx or .parquet file, or an open stream for JSON Lines. With a file, repeating a stopped
-    call resumes it. Without `out`, the result's `frame` is a DataFrame with a row for each aspect.
+    call resumes it. Without `out`, the result's `frame` is a DataFrame with a row for each aspect and opinion.
+    `topics` is a file as for `analyze`, a list of names, or a dict of names and descriptions.
     The other arguments are as for `analyze`.
     """
     log_progress()
     terms, flag, file = _terms(aspects), as_flag(columns), local_path(data_location(reviews), "FILE")
+    options = Options(explain=explain, topics=_topics(topics))
     path = local_path(out, "--out") if isinstance(out, str | os.PathLike) else None
     if path:
         writers.check_target(path, file)
@@ -124,12 +139,13 @@ def predict(
             raise UserError(f"{file} is not a file.")
         backend = PredictionBackend(model, device, precision, cluster)
         predictor = backend.predictor
-        rows = rows_for(lambda raw: read_rows(file, replace(named, raw=raw)), str(file), predictor.fields, terms)
+        fields = predictor.fields_with(options)
+        rows = rows_for(lambda raw: read_rows(file, replace(named, raw=raw)), str(file), fields, terms)
         for sentence in rows.source:
             log.info("%s", sentence)
-        types = writers.output_types(rows.types, table_columns(predictor.labels, predictor.fields, explain=explain))
+        types = writers.output_types(rows.types, table_columns(predictor.labels, fields, explain=explain))
         identity = journal and [file_checksum(file), file.suffix, flag, terms]
-        chunks = backend.run(rows.chunks(explain=explain), journal, identity, Options(explain=explain))
+        chunks = backend.run(rows.chunks(explain=explain), journal, identity, options)
         by_term, failures = TermSummary(predictor.labels, predictor.manifest.label_set), _Failures()
         collected = list[Prediction]()
         with _writer(path or out, types, collected) as write, closing(chunks):

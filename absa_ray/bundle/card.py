@@ -9,7 +9,7 @@ from absa_ray.evaluation.metrics import ACCURACY, EXTRACTION_METRICS, MACRO_F1, 
 from absa_ray.io.storage import Folder
 
 CARD = "model-card.md"
-_ONLY_NAMED = '- Unless its data marks opinions about no named aspect, it misses those, such as "it stopped working".'
+_ONLY_NAMED = '- It misses opinions about no named aspect, such as "it stopped working": its data marks none.'
 
 
 def literal(text: object) -> str:
@@ -50,9 +50,10 @@ def model_card(manifest: Manifest, selection: str = "") -> str:
     split = next((name for name in ("test", "dev") if name in manifest.scores), None)
     by_data = manifest.scores[split].get("by_data") if split else None
     extracts = manifest.config.task.extracts
+    found = "aspects and unnamed opinions" if manifest.extracts_unnamed else "aspects"
     lines = [
         f"# {literal(facts['model'])}, version {facts['version']}",
-        f"It {'extracts the aspects of a review and classifies them' if extracts else 'classifies given aspects'} "
+        f"It {f'extracts the {found} of a review and classifies them' if extracts else 'classifies given aspects'} "
         f"as {', '.join(map(literal, manifest.labels))}. "
         "`absa-ray predict`, `serve` and `absa_ray.load` take this folder.",
         "",
@@ -80,7 +81,7 @@ def model_card(manifest: Manifest, selection: str = "") -> str:
         "## Limits",
         "- Expect lower scores in another domain, and much lower ones in another language.",
         "- It may be misled by irony, by comparisons, and by the opinion in a neighbouring clause.",
-        *[_ONLY_NAMED] * (extracts and not manifest.opinion_confidence),
+        *[_ONLY_NAMED] * (extracts and not manifest.extracts_unnamed),
         "- Its probabilities are reliable at best on texts like its training data, and only if calibrated on dev.",
         "- It has not been checked for bias against any group of writers. Do not use it to judge people.",
     ]

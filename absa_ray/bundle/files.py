@@ -19,6 +19,7 @@ from torch import Tensor
 from absa_ray.bundle.card import CARD, write_card
 from absa_ray.bundle.manifest import MANIFEST, Manifest, StoredFile, member_prefix, read_manifest
 from absa_ray.config import digest
+from absa_ray.data.records import UNNAMED
 from absa_ray.errors import UserError
 from absa_ray.io.storage import Folder, open_folder
 from absa_ray.models.base import Assets, Model, ModelConfig
@@ -94,7 +95,8 @@ def save_bundle(folder: Folder, model: Model[Any, Any, Any], manifest: Manifest)
     contents["weights.safetensors"] = tensors_to_bytes(model.state_dict())
     if model.assets.tables:
         contents["tables.safetensors"] = tensors_to_bytes(model.assets.tables)
-    bundle = sealed(manifest, contents, str(folder))
+    learnt = {"extracts_unnamed": UNNAMED in model.marks, "topic_embedder": model.topic_embedder}
+    bundle = sealed(manifest.model_copy(update=learnt), contents, str(folder))
     bundle.write(folder)
     return bundle.manifest
 

@@ -71,6 +71,8 @@ class Manifest(Settings):
     temperature: float = Field(gt=0)
     confidence: tuple[float, float] | None = None  # Platt's slope and intercept for an extracted aspect's confidence
     opinion_confidence: tuple[float, float] | None = None  # and for an unnamed opinion's
+    extracts_unnamed: bool = False  # whether it extracts opinions about no named aspect
+    topic_embedder: str | None = None  # set if it has learnt to place mentions among topics by name
     parser: ParserInfo
     data: DataInfo
     scores: dict[str, StoredScores]  # by split: dev, and test once the bundle has been chosen

@@ -26,7 +26,6 @@ from absa_ray.cli.options import (
     cluster_settings,
 )
 from absa_ray.cli.terminal import printable, progress_bar, resumable, show_tables
-from absa_ray.insights import EMBEDDER
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +77,9 @@ def predict(
     aspects: Annotated[
         list[str] | None, Option(metavar="A,B", help="Classify these words wherever they occur.")
     ] = None,
+    topics: Annotated[
+        Path | None, Option(help="Place each aspect and opinion under one of this file's topics, one on each line.")
+    ] = None,
     explain: Annotated[bool, Option("--explain", help="Add what the model attended to, word by word.")] = False,
     summary: Annotated[bool, Option("--summary", help="Tabulate sentiment by aspect term.")] = False,
     distributed: Distributed = False,
@@ -116,8 +118,9 @@ def analyze(
         Path | None, Option(help="An edited grouping.csv, or a file of your own topics with one name on each line.")
     ] = None,
     embedder: Annotated[
-        str, Option(help="The sentence encoder that groups terms: a name on Hugging Face, or a folder.")
-    ] = EMBEDDER,
+        str | None,
+        Option(help="The sentence encoder for topics: a name or a folder. The default is the model's own, or MiniLM."),
+    ] = None,
     keep_other_languages: Annotated[
         bool, Option("--keep-other-languages", help="Count reviews in a language that the model has not learnt.")
     ] = False,

@@ -10,6 +10,7 @@ from absa_ray.data.annotations import category_key
 from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, UNNAMED, WITH_OPINION, Aspect, Sentence, Span
 
 MEASURES = ("span", "labelled", "triplet", "category", "quad", "complaint")
+_IMPLICIT: list[Span | None] = [None]
 
 
 def marks_spans(sentence: Sentence) -> bool:
@@ -22,7 +23,7 @@ def _items(sentence: Sentence, unnamed: Sequence[Aspect]) -> dict[str, set[Any]]
     aspects, label_set = sentence.aspects, sentence.label_set
     scored = [one for one in aspects if label_set.is_scored(one.label)]
     pairs: list[tuple[Span | None, Span | None, Aspect]] = [
-        (one.span, own and own.span, one) for one in scored for own in one.opinions or (None,)
+        (one.span, span, one) for one in scored for span in [own.span for own in one.opinions] or _IMPLICIT
     ]
     pairs += [(None, None if one.implicit else one.span, one) for one in unnamed if label_set.is_scored(one.label)]
     return {

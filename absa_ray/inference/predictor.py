@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -30,6 +30,8 @@ from absa_ray.inference.prediction import (
     renamed,
 )
 from absa_ray.inference.rows import record_size, rows_for
+from absa_ray.inference.topics import NO_TOPICS, Topics, checked_topics, with_topics
+from absa_ray.models.encoders.embedder import Embedder
 from absa_ray.tasks import TASKS
 from absa_ray.tasks.classification import CANNOT_EXTRACT
 from absa_ray.tasks.outputs import NO_HOOKS, PLAIN, AspectOutput, Hooks, ModelOutput, Options, stacked_logits
@@ -85,22 +87,34 @@ class Predictor:
         )
 
     def predict(
-        self, text: str, aspects: Sequence[str | Mapping[str, Any]] | None = None, *, explain: bool = False
+        self,
+        text: str,
+        aspects: Sequence[str | Mapping[str, Any]] | None = None,
+        *,
+        explain: bool = False,
+        topics: Topics | None = None,
     ) -> Record:
-        """Classify one text's `aspects` or, if they are None, extract them. A bad text or aspect gets an `error`."""
+        """Classify one text's `aspects` or, if they are None, extract them. A bad text or aspect gets an `error`.
+
+        With `topics`, which are names or a dict of names and descriptions, each aspect and opinion gets a `topic`.
+        """
         if aspects is None and not self.finds_aspects:
             raise UserError(f"Give predict(text, aspects): {CANNOT_EXTRACT}.")
         if isinstance(aspects, str):
             raise UserError(f"aspects must be a list, as in predict(text, [{aspects!r}]).")
-        return self.predict_batch([{"text": text, "aspects": aspects}], explain=explain)[0]
+        return self.predict_batch([{"text": text, "aspects": aspects}], explain=explain, topics=topics)[0]
 
-    def predict_batch(self, records: Iterable[Mapping[str, Any]], *, explain: bool = False) -> list[Record]:
+    def predict_batch(
+        self, records: Iterable[Mapping[str, Any]], *, explain: bool = False, topics: Topics | None = None
+    ) -> list[Record]:
         """Return a prediction for each record, or for each row of a pandas DataFrame, in order."""
-        options = Options(explain=explain)
+        options = Options(explain=explain, topics=checked_topics(topics))
         if isinstance(records, str | Mapping):
             raise UserError("predict_batch takes a list of records, each with text and aspects, or a DataFrame.")
         if hasattr(records, "iloc") and hasattr(records, "columns"):
-            chunks = rows_for(partial(read_frame, records), "the DataFrame", self.fields).chunks(explain=explain)
+            chunks = rows_for(partial(read_frame, records), "the DataFrame", self.fields_with(options)).chunks(
+                explain=explain
+            )
             return [
                 one.to_dict() for chunk in chunks for one in chunk.outputs(self.predictions(chunk.records, options))
             ]
@@ -111,21 +125,35 @@ class Predictor:
     ) -> list[Prediction]:
         """Return a `Prediction` for each record, in order. An invalid record gets one with an `error`."""
         groups = in_groups(records, record_size, _GROUP_SIZE)
-        return [prediction for group in groups for prediction in self._predict_group(group, options, hooks)]
+        predictions = list[Prediction]()
+        for group in groups:
+            predicted = list(self._predict_group(group, options, hooks))
+            predictions += with_topics(predicted, options.topics, self.embedder) if options.topics else predicted
+        return predictions
+
+    def fields_with(self, options: Options) -> tuple[str, ...]:
+        """Return the extractor-only fields of its predictions under these options."""
+        if options.topics and not self.model.topic_embedder:
+            raise UserError(f"Topics are given, but {NO_TOPICS}.")
+        return (*self.fields, "topic") if options.topics else self.fields
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        return Embedder(str(self.model.topic_embedder))
 
     def _predict_group(self, records: Sequence[Any], options: Options, hooks: Hooks) -> Iterator[Prediction]:
-        resolved = list(map(self._resolve, records))
+        fields, resolved = self.fields_with(options), list(map(self._resolve, records))
         valid = {at: one for at, one in enumerate(resolved) if isinstance(one, Resolved)}
         outputs = self._run(valid, options, hooks)
         in_order = [outputs[at] for at in sorted(outputs)]
         aspects = self._aspects([aspect for output in in_order for aspect in output.aspects])
         opinions = self._opinions([opinion for output in in_order for opinion in output.opinions])
         for at, (record, one) in enumerate(zip(records, resolved)):
-            echo = self._echo(record if isinstance(record, Mapping) else {})
+            echo = self._echo(record if isinstance(record, Mapping) else {}, fields)
             if isinstance(one, BadRecord):
                 yield Prediction(aspects=[], error=str(one), **echo)
             elif one.record.aspects is not None:
-                yield Prediction(aspects=list(self._per_occurrence(one, aspects)), **echo)
+                yield Prediction(aspects=list(self._per_occurrence(one, aspects, fields)), **echo)
             else:
                 output = outputs.get(at, ModelOutput())
                 categories = [CategoryPrediction(str(own.name), str(own.label)) for own in output.categories]
@@ -193,23 +221,25 @@ class Predictor:
         for output, shared in zip(outputs, self._calibrated(outputs, self.manifest.opinion_confidence)):
             yield OpinionPrediction(implicit=output.aspect.implicit, **shared)
 
-    def _per_occurrence(self, resolved: Resolved, classified: Iterator[AspectPrediction]) -> Iterator[AspectPrediction]:
+    def _per_occurrence(
+        self, resolved: Resolved, classified: Iterator[AspectPrediction], fields: tuple[str, ...]
+    ) -> Iterator[AspectPrediction]:
         """For each named aspect, yield its error, or one prediction from `classified` for each of its occurrences."""
         for request, match in enumerate(resolved.matches):
-            asked, passed_on = match.asked, renamed(match.asked.model_extra or {}, self.fields)
+            asked, passed_on = match.asked, renamed(match.asked.model_extra or {}, fields)
             if match.error:
                 given = asked.model_dump(include={"term", "start", "end"})
                 yield AspectPrediction(error=match.error, request=request, passed_on=passed_on, **given)
             for _ in match.spans:
                 yield replace(next(classified), warning=match.repair, request=request, passed_on=passed_on)
 
-    def _echo(self, record: Mapping[Any, Any]) -> Record:
+    def _echo(self, record: Mapping[Any, Any], fields: tuple[str, ...]) -> Record:
         """Return the fields of a `Prediction` that are copied from its input. The input need not be valid."""
         id, others = record.get("id"), {str(key): value for key, value in record.items() if key not in _INPUT_KEYS}
         return {
             "id": int(id) if isinstance(id, Integral) and not isinstance(id, int) else id,  # JSON refuses NumPy ints
             "text": record.get("text"),
-            "passed_on": {} if not others or nesting_exceeded(others) else renamed(others, self.fields),
+            "passed_on": {} if not others or nesting_exceeded(others) else renamed(others, fields),
         }
 
     def parsed(

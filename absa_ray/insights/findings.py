@@ -9,11 +9,12 @@ import pandas as pd
 from absa_ray.bundle.manifest import Manifest
 from absa_ray.data.records import LABELS
 from absa_ray.errors import UserError
+from absa_ray.inference.topics import OTHER, Embed
 from absa_ray.insights import quotes
 from absa_ray.insights.differences import Contrast, significant_contrasts
 from absa_ray.insights.reviews import NO_ASPECT, READ, Export
 from absa_ray.insights.shares import Tally, tallies
-from absa_ray.insights.topics import OTHER, Embed, Grouping, assign
+from absa_ray.insights.topics import Grouping, place
 
 NEGATIVE, POSITIVE = "negative", "positive"
 _LEAST_RATINGS = 5
@@ -69,10 +70,16 @@ def analyse(
     labels = tuple(dict.fromkeys(sides.values()))
     if manifest.ordered:
         mentions["grade"], mentions["label"] = mentions["label"], mentions["label"].map(sides).astype(object)
-    mentions["topic"] = mentions["term"].map(assign(mentions["term"].tolist(), embed, grouping))
     texts, places = export.rows["text"].tolist(), zip(mentions["start"], mentions["end"])
-    cut = map(quotes.quote, (texts[review] for review in mentions["review"]), places, mentions["opinions"])
-    mentions = quotes.ranked(mentions.assign(quote=pd.Series(list(cut), mentions.index, dtype=object)))
+    cut = map(
+        quotes.quote,
+        (texts[review] for review in mentions["review"]),
+        places,
+        mentions["opinions"],
+        mentions["term"] != "",
+    )
+    mentions = mentions.assign(quote=pd.Series(list(cut), mentions.index, dtype=object))
+    mentions = quotes.ranked(place(mentions, embed, grouping, learnt=bool(mentions["topic_vector"].notna().all())))
 
     overall = {topic: tally for (topic,), tally in tallies(mentions, ["topic"], labels).items()}
     topics = sorted(overall, key=lambda topic: (-overall[topic].reviews, topic)) + (grouping.topics if grouping else [])

@@ -1,8 +1,9 @@
-"""Read and write the file for --topics, which has a row for each term and its topic, or only the topics' names."""
+"""Read and write the file for --topics, which has a row for each term and its topic, or only names and descriptions."""
 
 import re
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,38 +11,53 @@ from absa_ray.data.readers import file_errors
 from absa_ray.data.readers.small_tables import read_cells
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.errors import UserError
-from absa_ray.insights.topics import OTHER, Grouping, spelling, spelling_key
+from absa_ray.inference.topics import OTHER
+from absa_ray.insights.topics import OVERALL, Grouping, spelling, spelling_key
 from absa_ray.io.tables import Table
 
 _TOPIC, _TERM = ("topic", "topics"), ("term", "terms", "aspect", "aspects")
+_DESCRIPTION = ("description", "descriptions")
+_EXAMPLES = 12
+
+
+class _Row(NamedTuple):
+    number: int
+    topic: str
+    term: str
+    description: str
 
 
 def read_grouping(path: Path) -> Grouping:
     with file_errors(f"--topics {path}"):
-        return _grouping(_pairs(path))
+        return _grouping(_rows(path))
 
 
-def _pairs(path: Path) -> list[tuple[int, str, str]]:
-    """Return each row's number, topic and term."""
+def _rows(path: Path) -> list[_Row]:
     if not path.is_file():
         raise UserError("there is no such file.")
     rows = [(number, list(map(_unguarded, cells))) for number, cells in read_cells(path, _TOPIC + _TERM)]
     rows = [(number, cells) for number, cells in rows if any(cells)]
     header = [cell.casefold() for cell in rows[0][1]] if rows else []
-    topic, term = (next((at for at, name in enumerate(header) if name in names), None) for names in (_TOPIC, _TERM))
-    if topic is None:
+    columns = [
+        next((at for at, name in enumerate(header) if name in names), None) for names in (_TOPIC, _TERM, _DESCRIPTION)
+    ]
+    if columns[0] is None:
         if wide := [number for number, cells in rows if any(cells[1:]) or re.search("[,;:|]", cells[0])]:
             raise UserError(
                 f"row {wide[0]} seems to hold several names. Put each on a line of its own, or start with the "
-                "header topic,term. If a name has commas, start with the header topic."
+                "header topic,term or topic,description. If a name has commas, start with the header topic."
             )
-        return [(number, cells[0], "") for number, cells in rows]
-    if term is None and (unread := [name for name in header if name not in ("", *_TOPIC)]) and "mentions" not in header:
-        raise UserError(f"the column {unread[0]!r} would not be read. Name it term, or remove it.")
+        return [_Row(number, cells[0], "", "") for number, cells in rows]
+    unread = [name for name in header if name not in ("", *_TOPIC, *_DESCRIPTION)]
+    if columns[1] is None and unread and "mentions" not in header:
+        raise UserError(f"the column {unread[0]!r} would not be read. Name it term or description, or remove it.")
     if wide := [number for number, cells in rows if any(cells[len(header) :])]:
-        raise UserError(f"row {wide[0]} has more cells than the header. Give each term a row of its own.")
+        raise UserError(
+            f"row {wide[0]} has more cells than the header. Give each term a row of its own, and put a description "
+            "that has commas in double quotes."
+        )
     padded = [(number, [*cells, *[""] * len(header)]) for number, cells in rows[1:]]
-    return [(number, cells[topic], "" if term is None else cells[term]) for number, cells in padded]
+    return [_Row(number, *("" if at is None else cells[at] for at in columns)) for number, cells in padded]
 
 
 def _unguarded(cell: str) -> str:
@@ -49,13 +65,15 @@ def _unguarded(cell: str) -> str:
     return normalised(re.sub(r"^'(?=[=+@-])", "", cell).replace("\t", "; ")).text
 
 
-def _grouping(pairs: list[tuple[int, str, str]]) -> Grouping:
+def _grouping(rows: list[_Row]) -> Grouping:
     names, terms, places = {OTHER: OTHER}, dict[str, str](), dict[str, tuple[int, str]]()
-    open_topics = dict[str, None]()
-    for number, topic, term in pairs:
+    open_topics, descriptions = dict[str, None](), dict[str, str]()
+    for number, topic, term, description in rows:
         if not topic:
-            raise UserError(f"row {number} gives {term!r} no topic. Name one, or write {OTHER!r}.")
+            raise UserError(f"row {number} gives {term or description!r} no topic. Name one, or write {OTHER!r}.")
         topic = names.setdefault(topic.casefold(), topic)
+        if description and descriptions.setdefault(topic, description) != description:
+            raise UserError(f"row {number} gives {topic!r} a second description. Keep one.")
         if not term:
             open_topics[topic] = None
             continue
@@ -67,16 +85,33 @@ def _grouping(pairs: list[tuple[int, str, str]]) -> Grouping:
         terms[term] = topic
     if len(names) == 1:
         raise UserError("it names no topic.")
-    return Grouping(terms, tuple(open_topics))
+    return Grouping(terms, tuple(open_topics), descriptions)
 
 
 def grouping_table(mentions: pd.DataFrame, topics: list[str], given: Grouping | None) -> Table:
-    """Return grouping.csv, with all that the user's file said. Spellings that differ in spaces or case share a row."""
-    given = given or Grouping({})
+    """Return grouping.csv, with all that the user's file said. Spellings that differ in spaces or case share a row.
+
+    A term that was placed by its context gets no row, which would tie it to one topic. It is among the `examples`.
+    """
+    given = given or Grouping({}, (OVERALL,) * bool((mentions["term"] == "").any()))
     counts, spellings = Counter[tuple[str, str]](), dict[str, str]()
-    listed = (((topic, term), 0) for term, topic in given.terms.items())
-    for (topic, term), count in (*Counter(zip(mentions["topic"], mentions["term"])).most_common(), *listed):
+    listed, by_term = (((topic, term), 0) for term, topic in given.terms.items()), mentions[mentions["by_term"]]
+    for (topic, term), count in (*Counter(zip(by_term["topic"], by_term["term"])).most_common(), *listed):
         counts[topic, spellings.setdefault(spelling_key(term), spelling(term) or term)] += count
-    rows = [(topic, "", None) for topic in given.open_topics] + [(*key, count) for key, count in counts.most_common()]
-    place = {topic: at for at, topic in enumerate(topics)}
-    return Table("Grouping", ["topic", "term", "mentions"], sorted(rows, key=lambda row: place.get(row[0], len(place))))
+    rest, rows = mentions[~mentions["by_term"]], list[dict[str, object]]()
+    for topic in dict.fromkeys([*given.open_topics, *[OTHER] * bool((rest["topic"] == OTHER).any())]):
+        terms = rest["term"][rest["topic"] == topic]
+        examples = "; ".join(term for term, _ in Counter(map(spelling, filter(None, terms))).most_common(_EXAMPLES))
+        rows.append({"topic": topic, "term": "", "mentions": len(terms), "examples": examples})
+    rows += [{"topic": topic, "term": term, "mentions": count} for (topic, term), count in counts.most_common()]
+    place, undescribed = {topic: at for at, topic in enumerate(topics)}, dict(given.descriptions)
+    rows.sort(key=lambda row: place.get(str(row["topic"]), len(place)))
+    header = [
+        "topic",
+        "term",
+        "mentions",
+        *["description"] * bool(undescribed),
+        *["examples"] * any(row.get("examples") for row in rows),
+    ]
+    described = [row | {"description": undescribed.pop(str(row["topic"]), "")} for row in rows]
+    return Table("Grouping", header, [[row.get(name, "") for name in header] for row in described])

@@ -1,4 +1,4 @@
-"""Turn predictions into a table of mentions: a row for each aspect of each review."""
+"""Turn predictions into a table of mentions: a row for each aspect and each unnamed opinion of each review."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,23 +8,30 @@ from typing import Any
 import pandas as pd
 
 from absa_ray.data.spans.markup import rendered
-from absa_ray.inference.prediction import AspectPrediction, Prediction
+from absa_ray.inference.prediction import AspectPrediction, OpinionPrediction, Prediction
 from absa_ray.insights.reviews import FAILED, NO_ASPECT, READ, Export
 
-_COLUMNS = ["review", "term", "start", "end", "label", "score", "confidence", "opinions"]
+_COLUMNS = ["review", "term", "start", "end", "label", "score", "confidence", "opinions", "topic_vector"]
 
 
 def _mention(review: int, aspect: AspectPrediction) -> tuple[Any, ...]:
     assert aspect.term and aspect.label and aspect.scores  # an extracted aspect has no error
     opinions = tuple((one.start, one.end) for one in aspect.opinions or ())
     named = rendered(aspect.term).text, aspect.start, aspect.end, aspect.label
-    return review, *named, aspect.scores[aspect.label], aspect.confidence, opinions
+    return review, *named, aspect.scores[aspect.label], aspect.confidence, opinions, aspect.topic_vector
+
+
+def _unnamed(review: int, opinion: OpinionPrediction) -> tuple[Any, ...]:
+    span, words = (opinion.start, opinion.end), () if opinion.implicit else ((opinion.start, opinion.end),)
+    scores = opinion.scores[opinion.label], opinion.confidence
+    return review, "", *span, opinion.label, *scores, words, opinion.topic_vector
 
 
 def collect(export: Export, predictions: Iterable[Prediction]) -> tuple[Export, pd.DataFrame]:
     """Return the export with each row's outcome, and a table of mentions, from a prediction for each of its `texts`.
 
-    A mention's `review` is the index of its row, and its `opinions` are offsets.
+    A mention's `review` is the index of its row, and its `opinions` are offsets. An unnamed opinion has an empty
+    `term`, and its `start` and `end` are those of its evidence.
     """
     status, detail = export.rows["status"].tolist(), export.rows["detail"].tolist()
     found: list[tuple[Any, ...]] = []
@@ -36,8 +43,9 @@ def collect(export: Export, predictions: Iterable[Prediction]) -> tuple[Export, 
             if prediction.error:
                 status[review], detail[review] = FAILED, prediction.error
                 continue
-            status[review] = READ if prediction.aspects else NO_ASPECT
+            status[review] = READ if prediction.aspects or prediction.opinions else NO_ASPECT
             found += (_mention(review, aspect) for aspect in prediction.aspects)
+            found += (_unnamed(review, opinion) for opinion in prediction.opinions or ())
     mentions = pd.DataFrame(sorted(found, key=lambda one: one[0]), columns=_COLUMNS)
     mentions = mentions.astype({"review": int, "term": object, "label": object})
     texts = export.rows["text"].tolist()

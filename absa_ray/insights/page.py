@@ -9,10 +9,11 @@ import jinja2
 import pandas as pd
 
 from absa_ray.data.problems import counted
+from absa_ray.inference.topics import OTHER
 from absa_ray.insights import wording
 from absa_ray.insights.differences import strongest
 from absa_ray.insights.findings import NEGATIVE, POSITIVE, Findings
-from absa_ray.insights.topics import OTHER, spelling
+from absa_ray.insights.topics import spelling
 
 TOPICS, GROUPS, MONTHS = 60, 12, 36  # the most that the page shows; the workbook has all
 QUOTE_BYTES = 5_000_000
@@ -88,7 +89,7 @@ def _most_negative(findings: Findings, topics: list[str]) -> list[str]:
 
 
 def _terms(mentions: pd.DataFrame) -> dict[str, list[str]]:
-    counts = mentions.groupby("topic")["term"].value_counts()
+    counts = mentions[mentions["term"] != ""].groupby("topic")["term"].value_counts()
     return {
         topic: list(dict.fromkeys(map(spelling, own[topic].index[:30])))[:8] for topic, own in counts.groupby("topic")
     }

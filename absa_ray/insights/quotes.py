@@ -17,18 +17,24 @@ _END = re.compile(r"[.!?]+[\"')]?\s+|[。！？\n]+")
 _rendered = lru_cache(maxsize=1)(rendered)  # a review's mentions are quoted one after another
 
 
-def quote(text: str, aspect: Span, opinions: Sequence[Span]) -> MarkedText:
-    """Return the aspect's sentence, cut to whole words if it is long, with the aspect and its opinions marked."""
+def quote(text: str, aspect: Span, opinions: Sequence[Span], named: bool = True) -> MarkedText:
+    """Return the aspect's sentence, cut to whole words if it is long, with the aspect and its opinions marked.
+
+    Unless it is `named`, `aspect` is an opinion's evidence, which may be the whole sentence.
+    """
     text, starts, _ = _rendered(text)
     aspect, *opinions = [(bisect_left(starts, start), bisect_left(starts, end)) for start, end in (aspect, *opinions)]
     near = [span for span in opinions if aspect[0] - _REACH <= span[0] and span[1] <= aspect[1] + _REACH]
     low, high = min(start for start, _ in (aspect, *near)), max(end for _, end in (aspect, *near))
     start, end = max(low - _REACH, 0), min(high + _REACH, len(text))
-    before, after = list(_END.finditer(text, start, low)), _END.search(text, high, end)
+    before, after = (
+        list(_END.finditer(text, start, low)),
+        _END.search(text, len(text[:high].rstrip(".!?\"')。！？")), end),
+    )
     lead, tail = start > 0 and not before, end < len(text) and not after
     start = before[-1].end() if before else max(text.find(" ", start, low) + 1, start) if lead else start
-    end = after.end() if after else (text.rfind(" ", high, end) + 1 or end) if tail else end
-    marks = [("aspect", aspect), *(("opinion", span) for span in near)]
+    end = max(after.end(), high) if after else (text.rfind(" ", high, end) + 1 or end) if tail else end
+    marks = [*[("aspect", aspect)] * named, *(("opinion", span) for span in near)]
     own = text[start:high] + text[high:end].rstrip()
     marked = marked_text(own, [(kind, (first - start, last - start)) for kind, (first, last) in marks], len(own))
     return MarkedText([part for part in [("…" * lead, ""), *marked.parts, ("…" * tail, "")] if part[0]])

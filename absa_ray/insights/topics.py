@@ -1,34 +1,36 @@
-"""Group mentions into topics: first the spellings of a term, then terms that mean nearly the same."""
+"""Group mentions into topics: by their terms' spellings and near-synonyms, and then by their context."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from absa_ray.data.spans.cleaning import normalised
+from absa_ray.inference.topics import FITS, OTHER, Embed, MentionText, cosines, embed_topics
+from absa_ray.tasks.outputs import Topic
 
-OTHER = "other"
+OVERALL = "overall"  # if there is a topic of this name, it takes the unnamed opinions that fit no other
 SYNONYM = 0.63  # the least cosine similarity of two terms in one topic
-RELATED = 0.3  # the least cosine similarity between a term and the name of a user's open topic
+ABOUT_A_TERM = 0.5  # the least cosine between an unnamed opinion and the name of a topic that is made of terms
 MOST_TOPICS = 200
 _LEAST_SHARE = 0.0005  # to start a topic, a term needs this share of the mentions, and at least two
 _ARTICLE = re.compile(r"^(the|an?|this|these|my|its|their) (?=\S)")
 _PLURALS = (("ies$", "y"), ("s$", ""), ("(?<=[sxzho])es$", ""))
-
-Embed = Callable[[Sequence[str]], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Grouping:
     """The user's own topics. Each takes the terms listed for it, and their near-synonyms.
 
-    An open topic is one that has a row without a term. It also takes any term related to its name.
+    An open topic is one that has a row without a term. It also takes any mention that fits its name and description.
     """
 
     terms: dict[str, str]  # each term as the user wrote it, with its topic
     open_topics: tuple[str, ...] = ()
+    descriptions: dict[str, str] = field(default_factory=dict)  # by topic
 
     @property
     def topics(self) -> list[str]:
@@ -50,10 +52,44 @@ def _stem(key: str, known: set[str]) -> str:
     return next((_stem(one, known) for one in singulars if one != key and one in known and len(one) > 1), key)
 
 
+def place(mentions: pd.DataFrame, embed: Embed, grouping: Grouping | None, *, learnt: bool) -> pd.DataFrame:
+    """Add each mention's `topic`, and `by_term`, which tells whether its term decided that.
+
+    The context of a mention is its `topic_vector` if `learnt`, and otherwise its `quote`.
+    """
+    named = mentions["term"] != ""
+    by_term = assign(mentions["term"][named].tolist(), embed, grouping)
+    topic = mentions["term"].map(by_term).astype(object)
+    mentions, rest = mentions.assign(by_term=topic.notna()), mentions[topic.isna()]
+    grouping = grouping or Grouping({name: name for name in by_term.values()}, (OVERALL,))
+    words = (term or next(iter(opinions), "") for term, opinions in zip(rest["term"], rest["words"]))
+    texts = list(map(MentionText, words, rest["topic_vector"] if learnt else map(str, rest["quote"])))
+    topic[rest.index] = list(_by_context(texts, named[rest.index].tolist(), embed, grouping, learnt))
+    return mentions.assign(topic=topic).drop(columns="topic_vector")
+
+
+def _by_context(
+    mentions: Sequence[MentionText], named: Sequence[bool], embed: Embed, grouping: Grouping, learnt: bool
+) -> Iterator[str]:
+    """Yield each mention's topic. An aspect may join an open topic, and an unnamed opinion any topic."""
+    topics = [topic for topic in grouping.topics if topic != OTHER]
+    is_open = np.array([topic in grouping.open_topics for topic in topics], bool)
+    least = {True: np.where(is_open, FITS, np.inf), False: np.where(is_open, FITS, ABOUT_A_TERM)}  # by `named`
+    otherwise = {True: OTHER, False: next((topic for topic in topics if topic.casefold() == OVERALL), OTHER)}
+    names = embed_topics(embed, (Topic(topic, grouping.descriptions.get(topic, "")) for topic in topics))
+    for is_named, row in zip(named, cosines(mentions, names, embed, learnt=learnt)):
+        fitting = row >= least[is_named]
+        yield topics[np.where(fitting, row, -1).argmax()] if fitting.any() else otherwise[is_named]
+
+
 def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None) -> dict[str, str]:
-    """Return each term's topic, in time linear in the distinct terms. `terms` has an item for each mention."""
+    """Return the topic of each term that decides its own, in time linear in the distinct terms.
+
+    `terms` has an item for each mention. A `grouping` decides only the terms that it lists, and their synonyms.
+    """
     counts, listed = Counter(terms), grouping.terms if grouping else {}
-    named = {name: name for name in (grouping.topics if grouping else ()) if name != OTHER}
+    closed = [name for name in grouping.topics if name not in (OTHER, *grouping.open_topics)] if grouping else []
+    named = {name: name for name in closed}
     keys = {term: spelling_key(term) for term in (*counts, *listed, *named)}
     known = set(keys.values())
     stems = {term: _stem(key, known) for term, key in keys.items()}
@@ -70,8 +106,10 @@ def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None)
     anchors = named | listed
     by_key, by_stem = ({form[term]: topic for term, topic in anchors.items()} for form in (keys, stems))
     unlisted = {stem: name for stem, name in zip(order, names) if stem not in by_stem}
-    by_stem |= dict(zip(unlisted, _nearest(list(unlisted.values()), anchors, grouping.open_topics, embed)))
-    return {term: by_key.get(keys[term]) or by_stem[stems[term]] for term in counts}
+    if anchors := {term: topic for term, topic in anchors.items() if topic != OTHER}:
+        nearest = _closest(embed(list(unlisted.values())), embed(list(anchors)), list(anchors.values()), SYNONYM)
+        by_stem |= {stem: topic for stem, topic in zip(unlisted, nearest) if topic}
+    return {term: topic for term in counts if (topic := by_key.get(keys[term]) or by_stem.get(stems[term]))}
 
 
 def _discovered(names: list[str], counts: list[int], embed: Embed) -> list[str]:
@@ -88,14 +126,6 @@ def _discovered(names: list[str], counts: list[int], embed: Embed) -> list[str]:
     nearest = _closest(vectors, vectors[heads], [names[at] for at in heads], SYNONYM)
     commonest: dict[str | None, str] = {None: OTHER}
     return [commonest.setdefault(head, name) for head, name in zip(nearest, names)]
-
-
-def _nearest(names: list[str], anchors: dict[str, str], open_topics: Sequence[str], embed: Embed) -> list[str]:
-    vectors, anchors = embed(names), {term: topic for term, topic in anchors.items() if topic != OTHER}
-    synonyms = _closest(vectors, embed(list(anchors)), list(anchors.values()), SYNONYM)
-    open_topics = [topic for topic in open_topics if topic != OTHER]
-    related = _closest(vectors, embed(open_topics), open_topics, RELATED)
-    return [first or second or OTHER for first, second in zip(synonyms, related)]
 
 
 def _closest(vectors: np.ndarray, targets: np.ndarray, topics: Sequence[str], least: float) -> list[str | None]:

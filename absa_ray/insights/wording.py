@@ -4,11 +4,16 @@ from collections import Counter
 from datetime import date
 
 from absa_ray.data.problems import counted
+from absa_ray.inference.topics import OTHER
 from absa_ray.insights.differences import LEAST_REVIEWS, Contrast
 from absa_ray.insights.findings import NEGATIVE, Findings
 from absa_ray.insights.ratings import Scale
 from absa_ray.insights.reviews import BLANK, FAILED, NO_ASPECT, OTHER_LANGUAGE, REPEATED
-from absa_ray.insights.topics import OTHER
+
+_ONLY_NAMED = (
+    "This model has not learnt opinions that name nothing, such as “it stopped working”, so it misses many complaints. "
+    "A newly trained general-small finds them."
+)
 
 
 def percent(share: float) -> str:
@@ -52,8 +57,9 @@ def coverage(findings: Findings) -> list[str]:
         f"{findings.export.name} has {counted(statuses.total(), 'row')}. Left out: {statuses[BLANK]:,} blank, "
         f"{statuses[REPEATED]:,} repeated and {statuses[FAILED]:,} failed.",
         *findings.export.source,
-        f"Of the {counted(len(reviews), 'review')} read, {statuses[NO_ASPECT]:,} had no aspect that the model "
-        "could find. An aspect is a part or feature of the product that a review names.",
+        f"Of the {counted(len(reviews), 'review')} read, {statuses[NO_ASPECT]:,} had no mention that the model "
+        "could find. A mention is a part or feature that a review names"
+        + (", or an opinion that names none." if findings.manifest.extracts_unnamed else "."),
     ]
     if (languages := findings.export.other_languages) is not None:
         others = ", ".join(f"{count:,} in {name}" for name, count in Counter(languages).most_common(5))
@@ -89,8 +95,7 @@ def cautions(findings: Findings) -> list[str]:
     lines = [
         "The mentions and their sentiment come from a model, which makes mistakes: it misses some mentions, "
         "invents some and gives some the wrong sentiment. Read the quotes before you act on a number.",
-        "A complaint that names nothing, such as “it stopped working”, is often missed where praise such as “works "
-        "well” is not. So the picture may be rosier than the reviews.",
+        *[_ONLY_NAMED] * (not manifest.extracts_unnamed),
         "A range is a 95% confidence interval. It allows for having only a sample of reviews, but not for the model's "
         "errors or for customers who wrote nothing.",
     ]

@@ -88,6 +88,9 @@ class Model(nn.Module, ABC, Generic[Config, Features, Batch]):
     #: Set it if the encoder's weights are read only in `forward`, under autocast. A CPU then trains faster in bfloat16.
     allows_working_copies: ClassVar[bool] = False
 
+    #: The sentence embedder in whose space the model gives each mention a topic vector, if it does.
+    topic_embedder: str | None = None
+
     def __init__(self, config: Config, labels: Sequence[str], assets: Assets) -> None:
         super().__init__()
         self.config = config

@@ -11,7 +11,8 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, Metric
 from starlette.exceptions import HTTPException as RoutingError
 
-from absa_ray.errors import describe
+from absa_ray.errors import UserError, describe
+from absa_ray.inference.topics import checked_topics
 from absa_ray.inference.writers import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
 from absa_ray.serving.drain import DrainMiddleware
@@ -21,6 +22,7 @@ from absa_ray.serving.metrics import Metrics, MetricsMiddleware, exposition
 from absa_ray.serving.model_cache import ModelCache
 from absa_ray.serving.schemas import ModelInfo, ModelList, PredictRequest, PredictResponse, Refusal
 from absa_ray.tasks.classification import CANNOT_EXTRACT
+from absa_ray.tasks.outputs import Options
 
 _PAGE = Path(__file__).parent / "page"
 _PAGE_FILES = {
@@ -78,6 +80,13 @@ def create_api(
         for at, record in enumerate(records):
             if record.get("aspects") is None and not predictor.finds_aspects:
                 raise HTTPException(422, f"inputs.{at}.aspects: none are given, and {CANNOT_EXTRACT}")
+        try:
+            options = Options(explain=request.explain, topics=checked_topics(request.topics))
+            predictor.fields_with(options)
+            if options.topics:
+                await asyncio.to_thread(lambda: predictor.embedder)  # the first time, this may have to download it
+        except UserError as error:
+            raise HTTPException(422, f"topics: {error}") from None
         small = len(await sent.body()) < _SMALL and not request.explain
 
         async def off_the_loop(work: Callable[[], Any]) -> Any:
@@ -85,7 +94,8 @@ def create_api(
 
         try:
             size = await off_the_loop(lambda: checked_size(records, explain=request.explain))
-            outputs = await batcher.submit(predictor, records, size, explain=request.explain)
+            size += sum(len(name) + len(description) for name, description in options.topics)
+            outputs = await batcher.submit(predictor, records, size, options)
             if request.explain:
                 await off_the_loop(lambda: check_explanations(outputs))
         except TooLarge as error:
@@ -116,6 +126,7 @@ def create_api(
                 version=model.manifest.id,
                 polarities=model.manifest.label_set.polarities,
                 finds_aspects=model.finds_aspects,
+                places_topics=bool(model.manifest.topic_embedder),
                 data=model.manifest.data.model_dump(exclude={"languages"}),
                 languages=list(model.manifest.data.languages),
                 **model.manifest.model_dump(mode="json", include=shown),

@@ -32,7 +32,7 @@ class _Abandoned(Exception):
 @dataclass(frozen=True, eq=False)
 class _Request:
     predictor: Predictor
-    explain: bool
+    options: Options
     records: list[Record]
     size: int
     result: Future[list[Prediction]] = field(default_factory=Future)  # cancelled if the caller stops waiting
@@ -50,9 +50,9 @@ class Batcher:
         return sum(not request.result.done() for request in self._waiting)
 
     async def submit(
-        self, predictor: Predictor, records: list[Record], size: int, *, explain: bool
+        self, predictor: Predictor, records: list[Record], size: int, options: Options
     ) -> list[Prediction]:
-        request = _Request(predictor, explain, records, size)
+        request = _Request(predictor, options, records, size)
         with self._lock:
             if len(self._waiting) >= self.max_queue and self.queued >= self.max_queue:
                 raise Overloaded
@@ -71,7 +71,7 @@ class Batcher:
             for request in self._waiting:
                 if request.result.done():
                     continue
-                alike = batch and (request.predictor, request.explain) == (batch[0].predictor, batch[0].explain)
+                alike = batch and (request.predictor, request.options) == (batch[0].predictor, batch[0].options)
                 fits = records + len(request.records) <= self.max_batch and size + request.size <= BATCH_SIZE
                 if (alike and fits) if batch else request.size <= max_size:
                     batch.append(request)
@@ -91,11 +91,9 @@ class Batcher:
                 self._run_next(first.size / 2)
 
         self.on_batch(len(records))
-        count = AspectCounter(explain=first.explain).add  # a batch over the aspect limit fails, and is split below
+        count = AspectCounter(explain=first.options.explain).add  # a batch over the limit fails, and is split below
         try:
-            predictions = iter(
-                first.predictor.predictions(records, Options(explain=first.explain), Hooks(pause, count))
-            )
+            predictions = iter(first.predictor.predictions(records, first.options, Hooks(pause, count)))
         except _Abandoned:
             return
         except Exception as error:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFun
 from absa_ray.data.schema import Name, RecordInput
 from absa_ray.evaluation.metrics import StoredScores
 from absa_ray.inference.prediction import Prediction
+from absa_ray.inference.topics import MOST_TOPICS
 
 MAX_BODY = 2**20  # bytes
 BODY_SECONDS, BODY_RATE = 10, 50_000  # a body has that long to arrive, and a second more for each BODY_RATE bytes
@@ -29,12 +30,19 @@ def _as_sent(record: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     return record
 
 
+_TopicNames = Annotated[list[Name], Field(min_length=1, max_length=MOST_TOPICS, fail_fast=True)]
+_DescribedTopics = Annotated[dict[Name, Name | None], Field(min_length=1, max_length=MOST_TOPICS)]
+
+
 class PredictRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     inputs: list[Annotated[RecordInput, WrapValidator(_as_sent)]] = Field(max_length=MAX_INPUTS, fail_fast=True)
     model: Name | None = Field(None, description="One of GET /v1/models; the first by default.")
     explain: bool = Field(False, strict=True)
+    topics: _TopicNames | _DescribedTopics | None = Field(
+        None, description="Names, or names with descriptions. Each aspect and opinion then gets a `topic`."
+    )
 
 
 class PredictResponse(BaseModel):
@@ -49,6 +57,7 @@ class ModelInfo(BaseModel):
     labels: list[str]
     polarities: dict[str, float] = Field(description="From -1 to 1, for labels that are on a scale.")
     finds_aspects: bool
+    places_topics: bool = Field(description="Whether a request may give `topics`.")
     config: dict[str, Any]
     parser: dict[str, str | None]
     data: dict[str, str]

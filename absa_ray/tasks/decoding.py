@@ -60,7 +60,7 @@ def topic_vectors(
     tagging: Tagging, windows: Sequence[Window], places: Sequence[tuple[int, int, int]], options: Options
 ) -> Sequence[str | None]:
     """Return each place's packed vector, to which its own words and its sentence contribute equally."""
-    if tagging.topics is None or tagging.sentence_topics is None or not options.topic_vectors:
+    if tagging.topics is None or tagging.sentence_topics is None or not (options.topic_vectors or options.topics):
         return [None] * len(places)
     starts = {
         row: [*compress(count(), windows[row].sentence_starts()), len(windows[row].words)] for row, _, _ in places

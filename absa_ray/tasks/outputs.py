@@ -10,6 +10,11 @@ from absa_ray.data.records import Aspect, Category, SoftTag, Span
 from absa_ray.tasks.explanations import AspectExplanation
 
 
+class Topic(NamedTuple):
+    name: str
+    description: str = ""
+
+
 @dataclass(frozen=True)
 class Options:
     """What a caller asks for beyond the labels."""
@@ -17,6 +22,7 @@ class Options:
     explain: bool = False
     soft_tags: bool = False  # each word's tag probabilities, which a student learns from
     topic_vectors: bool = False  # each mention's, if the model has learnt them
+    topics: tuple[Topic, ...] = ()  # to place each mention under
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, WITH_OPINION, Aspect, Sentence
+from absa_ray.models.extractor.heads import partly_marked
 from absa_ray.models.extractor.model import Extractor
 from absa_ray.models.extractor.spans import (
     BEGIN,

@@ -7,6 +7,7 @@ from absa_ray.inference.prediction import Prediction
 from absa_ray.inference.rows import record_size
 from absa_ray.serving.batcher import BATCH_SIZE, Batcher, Overloaded
 from absa_ray.serving.limits import MAX_CLASSIFIED, TooLarge
+from absa_ray.tasks.outputs import PLAIN
 
 
 class Echo:
@@ -37,11 +38,10 @@ def submit(first, *others, leaving=None, max_batch=8, max_queue=8):
     async def main():
         model, sizes = Echo(), []
         batcher = Batcher(on_batch=sizes.append, max_batch=max_batch, max_queue=max_queue)
-        calls = [asyncio.create_task(batcher.submit(model, first, sum(map(record_size, first)), explain=False))]
+        calls = [asyncio.create_task(batcher.submit(model, first, sum(map(record_size, first)), PLAIN))]
         await asyncio.to_thread(model.started.wait)
         calls += [
-            asyncio.create_task(batcher.submit(model, some, sum(map(record_size, some)), explain=False))
-            for some in others
+            asyncio.create_task(batcher.submit(model, some, sum(map(record_size, some)), PLAIN)) for some in others
         ]
         await asyncio.sleep(0)
         if leaving is not None:

@@ -30,7 +30,8 @@ def _pinned(key: str, given: Any) -> tuple[dict[str, Any], Manifest]:
 def with_parent_and_teacher(values: dict[str, Any]) -> dict[str, Any]:
     """Pin the parent and the teacher by their ids, and take from the parent each setting that `values` lack."""
     if values.get("teacher") is not None:
-        teacher, _ = _pinned("teacher", values["teacher"])
+        teacher, manifest = _pinned("teacher", values["teacher"])
+        values = _with_topic_embedder(values, manifest, "teacher")
         if not (texts := local_path(str(teacher.get("texts", "")), "--texts")).is_file():
             raise UserError(f"The teacher needs a file of texts to label, and {texts} is not a file.")
         values = values | {"teacher": teacher | {"texts": str(texts), "content": file_checksum(texts)}}
@@ -40,11 +41,22 @@ def with_parent_and_teacher(values: dict[str, Any]) -> dict[str, Any]:
     if parent.members:
         raise UserError(f"{init['model']} is an ensemble. Start from one of its members, or distil it.")
     _check_same_model(values, parent)
+    values = _with_topic_embedder(values, parent, "parent")
     inherited = parent.config.model_dump(mode="json", include={"model", "train"}, exclude={"train": _NOT_INHERITED})
     own = {name: values.get(name) or {} for name in inherited}
     sections = {name: _overlaid(inherited[name], own[name]) for name in inherited if isinstance(own[name], dict)}
     needs_its_trees = values.get("parser", "auto") == "auto" and parent.parser.name != NO_PARSER
     return values | sections | {"init": init} | ({"parser": parent.parser.name} if needs_its_trees else {})
+
+
+def _with_topic_embedder(values: dict[str, Any], manifest: Manifest, role: str) -> dict[str, Any]:
+    """Have an extractor learn its topics in the space of its teacher or parent, unless its own setting is null."""
+    theirs, own = manifest.topic_embedder, values.get("model")
+    if not (theirs and isinstance(own, dict) and own.get("name") == manifest.config.model.name):
+        return values
+    if own.get("topic_embedder") not in (None, theirs):
+        raise UserError(f"model.topic_embedder is {own['topic_embedder']}, but the {role}'s is {theirs}. Leave it out.")
+    return values | {"model": {"topic_embedder": theirs} | own}
 
 
 def _overlaid(inherited: Any, own: Any) -> Any:

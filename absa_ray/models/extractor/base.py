@@ -68,7 +68,6 @@ class ExtractionModel(Model[Config, Features, Batch]):
     withholds_categories = False  # whether a mention may get none of them, as in a text from another data set
     extracts_opinions = False  # those about its aspects
     extracts_unnamed = False
-    topic_embedder: str | None = None  # the sentence embedder in whose space `Tagging.topics` lies
     aspect_kind = ASPECTS  # or WITH_OPINION, if it has learnt to tag only the aspects that have an opinion
 
     @abstractmethod

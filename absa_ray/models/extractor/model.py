@@ -230,11 +230,13 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
     def _tag(self, words: Tensor, sentence: Tensor) -> Tagging:
         with torch.autocast(words.device.type, enabled=False):
             dropped = self.sentiment.dropout(words)
+            presence, labels = self.text_categories(dropped, sentence >= 0) if self.text_categories else (None, None)
             tagging = Tagging(
                 self.aspect_tagger(dropped),
                 self.has_opinion(dropped) if self.has_opinion else None,
                 self.opinion_tagger(dropped) if self.opinion_tagger else None,
-                *(self.text_categories(dropped, sentence >= 0) if self.text_categories else (None, None)),
+                presence,
+                labels,
                 **(self.unnamed_opinions(dropped, sentence) if self.unnamed_opinions else {}),
                 **(self.topics(dropped) if self.topics else {}),
             )

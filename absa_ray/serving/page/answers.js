@@ -124,7 +124,7 @@ function card(characters, aspect, model) {
   const owner = make("small", { class: "owner" }, model);
   if (!aspect) return make("article", {}, owner, note("This model did not find this."));
   if (aspect.error) return make("article", {}, owner, make("h3", {}, aspect.term ?? ""), make("p", { class: "error" }, aspect.error));
-  const facts = [aspect.unnamed && "about no named aspect", aspect.category, ...(aspect.opinions ?? []).map(({ term }) => `“${term}”`), aspect.warning];
+  const facts = [aspect.unnamed && "about no named aspect", aspect.topic && `topic: ${aspect.topic}`, aspect.category, ...(aspect.opinions ?? []).map(({ term }) => `“${term}”`), aspect.warning];
   const summary = make("summary", {}, make("h3", {}, aspect.unnamed ? `“${aspect.term}”` : aspect.term, make("span", { class: `label ${colours.get(aspect.label)}` }, aspect.label)),
     " ", make("small", {}, facts.filter(Boolean).join(" · ")));
   return make("article", {}, owner, make("details", {}, summary, ...details(characters, aspect)));

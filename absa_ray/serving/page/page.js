@@ -15,7 +15,9 @@ const drawn = {}; // what is on the page; drawing it again would lose the focus 
 
 const chosenModels = () => [$("model").value, $("other").value].filter(Boolean);
 const cannotExtract = () => models.filter((model) => chosenModels().includes(model.name) && !model.finds_aspects);
-const question = () => JSON.stringify([review, aspects, chosenModels()]);
+const placesTopics = (name) => models.some((model) => model.name === name && model.places_topics);
+const topics = () => $("topics").value.split(",").map((name) => name.trim()).filter(Boolean);
+const question = () => JSON.stringify([review, aspects, chosenModels(), topics()]);
 
 function dropOutcome() {
   outcome.requests.abort();
@@ -38,6 +40,7 @@ function update(hint = "") {
   if (drawn.rows !== outcome.rows) $("results").replaceChildren(...outcome.rows);
   Object.assign(drawn, { aspects, rows: outcome.rows });
   $("will-extract").hidden = aspects.length > 0 || !models.length || cannotExtract().length > 0;
+  $("ask-topics").hidden = !chosenModels().some(placesTopics);
   $("status").textContent = hint || outcome.problem || outcome.progress;
   $("status").classList.toggle("error", Boolean(hint || outcome.problem));
 }
@@ -138,7 +141,8 @@ async function predict(own) {
   own.progress = "Predicting…";
   const inputs = [{ text: review, ...(aspects.length && { aspects: asSent(aspects, review) }) }];
   update();
-  const answers = await Promise.all(chosenModels().map((model) => call(own, "v1/predict", { inputs, model, explain: true })));
+  const request = (model) => ({ inputs, model, explain: true, ...(placesTopics(model) && topics().length && { topics: topics() }) });
+  const answers = await Promise.all(chosenModels().map((model) => call(own, "v1/predict", request(model))));
   const listed = answers.every(({ version }) => models.some((model) => model.version === version));
   if (!listed) await listModels(own); // one was replaced, and may have other labels
   const outputs = answers.map((answer) => answer.outputs[0]), failed = outputs.find((output) => output.error);
