@@ -39,6 +39,17 @@ def public_data():
 
 
 @pytest.fixture(scope="session")
+def minilm():
+    """The folder of the real encoder. It is fetched in another process, since this one is kept offline."""
+    fetch = "import sys, huggingface_hub as hub; print(hub.snapshot_download(sys.argv[1], allow_patterns=sys.argv[2:]))"
+    files = "config.json", "model.safetensors", "tok*", "vocab*"
+    with Command("-c", fetch, "sentence-transformers/all-MiniLM-L6-v2", *files, env={"HF_HUB_OFFLINE": "0"}) as fetched:
+        if fetched.process.wait(300):
+            missing(f"MiniLM could not be fetched: {fetched.output[-300:]}")
+    return fetched.output.splitlines()[-1]
+
+
+@pytest.fixture(scope="session")
 def parts(tmp_path_factory):
     return tiny.Parts(tmp_path_factory.mktemp("parts"))
 
@@ -62,7 +73,9 @@ def last_epoch_run(parts):
 def extract_run(parts):
     data, train = marked.write_reviews(parts.folder / "marked.jsonl"), {"epochs": 8, "batch_size": 16, "keep": "last"}
     experiment = parts.experiment("extract", data=data, train=train)
-    return tiny.run_without_ray(experiment, parts.folder / "extract-run", {"model.dropout": 0})
+    return tiny.run_without_ray(
+        experiment, parts.folder / "extract-run", {"model.dropout": 0, "model.topic_embedder": str(parts.encoder)}
+    )
 
 
 @pytest.fixture(scope="session")

@@ -5,16 +5,20 @@ import random
 from dataclasses import replace
 from functools import cache
 
-from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, Aspect, Category, Sentence
+from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, UNNAMED, Aspect, Category, Sentence
 
 TERMS = {"pizza": "food", "soup": "food", "wine list": "drinks", "waiter": "service", "staff": "service"}
 WORDS = {"great": "positive", "really good": "positive", "bad": "negative", "terrible": "negative", "fine": "neutral"}
 GRADES = {"terrible": "awful", "bad": "poor", "fine": "so so", "really good": "good", "great": "<b>top"}
 COSTLY = "We paid too much."  # has the category price, but no aspect term
+VERDICTS = {
+    "never again": "negative",
+    "loved it": "positive",
+}  # opinions about no named aspect, of the category overall
 
 
 def review(rng):
-    text, aspects, categories = "", [], []
+    text, aspects, categories, opinions = "", [], [], []
 
     def write(words):
         nonlocal text
@@ -24,7 +28,12 @@ def review(rng):
     for _ in range(rng.choice([1, 1, 2])):
         write(" " * bool(text))
         kind = rng.random()
-        if kind < 0.2:
+        if kind < 0.08:
+            write("We said ")
+            words = write(rng.choice(list(VERDICTS)))
+            opinions.append(Aspect(*words, VERDICTS[words[0]], category="overall"))
+            write(".")
+        elif kind < 0.2:
             write(rng.choice(["We came last night.", "I was there again."]))
         elif kind < 0.35:
             write(COSTLY)
@@ -35,8 +44,8 @@ def review(rng):
                 place, _, opinion = write(term), write(" was "), Aspect(*write(rng.choice(list(WORDS))))
                 aspects.append(Aspect(*place, WORDS[opinion.term], (opinion,), TERMS[term]))
             write(".")
-    marks = frozenset([ASPECTS, OPINIONS, CATEGORIES])
-    return Sentence(text, tuple(aspects), categories=tuple(categories), complete=marks)
+    marks = frozenset([ASPECTS, OPINIONS, UNNAMED, CATEGORIES])
+    return Sentence(text, tuple(aspects), categories=tuple(categories), opinions=tuple(opinions), complete=marks)
 
 
 @cache
@@ -55,6 +64,11 @@ def write_reviews(path, sentences=None):
 def graded():
     """Return the reviews with each aspect labelled by the grade of its opinion."""
     return [
-        replace(one, aspects=tuple(replace(a, label=GRADES[a.opinions[0].term]) for a in one.aspects), categories=())
+        replace(
+            one,
+            aspects=tuple(replace(a, label=GRADES[a.opinions[0].term]) for a in one.aspects),
+            categories=(),
+            opinions=(),
+        )
         for one in reviews()
     ]

@@ -96,7 +96,7 @@ def _topics(given: Location | Topics | None) -> tuple[Topic, ...]:
     grouping = read_grouping(path := local_path(given, "--topics"))
     if grouping.terms:
         raise UserError(f"--topics {path} lists terms, which only `analyze` uses. Give only names and descriptions.")
-    return checked_topics({name: grouping.descriptions.get(name) for name in grouping.topics})
+    return tuple(grouping.described)
 
 
 def _written(chunks: Iterable[list[Prediction]], write: writers.Write) -> Iterator[Prediction]:

@@ -45,11 +45,11 @@ def checked_topics(topics: Topics | None) -> tuple[Topic, ...]:
         raise UserError(
             f"a topic needs a name, and its name and description at most {LONGEST_TOPIC:,} characters each."
         )
-    return tuple(Topic(name, text or "") for name, text in pairs)
+    return tuple(Topic(name, (text or "").strip() or name) for name, text in pairs)
 
 
 def embed_topics(embed: Embed, topics: Iterable[Topic]) -> np.ndarray:
-    return embed([normalised(f"{name}: {text}" if text else name).text.replace("_", " ") for name, text in topics])
+    return embed([normalised(topic.description).text.replace("_", " ") for topic in topics])
 
 
 def cosines(mentions: Sequence[MentionText], topics: np.ndarray, embed: Embed, *, learnt: bool) -> Iterator[np.ndarray]:

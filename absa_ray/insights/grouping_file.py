@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from absa_ray.errors import UserError
 from absa_ray.inference.topics import OTHER
 from absa_ray.insights.topics import OVERALL, Grouping, spelling, spelling_key
 from absa_ray.io.tables import Table
+from absa_ray.tasks.outputs import Topic
 
 _TOPIC, _TERM = ("topic", "topics"), ("term", "terms", "aspect", "aspects")
 _DESCRIPTION = ("description", "descriptions")
@@ -67,13 +68,12 @@ def _unguarded(cell: str) -> str:
 
 def _grouping(rows: list[_Row]) -> Grouping:
     names, terms, places = {OTHER: OTHER}, dict[str, str](), dict[str, tuple[int, str]]()
-    open_topics, descriptions = dict[str, None](), dict[str, str]()
+    open_topics, descriptions = dict[str, None](), dict[Topic, None]()
     for number, topic, term, description in rows:
         if not topic:
             raise UserError(f"row {number} gives {term or description!r} no topic. Name one, or write {OTHER!r}.")
         topic = names.setdefault(topic.casefold(), topic)
-        if description and descriptions.setdefault(topic, description) != description:
-            raise UserError(f"row {number} gives {topic!r} a second description. Keep one.")
+        descriptions |= {Topic(topic, description): None} if description else {}
         if not term:
             open_topics[topic] = None
             continue
@@ -85,33 +85,31 @@ def _grouping(rows: list[_Row]) -> Grouping:
         terms[term] = topic
     if len(names) == 1:
         raise UserError("it names no topic.")
-    return Grouping(terms, tuple(open_topics), descriptions)
+    return Grouping(terms, tuple(open_topics), tuple(descriptions))
 
 
 def grouping_table(mentions: pd.DataFrame, topics: list[str], given: Grouping | None) -> Table:
     """Return grouping.csv, with all that the user's file said. Spellings that differ in spaces or case share a row.
 
     A term that was placed by its context gets no row, which would tie it to one topic. It is among the `examples`.
+    An open topic gets its name as its description, so that it takes the same mentions if the user renames it.
     """
     given = given or Grouping({}, (OVERALL,) * bool((mentions["term"] == "").any()))
     counts, spellings = Counter[tuple[str, str]](), dict[str, str]()
     listed, by_term = (((topic, term), 0) for term, topic in given.terms.items()), mentions[mentions["by_term"]]
     for (topic, term), count in (*Counter(zip(by_term["topic"], by_term["term"])).most_common(), *listed):
         counts[topic, spellings.setdefault(spelling_key(term), spelling(term) or term)] += count
-    rest, rows = mentions[~mentions["by_term"]], list[dict[str, object]]()
-    for topic in dict.fromkeys([*given.open_topics, *[OTHER] * bool((rest["topic"] == OTHER).any())]):
-        terms = rest["term"][rest["topic"] == topic]
+    rest, rows = mentions[~mentions["by_term"]], list[list[Any]]()
+    for name in dict.fromkeys([*given.open_topics, *[OTHER] * bool((rest["topic"] == OTHER).any())]):
+        terms = rest["term"][rest["topic"] == name]
         examples = "; ".join(term for term, _ in Counter(map(spelling, filter(None, terms))).most_common(_EXAMPLES))
-        rows.append({"topic": topic, "term": "", "mentions": len(terms), "examples": examples})
-    rows += [{"topic": topic, "term": term, "mentions": count} for (topic, term), count in counts.most_common()]
-    place, undescribed = {topic: at for at, topic in enumerate(topics)}, dict(given.descriptions)
-    rows.sort(key=lambda row: place.get(str(row["topic"]), len(place)))
-    header = [
-        "topic",
-        "term",
-        "mentions",
-        *["description"] * bool(undescribed),
-        *["examples"] * any(row.get("examples") for row in rows),
-    ]
-    described = [row | {"description": undescribed.pop(str(row["topic"]), "")} for row in rows]
-    return Table("Grouping", header, [[row.get(name, "") for name in header] for row in described])
+        first, *more = [one.description for one in given.described if one.name == name] or [""]
+        rows += [[name, "", len(terms), first, examples], *([name, "", None, text, ""] for text in more)]
+    waiting = [one for one in given.descriptions if one.name not in given.open_topics]
+    for (name, term), count in counts.most_common():
+        own = next((one for one in waiting if one.name == name), None)
+        waiting = [one for one in waiting if one != own]
+        rows.append([name, term, count, own.description if own else "", ""])
+    place = {topic: at for at, topic in enumerate(topics)}
+    header = ["topic", "term", "mentions", "description", "examples"]
+    return Table("Grouping", header, sorted(rows, key=lambda row: place.get(row[0], len(place))))

@@ -34,7 +34,7 @@ def quote(text: str, aspect: Span, opinions: Sequence[Span], named: bool = True)
     lead, tail = start > 0 and not before, end < len(text) and not after
     start = before[-1].end() if before else max(text.find(" ", start, low) + 1, start) if lead else start
     end = max(after.end(), high) if after else (text.rfind(" ", high, end) + 1 or end) if tail else end
-    marks = [*[("aspect", aspect)] * named, *(("opinion", span) for span in near)]
+    marks = [("aspect" if named else "", aspect)] * (named or not near) + [*(("opinion", span) for span in near)]
     own = text[start:high] + text[high:end].rstrip()
     marked = marked_text(own, [(kind, (first - start, last - start)) for kind, (first, last) in marks], len(own))
     return MarkedText([part for part in [("…" * lead, ""), *marked.parts, ("…" * tail, "")] if part[0]])

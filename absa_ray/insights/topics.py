@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -25,16 +25,23 @@ _PLURALS = (("ies$", "y"), ("s$", ""), ("(?<=[sxzho])es$", ""))
 class Grouping:
     """The user's own topics. Each takes the terms listed for it, and their near-synonyms.
 
-    An open topic is one that has a row without a term. It also takes any mention that fits its name and description.
+    An open topic is one that has a row without a term. It also takes any mention that fits its name or, if it has any,
+    one of its descriptions.
     """
 
     terms: dict[str, str]  # each term as the user wrote it, with its topic
     open_topics: tuple[str, ...] = ()
-    descriptions: dict[str, str] = field(default_factory=dict)  # by topic
+    descriptions: tuple[Topic, ...] = ()
 
     @property
     def topics(self) -> list[str]:
         return list(dict.fromkeys([*self.open_topics, *self.terms.values()]))
+
+    @property
+    def described(self) -> list[Topic]:
+        """Each description, and each other topic as its own description. `other` needs none."""
+        undescribed = [name for name in self.topics if all(name != one.name for one in self.descriptions)]
+        return [one for one in (*self.descriptions, *map(Topic, undescribed, undescribed)) if one.name != OTHER]
 
 
 def spelling(term: str) -> str:
@@ -53,14 +60,18 @@ def _stem(key: str, known: set[str]) -> str:
 
 
 def place(mentions: pd.DataFrame, embed: Embed, grouping: Grouping | None, *, learnt: bool) -> pd.DataFrame:
-    """Add each mention's `topic`, and `by_term`, which tells whether its term decided that.
+    """Add each mention's `topic`, and `by_term`, which tells whether a list of terms decided that.
 
     The context of a mention is its `topic_vector` if `learnt`, and otherwise its `quote`.
     """
     named = mentions["term"] != ""
     by_term = assign(mentions["term"][named].tolist(), embed, grouping)
     topic = mentions["term"].map(by_term).astype(object)
-    mentions, rest = mentions.assign(by_term=topic.notna()), mentions[topic.isna()]
+    mentions = mentions.assign(by_term=topic.notna())
+    if grouping:  # a term that spells a topic's name or description needs no context
+        spelt = {text: one.name for one in grouping.described for text in one}
+        topic = topic.fillna(mentions["term"].map(_same_spelling(set(mentions["term"][named]), spelt)).astype(object))
+    rest = mentions[topic.isna()]
     grouping = grouping or Grouping({name: name for name in by_term.values()}, (OVERALL,))
     words = (term or next(iter(opinions), "") for term, opinions in zip(rest["term"], rest["words"]))
     texts = list(map(MentionText, words, rest["topic_vector"] if learnt else map(str, rest["quote"])))
@@ -68,15 +79,24 @@ def place(mentions: pd.DataFrame, embed: Embed, grouping: Grouping | None, *, le
     return mentions.assign(topic=topic).drop(columns="topic_vector")
 
 
+def _same_spelling(terms: Collection[str], topics: dict[str, str]) -> dict[str, str]:
+    """Return the topic of each term that is spelt as a key of `topics` or, failing that, as its singular or plural."""
+    keys = {term: spelling_key(term) for term in (*terms, *topics)}
+    known = set(keys.values())
+    stems = {term: _stem(key, known) for term, key in keys.items()}
+    by_key, by_stem = ({form[term]: topic for term, topic in topics.items()} for form in (keys, stems))
+    return {term: topic for term in terms if (topic := by_key.get(keys[term]) or by_stem.get(stems[term]))}
+
+
 def _by_context(
     mentions: Sequence[MentionText], named: Sequence[bool], embed: Embed, grouping: Grouping, learnt: bool
 ) -> Iterator[str]:
     """Yield each mention's topic. An aspect may join an open topic, and an unnamed opinion any topic."""
-    topics = [topic for topic in grouping.topics if topic != OTHER]
+    topics = [topic.name for topic in grouping.described]
     is_open = np.array([topic in grouping.open_topics for topic in topics], bool)
     least = {True: np.where(is_open, FITS, np.inf), False: np.where(is_open, FITS, ABOUT_A_TERM)}  # by `named`
     otherwise = {True: OTHER, False: next((topic for topic in topics if topic.casefold() == OVERALL), OTHER)}
-    names = embed_topics(embed, (Topic(topic, grouping.descriptions.get(topic, "")) for topic in topics))
+    names = embed_topics(embed, grouping.described)
     for is_named, row in zip(named, cosines(mentions, names, embed, learnt=learnt)):
         fitting = row >= least[is_named]
         yield topics[np.where(fitting, row, -1).argmax()] if fitting.any() else otherwise[is_named]
@@ -87,29 +107,26 @@ def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None)
 
     `terms` has an item for each mention. A `grouping` decides only the terms that it lists, and their synonyms.
     """
-    counts, listed = Counter(terms), grouping.terms if grouping else {}
-    closed = [name for name in grouping.topics if name not in (OTHER, *grouping.open_topics)] if grouping else []
-    named = {name: name for name in closed}
-    keys = {term: spelling_key(term) for term in (*counts, *listed, *named)}
+    counts = Counter(terms)
+    keys = {term: spelling_key(term) for term in counts}
     known = set(keys.values())
     stems = {term: _stem(key, known) for term, key in keys.items()}
     spellings: dict[str, Counter[str]] = {}
     for term, count in counts.items():
         spellings.setdefault(stems[term], Counter())[spelling(term)] += count
     order = sorted(spellings, key=lambda stem: (-spellings[stem].total(), stem))
-    names = [min(spellings[stem].items(), key=lambda item: (-item[1], item[0]))[0] for stem in order]
+    names = {stem: min(spellings[stem].items(), key=lambda item: (-item[1], item[0]))[0] for stem in order}
     if grouping is None:
-        topics = dict(zip(order, _discovered(names, [spellings[stem].total() for stem in order], embed)))
+        topics = dict(zip(order, _discovered(list(names.values()), [spellings[stem].total() for stem in order], embed)))
         return {term: topics[stems[term]] for term in counts}
 
-    # The user's grouping comes first: for the term's own spelling, then for its singular or plural.
-    anchors = named | listed
-    by_key, by_stem = ({form[term]: topic for term, topic in anchors.items()} for form in (keys, stems))
-    unlisted = {stem: name for stem, name in zip(order, names) if stem not in by_stem}
+    anchors = {name: name for name in grouping.topics if name not in (OTHER, *grouping.open_topics)} | grouping.terms
+    listed, nearest = _same_spelling(counts, anchors), dict[str, str | None]()
     if anchors := {term: topic for term, topic in anchors.items() if topic != OTHER}:
-        nearest = _closest(embed(list(unlisted.values())), embed(list(anchors)), list(anchors.values()), SYNONYM)
-        by_stem |= {stem: topic for stem, topic in zip(unlisted, nearest) if topic}
-    return {term: topic for term in counts if (topic := by_key.get(keys[term]) or by_stem.get(stems[term]))}
+        unlisted = list(dict.fromkeys(stems[term] for term in counts if term not in listed))
+        vectors = embed([names[stem] for stem in unlisted])
+        nearest = dict(zip(unlisted, _closest(vectors, embed(list(anchors)), list(anchors.values()), SYNONYM)))
+    return {term: topic for term in counts if (topic := listed.get(term) or nearest.get(stems[term]))}
 
 
 def _discovered(names: list[str], counts: list[int], embed: Embed) -> list[str]:

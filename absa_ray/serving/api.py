@@ -94,7 +94,7 @@ def create_api(
 
         try:
             size = await off_the_loop(lambda: checked_size(records, explain=request.explain))
-            size += sum(len(name) + len(description) for name, description in options.topics)
+            size += sum(len(topic.description) for topic in options.topics)
             outputs = await batcher.submit(predictor, records, size, options)
             if request.explain:
                 await off_the_loop(lambda: check_explanations(outputs))

@@ -12,7 +12,7 @@ from absa_ray.tasks.explanations import AspectExplanation
 
 class Topic(NamedTuple):
     name: str
-    description: str = ""
+    description: str  # what mentions are compared with: the name itself, unless the user has described the topic
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,10 @@ from absa_ray.bundle.export.folder import export
 from absa_ray.bundle.files import Bundle, find_bundle, read_bundle
 from absa_ray.bundle.manifest import ParserInfo
 from absa_ray.data.records import Sentence
+from absa_ray.data.vectors import unpacked
 from absa_ray.errors import UserError
 from absa_ray.inference.predictor import Predictor
+from absa_ray.tasks.outputs import Options
 from absa_ray.text.covering import covering_windows
 from absa_ray.text.parsers import NO_PARSER, with_trees
 from tests import marked
@@ -36,8 +38,10 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-def aspects_of(predictor, text):
-    return roughly([{name: one[name] for name in FIELDS} for one in predictor.predict(text)["aspects"]])
+def prediction_of(predictor, text):
+    whole = predictor.predict(text)
+    parts = {part: [{name: one[name] for name in FIELDS} for one in whole[part]] for part in ("aspects", "opinions")}
+    return roughly({"text": text} | parts)
 
 
 def example_in(folder):
@@ -50,7 +54,9 @@ def files_in(folder):
 
 @pytest.fixture(scope="module")
 def manifest(extract_run):
-    return read_bundle(find_bundle(extract_run)).manifest.model_copy(update={"confidence": (0.7, -0.3)})
+    return read_bundle(find_bundle(extract_run)).manifest.model_copy(
+        update={"confidence": (0.7, -0.3), "opinion_confidence": (1.2, 0.4)}
+    )
 
 
 def encoder_folder(parts, kind):
@@ -74,8 +80,10 @@ def exported(request, parts, manifest, tmp_path_factory):
     kind, changes = request.param
     model, out = parts.model("extract", encoder=encoder_folder(parts, kind), **changes), tmp_path_factory.mktemp(kind)
     with torch.no_grad():
-        model.aspect_tagger.linear.weight *= 8
-        model.aspect_tagger.linear.bias.zero_()
+        for tagger in (model.aspect_tagger, model.opinion_tagger):
+            tagger.linear.weight *= 8
+            tagger.linear.bias.zero_()
+        model.unnamed_opinions.evidence.weight *= 4
         for weight in model.encoder.parameters():  # as if fine-tuned; biases start at 0 and would hide a lost one
             weight += 0.05 * torch.randn_like(weight)
     export(Bundle(manifest, model), out)
@@ -84,16 +92,29 @@ def exported(request, parts, manifest, tmp_path_factory):
 
 def test_the_example_predicts_as_the_model_without_torch_absa_ray_or_a_network(cli, extract_run, tmp_path):
     status, out, _ = cli("export", extract_run, "--out", tmp_path / "new/out")
-    assert status == 0 and "without the model's opinions and categories" in out
+    assert status == 0 and "not give the model's opinions about aspects or categories" in out
     moved = (tmp_path / "new/out").rename(tmp_path / "moved")
     assert len({path.stat().st_mode for path in moved.rglob("*") if path.is_file()}) == 1
     onnx.checker.check_model(moved / "finder.onnx", full_check=True)
     texts, model = [one.text for one in marked.reviews()[:30]], absa_ray.load(extract_run)
     program = *STRACE, tmp_path / "calls", "env", "HOME=" + str(tmp_path / "new"), sys.executable, "-c", WITHOUT_TORCH
     printed = Command(*program, moved / "example.py", *texts, program=needed_program("strace")).finish()
-    predictions = [json.loads(line)["aspects"] for line in printed.splitlines() if line.startswith("{")]
-    assert any(predictions) and predictions == [aspects_of(model, text) for text in texts]
+    predictions = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
+    assert predictions == [prediction_of(model, text) for text in texts]
+    assert all(any(one[part] for one in predictions) for part in ("aspects", "opinions"))
     assert "AF_INET" not in (tmp_path / "calls").read_text() and files_in(tmp_path / "new") == []
+
+
+def test_the_example_gives_the_models_topic_vectors(cli, extract_run, tmp_path):
+    cli("export", extract_run, "--out", tmp_path / "out")
+    text = "We said never again. The soup was bad."
+    own = example_in(tmp_path / "out").predict(text, topic_vectors=True)
+    [wanted] = absa_ray.load(extract_run).predictions([{"text": text}], Options(topic_vectors=True))
+    vectors = unpacked([one.topic_vector for one in (*wanted.aspects, *wanted.opinions)])
+    assert len(vectors) == 2
+    assert np.array([one["topic_vector"] for one in own["aspects"] + own["opinions"]]) == pytest.approx(
+        vectors, abs=0.01
+    )
 
 
 PARTS = [
@@ -119,9 +140,9 @@ PARTS += ['."', "’s ", ") ", "[SEP] ", "…", "the food was good " * 9 + ". ",
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from(PARTS), max_size=12).map(lambda parts: "Tea " + "".join(parts)))
 @example("Tea " + "q" * 45 + " x")
-def test_any_text_gets_the_same_aspects(exported, text):
+def test_any_text_gets_the_same_aspects_and_opinions(exported, text):
     predictor, extractor, _ = exported
-    assert extractor(text) == aspects_of(predictor, text)
+    assert extractor.predict(text) == prediction_of(predictor, text)
 
 
 def test_a_text_without_words_has_no_aspects_and_one_of_too_many_tokens_is_refused(exported):
@@ -140,6 +161,10 @@ def test_the_graph_has_the_documented_opset_inputs_and_outputs(exported):
         "pooling": ["texts", "words", "pieces"],
         "tags": ["texts", "words", 3],
         "sentiment": ["texts", "words", len(predictor.model.labels)],
+        "opinion_tags": ["texts", "words", 3],
+        "opinion_sentiment": ["texts", "words", len(predictor.model.labels)],
+        "unnamed": ["texts", "words", 1],
+        "evidence": ["texts", "words", len(predictor.model.labels)],
     }
     assert [(one.domain, one.version) for one in onnx.load(out / "finder.onnx").opset_import] == [("", 17)]
     files = [

@@ -7,7 +7,7 @@ import pytest
 
 import absa_ray
 from absa_ray.data.dataset import ReadOptions, read_dataset
-from absa_ray.data.records import ASPECTS, LABELS, Sentence, SoftTag
+from absa_ray.data.records import ASPECTS, LABELS, UNNAMED, Sentence, SoftTag
 from absa_ray.errors import UserError
 from absa_ray.labelling.selection import choose, doubts
 from tests import marked
@@ -53,7 +53,7 @@ def test_a_workbook_trains_as_it_comes_back_with_its_checked_rows_alone(cli, ext
     book.save(out)
     data, wanted = read_dataset(str(out)), extracted(extract_run)
     assert marks(data.sentences) == wanted and len(wanted[NEW[0]]) == len(wanted[NEW[1]]) == 2
-    assert {problem.message for problem in data.problems} == {"this text has no aspect"}
+    assert {problem.severity for problem in data.problems} == {"note"}
 
     of = {text: [row for row in rows if row["text"].value == text] for text in NEW}
     of[NEW[0]][0]["term"].value = None
@@ -72,7 +72,10 @@ def test_a_workbook_trains_as_it_comes_back_with_its_checked_rows_alone(cli, ext
 
 def test_label_studios_tasks_count_once_they_are_submitted(cli, extract_run, reviews, tmp_path):
     cli("suggest", extract_run, reviews, "--out", out := tmp_path / "tasks.json")
-    assert tuple(one.get("value") for one in ElementTree.parse(tmp_path / "tasks.xml").iter("Label")) == LABELS
+    assert tuple(one.get("value") for one in ElementTree.parse(tmp_path / "tasks.xml").iter("Label"))[:4] == (
+        *LABELS,
+        "opinion: negative",
+    )
     tasks = json.loads(out.read_text())
     for task in tasks:
         task["annotations"] = task["predictions"] * (task["data"]["text"] != NEW[3])
@@ -80,6 +83,38 @@ def test_label_studios_tasks_count_once_they_are_submitted(cli, extract_run, rev
     assert marks(read_dataset(str(out)).sentences) == {
         text: one for text, one in extracted(extract_run).items() if text != NEW[3]
     }
+
+
+@pytest.mark.parametrize("name", ["check.xlsx", "check.json"])
+def test_unnamed_opinions_come_back_with_their_words(cli, extract_run, tmp_path, name):
+    texts = ["We said never again. The soup was fine. We said never again.", marked.COSTLY]
+    (tmp_path / "reviews.txt").write_text("\n".join(texts))
+    cli("suggest", extract_run, tmp_path / "reviews.txt", "--out", out := tmp_path / name)
+    if name.endswith("json"):
+        out.write_text(
+            json.dumps([task | {"annotations": task["predictions"]} for task in json.loads(out.read_text())])
+        )
+    else:
+        book = openpyxl.load_workbook(out)
+        for row in list(book.worksheets[0].iter_rows())[1:]:
+            row[3].value = "x"
+        book.save(out)
+    data = read_dataset(str(out))
+    assert {one.text: [(o.term, o.start, o.label) for o in one.opinions] for one in data.sentences} == {
+        texts[0]: [("never again", 8, "negative"), ("never again", 48, "negative")],
+        texts[1]: [(marked.COSTLY, 0, "negative")],
+    }
+    assert {one.complete for one in data.sentences} == {frozenset([ASPECTS, UNNAMED])}  # no aspect's opinion is shown
+
+
+def test_a_sheet_counts_all_unnamed_opinions_only_if_it_asked_for_them_and_a_cleared_label_removes_one(tmp_path):
+    rows = ["Bad soup,soup,negative,x,m,", "It broke,,negative,x,m,broke", "It came,,,x,m,came"]
+    (tmp_path / "new.csv").write_text("\n".join(["text,term,label,checked,suggested_by,opinion", *rows]))
+    (tmp_path / "old.csv").write_text((tmp_path / "new.csv").read_text().replace(",opinion", ",note"))
+    new, old = (read_dataset(str(tmp_path / name)).sentences for name in ("new.csv", "old.csv"))
+    assert [[one.term for one in text.opinions] for text in new] == [[], ["broke"], []]
+    assert [[one.term for one in text.opinions] for text in old] == [[], ["It broke"], []]
+    assert all(UNNAMED in one.complete for one in new) and not any(UNNAMED in one.complete for one in old)
 
 
 def test_a_classifier_fills_in_the_named_aspects(cli, dmmn_run, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from absa_ray.data.dataset import ReadOptions, SplitConfig, read_dataset
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns
-from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, WITH_OPINION, Category
+from absa_ray.data.records import ASPECTS, CATEGORIES, OPINIONS, UNNAMED, WITH_OPINION, Category
 from tests import marked
 from tests.tiny import sample, write_sentences
 
@@ -71,7 +71,7 @@ def test_triplets_share_aspects_and_keep_opinions_without_an_aspect(read):
     found = [(one.term, [opinion.term for opinion in one.opinions]) for one in sentence.aspects]
     assert found == [("soup", ["hot"]), ("tea", ["hot", "not too dear"])]
     assert [(one.term, one.label) for one in sentence.opinions] == [("Meh", "negative")]
-    assert sentence.complete == {WITH_OPINION, OPINIONS}
+    assert sentence.complete == {WITH_OPINION, OPINIONS, UNNAMED}
     assert [(one.line, "token numbers from 0 to 0" in one.message) for one in dataset.problems] == [(2, True)]
 
 
@@ -88,7 +88,7 @@ def test_a_table_gives_opinions_categories_and_texts_without_aspects(read):
     first, second, third = dataset.sentences
     assert (first.aspects[0].category, first.aspects[0].opinions[0].start) == ("Drinks", 10)
     assert first.categories == (Category("Price", "negative"),)
-    assert first.complete == second.complete == {ASPECTS, OPINIONS, CATEGORIES} and not second.aspects
+    assert first.complete == second.complete == {ASPECTS, OPINIONS, UNNAMED, CATEGORIES} and not second.aspects
     assert third.aspects[0].label == "conflict" and OPINIONS not in third.complete  # "stale" is not in it
     assert [one.to_record()["aspects"] for one in dataset.for_classification().sentences] == [
         [{"term": "tea", "start": 14, "end": 17, "label": "positive"}]
@@ -125,9 +125,9 @@ def test_the_check_warns_of_a_partly_labelled_file_unless_marks_all_declares_it(
     ("name", "aspects", "opinions", "categories", "complete"),
     [
         ("rest14", 1134, 0, 1025, {ASPECTS, CATEGORIES}),
-        ("rest16", 650, 0, 209, {WITH_OPINION, CATEGORIES}),
+        ("rest16", 650, 0, 209, {WITH_OPINION, UNNAMED, CATEGORIES}),
         ("aste-14res", 848, 994, 0, {WITH_OPINION, OPINIONS}),
-        ("dmaste-electronics", 847, 1545, 0, {WITH_OPINION, OPINIONS}),
+        ("dmaste-electronics", 847, 1545, 0, {WITH_OPINION, OPINIONS, UNNAMED}),
         ("xabsa-es", 713, 0, 0, {WITH_OPINION}),
     ],
 )

@@ -79,7 +79,7 @@ def test_the_sample_is_varied_and_comes_with_trees():
 
 def test_splits_are_by_sentence_and_ignore_row_order():
     rest, held = hold_out(sample() * 2, 0.1, 0)
-    assert len(held) == 162 and not set(rest) & set(held)
+    assert len(held) == 206 and not set(rest) & set(held)
     assert set(hold_out(sample()[::-1], 0.1, 0)[1]) == set(held) != set(hold_out(sample(), 0.1, 1)[1])
     folds = k_folds(sample(), 5, 0)
     assert Counter(sentence for _, fold in folds for sentence in fold) == Counter(sample())

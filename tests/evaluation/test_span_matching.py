@@ -4,7 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, Aspect, Category, Sentence
+from absa_ray.data.dataset import read_dataset
+from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, UNNAMED, Aspect, Category, Sentence
 from absa_ray.evaluation.calibration import fit_scale, scaled
 from absa_ray.evaluation.span_matching import SpanMatches
 
@@ -53,12 +54,45 @@ def test_a_measure_counts_only_texts_that_are_marked_completely_for_it():
     assert (scores["span_precision"], scores["span_recall"]) == (0.5, 1) and "category_f1" not in scores
 
 
-def test_in_a_pool_another_sources_category_is_no_mistake():
+def test_in_a_pool_another_sources_category_is_a_mistake():
     def text(source, names):
         return Sentence("", (), source=source, categories=tuple(map(Category, names)), complete=EVERYTHING)
 
     scores = SpanMatches.of([text("x", "a"), text("y", "b")], [text("x", "ab"), text("y", "abc")]).scores()
-    assert scores["category_precision"] == 2 / 3
+    assert scores["category_precision"] == 2 / 5
+
+
+def acos_line(rng):
+    """Return a line of ACOS without its text. Few places and categories, so that two draws often agree."""
+    places = ["-1,-1", "-1,-1", "0,1", "1,3"], ["-1,-1", "3,4", "4,5"]
+    quads = (f"{rng.choice(places[0])} {rng.choice('AB')} {rng.choice('02')} {rng.choice(places[1])}" for _ in range(3))
+    return sorted(set(quads))[: rng.randint(1, 3)]
+
+
+def test_quads_triplets_and_complaints_are_those_of_a_plain_scorer_on_the_lines_of_acos(tmp_path):
+    rng, sides = random.Random(0), []
+    lines = [[acos_line(rng) for _ in range(400)] for _ in range(2)]
+    for side in lines:
+        (tmp_path / "a.tsv").write_text("\n".join("\t".join([f"a b c d e {at}", *own]) for at, own in enumerate(side)))
+        sides.append(read_dataset(str(tmp_path / "a.tsv")).sentences)
+    predicted = [replace(one, opinions=tuple(one.unnamed_opinions), categories=()) for one in sides[1]]
+    quads = [[(at, *quad.split()) for at, own in enumerate(side) for quad in own] for side in lines]
+    items = {
+        "quad_f1": quads,
+        "triplet_f1": [[(at, a, label, o) for at, a, _, label, o in side if o != "-1,-1"] for side in quads],
+        "complaint_f1": [[at for at, _, _, label, _ in side if label == "0"] for side in quads],
+    }
+    scores = SpanMatches.of(sides[0], predicted).scores()
+    assert {name: scores[name] for name in items} == pytest.approx({k: plain_f1(*pair) for k, pair in items.items()})
+
+
+def test_unnamed_opinions_count_only_where_the_data_marks_them():
+    soup, broke = Aspect("", 0, 1, "positive", (Aspect("", 2, 3),)), Aspect("", 4, 5, "negative")
+    named = Sentence("", (soup,), complete=frozenset([ASPECTS, OPINIONS]))
+    both = replace(named, opinions=(broke,), complete=named.complete | {UNNAMED})
+    like_aste, missed = (SpanMatches.of([gold], [given]).scores() for gold, given in ((named, both), (both, named)))
+    assert like_aste["triplet_f1"] == 1 and "complaint_f1" not in like_aste
+    assert (missed["triplet_recall"], missed["complaint_f1"]) == (0.5, 0)
 
 
 def test_calibration_undoes_overconfidence_and_leaves_a_few_spans_alone():

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 
 import absa_ray
 from absa_ray.bundle.files import Bundle
+from absa_ray.data.dataset import read_dataset
 from absa_ray.inference.predictor import Predictor
 from absa_ray.text import parsers
 from tests import marked
@@ -43,6 +44,50 @@ def test_it_finds_aspects_with_their_opinions_and_categories_and_runs_no_parser(
     assert all(0.8 < aspect["confidence"] <= 1 for aspect in answer["aspects"]) and answer["categories"] == []
     costly = model.predict(marked.COSTLY)
     assert (costly["aspects"], costly["categories"]) == ([], [{"category": "price", "label": "negative"}])
+
+
+def test_an_opinion_about_no_named_aspect_has_its_words_or_else_its_sentence_as_evidence(model):
+    text = f"We said loved it. {TEXT} {marked.COSTLY}"
+    opinions = model.predict(text)["opinions"]
+    assert [(one["term"], one["label"], one["category"]) for one in opinions] == [
+        ("loved it", "positive", "overall"),
+        (marked.COSTLY, "negative", "price"),
+    ]
+    for one in opinions:
+        assert one.keys() == {"term", "start", "end", "label", "scores", "confidence", "category"}
+        assert text[one["start"] : one["end"]] == one["term"] and one["confidence"] > 0.8
+        assert sum(one["scores"].values()) == pytest.approx(1, abs=1e-4) and one["scores"][one["label"]] > 0.5
+    assert model.predict(TEXT)["opinions"] == model.predict("We came last night.")["opinions"] == []
+
+
+def test_topics_are_given_by_name_in_python_and_in_a_file(cli, extract_run, model, dmmn_run, tmp_path):
+    text, names = f"The waiter was bad. {marked.COSTLY}", ["service", "Price", "food"]
+    answer = model.predict(text, topics=names)
+    assert [one["topic"] for one in answer["aspects"] + answer["opinions"]] == ["service", "Price"]
+    assert model.predict(text, ["waiter"], topics=names)["aspects"][0]["topic"] == "service"
+    (tmp_path / "topics.txt").write_text("\n".join(names))
+    pd.DataFrame({"text": [text], "topic": "mine"}).to_csv(tmp_path / "a.csv", index=False)
+    cli("predict", extract_run, tmp_path / "a.csv", "--topics", tmp_path / "topics.txt", "--out", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")[["topic", "input_topic"]].values.tolist() == [
+        ["service", "mine"],
+        ["Price", "mine"],
+    ]
+    assert model.predict_batch([{"text": text, "topic": "mine"}])[0]["topic"] == "mine"
+    for bad in ("food", [], [" "], [3], ["a"] * 201):
+        with pytest.raises(absa_ray.UserError, match="topic"):
+            model.predict(text, topics=bad)
+    with pytest.raises(absa_ray.UserError, match="has not learnt to place"):
+        absa_ray.load(dmmn_run).predict(text, ["waiter"], topics=names)
+
+
+def test_a_table_of_predictions_reads_back_with_its_opinions_and_no_aspect_in_their_place(cli, extract_run, tmp_path):
+    (tmp_path / "a.txt").write_text(f"We said never again. {TEXT}")
+    cli("predict", extract_run, tmp_path / "a.txt", "--out", tmp_path / "out.csv")
+    [sentence] = read_dataset(str(tmp_path / "out.csv")).sentences
+    assert [one.term for one in sentence.aspects] == ["soup", "wine list"]
+    assert [(one.term, one.label, one.category) for one in sentence.opinions] == [
+        ("never again", "negative", "overall")
+    ]
 
 
 def test_a_named_aspect_gets_the_same_answer_as_a_found_one_and_an_empty_list_none(model):
@@ -89,7 +134,7 @@ def test_a_file_of_bare_reviews_gives_the_same_answers_in_any_format(cli, extrac
     assert answers == roughly([model.predict(text) for text in REVIEWS])
 
 
-def test_a_table_has_a_row_for_each_aspect_and_unnamed_category(cli, extract_run, model, tmp_path):
+def test_a_table_has_a_row_for_each_aspect_and_unnamed_opinion(cli, extract_run, model, tmp_path):
     (tmp_path / "a.txt").write_text(f"{TEXT}\n{marked.COSTLY}\nWe came last night.")
     cli("predict", extract_run, tmp_path / "a.txt", "--out", tmp_path / "out.csv")
     rows = list(csv.DictReader((tmp_path / "out.csv").open()))
@@ -100,6 +145,9 @@ def test_a_table_has_a_row_for_each_aspect_and_unnamed_category(cli, extract_run
         ("", "", ""),
     ]
     assert json.loads(rows[0]["opinions"]) == [{"term": "bad", "start": 13, "end": 16}]
+    assert (
+        json.loads(rows[2]["opinions"]) == [{"term": marked.COSTLY, "start": 0, "end": 17}] and not rows[3]["opinions"]
+    )
     assert model.predict_batch(pd.DataFrame({"text": [TEXT]})) == [model.predict(TEXT)]
 
 

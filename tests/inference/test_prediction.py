@@ -5,7 +5,14 @@ from dataclasses import fields, replace
 
 from absa_ray.data.records import SoftTag
 from absa_ray.inference.journal import Journal
-from absa_ray.inference.prediction import AspectPrediction, CategoryPrediction, Opinion, Prediction, table_columns
+from absa_ray.inference.prediction import (
+    AspectPrediction,
+    CategoryPrediction,
+    Opinion,
+    OpinionPrediction,
+    Prediction,
+    table_columns,
+)
 from absa_ray.serving.schemas import PredictResponse
 
 ASPECT = AspectPrediction(
@@ -17,16 +24,25 @@ ASPECT = AspectPrediction(
     confidence=0.5,
     opinions=[Opinion("Bad", 0, 3)],
     category="food",
+    topic="taste",
+    topic_vector="AQI=",
     warning="moved",
     error="none",
     explanation={"words": [], "aspects": [], "values": {"sigma": 1.5}},
     request=1,
     passed_on={"mine": [1, None]},
 )
+OPINION = OpinionPrediction(
+    **{name: getattr(ASPECT, name) for name in ("term", "start", "end", "label", "scores", "confidence", "category")},
+    topic="taste",
+    implicit=True,
+    topic_vector="AQI=",
+)
 FULL = Prediction(
     id=7,
     text="Bad soup",
     aspects=[ASPECT],
+    opinions=[OPINION],
     categories=[CategoryPrediction("price", "positive")],
     error="none",
     soft_tags=(SoftTag(4, 8, 0.5, 0.25),),
@@ -36,7 +52,9 @@ FULL = Prediction(
 
 
 def test_the_journal_keeps_every_field_but_those_that_the_input_has():
-    assert all(getattr(one, field.name) for one in (FULL, ASPECT) for field in fields(one)), "give new fields a value"
+    assert all(getattr(one, field.name) for one in (FULL, ASPECT, OPINION) for field in fields(one)), (
+        "give new fields a value"
+    )
     journal = Journal(io.BytesIO())
     assert list(journal.stored("job")) == []
     journal.append([FULL])
@@ -48,6 +66,7 @@ def test_the_dict_the_schema_and_the_table_have_the_same_fields():
     [aspect] = record["aspects"]
     assert record.keys() - {"shop"} == schemas["Prediction"]["properties"].keys()
     assert aspect.keys() - {"mine"} == schemas["AspectPrediction"]["properties"].keys()
-    columns = table_columns(["negative", "positive"], ["confidence", "opinions", "category"], explain=True)
+    assert record["opinions"][0].keys() == schemas["OpinionPrediction"]["properties"].keys()
+    columns = table_columns(["negative", "positive"], ["confidence", "opinions", "category", "topic"], explain=True)
     assert columns.keys() == aspect.keys() - {"mine", "scores"} | {"text", "score_negative", "score_positive"}
     assert columns.keys() <= next(FULL.to_rows()).keys()

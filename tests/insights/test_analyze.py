@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from absa_ray.inference.predictor import Predictor
+from absa_ray.insights.grouping_file import read_grouping
 from absa_ray.insights.wording import percent
+from tests import marked
 
 NAMES = "soup\nwaiter\npizza\nstaff\n"
 
@@ -26,7 +28,10 @@ def test_the_files_agree_with_each_other_and_find_what_was_planted(analyze, expo
     out, given = tmp_path / "out", pd.read_csv(export)
     mentions, topics = pd.read_csv(out / "mentions.csv"), pd.read_csv(out / "topics.csv", index_col="topic")
     assert status == 0 and len(mentions) > 2000
-    assert all(given["Review"][one.row - 2][one.start : one.end] == one.term for one in mentions.itertuples())
+    assert all(
+        given["Review"][one.row - 2][one.start : one.end] == one.term
+        for one in mentions.dropna(subset="term").itertuples()
+    )
     by_topic = mentions.groupby("topic")
     assert topics["mentions"].to_dict() == by_topic.size().to_dict()
     assert topics["reviews"].to_dict() == by_topic["row"].nunique().to_dict()
@@ -79,6 +84,25 @@ def test_every_row_is_accounted_for_under_its_spreadsheet_number(analyze, tmp_pa
     assert status == 0 and "Of the 4 reviews read" in terminal and "counted, as asked" in terminal
 
 
+def test_an_opinion_without_an_aspect_is_a_mention_with_a_topic_and_a_quote(analyze, tmp_path):
+    reviews = ["We came last night. We said never again.", f"The soup was great. {marked.COSTLY}"]
+    pd.DataFrame({"text": reviews, "stars": [1, 4]}).to_csv(tmp_path / "in.csv", index=False)
+    (tmp_path / "topics.csv").write_text("topic,description\nprice,\nfood,\noverall,\nspare,<b>unused</b>")
+    terminal = analyze(tmp_path / "in.csv", "--topics", tmp_path / "topics.csv")[1]
+    mentions = pd.read_csv(tmp_path / "out/mentions.csv", keep_default_na=False)
+    assert [
+        (one.term, reviews[one.row - 2][one.start : one.end], one.topic, one.quote) for one in mentions.itertuples()
+    ] == [
+        ("", "never again", "overall", "We said never again."),
+        ("soup", "soup", "food", "The soup was great."),
+        ("", marked.COSTLY, "price", marked.COSTLY),
+    ]
+    assert mentions["opinions"].tolist() == ["never again", "great", ""] and "In 0% of the 1 review with" in terminal
+    assert "misses many complaints" not in (tmp_path / "out/insights.html").read_text()
+    written, given = (read_grouping(tmp_path / name) for name in ("out/grouping.csv", "topics.csv"))
+    assert sorted(written.described) == sorted(given.described) and not written.terms
+
+
 def test_regrouping_runs_no_model_and_loses_no_edit(analyze, export, names, tmp_path, monkeypatch):
     analyze(export, "--topics", names)
     monkeypatch.setattr(Predictor, "predictions", None)
@@ -127,7 +151,7 @@ def test_formats_give_the_same_findings_and_a_files_own_aspects_are_not_read(ana
 def test_reviews_without_any_aspect_still_get_their_page(analyze, tmp_path):
     (tmp_path / "in.csv").write_text("text,shop,day,stars\nWe came last night.,a,2025-01-02,4\n")
     status, terminal, _ = analyze(tmp_path / "in.csv", "--by", "shop", "--date", "day")
-    assert status == 0 and "1 had no aspect" in terminal
+    assert status == 0 and "1 had no mention" in terminal
     assert "found no topic" in (tmp_path / "out/insights.html").read_text()
 
 

@@ -3,12 +3,14 @@ import pandas as pd
 import pytest
 import torch
 
+from absa_ray.data.vectors import packed
 from absa_ray.errors import UserError
 from absa_ray.insights.grouping_file import read_grouping
-from absa_ray.insights.topics import Grouping, assign
+from absa_ray.insights.topics import Grouping, assign, place
 from absa_ray.models.encoders.embedder import Embedder
+from absa_ray.tasks.outputs import Topic
 
-ANGLES = {"screen": 0, "display": 35, "show": 70, "food": 180, "pizza": 240}  # degrees; 51 is near, 72 related
+ANGLES = {"screen": 0, "display": 35, "show": 70, "food": 180, "pizza": 240}  # degrees; 51 is near, 75 fits
 
 
 def on_a_circle(phrases):
@@ -40,15 +42,34 @@ def test_near_synonyms_join_a_topic_and_do_not_chain():
     assert found == {"screen": "screen", "display": "screen", "show": "other"}
 
 
-def test_the_users_own_names_take_what_is_related():
-    found = assign(["pizza", "Foods", "screen"], on_a_circle, Grouping({}, ("food", "price")))
-    assert found == {"pizza": "food", "Foods": "food", "screen": "other"}
+def placed(mentions, grouping):
+    """Each mention is a term, or "" for an unnamed opinion, and the phrase at whose angle the model puts it."""
+    terms, contexts = zip(*mentions)
+    frame = pd.DataFrame({"term": terms, "words": [()] * len(terms), "topic_vector": packed(on_a_circle(contexts))})
+    return place(frame, on_a_circle, grouping, learnt=True)["topic"].tolist()
+
+
+def test_one_term_joins_the_topic_of_its_context_or_none():
+    mentions = [("use", "pizza"), ("use", "display"), ("use", "zebra"), ("", "pizza"), ("", "zebra")]
+    assert placed(mentions, Grouping({}, ("food", "screen"))) == ["food", "screen", "other", "food", "other"]
+    assert placed(mentions, Grouping({"use": "Ease"}, ("food",))) == ["Ease"] * 3 + ["food", "other"]
+
+
+def test_a_description_says_what_a_name_does_not():
+    assert placed([("use", "food")], Grouping({}, ("P1",))) == ["other"]
+    described = Grouping({}, ("P1",), (Topic("P1", "pizza"), Topic("P1", "screen")))
+    assert placed([("use", "food"), ("use", "display"), ("Screens", "zebra")], described) == ["P1"] * 3
+
+
+def test_an_unnamed_opinion_joins_a_discovered_topic_only_if_it_is_close_and_is_otherwise_overall():
+    mentions = [("screen", "zebra")] * 2 + [("", "display"), ("", "show")]
+    assert placed(mentions, None) == ["screen", "screen", "screen", "overall"]
 
 
 def test_the_users_listed_terms_overrule_likeness_and_draw_their_near_synonyms():
     listed = {"screen": "Picture", "food": "other", "glass": "Build", "glasses": "3D"}
     found = assign(["Screens", "display", "food", "pizza", "glass", "glasses"], on_a_circle, Grouping(listed))
-    assert list(found.values()) == ["Picture", "Picture", "other", "other", "Build", "3D"]
+    assert list(found.values()) == ["Picture", "Picture", "other", "Build", "3D"] and "pizza" not in found
 
 
 def test_an_embedding_is_the_mean_of_its_phrase_alone(parts):
@@ -73,6 +94,13 @@ def test_an_embedding_is_the_mean_of_its_phrase_alone(parts):
 def test_a_grouping_as_spreadsheets_save_it(tmp_path, content):
     (tmp_path / "g.csv").write_text(content, newline="")
     assert read_grouping(tmp_path / "g.csv") == Grouping({"bass": "Sound", "-3 dB": "Sound"}, ("Price",))
+
+
+def test_descriptions_are_read_beside_names_or_terms(tmp_path):
+    (tmp_path / "a.csv").write_text('Topic;Description\nSound;"bass, treble"\nPrice;\n')
+    (tmp_path / "b.csv").write_text("topic,term,description\nSound,bass,Low notes\nSound,treble,\n")
+    assert read_grouping(tmp_path / "a.csv") == Grouping({}, ("Sound", "Price"), (Topic("Sound", "bass, treble"),))
+    assert read_grouping(tmp_path / "b.csv").descriptions == (Topic("Sound", "Low notes"),)
 
 
 def test_names_alone_with_or_without_a_header(tmp_path):

@@ -8,8 +8,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, WITH_OPINION, Aspect, Sentence
-from absa_ray.models.extractor.heads import partly_marked
+from absa_ray.data.records import ASPECTS, CATEGORIES, LABELS, OPINIONS, UNNAMED, WITH_OPINION, Aspect, Sentence
+from absa_ray.models.base import IGNORED
+from absa_ray.models.extractor.heads import UnnamedOpinions, partly_marked
 from absa_ray.models.extractor.model import Extractor
 from absa_ray.models.extractor.spans import (
     BEGIN,
@@ -20,7 +21,9 @@ from absa_ray.models.extractor.spans import (
     span_probabilities,
     tags_of,
 )
+from absa_ray.models.extractor.targets import targets_of
 from absa_ray.tasks import EXTRACTION
+from absa_ray.tasks.outputs import NO_HOOKS, PLAIN, stacked_logits
 from absa_ray.text.parsers import NO_PARSER, with_trees
 from tests import marked
 from tests.tiny import loss
@@ -83,6 +86,7 @@ def test_a_source_that_marks_only_opinionated_aspects_sees_the_rest_as_outside()
         ([], set()),
         ([ASPECTS], {"aspect_tagger"}),
         ([WITH_OPINION, OPINIONS], {"aspect_tagger", "has_opinion", "opinion_tagger", "links"}),
+        ([ASPECTS, UNNAMED], {"aspect_tagger", "opinion_tagger"}),
         ([CATEGORIES], {"text_categories"}),
     ],
 )
@@ -91,7 +95,45 @@ def test_a_head_learns_only_where_the_source_marks_completely(parts, complete, h
     some = [replace(one, complete=frozenset(complete)) for one in marked.reviews()[:8]]
     loss(model, EXTRACTION.windows(with_trees(some, NO_PARSER))).backward()
     learning = {name.split(".")[0] for name, weight in model.named_parameters() if weight.grad.any()}
-    assert learning == heads | {"encoder", "classifier", "aspect_category"}
+    assert learning == heads | {"encoder", "classifier", "aspect_category", "unnamed_opinions"}
+
+
+@pytest.mark.parametrize(
+    ("opinions", "complete", "expected"),  # for each sentence: whether it has a negative and a positive opinion
+    [
+        ([Aspect("broke", 21, 26, "negative")], [OPINIONS, UNNAMED], [[0, 1], [1, 0], [0, 0]]),
+        ([Aspect("broke", 21, 26, "negative")], [OPINIONS], [[IGNORED] * 2, [1, IGNORED], [IGNORED] * 2]),
+        ([Aspect("", 0, 33, "negative")], [UNNAMED], [[IGNORED, 1], [IGNORED, 0], [IGNORED, 0]]),
+    ],
+    ids=["complete", "partly labelled", "no words"],
+)
+def test_a_sentence_is_taught_only_what_its_data_says(opinions, complete, expected):
+    soup = Aspect("soup", 4, 8, "positive")
+    text = Sentence(
+        "The soup is nice. It broke. Okay.", (soup,), opinions=tuple(opinions), complete={ASPECTS, *complete}
+    )
+    [window] = EXTRACTION.windows(with_trees([text], NO_PARSER))
+    targets, firsts = targets_of([window], {}, ["negative", "positive"]), [0, 5, 8]
+    assert targets.sentence_labels[0, firsts].tolist() == expected
+    assert targets.somewhere[0, firsts, 0].tolist() == [not opinions[0].term] * 3
+
+
+def test_a_sentences_odds_are_the_sum_of_its_words():
+    head, words = UnnamedOpinions(4, 3), torch.randn(1, 6, 4)
+    pooled = head(words, torch.tensor([[-1, 0, 0, 0, 1, 1]]))["sentence_labels"][0]
+    for sentence in (slice(1, 4), slice(4, 6)):
+        plain = head.evidence(words[0, sentence]).logsumexp(0)
+        torch.testing.assert_close(pooled[sentence], plain.expand_as(pooled[sentence]))
+
+
+def test_scoring_classifies_gold_aspects_as_predict_does_from_the_one_pass_that_extracts(parts):
+    model, rows = parts.model("extract", reads="sentence"), []
+    across = Sentence("Good tea. Bad soup.", (Aspect("tea. Bad", 5, 13, "neutral"), Aspect("soup", 14, 18, "negative")))
+    sentences = with_trees([*marked.reviews()[:40], across], NO_PARSER)
+    apart = EXTRACTION.classify(model, sentences, PLAIN, NO_HOOKS)
+    model.encoder.register_forward_hook(lambda _, given, states: rows.append(len(states)))
+    assert EXTRACTION.evaluator(model, sentences)().logits == pytest.approx(stacked_logits(apart, 3), abs=1e-5)
+    assert sum(rows) == sum(one.text.count(".") for one in sentences) + 1
 
 
 def test_a_batch_without_aspects_reaches_every_weight_as_ddp_needs(parts):

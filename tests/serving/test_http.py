@@ -32,6 +32,18 @@ def test_aspects_are_found_where_an_input_gives_none(client, extract_run):
     assert "confidence" in outputs[0]["aspects"][0] and not outputs[1]["aspects"]
 
 
+def test_unnamed_opinions_are_given_and_placed_under_the_requests_topics(client, extract_run):
+    body = {"inputs": [{"text": "We said never again. We paid too much."}], "model": "extractor"}
+    [output] = client.post("/v1/predict", json=body | {"topics": {"overall": None, "price": ""}}).json()["outputs"]
+    assert [(one["label"], one["topic"]) for one in output["opinions"]] == [
+        ("negative", "overall"),
+        ("negative", "price"),
+    ]
+    for changes, cause in (({"topics": [" "]}, "needs a name"), ({"topics": ["a"], "model": "grades"}, "not learnt")):
+        response = client.post("/v1/predict", json=body | changes)
+        assert response.status_code == 422 and cause in response.json()["error"]
+
+
 def test_models_are_listed_with_config_data_and_scores(client):
     gdd, dmmn, extractor, grades = client.get("/v1/models").json()["models"]
     assert (gdd["finds_aspects"], extractor["finds_aspects"]) == (False, True)

@@ -70,6 +70,17 @@ def test_the_keyboard_alone_is_enough(page):
     expect(page.get_by_role("status")).to_contain_text("'<wine>' is not in the text: remove it, or select")
 
 
+def test_an_opinion_about_no_named_aspect_is_marked_and_placed_under_a_typed_topic(page):
+    expect(page.locator("#topics")).to_be_hidden()
+    page.select_option("#model", "extractor")
+    page.fill("#text", "😀 We said never again.")
+    page.fill("#topics", "food, overall")
+    page.click("#predict")
+    page.click(".review .mark.negative:text-is('never again')")
+    expect(page.locator("article", has_text="never again")).to_contain_text("about no named aspect · topic: overall")
+    expect(page.get_by_text("The chance that these words hold such an opinion")).to_be_visible()
+
+
 def test_an_extractor_marks_what_it_finds_in_the_review_and_a_click_opens_the_details(page):
     review = "The soup was terrible but the waiter was great. We paid too much."
     page.select_option("#model", "extractor")
@@ -77,10 +88,10 @@ def test_an_extractor_marks_what_it_finds_in_the_review_and_a_click_opens_the_de
     expect(page.get_by_text("the model will find them")).to_be_visible()
     page.click("#predict")
     expect(page.locator(".review")).to_have_text(review)
-    expect(page.locator(".review .negative")).to_have_text(["soup"])
+    expect(page.locator(".review .negative")).to_have_text(["soup", "We paid too much."])
     expect(page.locator(".review .positive")).to_have_text(["waiter"])
     expect(page.locator(".review .opinion")).to_have_text(["terrible", "great"])
-    expect(page.get_by_text("Not named in the text: price, negative.")).to_be_visible()
+    expect(page.get_by_text("about no named aspect · price")).to_be_visible()
     expect(page.locator("details[open]")).to_have_count(0)
     page.click(".review .positive")
     expect(page.locator("details[open] h3")).to_have_text(["waiterpositive"])

@@ -44,10 +44,10 @@ def test_a_long_texts_unnamed_category_is_credited_to_no_window_and_an_aspect_to
     text = "We sat down there. " * 40 + "Good soup."
     soup = Aspect("soup", len(text) - 5, len(text) - 1, "positive", category="Food")
     sentence = by_rule(text, soup, categories=(Category("price"),), complete=frozenset([CATEGORIES]))
-    *others, last = marked_windows(sentence, ["food", "price", "service"])
+    *others, last = marked_windows(sentence, ["service"])
     assert [last.words[first:end] for first, end in last.targets] == [("soup",)]
     assert last.marks.present == (Category("Food", "positive"),)
-    assert others and all(not w.targets and not w.marks.present and w.marks.absent == {"service"} for w in others)
+    assert others and all(not w.targets and not w.marks.present and "price" in w.marks.undecided for w in others)
 
 
 def test_no_parser_is_chosen_only_where_no_tree_is_needed():

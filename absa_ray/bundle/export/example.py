@@ -96,6 +96,15 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.asarray(0.5 + np.tanh(logits / 2) / 2)
 
 
+def topic_vector(words: list[TextWord], read: dict[str, np.ndarray], first: int, last: int) -> list[float]:
+    """Return a unit vector to compare with the embeddings of topic names, by the model `topic_embedder`."""
+    edges = [0, *(at for at, word in enumerate(words) if word.opens), len(words)]
+    sentence = slice(max(at for at in edges if at <= first), min(at for at in edges if at > first))
+    parts = read["topics"][first:last].mean(0), read["sentence_topics"][sentence].mean(0)
+    total = np.sum([part / max(np.linalg.norm(part), 1e-12) for part in parts], 0)
+    return list((total / np.linalg.norm(total)).tolist())
+
+
 class Finder:
     """`predict` gives a text's aspects and its opinions about no named aspect. Calling it gives the aspects alone."""
 
@@ -171,9 +180,9 @@ class Finder:
                     one = {"term": text[start:end], "start": start, "end": end} | self.labelled(
                         logits, probability, scale
                     )
-                    found[name].append(
-                        one | {"topic_vector": read["topics"][first:last].mean(0)} if topic_vectors else one
-                    )
+                    if topic_vectors:
+                        one["topic_vector"] = topic_vector(window, read, first, last)
+                    found[name].append(one)
         kept = {one[:2] for one in apart(Span(one["start"], one["end"], one["confidence"]) for one in found["aspects"])}
         found["aspects"] = [one for one in found["aspects"] if (one["start"], one["end"]) in kept]
         names = ["aspects", *["opinions"] * ("evidence" in self.outputs)]

@@ -181,7 +181,8 @@ export function predictionRows(answers, models) {
     make("section", {}, make("h2", {}, model, " ", make("small", {}, version)),
       markedReview(characters, mentions(output), rows),
       mentions(output).length ? "" : note(`The model found no aspect${output.opinions ? " or opinion" : ""}.`),
-      ...(output.categories ?? []).map(({ category, label }) => note(`Not named in the text: ${category}, ${label}.`))));
+      ...(output.categories ?? []).filter(({ category }) => !output.opinions?.some((opinion) => opinion.category === category))
+        .map(({ category, label }) => note(`Not named in the text: ${category}, ${label}.`))));
   const marks = [...colours].reverse().flatMap(([label, colour]) => [make("span", { class: `mark ${colour}` }, label), " "]);
   const hasOpinions = inOrder.some((aspect) => aspect.opinions?.length);
   const key = note(...marks, hasOpinions ? make("span", { class: "opinion" }, "opinion") : "", " Click a coloured phrase for its details.");
