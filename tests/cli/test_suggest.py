@@ -87,7 +87,7 @@ def test_label_studios_tasks_count_once_they_are_submitted(cli, extract_run, rev
 
 @pytest.mark.parametrize("name", ["check.xlsx", "check.json"])
 def test_unnamed_opinions_come_back_with_their_words(cli, extract_run, tmp_path, name):
-    texts = ["We said never again. The soup was fine. We said never again.", marked.COSTLY]
+    texts = ["We said never again. The soup was fine. We said never again.", f"{marked.COSTLY} The soup was great"]
     (tmp_path / "reviews.txt").write_text("\n".join(texts))
     cli("suggest", extract_run, tmp_path / "reviews.txt", "--out", out := tmp_path / name)
     if name.endswith("json"):

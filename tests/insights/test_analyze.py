@@ -108,7 +108,7 @@ def test_regrouping_runs_no_model_and_loses_no_edit(analyze, export, names, tmp_
     monkeypatch.setattr(Predictor, "predictions", None)
     grouping = tmp_path / "out/grouping.csv"
     before = pd.read_csv(tmp_path / "out/topics.csv", index_col="topic")["mentions"]
-    edited = grouping.read_text().replace("\nwaiter,", "\nPeople,").replace("\nstaff,", "\npeople,")
+    edited = grouping.read_text().replace("\nstaff,", "\nPeople,").replace("\nwaiter,", "\nPeople,")
     grouping.write_text(edited)
     assert analyze(export, "--topics", grouping, "--by", "Branch")[0] == 0
     after = pd.read_csv(tmp_path / "out/topics.csv", index_col="topic")["mentions"]
