@@ -1,5 +1,5 @@
-# An extractor to start from in any domain, on RoBERTa-base. It trains on reviews of restaurants, hotels, courses, books,
-# food, shoes, laptops and four kinds of Amazon product.
+# An extractor to start from in any domain, on RoBERTa-base. It trains on reviews of restaurants, hotels, courses,
+# books, food, shoes, laptops and four kinds of Amazon product.
 extends: extract
 data:
   - rest14+lap14+aste-14res+aste-14lap
@@ -11,16 +11,19 @@ model:
   topic_embedder: sentence-transformers/all-MiniLM-L6-v2
   reads: passage
   all_aspects: false
+  threshold: 0.45
+  opinion_threshold: 0.4
 
 train:
   epochs: 2
   # The share of each data set that an epoch uses. Complaints are rare in most, so more of those are used.
   # The sets with `aspects: false` mark other words as aspects than rest14 and lap14 do, in the same kind of text.
   mix:
-    lap14: {complaints: 1.25, others: 1.25}
+    rest14: {complaints: 1.25, others: 1.25}
+    lap14: {complaints: 2, others: 2}
     aste-14res: {complaints: 0.25, others: 0.25, aspects: false}
     aste-14lap: {complaints: 0.5, others: 0.5, aspects: false}
-    dmaste-electronics: &dmaste {complaints: 0.75, others: 0.65}
+    dmaste-electronics: &dmaste {complaints: 0.7, others: 0.5}
     dmaste-beauty: *dmaste
     dmaste-fashion: *dmaste
     dmaste-home: *dmaste

@@ -32,14 +32,14 @@ class CategoryCandidate(NamedTuple):
     label: str
 
 
-def likely_spans(model: AnyExtractor, tags: Tensor, windows: Sequence[Window], least: float) -> list[list[Candidate]]:
+def likely_spans(model: AnyExtractor, tags: Tensor, windows: Sequence[Window]) -> list[list[Candidate]]:
     probabilities = tags.exp().cpu().numpy()
     starts, tied = np.ones(probabilities.shape[:2], bool), np.zeros(probabilities.shape[:2], bool)
     for row, window in enumerate(windows):
         starts[row, : len(window.words)] = window.sentence_starts()
         tied[row, model.tied_words(window)] = True
         probabilities[row, len(window.words) :] = np.arange(3) == OUTSIDE
-    return candidates(span_probabilities(probabilities, starts, tied & ~starts), least)
+    return candidates(span_probabilities(probabilities, starts, tied & ~starts), model.threshold)
 
 
 def has_letters(window: Window, first: int, last: int) -> bool:
@@ -74,7 +74,7 @@ def topic_vectors(
 def decode_aspects(model: AnyExtractor, tagging: Tagging, windows: Sequence[Window]) -> list[list[Candidate]]:
     """Return the aspects that start in each window's own words. Punctuation alone is never an aspect."""
     result = []
-    for window, spans in zip(windows, likely_spans(model, tagging.aspect_tags, windows, model.threshold)):
+    for window, spans in zip(windows, likely_spans(model, tagging.aspect_tags, windows)):
         spans = [span for span in spans if has_letters(window, span.first, span.last)]
         own = range(*window.own_words)
         result.append([span for span in non_overlapping(spans, model.threshold) if span.first in own])
@@ -100,7 +100,7 @@ def decode_annotations(
     categories = [None] * len(places) if output.category is None else best_categories(model, output.category)
     result = [Annotations((), *own) for own in zip(categories, topic_vectors(output.tagging, windows, places, options))]
     if output.links is not None and output.tagging.opinion_tags is not None:
-        spans = likely_spans(model, output.tagging.opinion_tags, windows, model.threshold)
+        spans = likely_spans(model, output.tagging.opinion_tags, windows)
         for at, ((row, _, _), links) in enumerate(zip(places, output.links.sigmoid().tolist())):
             own = [Candidate(first, last, p * sum(links[first:last]) / (last - first)) for first, last, p in spans[row]]
             offsets, chosen = windows[row].spans, non_overlapping(own, model.threshold)

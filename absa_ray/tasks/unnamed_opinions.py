@@ -1,7 +1,7 @@
 """Decode the opinions that are about no named aspect.
 
 A sentence decides which labels it has an opinion with. For each, the evidence is the spans that are tagged as unnamed
-opinions. With none, and no aspect that accounts for the label, it is the likeliest opinion span, or else the sentence.
+opinions. With none, and no aspect that accounts for the label, it is any other opinion span, or else the sentence.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,8 +15,6 @@ from absa_ray.models.extractor.spans import Candidate, non_overlapping
 from absa_ray.tasks.decoding import AnyExtractor, best_categories, has_letters, likely_spans, means_of, topic_vectors
 from absa_ray.tasks.outputs import AspectOutput, Options
 from absa_ray.text.windows import Window
-
-LEAST_EVIDENCE = 0.5  # a span stands in for its sentence if its probability is above this multiple of the threshold
 
 
 class _Opinion(NamedTuple):
@@ -48,7 +46,7 @@ def decode_unnamed(
     if tags is None or sentences is None or unnamed is None or tagging.opinion_labels is None:
         return
     arrays = (values.cpu().numpy() for values in (sentences, unnamed[..., 0].sigmoid(), tagging.opinion_labels))
-    outputs = map(_WindowOutput, *arrays, likely_spans(model, tags, windows, LEAST_EVIDENCE * model.threshold))
+    outputs = map(_WindowOutput, *arrays, likely_spans(model, tags, windows))
     found = [
         (row, opinion)
         for row, (window, output) in enumerate(zip(windows, outputs))

@@ -138,7 +138,7 @@ class Finder:
     ) -> Iterator[tuple[Span, np.ndarray]]:
         """Yield the evidence and the logits of each unnamed opinion in the `own` words."""
         threshold = self.settings["threshold"]
-        every = spans(words, read["opinion_tags"], read["tied"], threshold / 2)
+        every = spans(words, read["opinion_tags"], read["tied"], threshold)
         logits = {one: read["opinion_sentiment"][one.first : one.last].mean(0) for one in every}
         unnamed = {one: one.probability * sigmoid(read["unnamed"][one.first : one.last]).mean() for one in logits}
         for first, last in pairwise([own.start, *(at for at in own[1:] if words[at].opens), own.stop]):
