@@ -14,8 +14,8 @@ from absa_ray.tasks import Task, task_of
 class SourceMix(Settings):
     """How much an epoch uses of one data set in a pool. A share above 1 repeats its windows."""
 
-    complaints: float = Field(1, ge=0, le=10)  # the share of the windows that have a complaint
-    others: float = Field(1, ge=0, le=10)
+    complaints: float = Field(1, gt=0, le=10)  # the share of the windows that have a complaint
+    others: float = Field(1, gt=0, le=10)
     aspects: bool = True  # whether it teaches which words are aspects; data sets disagree on "this laptop"
 
 

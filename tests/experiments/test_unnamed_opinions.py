@@ -82,6 +82,11 @@ def test_a_text_that_two_data_sets_share_is_not_taught_to_lack_the_categories_th
     assert undecided_categories([other]) == [None]
 
 
+def test_a_misspelt_name_in_the_mix_is_refused(parts, two_files, tmp_path):
+    with pytest.raises(absa_ray.UserError, match=r"names c\.jsonl, which is no data set"):
+        run_without_ray(parts.experiment("extract", data=two_files, train={"mix": {"c.jsonl": {}}}), tmp_path / "out")
+
+
 def test_the_mix_takes_its_shares_of_each_data_set_in_turn():
     sentences = [replace(one, source="ab"[at % 2]) for at, one in enumerate(marked.reviews()[:120])]
     windows = EXTRACTION.windows(with_trees(sentences, NO_PARSER))

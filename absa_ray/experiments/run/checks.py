@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 
-from absa_ray.data.dataset import Splits
+from absa_ray.data.dataset import BUILT_IN, Splits
 from absa_ray.data.pool import Data
 from absa_ray.data.problems import counted
 from absa_ray.data.records import gold_labels
@@ -20,6 +20,11 @@ def checked_splits(dataset: Data, config: RunConfig) -> Splits:
     splits = dataset.split(config.split)
     for train, dev in splits.folds:
         task_of(config.model.name).check(dataset.name, train, dev)
+    pooled = {sentence.source for sentence in dataset.sentences}
+    if unknown := sorted(set(config.train.mix) - pooled - set(BUILT_IN)):
+        raise UserError(
+            f"train.mix names {unknown[0]}, which is no data set of a pool here. The data is {dataset.name}."
+        )
     if len(splits.labels) < 2:
         raise UserError(f"{dataset.name} has only {splits.labels[0]} aspects to train on; two labels are needed.")
     if unseen := sorted(set(gold_labels(splits.test)) - set(splits.labels)):
