@@ -65,3 +65,9 @@ def test_the_folder_of_a_plug_in_that_is_not_installed_is_reported_with_its_own_
     assert after["score"] == score and all(after[key] == before[key] for key in ("winner", "dev", "test"))
     status, terminal, _ = cli("report", out)
     assert status == 0 and "absent" in terminal and f"{100 * after['test']:.2f}" in terminal
+
+
+def test_a_stored_model_places_mentions_under_topics_as_it_did(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent / "5")  # where its embedder is
+    wanted = json.loads(Path("answers.json").read_text())["opinions"]["topics"]
+    assert absa_ray.load("opinions").predict(wanted["text"], topics=["food", "overall", "price"]) == roughly(wanted)
