@@ -17,7 +17,7 @@ model:
 train:
   epochs: 2
   # The share of each data set that an epoch uses. Complaints are rare in most, so more of those are used.
-  # The sets with `aspects: false` mark other words as aspects than rest14 and lap14 do, in the same kind of text.
+  # The sets with `aspects: false` disagree with rest14, lap14 or DMASTE about which words are aspects.
   mix:
     rest14: {complaints: 1.25, others: 1.25}
     lap14: {complaints: 2, others: 2}

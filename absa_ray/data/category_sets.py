@@ -10,8 +10,8 @@ from absa_ray.data.splits import letters
 def undecided_categories(sentences: Sequence[Sentence]) -> list[frozenset[str] | None]:
     """Return, for each text, the keys of the categories that it may have although they are not marked.
 
-    Those are its own data set's if that does not mark them completely, and those of any other data set that has the
-    same text. Data without any category says nothing about those that a parent model knows, which None stands for.
+    A category is undecided if the text's data set marks its categories only partly, or if a data set with that category
+    has the same text. If no data set has categories, all get None: nothing is then known of a parent model's either.
     """
     sets: dict[str | None, set[str]] = {}
     for one in sentences:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,8 +51,9 @@ def _rows(path: Path) -> list[_Row]:
             )
         return [_Row(number, cells[0], "", "") for number, cells in rows]
     unread = [name for name in header if name not in ("", *_TOPIC, *_DESCRIPTION)]
-    if columns[1] is None and unread and "mentions" not in header:
-        raise UserError(f"the column {unread[0]!r} would not be read. Name it term or description, or remove it.")
+    misspelt = [name for name in unread if get_close_matches(name, _DESCRIPTION, cutoff=0.8)]
+    if wrong := misspelt or (unread if columns[1] is None and "mentions" not in header else []):
+        raise UserError(f"the column {wrong[0]!r} would not be read. Name it term or description, or remove it.")
     if wide := [number for number, cells in rows if any(cells[len(header) :])]:
         raise UserError(
             f"row {wide[0]} has more cells than the header. Give each term a row of its own, and put a description "

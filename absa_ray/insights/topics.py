@@ -12,7 +12,7 @@ from absa_ray.data.spans.cleaning import normalised
 from absa_ray.inference.topics import FITS, OTHER, Embed, MentionText, cosines, embed_topics
 from absa_ray.tasks.outputs import Topic
 
-OVERALL = "overall"  # if there is a topic of this name, it takes the unnamed opinions that fit no other
+OVERALL = "overall"  # a topic with this name or description takes the unnamed opinions that fit no other
 SYNONYM = 0.63  # the least cosine similarity of two terms in one topic
 ABOUT_A_TERM = 0.5  # the least cosine between an unnamed opinion and the name of a topic that is made of terms
 MOST_TOPICS = 200
@@ -68,9 +68,12 @@ def place(mentions: pd.DataFrame, embed: Embed, grouping: Grouping | None, *, le
     by_term = assign(mentions["term"][named].tolist(), embed, grouping)
     topic = mentions["term"].map(by_term).astype(object)
     mentions = mentions.assign(by_term=topic.notna())
-    if grouping:  # a term that spells a topic's name or description needs no context
-        spelt = {text: one.name for one in grouping.described for text in one}
-        topic = topic.fillna(mentions["term"].map(_same_spelling(set(mentions["term"][named]), spelt)).astype(object))
+    if grouping:  # an unlisted term that spells a topic's name or description needs neither a synonym nor its context
+        terms = set(mentions["term"][named])
+        unlisted = terms - _same_spelling(terms, grouping.terms).keys()
+        spelt = _same_spelling(unlisted, {text: one.name for one in grouping.described for text in one})
+        mentions.loc[mentions["term"].isin(list(spelt)), "by_term"] = False
+        topic = mentions["term"].map(by_term | spelt).astype(object)
     rest = mentions[topic.isna()]
     grouping = grouping or Grouping({name: name for name in by_term.values()}, (OVERALL,))
     words = (term or next(iter(opinions), "") for term, opinions in zip(rest["term"], rest["words"]))
@@ -95,7 +98,8 @@ def _by_context(
     topics = [topic.name for topic in grouping.described]
     is_open = np.array([topic in grouping.open_topics for topic in topics], bool)
     least = {True: np.where(is_open, FITS, np.inf), False: np.where(is_open, FITS, ABOUT_A_TERM)}  # by `named`
-    otherwise = {True: OTHER, False: next((topic for topic in topics if topic.casefold() == OVERALL), OTHER)}
+    overall = (one.name for one in grouping.described if OVERALL in map(str.casefold, one))
+    otherwise = {True: OTHER, False: next(overall, OTHER)}
     names = embed_topics(embed, grouping.described)
     for is_named, row in zip(named, cosines(mentions, names, embed, learnt=learnt)):
         fitting = row >= least[is_named]
@@ -103,7 +107,7 @@ def _by_context(
 
 
 def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None) -> dict[str, str]:
-    """Return the topic of each term that decides its own, in time linear in the distinct terms.
+    """Return the topic of each term that needs no context, in time linear in the distinct terms.
 
     `terms` has an item for each mention. A `grouping` decides only the terms that it lists, and their synonyms.
     """

@@ -18,18 +18,18 @@ class GoldAspects:
 
     def __init__(self, model: AnyExtractor, sentences: Sequence[Sentence]) -> None:
         self.model, first = model, 0
-        self.waiting: dict[tuple[int, tuple[Span, ...]], list[Window]] = {}  # by sentence, and the words' offsets
+        self.unclassified: dict[tuple[int, tuple[Span, ...]], list[Window]] = {}  # by text and words' offsets
         for at, sentence in enumerate(one.for_classification() for one in sentences):
             for window in windows(sentence, model.per_sentence):
                 numbered = replace(window.unlabelled(), aspects=tuple(first + index for index in window.aspects))
-                self.waiting.setdefault((at, window.spans), []).append(numbered)
+                self.unclassified.setdefault((at, window.spans), []).append(numbered)
             first += len(sentence.aspects)
         self._logits = np.zeros((first, len(model.labels)), np.float32)
 
-    def classify(self, sentences: Sequence[int], tagged: Sequence[Window], tagging: Tagging) -> None:
-        """Classify the aspects whose context is one of the windows `tagged`, each from the sentence at that index."""
-        keys = ((at, window.spans) for at, window in zip(sentences, tagged))
-        parts = [(row, window) for row, key in enumerate(keys) for window in self.waiting.pop(key, ())]
+    def classify(self, indices: Sequence[int], tagged: Sequence[Window], tagging: Tagging) -> None:
+        """Classify the aspects whose context is one of the windows `tagged`, which are of the texts at `indices`."""
+        keys = ((at, window.spans) for at, window in zip(indices, tagged))
+        parts = [(row, window) for row, key in enumerate(keys) for window in self.unclassified.pop(key, ())]
         for members in prediction_batches([window for _, window in parts], self.model.device):
             rows, group = zip(*(parts[at] for at in members))
             logits = self.model.classify_tagged(tagging, rows, group, False).logits
@@ -37,7 +37,7 @@ class GoldAspects:
 
     def logits(self) -> np.ndarray:
         """Return all logits, after a pass for any aspect with a context of its own, as across two sentences."""
-        for (at, _), [window, *_] in list(self.waiting.items()):
+        for (at, _), [window, *_] in list(self.unclassified.items()):
             prepared = self.model.prepare_tagging([replace(window, targets=(), labels=(), aspects=())])
             self.classify([at], [window], self.model.tag(to_device(prepared, self.model.device)))
         return self._logits

@@ -1,7 +1,7 @@
 """Decode the opinions that are about no named aspect.
 
-A sentence decides which labels it has an opinion with. For each, the evidence is the spans that are tagged as unnamed
-opinions. With none, and no aspect that accounts for the label, it is any other opinion span, or else the sentence.
+For each likely label of a sentence, return its unnamed opinion spans. If there are none and no aspect has that label,
+return the likeliest opinion span with it, or else the sentence.
 """
 
 from collections.abc import Iterator, Sequence
@@ -92,6 +92,6 @@ def _in_sentence(
             own = [max(others, key=lambda span: span.probability)[:2]]
         confidence = float(probabilities[label])
         yield from (_Opinion(span, of_span[span], confidence, False) for span in own)
-        if not own:  # the sentence's other opinions are given apart, so their labels are no rivals of this one
-            rivals = np.where(present & (np.arange(len(logits)) != label), -np.inf, logits)
-            yield _Opinion(sentence, rivals, confidence, True)
+        if not own:  # the other likely labels are reported separately, so they are left out of this one's scores
+            masked = np.where(present & (np.arange(len(logits)) != label), -np.inf, logits)
+            yield _Opinion(sentence, masked, confidence, True)

@@ -87,7 +87,7 @@ def _evidence(sentence: Sentence, text: ParsedText) -> Iterator[Evidence]:
         for one in aspect.opinions:
             yield Evidence(text.words_of(one), aspect.label, aspect.category, named=True)
     unnamed = [*sentence.unnamed_opinions, *(one for one in sentence.opinions if not one.label)]
-    # Unless the data marks every opinion's words, whole sentences stand for words that nobody has picked out.
+    # Unless the data marks every opinion's words, an opinion that covers whole sentences has no known words.
     picked = not unnamed or OPINIONS in sentence.complete
     edges = set() if picked else {edge for span in text.window(0, text.size).own_sentences() for edge in span}
     for one in unnamed:

@@ -76,7 +76,7 @@ def test_words_without_offsets_are_found_despite_oats_slips(tmp_path):
         "We came .####[]",
         "Soup first , then tea and very cold soup####[['soup', 'polarity negative', 'negative', 'ery cold']]",
         "It couldn ' t be better####[['T_NULL', 'food general', 'positive', \"couldn't be better\"]]",
-        "Good tea####[['tea', 'food general', 'positive', 'splendid']]",
+        "Good smartphone####[['art', 'a b', 'positive', 'Good'], ['smartphone', 'a b', 'positive', 'Good']]",
     ]
     nothing, slips, spaced, lost = read(tmp_path, "\n".join(lines)).sentences
     assert UNNAMED in nothing.complete and not quads_of(nothing)
@@ -92,8 +92,9 @@ def test_words_without_offsets_are_found_despite_oats_slips(tmp_path):
         ("a.tsv", f"{acos()}\nbad\t0,1 FOOD 7 -1,-1", "expected a quad such as"),
         ("a.txt", f"{oats()}\nbad####[['a', 'b', 'negative']]", "quads such as"),
         ("a.json", memd()[:-1] + ', {"raw_words": "bad", "quadruples": [{}]}]', "each quadruple needs"),
+        ("a.json", memd()[:-1] + "," + memd()[1:].replace("cold soup ,", "a cold soup ,"), "is not their term"),
     ],
-    ids=["range", "label", "oats", "memd"],
+    ids=["range", "label", "oats", "memd", "memd-shifted"],
 )
 def test_a_bad_quad_spoils_only_its_text(tmp_path, name, content, message):
     data = read(tmp_path, content, name)

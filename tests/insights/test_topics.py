@@ -55,6 +55,15 @@ def test_one_term_joins_the_topic_of_its_context_or_none():
     assert placed(mentions, Grouping({"use": "Ease"}, ("food",))) == ["Ease"] * 3 + ["food", "other"]
 
 
+def test_a_term_that_spells_a_topic_is_not_taken_by_a_synonym_and_overall_may_be_renamed():
+    grouping = Grouping({"screen": "Picture"}, ("display", "Verdicts"), (Topic("Verdicts", "overall"),))
+    assert placed([("Display", "zebra"), ("screen", "zebra"), ("", "food")], grouping) == [
+        "display",
+        "Picture",
+        "Verdicts",
+    ]
+
+
 def test_a_description_says_what_a_name_does_not():
     assert placed([("use", "food")], Grouping({}, ("P1",))) == ["other"]
     described = Grouping({}, ("P1",), (Topic("P1", "pizza"), Topic("P1", "screen")))
@@ -118,6 +127,7 @@ def test_names_alone_with_or_without_a_header(tmp_path):
         (b"topic,term\nSound,bass,treble", "row 2 has more cells"),
         (b"topic,term\n,bass", "row 2 gives 'bass' no topic"),
         (b"topic,term\nSound,bass\nFish,Bass", "under 'Sound' in row 2 and under 'Fish' in row 3"),
+        (b"topic,term,descripton\nSound,bass,low", "the column 'descripton' would not be read"),
         (b"Sound\tbass", "several names"),
         (b"topic,word\nSound,bass", "the column 'word' would not be read"),
         (b"\x89PNG\x00\x81\x8d\x90\xd8", "not text in UTF-8"),

@@ -155,8 +155,8 @@ class Finder:
                 probability = float(sigmoid(sentence[label]))
                 yield from ((Span(*one[:2], probability), logits[one]) for one in chosen)
                 if not chosen and label not in named:
-                    rivals = np.where(present & (np.arange(len(present)) != label), -np.inf, sentence)
-                    yield Span(first, last, probability), rivals / self.settings["temperature"]
+                    masked = np.where(present & (np.arange(len(present)) != label), -np.inf, sentence)
+                    yield Span(first, last, probability), masked / self.settings["temperature"]
 
     def labelled(self, logits: np.ndarray, probability: float, scale: str) -> dict[str, Any]:
         labels, (slope, shift) = self.settings["labels"], self.settings[scale]

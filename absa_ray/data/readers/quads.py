@@ -21,7 +21,7 @@ _COMPLETE = frozenset([WITH_OPINION, OPINIONS, UNNAMED, CATEGORIES])
 _ACOS_QUAD = re.compile(r"(-?\d{1,6}),(-?\d{1,6}) (\S+) ([012]) (-?\d{1,6}),(-?\d{1,6})")
 _IMPLICIT = re.compile(r"([TO]_)?NULL?")  # with the slips that OATS has
 _NO_CATEGORY = re.compile(r"None|polarity (positive|negative|neutral)")  # slips in MEMD and OATS
-_MOST_OCCURRENCES = 20  # of a quad's words that are compared
+_MOST_OCCURRENCES = 20  # at most so many occurrences of each aspect or opinion are compared
 
 
 def _category(name: str) -> str | None:
@@ -61,6 +61,9 @@ def memd_row(line: int, value: dict[str, Any]) -> Row:
                     "sentiment": str(label),
                 }:
                     found.append(Quad(tokens.span(start, end), _category(name), tokens.span(first, last), label))
+                    for span, part in ((found[-1].aspect, quad["aspect"]), (found[-1].opinion, quad["opinion"])):
+                        if span and (words := tokens.text[slice(*span)].split()) != part.get("term", words):
+                            raise UserError(f"from and to select {' '.join(words)[:60]!r}, which is not their term")
                 case _:
                     raise UserError("each quadruple needs a category, a sentiment, an aspect and an opinion (from, to)")
     except UserError as error:
@@ -109,7 +112,10 @@ def _occurrences(matcher: TermMatcher, words: str) -> list[Span | None]:
     spans = matcher.best(term)
     if not spans or matcher.cuts_a_word(spans[0]):
         spans = matcher.spaced_otherwise(term) or spans
-    return [_whole_words(matcher, span) for span in spans[:_MOST_OCCURRENCES]]
+    widened = ((span, _whole_words(matcher, span)) for span in spans[:_MOST_OCCURRENCES])
+    return [
+        whole for span, whole in widened if min(span[0] - whole[0], whole[1] - span[1]) <= 1
+    ]  # "art" is no "smartphone"
 
 
 def _whole_words(matcher: TermMatcher, span: Span) -> Span:

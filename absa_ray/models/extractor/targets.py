@@ -23,7 +23,9 @@ class Targets:
     only_with_opinion: Tensor  # [windows]
     soft_tags: Tensor  # [windows, words, 3]: a teacher's probabilities, in place of `aspect_tags`
     opinion_tags: Tensor  # [windows, words]
-    opinion_kind: Tensor  # [windows]: 1 if the tags are of unnamed opinions only, -1 if of the others only, else 0
+    opinion_kind: (
+        Tensor  # [windows]: the sign for the `unnamed` logit: 1 if only unnamed opinions are tagged, -1 if only named
+    )
     unnamed: Tensor  # [windows, words]
     links: Tensor  # [aspects, words]
     sentence_labels: Tensor  # [windows, words, labels], at each sentence's first word
@@ -116,7 +118,7 @@ def _opinion_words(marks: Marks, size: int) -> tuple[np.ndarray, np.ndarray]:
 def _mark_sentences(
     window: Window, marks: Marks, labels: Sequence[str], has: np.ndarray, somewhere: np.ndarray
 ) -> None:
-    """Fill in whether each sentence `has` an opinion with each label, and the sentences that share one `somewhere`."""
+    """Fill in whether each sentence `has` an opinion with each label. Of those in `somewhere`, at least one has."""
     sentences, complete = window.own_sentences(), UNNAMED in marks.complete
     if complete:
         has[[first for first, _ in sentences]] = 0

@@ -28,7 +28,7 @@ from absa_ray.text.windows import Window
 GENERAL = "general"  # the attribute of an opinion about an entity as a whole
 _SCALE, _MARGIN = 12.0, 0.3  # the logit that a name fits is _SCALE * (cosine - _MARGIN)
 _NAMES_WEIGHT, _TEACHER_WEIGHT = 0.3, 5.0
-_SENTENCES_PER_FEATURE = 8  # how many sentences the imitation is fitted on, for each number of a word's vector
+_SENTENCES_PER_FEATURE = 8  # how many sentences the imitation is fitted on, per dimension of the encoder
 _RIDGE = 0.1
 _KEYS, _EMBEDDINGS = "sentence_keys", "sentence_embeddings"  # tables for that fit, which no bundle keeps
 
@@ -52,7 +52,7 @@ class TopicHead(nn.Module):
         return {"topics": self.linear(words)} | ({} if self.training else {"sentence_topics": self.sentence(words)})
 
     def fit_sentences(self, assets: Assets, train: Sequence[Window], encode: Callable[[list[Window]], Tensor]) -> None:
-        """Fit the imitation by ridge regression. Where the sentences say little, it stays as a parent left it."""
+        """Fit the imitation by ridge regression. Only a correction is fitted, so a little data keeps a parent's."""
         rows = {key: row for row, key in enumerate(assets.tables[_KEYS].tolist())} if _KEYS in assets.tables else {}
         found = [
             (window, own)
@@ -133,16 +133,17 @@ def _sentences(window: Window) -> Iterator[tuple[int, Span, str]]:
 
 
 def _parts(key: str, keys: Collection[str]) -> list[str]:
-    """Split a category into its entity and attribute, at # or, if all of the `keys` are two words, at the space."""
-    parts = key.split() if all(len(one.split()) == 2 for one in keys) else key.split("#")
+    """Split a category into its entity and attribute, at # or, if the `keys` are like OATS's, at the space."""
+    spaced = all(len(one.split()) == 2 for one in keys) and any(one.endswith(f" {GENERAL}") for one in keys)
+    parts = key.split() if spaced else key.split("#")
     return [" ".join(re.split(r"[\s_/]+", part)).strip() for part in parts]
 
 
 def _name_targets(unnamed: Counter[str]) -> Iterator[tuple[str, str, int]]:
     """Yield each category of one data set with each name that does or does not fit it.
 
-    "general" fits only the thing under review: the entity that unnamed opinions most often judge as a whole. That
-    entity's name, such as "laptop", in turn fits only "laptop#general", and is undecided for "laptop#price".
+    The product under review, say "laptop", is the entity whose general category has the most unnamed opinions. The
+    names "laptop" and "general" fit only "laptop#general", and are ignored for the other categories that contain them.
     """
     parts = {key: _parts(key, unnamed) for key in sorted(unnamed)}
     wholes = (parts[key][0] for key, _ in unnamed.most_common() if parts[key][1:] == [GENERAL])
