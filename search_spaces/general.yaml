@@ -2,7 +2,7 @@
 # books, food, shoes, laptops and four kinds of Amazon product.
 extends: extract
 data:
-  - rest14+lap14+aste-14res+aste-14lap
+  - rest14+lap14+aste-14res+aste-14lap+mams
   - dmaste-electronics+dmaste-beauty+dmaste-fashion+dmaste-home
   - acos-laptop+oats-food+oats-courses+oats-hotels+memd-books+memd-rest+shoes
 
@@ -21,6 +21,7 @@ train:
   mix:
     rest14: {complaints: 1.25, others: 1.25}
     lap14: {complaints: 2, others: 2}
+    mams: {complaints: 0.125, others: 0.125}
     aste-14res: {complaints: 0.25, others: 0.25, aspects: false}
     aste-14lap: {complaints: 0.5, others: 0.5, aspects: false}
     dmaste-electronics: &dmaste {complaints: 0.7, others: 0.5}

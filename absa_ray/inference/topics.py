@@ -1,6 +1,7 @@
 """Place mentions under topics that are given by name, from their words and their context."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -21,6 +22,9 @@ NO_TOPICS = (
     "`general-small` has, and so has any extractor that is trained with model.topic_embedder"
 )
 _CONTEXT_WEIGHT = 1.5  # relative to the mention's own words
+_VERDICT = "general"  # the name that a model learns for an opinion on the whole product, such as "awful"
+_VERDICT_LEAD = 0.1  # a topic's cosine with a mention must exceed that name's by this much
+_FOR_VERDICTS = re.compile(r"\b(overall|general)\b", re.IGNORECASE)
 _BLOCK = 2048  # mentions at a time, so that memory stays flat
 
 Embed = Callable[[Sequence[str]], np.ndarray]
@@ -48,17 +52,31 @@ def checked_topics(topics: Topics | None) -> tuple[Topic, ...]:
     return tuple(Topic(name, (text or "").strip() or name) for name, text in pairs)
 
 
-def embed_topics(embed: Embed, topics: Iterable[Topic]) -> np.ndarray:
-    return embed([normalised(topic.description).text.replace("_", " ") for topic in topics])
+class Fit(NamedTuple):
+    cosines: np.ndarray  # with each topic
+    verdict: float  # the cosine that a topic must beat, or else the mention is a verdict on the whole product
 
 
-def cosines(mentions: Sequence[MentionText], topics: np.ndarray, embed: Embed, *, learnt: bool) -> Iterator[np.ndarray]:
-    """Yield each mention's cosine with each of the embedded `topics`. With `learnt`, contexts are topic vectors."""
+def takes_verdicts(topic: Topic) -> bool:
+    return any(map(_FOR_VERDICTS.search, topic))
+
+
+def fits(mentions: Sequence[MentionText], topics: Sequence[Topic], embed: Embed, *, learnt: bool) -> Iterator[Fit]:
+    """Compare each mention with the topics. With `learnt`, contexts are topic vectors, which also show verdicts."""
+    names = embed([_VERDICT, *(normalised(topic.description).text.replace("_", " ") for topic in topics)])
     for start in range(0, len(mentions), _BLOCK):
         words, contexts = zip(*mentions[start : start + _BLOCK])
         context = unpacked(contexts) if learnt else _embed_once(embed, contexts)
         own = _embed_once(embed, [text.casefold() for text in words]) * np.array(list(map(bool, words)))[:, None]
-        yield from unit(_CONTEXT_WEIGHT * context + own) @ topics.T
+        for row in unit(_CONTEXT_WEIGHT * context + own) @ names.T:
+            yield Fit(row[1:], row[0] + _VERDICT_LEAD if learnt and row[0] >= FITS else -1.0)
+
+
+def best_topic(fit: Fit, least: np.ndarray | float, for_verdicts: np.ndarray) -> int | None:
+    """Return the index of the best topic whose cosine reaches `least`. A verdict may only join one `for_verdicts`."""
+    fitting = fit.cosines >= np.maximum(least, fit.verdict)
+    allowed = fitting if fitting.any() or fit.verdict < 0 else for_verdicts
+    return int(np.where(allowed, fit.cosines, -np.inf).argmax()) if allowed.any() else None
 
 
 def _embed_once(embed: Embed, texts: Sequence[str]) -> np.ndarray:
@@ -80,8 +98,9 @@ def with_topics(predictions: Sequence[Prediction], topics: Sequence[Topic], embe
         for one in part
         if one.topic_vector
     ]
-    rows = cosines(mentions, embed_topics(embed, topics), embed, learnt=True)
-    names = (topics[row.argmax()].name if row.max(initial=0) >= FITS else OTHER for row in rows)
+    for_verdicts = np.array(list(map(takes_verdicts, topics)), bool)
+    chosen = (best_topic(fit, FITS, for_verdicts) for fit in fits(mentions, topics, embed, learnt=True))
+    names = (OTHER if at is None else topics[at].name for at in chosen)
 
     def placed(part: Sequence[_Mention]) -> list[_Mention]:
         return [replace(one, topic=next(names), topic_vector=None) if one.topic_vector else one for one in part]

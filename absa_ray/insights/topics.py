@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from absa_ray.data.spans.cleaning import normalised
-from absa_ray.inference.topics import FITS, OTHER, Embed, MentionText, cosines, embed_topics
+from absa_ray.inference.topics import FITS, OTHER, Embed, MentionText, best_topic, fits, takes_verdicts
 from absa_ray.tasks.outputs import Topic
 
-OVERALL = "overall"  # a topic with this name or description takes the unnamed opinions that fit no other
+OVERALL = "overall"  # among discovered topics, it takes verdicts and the unnamed opinions that fit no other
 SYNONYM = 0.63  # the least cosine similarity of two terms in one topic
 ABOUT_A_TERM = 0.5  # the least cosine between an unnamed opinion and the name of a topic that is made of terms
+WITH_A_TERM = 0.2  # likewise, if the opinion contains one of those terms
 MOST_TOPICS = 200
 _LEAST_SHARE = 0.0005  # to start a topic, a term needs this share of the mentions, and at least two
 _ARTICLE = re.compile(r"^(the|an?|this|these|my|its|their) (?=\S)")
@@ -78,7 +80,12 @@ def place(mentions: pd.DataFrame, embed: Embed, grouping: Grouping | None, *, le
     grouping = grouping or Grouping({name: name for name in by_term.values()}, (OVERALL,))
     words = (term or next(iter(opinions), "") for term, opinions in zip(rest["term"], rest["words"]))
     texts = list(map(MentionText, words, rest["topic_vector"] if learnt else map(str, rest["quote"])))
-    topic[rest.index] = list(_by_context(texts, named[rest.index].tolist(), embed, grouping, learnt))
+    of_terms = {spelling_key(term): name for term, name in (grouping.terms | by_term).items()}
+    evidence = (
+        None if term else _topics_in(own.words or str(quote), of_terms)
+        for term, own, quote in zip(rest["term"], texts, rest["quote"])
+    )
+    topic[rest.index] = list(_by_context(texts, evidence, embed, grouping, learnt))
     return mentions.assign(topic=topic).drop(columns="topic_vector")
 
 
@@ -91,19 +98,32 @@ def _same_spelling(terms: Collection[str], topics: dict[str, str]) -> dict[str, 
     return {term: topic for term in terms if (topic := by_key.get(keys[term]) or by_stem.get(stems[term]))}
 
 
+def _topics_in(text: str, of_terms: dict[str, str]) -> set[str]:
+    """Return the topics of the terms, of one or two words, that are in the text. `of_terms` is by `spelling_key`."""
+    words = re.findall(r"\w+", text.casefold())
+    return {of_terms[key] for key in (*words, *map("".join, pairwise(words))) if key in of_terms}
+
+
 def _by_context(
-    mentions: Sequence[MentionText], named: Sequence[bool], embed: Embed, grouping: Grouping, learnt: bool
+    mentions: Sequence[MentionText], evidence: Iterable[set[str] | None], embed: Embed, grouping: Grouping, learnt: bool
 ) -> Iterator[str]:
-    """Yield each mention's topic. An aspect may join an open topic, and an unnamed opinion any topic."""
+    """Yield each mention's topic. `evidence` has None for an aspect, which may join only an open topic.
+
+    For an unnamed opinion it has the topics whose terms the opinion contains, as "stopped working" contains "working".
+    """
     topics = [topic.name for topic in grouping.described]
     is_open = np.array([topic in grouping.open_topics for topic in topics], bool)
-    least = {True: np.where(is_open, FITS, np.inf), False: np.where(is_open, FITS, ABOUT_A_TERM)}  # by `named`
-    overall = (one.name for one in grouping.described if OVERALL in map(str.casefold, one))
-    otherwise = {True: OTHER, False: next(overall, OTHER)}
-    names = embed_topics(embed, grouping.described)
-    for is_named, row in zip(named, cosines(mentions, names, embed, learnt=learnt)):
-        fitting = row >= least[is_named]
-        yield topics[np.where(fitting, row, -1).argmax()] if fitting.any() else otherwise[is_named]
+    for_verdicts = is_open & np.array(list(map(takes_verdicts, grouping.described)), bool)
+    of_aspects, of_opinions = np.where(is_open, FITS, np.inf), np.where(is_open, FITS, ABOUT_A_TERM)
+    overall = next((one.name for one in grouping.described if OVERALL in map(str.casefold, one)), OTHER)
+    for contained, fit in zip(evidence, fits(mentions, grouping.described, embed, learnt=learnt)):
+        near = [at for at in np.flatnonzero(fit.cosines >= WITH_A_TERM) if topics[at] in contained] if contained else []
+        if near:
+            yield topics[max(near, key=fit.cosines.__getitem__)]
+        elif (best := best_topic(fit, of_aspects if contained is None else of_opinions, for_verdicts)) is not None:
+            yield topics[best]
+        else:
+            yield OTHER if contained is None else overall
 
 
 def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None) -> dict[str, str]:

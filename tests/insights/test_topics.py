@@ -45,7 +45,9 @@ def test_near_synonyms_join_a_topic_and_do_not_chain():
 def placed(mentions, grouping):
     """Each mention is a term, or "" for an unnamed opinion, and the phrase at whose angle the model puts it."""
     terms, contexts = zip(*mentions)
-    frame = pd.DataFrame({"term": terms, "words": [()] * len(terms), "topic_vector": packed(on_a_circle(contexts))})
+    frame = pd.DataFrame(
+        {"term": terms, "words": [()] * len(terms), "quote": contexts, "topic_vector": packed(on_a_circle(contexts))}
+    )
     return place(frame, on_a_circle, grouping, learnt=True)["topic"].tolist()
 
 
