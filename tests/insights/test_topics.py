@@ -66,6 +66,22 @@ def test_a_term_that_spells_a_topic_is_not_taken_by_a_synonym_and_overall_may_be
     ]
 
 
+def test_a_verdict_joins_only_a_topic_for_verdicts_however_like_another_it_is(monkeypatch):
+    monkeypatch.setitem(ANGLES, "general", 20)
+    monkeypatch.setitem(ANGLES, "Overall mood", 300)
+    mentions = [("", "general"), ("item", "general"), ("", "show")]
+    assert placed(mentions, Grouping({}, ("display", "show"))) == ["other", "other", "show"]
+    assert placed(mentions, Grouping({}, ("display", "show", "Overall mood"))) == ["Overall mood"] * 2 + ["show"]
+
+
+def test_an_unnamed_opinion_that_contains_a_term_needs_less_likeness_to_join_its_topic(monkeypatch):
+    monkeypatch.setitem(ANGLES, "no screen at all", 70)
+    assert placed([("screen", "zebra")] * 2 + [("", "no screen at all"), ("", "show")], None)[2:] == [
+        "screen",
+        "overall",
+    ]
+
+
 def test_a_description_says_what_a_name_does_not():
     assert placed([("use", "food")], Grouping({}, ("P1",))) == ["other"]
     described = Grouping({}, ("P1",), (Topic("P1", "pizza"), Topic("P1", "screen")))
