@@ -14,7 +14,7 @@ COSTLY = "We paid too much."  # has the category price, but no aspect term
 VERDICTS = {
     "never again": "negative",
     "loved it": "positive",
-}  # opinions about no named aspect, of the category overall
+}  # opinions about no named aspect, of the category general
 
 
 def review(rng):
@@ -31,7 +31,7 @@ def review(rng):
         if kind < 0.08:
             write("We said ")
             words = write(rng.choice(list(VERDICTS)))
-            opinions.append(Aspect(*words, VERDICTS[words[0]], category="overall"))
+            opinions.append(Aspect(*words, VERDICTS[words[0]], category="general"))
             write(".")
         elif kind < 0.2:
             write(rng.choice(["We came last night.", "I was there again."]))

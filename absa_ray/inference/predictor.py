@@ -193,11 +193,11 @@ class Predictor:
                 outputs |= zip(sentences, run(self.model, parsed, options, hooks))
         return outputs
 
-    def _calibrated(self, outputs: Sequence[AspectOutput], scale: Scale | None) -> Iterator[Record]:
+    def _calibrated(self, outputs: Sequence[AspectOutput], temperature: float, scale: Scale | None) -> Iterator[Record]:
         """Yield the fields that the predictions of aspects and of unnamed opinions share."""
         logits = stacked_logits([ModelOutput(outputs)], len(self.labels))
         confidences = scaled(np.array([one.aspect.confidence or 0.0 for one in outputs]), scale)
-        rows = zip(outputs, softmax(logits / self.manifest.temperature).tolist(), confidences.tolist())
+        rows = zip(outputs, softmax(logits / temperature).tolist(), confidences.tolist())
         for (aspect, _, _), scores, confidence in rows:
             yield {
                 "term": aspect.term,
@@ -211,14 +211,15 @@ class Predictor:
             }
 
     def _aspects(self, outputs: Sequence[AspectOutput]) -> Iterator[AspectPrediction]:
-        for (aspect, _, explanation), shared in zip(outputs, self._calibrated(outputs, self.manifest.confidence)):
+        calibrated = self._calibrated(outputs, self.manifest.temperature, self.manifest.confidence)
+        for (aspect, _, explanation), shared in zip(outputs, calibrated):
             opinions = [Opinion(one.term, one.start, one.end) for one in aspect.opinions]
             yield AspectPrediction(
                 opinions=opinions if OPINIONS in self._marks else None, explanation=explanation, **shared
             )
 
     def _opinions(self, outputs: Sequence[AspectOutput]) -> Iterator[OpinionPrediction]:
-        for output, shared in zip(outputs, self._calibrated(outputs, self.manifest.opinion_confidence)):
+        for output, shared in zip(outputs, self._calibrated(outputs, 1.0, self.manifest.opinion_confidence)):
             yield OpinionPrediction(implicit=output.aspect.implicit, **shared)
 
     def _per_occurrence(

@@ -179,4 +179,4 @@ def test_a_run_in_which_every_row_fails_names_the_column_and_writes_nothing(cli,
 def test_nothing_is_found_in_a_placeholder(extract_run):
     predictor = Predictor.load(extract_run)
     predictor.model.forward = None  # it must not be asked
-    assert predictor.predict("No Negative") == {"text": "No Negative", "aspects": [], "categories": []}
+    assert predictor.predict("No Negative") == {"text": "No Negative", "aspects": [], "opinions": [], "categories": []}

@@ -50,7 +50,7 @@ def test_an_opinion_about_no_named_aspect_has_its_words_or_else_its_sentence_as_
     text = f"We said loved it. {TEXT} {marked.COSTLY}"
     opinions = model.predict(text)["opinions"]
     assert [(one["term"], one["label"], one["category"]) for one in opinions] == [
-        ("loved it", "positive", "overall"),
+        ("loved it", "positive", "general"),
         (marked.COSTLY, "negative", "price"),
     ]
     for one in opinions:
@@ -86,7 +86,7 @@ def test_a_table_of_predictions_reads_back_with_its_opinions_and_no_aspect_in_th
     [sentence] = read_dataset(str(tmp_path / "out.csv")).sentences
     assert [one.term for one in sentence.aspects] == ["soup", "wine list"]
     assert [(one.term, one.label, one.category) for one in sentence.opinions] == [
-        ("never again", "negative", "overall")
+        ("never again", "negative", "general")
     ]
 
 

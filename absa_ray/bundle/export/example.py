@@ -156,7 +156,7 @@ class Finder:
                 yield from ((Span(*one[:2], probability), logits[one]) for one in chosen)
                 if not chosen and label not in named:
                     masked = np.where(present & (np.arange(len(present)) != label), -np.inf, sentence)
-                    yield Span(first, last, probability), masked / self.settings["temperature"]
+                    yield Span(first, last, probability), masked
 
     def labelled(self, logits: np.ndarray, probability: float, scale: str) -> dict[str, Any]:
         labels, (slope, shift) = self.settings["labels"], self.settings[scale]

@@ -46,7 +46,6 @@ def _write_onnx_files(bundle: Bundle, encoder: WordEncoder, out: Path) -> None:
         "confidence": manifest.confidence or UNSCALED,
         "opinion_threshold": model.opinion_threshold,
         "opinion_confidence": manifest.opinion_confidence or UNSCALED,
-        "temperature": manifest.temperature,
         "topic_embedder": model.topic_embedder,
         "reads_sentences_alone": model.per_sentence,
         "piece_pooling": encoder.pooling,

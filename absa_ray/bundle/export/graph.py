@@ -47,7 +47,7 @@ class ExtractorGraph(nn.Module):
     def _finished(self, name: str, logits: Tensor) -> Tensor:
         if name in ("tags", "opinion_tags"):
             return logits.softmax(-1)
-        return logits / self.temperature if name in ("sentiment", "opinion_sentiment") else logits
+        return logits / self.temperature if name == "sentiment" else logits
 
     def save(self, path: Path) -> None:
         """Write the graph to `path`, and its weights to `path`.data, since one ONNX file holds at most 2 GB."""
