@@ -62,13 +62,15 @@ def topic_vectors(
     """Return each place's packed vector, to which its own words and its sentence contribute equally."""
     if tagging.topics is None or tagging.sentence_topics is None or not (options.topic_vectors or options.topics):
         return [None] * len(places)
+    own = means_of(tagging.topics, places).cpu().numpy()
+    if options.soft_tags:  # for a student, which fits the sentence's part by itself
+        return packed(own)
     starts = {
         row: [*compress(count(), windows[row].sentence_starts()), len(windows[row].words)] for row, _, _ in places
     }
     following = [(row, bisect_right(starts[row], first)) for row, first, _ in places]
     sentences = [(row, starts[row][at - 1], starts[row][at]) for row, at in following]
-    own, around = means_of(tagging.topics, places), means_of(tagging.sentence_topics, sentences)
-    return packed(unit(own.cpu().numpy()) + unit(around.cpu().numpy()))
+    return packed(unit(own) + unit(means_of(tagging.sentence_topics, sentences).cpu().numpy()))
 
 
 def decode_aspects(model: AnyExtractor, tagging: Tagging, windows: Sequence[Window]) -> list[list[Candidate]]:

@@ -45,7 +45,7 @@ def test_a_run_on_train_and_dev_takes_its_confidence_from_the_folds_or_from_its_
     parent = absa_ray.load(extract_run).manifest
     assert load_experiment(str(extract_run)).config().train.confidence == pytest.approx(parent.confidence)
     data = marked.write_reviews(tmp_path / "a.jsonl", marked.reviews()[:100])
-    changes = {"data": data, "split.folds": 2, "split.train_on_dev": True, "train.epochs": 3, "train.confidence": None}
+    changes = {"data": data, "split.folds": 2, "split.train_on_dev": True, "train.epochs": 8, "train.confidence": None}
     manifest = absa_ray.load(run_without_ray(str(extract_run), tmp_path / "out", changes)).manifest
     assert manifest.confidence not in (None, parent.confidence) and manifest.scores["dev"]["extraction"]["span_f1"] > 0
 
