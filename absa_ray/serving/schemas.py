@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFun
 from absa_ray.data.schema import Name, RecordInput
 from absa_ray.evaluation.metrics import StoredScores
 from absa_ray.inference.prediction import Prediction
-from absa_ray.inference.topics import MOST_TOPICS
+from absa_ray.inference.topics import LONGEST_TOPIC, MOST_TOPICS
 
 MAX_BODY = 2**20  # bytes
 BODY_SECONDS, BODY_RATE = 10, 50_000  # a body has that long to arrive, and a second more for each BODY_RATE bytes
@@ -30,8 +30,15 @@ def _as_sent(record: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     return record
 
 
-_TopicNames = Annotated[list[Name], Field(min_length=1, max_length=MOST_TOPICS, fail_fast=True)]
-_DescribedTopics = Annotated[dict[Name, Name | None], Field(min_length=1, max_length=MOST_TOPICS)]
+_NOT_BLANK: dict[str, Any] = {"pattern": r"\S", "maxLength": LONGEST_TOPIC}  # `checked_topics` enforces it
+_TopicNames = Annotated[
+    list[Annotated[Name, Field(json_schema_extra=_NOT_BLANK)]],
+    Field(min_length=1, max_length=MOST_TOPICS, fail_fast=True),
+]
+_DescribedTopics = Annotated[
+    dict[Name, Name | None],
+    Field(min_length=1, max_length=MOST_TOPICS, json_schema_extra={"propertyNames": _NOT_BLANK}),
+]
 
 
 class PredictRequest(BaseModel):

@@ -1,4 +1,4 @@
-"""Schemathesis's hooks. The schema cannot say that only some models take an input without aspects."""
+"""Schemathesis's hooks. The schema cannot say that only some models take topics, or an input without aspects."""
 
 import schemathesis
 
@@ -9,5 +9,5 @@ def before_call(context, case, kwargs):
     if not isinstance(body, dict) or not isinstance(body.get("inputs"), list):
         return
     unnamed = any(isinstance(record, dict) and record.get("aspects") is None for record in body["inputs"])
-    if unnamed and body.get("model") in (None, "gdd", "dmmn"):
+    if (unnamed or body.get("topics")) and body.get("model") in (None, "gdd", "dmmn", "grades"):
         body["model"] = "extractor"
