@@ -50,9 +50,10 @@ def read_acos(path: Path, columns: Columns) -> Iterator[Row]:
 
 def memd_row(line: int, value: dict[str, Any]) -> Row:
     text, quads, found = value["raw_words"], value["quadruples"], []
+    quads = quads if isinstance(quads, list) and isinstance(text, str) else [None]
     tokens = TokenizedText(str(text).split())
     try:
-        for quad in quads if isinstance(quads, list) and isinstance(text, str) else [None]:
+        for quad in quads:
             match quad:
                 case {
                     "aspect": {"from": int(start), "to": int(end)},
