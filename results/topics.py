@@ -1,4 +1,4 @@
-"""Score the grouping of terms into topics against SemEval-2016's categories: python -m results.topics"""
+"""Score the discovered topics against SemEval-2016's categories: python -m results.topics"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ import pandas as pd
 
 from absa_ray.data.dataset import SplitConfig, read_dataset
 from absa_ray.data.records import Sentence
+from absa_ray.inference.topics import OTHER, Embed
 from absa_ray.insights import EMBEDDER, topics
 from absa_ray.models.encoders.embedder import Embedder
 from results import tables
@@ -22,12 +23,11 @@ def _targets(sentences: Sequence[Sentence]) -> pd.DataFrame:
     )
 
 
-def _row(targets: pd.DataFrame, embed: topics.Embed, named: bool) -> dict[str, Any]:
+def _row(targets: pd.DataFrame, embed: Embed) -> dict[str, Any]:
     """Score one grouping. A discovered topic has no entity's name, so it counts as its most common entity."""
-    grouping = topics.Grouping({}, tuple(sorted(set(targets["gold"])))) if named else None
-    topic = targets["term"].map(topics.assign(targets["term"].tolist(), embed, grouping))
-    predicted = topic if named else targets.groupby(topic)["gold"].transform(lambda gold: gold.mode()[0])
-    placed = topic != topics.OTHER
+    topic = targets["term"].map(topics.assign(targets["term"].tolist(), embed))
+    predicted = targets.groupby(topic)["gold"].transform(lambda gold: gold.mode()[0])
+    placed = topic != OTHER
     right = placed & (predicted == targets["gold"])
     shares = {"Placed": placed.mean(), "Correct among placed": right[placed].mean(), "Correct among all": right.mean()}
     shares["Majority entity"] = max(Counter(targets["gold"]).values()) / len(targets)
@@ -37,16 +37,10 @@ def _row(targets: pd.DataFrame, embed: topics.Embed, named: bool) -> dict[str, A
 def _rows() -> Iterator[dict[str, Any]]:
     splits, embed = read_dataset("rest16").split(SplitConfig(train_on_dev=True)), Embedder(EMBEDDER)
     train, test = _targets(splits.folds[0][0]), _targets(splits.test)
-    for title, name, thresholds in (
-        ("Given names", "RELATED", (0.2, 0.3, 0.4)),
-        ("Discovered", "SYNONYM", (0.55, 0.63, 0.7)),
-    ):
-        cases = [("train", train, threshold) for threshold in thresholds] + [("test", test, getattr(topics, name))]
-        for split, targets, threshold in cases:
-            with patch.object(topics, name, threshold):
-                yield {"Grouping": title, "Split": split, "Cosine threshold": threshold} | _row(
-                    targets, embed, name == "RELATED"
-                )
+    cases = [("train", train, threshold) for threshold in (0.55, 0.63, 0.7)] + [("test", test, topics.SYNONYM)]
+    for split, targets, threshold in cases:
+        with patch.object(topics, "SYNONYM", threshold):
+            yield {"Split": split, "Cosine threshold": threshold} | _row(targets, embed)
 
 
 if __name__ == "__main__":
