@@ -35,8 +35,9 @@ def _export(folder: Path, predictions: list[Prediction], size: int) -> tuple[Pat
     predictions = [predictions[at % len(predictions)] for at in range(size)]
     days = np.datetime64("2021-01-01") + rng.integers(5 * 365, size=size)
     texts = (f"{prediction.text} {at}" for at, prediction in enumerate(predictions))
+    cells = zip(texts, rng.integers(20, size=size), days, rng.integers(1, 6, size=size))
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("text", "product", "date"), *zip(texts, rng.integers(20, size=size), days)])
+        csv.writer(file).writerows([("text", "product", "date", "stars"), *cells])
     return path, predictions
 
 

@@ -96,9 +96,7 @@ def stars(model: str, file: str) -> tuple[str, dict[str, Any]]:
 def main(measure: str, title: str, *arguments: str) -> None:
     name, cells = {"apps": apps, "hotels": hotels, "stars": stars}[measure](*arguments)
     print(row := {"Model": title, **cells})
-    stored = [pd.read_csv(path, dtype=str)] if (path := tables.FOLDER / f"{name}.csv").exists() else []
-    rows = pd.concat([*stored, pd.DataFrame([row])])
-    tables.store(name, rows.drop_duplicates([key for key in ("Model", "Reviews") if key in row], keep="last"))
+    tables.update(name, [row], [key for key in ("Model", "Reviews") if key in row])
 
 
 if __name__ == "__main__":

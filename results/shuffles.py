@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from absa_ray.insights.differences import significant_contrasts
-from absa_ray.insights.findings import topics_by_review
+from absa_ray.insights.differences import compare
+from absa_ray.insights.findings import subjects
+from absa_ray.insights.mentions import NEGATIVE
 from absa_ray.insights.reviews import READ, Breakdown, read_export
-from absa_ray.insights.topics import OTHER
 from results import tables
 
 SHUFFLES = 500
@@ -22,11 +22,11 @@ def main(file: str, column: str, folder: str) -> None:
     rows = read_export(Path(file), None, Breakdown(by=column)).rows
     reviews = rows[rows["status"] == READ].set_index("row")[["group"]]
     mentions = pd.read_csv(Path(folder, "mentions.csv"), keep_default_na=False).rename(columns={"row": "review"})
-    topics = topics_by_review(mentions[mentions["topic"] != OTHER])
-    real, compared = significant_contrasts(reviews, topics)
+    counted = subjects(mentions[mentions["label"] == NEGATIVE])
+    real, compared, _ = compare(reviews, counted)
     rng = np.random.default_rng(0)
     shuffled = (reviews.assign(group=rng.permutation(reviews["group"].to_numpy())) for _ in range(SHUFFLES))
-    false_alarms = sum(bool(significant_contrasts(one, topics)[0]) for one in shuffled)
+    false_alarms = sum(bool(compare(one, counted).significant) for one in shuffled)
     row = {"Comparisons": compared, "Findings in the real data": len(real), "Shuffles": SHUFFLES}
     tables.store(
         "shuffles", pd.DataFrame([row | {"Shuffles with a finding": f"{false_alarms} ({false_alarms / SHUFFLES:.1%})"}])

@@ -5,7 +5,7 @@ NAME:A,B is only its arms or data sets A and B, and Some_title=NAME gives its ro
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -94,3 +94,9 @@ def store(name: str, rows: pd.DataFrame) -> None:
     rows.to_csv(FOLDER / f"{name}.csv", index=False, lineterminator="\n")
     for page in PAGES:
         page.write_text(refreshed(page.read_text("utf-8")), "utf-8")
+
+
+def update(name: str, rows: Sequence[Mapping[str, object]], keys: Sequence[str]) -> None:
+    """Add rows to NAME.csv. Each replaces a stored row that has the same values in the columns `keys`."""
+    stored = [pd.read_csv(path, dtype=str)] if (path := FOLDER / f"{name}.csv").exists() else []
+    store(name, pd.concat([*stored, pd.DataFrame(rows)]).drop_duplicates(list(keys), keep="last"))

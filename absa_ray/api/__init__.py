@@ -2,9 +2,10 @@
 
 from absa_ray.api.analysis import Analysis, analyze
 from absa_ray.api.predicting import Predicted, predict
+from absa_ray.api.results import Results
 from absa_ray.api.scoring import Scores, evaluate
 from absa_ray.api.suggesting import suggest
-from absa_ray.api.training import Results, RunsFailed, ablate, distill, train, tune
+from absa_ray.api.training import RunsFailed, ablate, distill, train, tune
 
 __all__ = [
     "Analysis",

@@ -96,6 +96,8 @@ def _topics(given: Location | Topics | None) -> tuple[Topic, ...]:
     grouping = read_grouping(path := local_path(given, "--topics"))
     if grouping.terms:
         raise UserError(f"--topics {path} lists terms, which only `analyze` uses. Give only names and descriptions.")
+    if not grouping.described:
+        raise UserError(f"--topics {path}: it names no topic.")
     return within_limits(grouping.described)
 
 

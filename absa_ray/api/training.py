@@ -1,8 +1,6 @@
 """The functions that train. Each checks its arguments and data before it imports Ray."""
 
-import logging
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from absa_ray.api.arguments import (
@@ -16,53 +14,15 @@ from absa_ray.api.arguments import (
     pinned_section,
 )
 from absa_ray.api.preparing import RunArguments, prepare
+from absa_ray.api.results import Results
 from absa_ray.bundle.files import find_bundle
 from absa_ray.bundle.manifest import read_manifest
 from absa_ray.cluster.backend import placement
 from absa_ray.errors import UserError
 from absa_ray.experiments.store.folder import ExperimentFolder
-from absa_ray.inference.predictor import Predictor
-from absa_ray.io.tables import TabularResult
 
 if TYPE_CHECKING:
     from absa_ray.experiments.grid import Grid
-
-log = logging.getLogger(__name__)
-
-
-class Results(TabularResult):
-    """What training returns. It can stand for its folder in any argument. `runs` is results.csv as a DataFrame."""
-
-    def __init__(self, folder: ExperimentFolder) -> None:
-        from absa_ray.reports.experiment import ExperimentReport
-        from absa_ray.reports.report import PAGE, write_report
-
-        self._experiment = ExperimentReport(folder)
-        sections = write_report(self._experiment)
-        self.summary = [table for section in sections for table in section.summary]
-        self.folder, self.report = folder.out.location, str(folder.out / PAGE)
-        self.runs = self._experiment.results().infer_objects()
-        for warning in (warning for section in sections for warning in section.warnings):
-            log.warning("%s", warning)
-
-    def __fspath__(self) -> str:
-        return self.folder
-
-    @cached_property
-    def model(self) -> Predictor:
-        """The winning model. In an ablation, that is the best run of the arm with the best mean on dev."""
-        if self._experiment.mismatch:
-            raise UserError(f"The winner's model is not in {self.folder}: {self._experiment.mismatch}")
-        return Predictor.load(self.folder)
-
-    @property
-    def outcome(self) -> str:
-        """A line that says where the winner is, if there is one."""
-        experiment = self._experiment
-        if not experiment.winner or experiment.mismatch:
-            return ""
-        chosen = experiment.winner.record.dev_score is not None or len(experiment.records) == 1
-        return f"{'Best' if chosen else 'First'} model: {experiment.folder.best}"
 
 
 class RunsFailed(RuntimeError):
@@ -107,12 +67,18 @@ def _train(name: Location | None, sources: list[list[str]], given: RunArguments,
 def train(
     experiment: Location | None = None, data: DataArgument = None, *, seed: int | None = None, **options: Any
 ) -> Results:
-    """Train the experiment's base config. A list of data is pooled.
+    """Train the experiment's base config. A list of data is pooled. With `init`, a sheet of topics teaches those.
 
     `options` mean the same as the flags: out, init, workers, settings, columns, labels, label_set, ordered and
     skip_invalid.
     """
-    return _train(experiment, _pooled(data), RunArguments(**options), {"seed": seed})
+    given, sources = RunArguments(**options), data_locations(data)
+    if given.init is not None:
+        from absa_ray.api.topic_training import has_topic_sheet, train_topics
+
+        if has_topic_sheet(sources):
+            return train_topics(sources, given, experiment=experiment, seed=seed)
+    return _train(experiment, [sources] if sources else [], given, {"seed": seed})
 
 
 def tune(

@@ -40,6 +40,8 @@ def _scores(split: str, scores: SplitScores) -> Iterator[str]:
 def _origins(manifest: Manifest) -> Iterator[str]:
     if members := manifest.members:
         yield f"- It is the mean of {len(members)} models: {', '.join(literal(one.id) for one in members)}."
+    if manifest.topics:
+        yield f"- It has learnt these topics from the trainer's own sheets: {', '.join(map(literal, manifest.topics))}."
     for role, model in manifest.config.reference_models.items():
         yield f"- Its {role} is the model {literal(model.id)}, whose data's terms apply to this model too."
 

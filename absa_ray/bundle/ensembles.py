@@ -21,6 +21,7 @@ def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:
     for trait, values in (
         ("labels", {(one.labels, one.label_set) for one in manifests}),
         ("parser", {one.parser.name for one in manifests}),
+        ("learnt topics", {frozenset(one.topics.items()) for one in manifests}),
     ):
         if len(values) > 1:
             raise UserError(f"These models cannot be averaged: they differ in their {trait}.")

@@ -47,6 +47,13 @@ class Member(Settings):
     temperature: float = Field(gt=0)
 
 
+class TopicCorrection(Settings):
+    """What checked reviews have taught about one topic."""
+
+    shift: tuple[float, ...] = Field(repr=False)  # added to the embedding of its name or description
+    offset: float  # added to a mention's cosine with it
+
+
 def member_prefix(number: int) -> str:
     return f"member-{number}-"
 
@@ -73,6 +80,7 @@ class Manifest(Settings):
     opinion_confidence: tuple[float, float] | None = None  # and for an unnamed opinion's
     extracts_unnamed: bool = False  # whether it extracts opinions about no named aspect
     topic_embedder: str | None = None  # set if it has learnt to place mentions among topics by name
+    topics: dict[str, TopicCorrection] = {}  # those that it has learnt from a sheet of topics, by name
     parser: ParserInfo
     data: DataInfo
     scores: dict[str, StoredScores]  # by split: dev, and test once the bundle has been chosen

@@ -29,6 +29,10 @@ from absa_ray.cli.terminal import printable, progress_bar, resumable, show_table
 
 log = logging.getLogger(__name__)
 
+Stars = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column of ratings, unless it is named stars or rating.")
+]
+
 
 def _api_arguments(context: Context) -> dict[str, Any]:
     """Name a command's arguments as its function in `absa_ray.api` does."""
@@ -106,16 +110,20 @@ def analyze(
         str | None, Option(metavar="COLUMN", help="Compare the groups in this column, such as products.")
     ] = None,
     date: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of dates, to follow the topics month by month.")
+        str | None, Option(metavar="COLUMN", help="The column of dates, to see what is getting worse.")
     ] = None,
     date_order: Annotated[
         str | None, Option(help="day-first, month-first or year-first, for dates that could be read in several ways.")
     ] = None,
-    stars: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of ratings, unless it is named stars or rating.")
-    ] = None,
+    stars: Stars = None,
     topics: Annotated[
         Path | None, Option(help="An edited grouping.csv, or a file of your own topics with one name on each line.")
+    ] = None,
+    checked: Annotated[
+        Path | None,
+        Option(
+            metavar="SHEET", help="Correct the topics' shares with a checked sheet from `suggest --random --topics`."
+        ),
     ] = None,
     embedder: Annotated[
         str | None,
@@ -130,14 +138,18 @@ def analyze(
     columns: Columns = None,
     settings: SetCluster = None,
 ) -> None:
-    """Turn raw reviews into findings: what customers talk about, what they dislike, and what is changing."""
+    """Turn raw reviews into findings: what to fix first, which product draws complaints, and what is getting worse."""
     from absa_ray import api
 
     with resumable(), progress_bar() as bar:
         analysis = api.analyze(progress=partial(bar.track, description="Reviews"), **_api_arguments(context))
     show_tables(analysis.summary)
     print("", *map(printable, analysis.remarks), sep="\n")
-    log.info("Open %s. To change the topics, edit %s and give it as --topics.", analysis.page, analysis.grouping)
+    log.info(
+        "Open %s. To rename or merge problems and topics, edit %s and give it as --topics.",
+        analysis.page,
+        analysis.grouping,
+    )
 
 
 def suggest(
@@ -146,6 +158,13 @@ def suggest(
     file: Annotated[Path, Argument(help="Reviews without labels, in any supported format.")],
     out: Annotated[Path, Option(help="A new .xlsx file, or a .json file for Label Studio.")],
     rows: Annotated[int, Option(min=1, help="How many reviews to pick.")] = 100,
+    topics: Annotated[
+        Path | None, Option(help="Write a row for each review and a column for each of this file's topics.")
+    ] = None,
+    random: Annotated[
+        bool, Option("--random", help="Draw the reviews at random, as `analyze --checked` needs them.")
+    ] = False,
+    stars: Stars = None,
     skip: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Leave out the reviews in this file. May be repeated.")
     ] = None,
@@ -163,4 +182,5 @@ def suggest(
     if interface:
         print(f"In Label Studio, paste {interface[0]} as the labelling interface and import {out}. Export as JSON.")
     else:
-        print(f"Correct the rows of {out}, and put an x under `checked` in each. Then give it to `train` as --data.")
+        use = "`analyze` as --checked, or to " * bool(topics and random) + "`train` as --data"
+        print(f"Correct the rows of {out}, and put an x under `checked` in each. Then give it to {use}.")

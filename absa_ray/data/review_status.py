@@ -30,12 +30,25 @@ def unmarked_in_sheet(row: Row, columns: Columns) -> set[str]:
     return {OPINIONS} if columns.annotation_keys("opinion", row.extra) else {OPINIONS, UNNAMED}
 
 
+def _mark(cell: object) -> str:
+    return "no" if blank(cell) else label_key(cell).replace("\ufe0f", "")
+
+
+def _unknown_mark(mark: str) -> str:
+    return f"{CHECKED} is {mark[:40]!r}; write x, or leave the cell empty"
+
+
+def is_checked(cell: object) -> bool:
+    if (mark := _mark(cell)) not in _YES | _NO:
+        raise UserError(_unknown_mark(mark))
+    return mark in _YES
+
+
 def _check_mark(row: Row, columns: Columns) -> str | None:
     """Return the row's `checked` cell, "no" if it is empty, or None if the row needs no check."""
     if not columns.given.get(CHECKED, _is_suggested(row)):
         return None
-    cell = next((row.extra[key] for key in columns.annotation_keys(CHECKED, row.extra)), None)
-    return "no" if blank(cell) else label_key(cell).replace("\ufe0f", "")
+    return _mark(next((row.extra[key] for key in columns.annotation_keys(CHECKED, row.extra)), None))
 
 
 def only_checked(
@@ -51,7 +64,7 @@ def only_checked(
             unchecked_texts.add(row.clean_text())
             row = Remark(row.line, "unchecked", "a row that nobody has checked")
         elif isinstance(row, Row) and mark and mark not in _YES:
-            row = replace(row, error=f"{CHECKED} is {mark[:40]!r}; write x, or leave the cell empty")
+            row = replace(row, error=_unknown_mark(mark))
         elif isinstance(row, Row) and mark and _is_suggested(row) and row.partial and not row.error:
             # A deleted term leaves stale offsets behind. If its label remains, that is an opinion without a term.
             aspects = [one for one in row.record["aspects"] if one.keys() & {"term", "label"}]

@@ -128,7 +128,9 @@ class Predictor:
         predictions = list[Prediction]()
         for group in groups:
             predicted = list(self._predict_group(group, options, hooks))
-            predictions += with_topics(predicted, options.topics, self.embedder) if options.topics else predicted
+            if options.topics:
+                predicted = with_topics(predicted, options.topics, self.embedder, self.manifest.topics)
+            predictions += predicted
         return predictions
 
     def fields_with(self, options: Options) -> tuple[str, ...]:

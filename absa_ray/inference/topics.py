@@ -1,12 +1,13 @@
 """Place mentions under topics that are given by name, from their words and their context."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from absa_ray.bundle.manifest import TopicCorrection
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.data.spans.markup import rendered
 from absa_ray.data.vectors import unit, unpacked
@@ -67,15 +68,37 @@ def takes_verdicts(topic: Topic) -> bool:
     return any(map(_FOR_VERDICTS.search, topic))
 
 
-def fits(mentions: Sequence[MentionText], topics: Sequence[Topic], embed: Embed, *, learnt: bool) -> Iterator[Fit]:
-    """Compare each mention with the topics. With `learnt`, contexts are topic vectors, which also show verdicts."""
-    names = embed([GENERAL, *(normalised(topic.description).text.replace("_", " ") for topic in topics)])
+def mention_vectors(mentions: Sequence[MentionText], embed: Embed, *, learnt: bool) -> np.ndarray:
+    """Return the unit vectors that are compared with topics. With `learnt`, the contexts are topic vectors."""
+    words, contexts = zip(*mentions)
+    context = unpacked(contexts) if learnt else embed_once(embed, contexts)
+    own = embed_once(embed, [text.casefold() for text in words]) * np.array(list(map(bool, words)))[:, None]
+    return unit(_CONTEXT_WEIGHT * context + own)
+
+
+def topic_embeddings(descriptions: Iterable[str], embed: Embed) -> np.ndarray:
+    return embed([normalised(text).text.replace("_", " ") for text in descriptions])
+
+
+def fits(
+    mentions: Sequence[MentionText],
+    topics: Sequence[Topic],
+    embed: Embed,
+    *,
+    learnt: bool,
+    corrections: Mapping[str, TopicCorrection] | None = None,
+) -> Iterator[Fit]:
+    """Compare each mention with the topics. Topic vectors also show verdicts, unless all topics have `corrections`."""
+    names = topic_embeddings([GENERAL, *(topic.description for topic in topics)], embed).copy()
+    by_key = {name.casefold(): one for name, one in (corrections or {}).items()}
+    own, offsets = [by_key.get(topic.name.casefold()) for topic in topics], np.zeros(len(names), names.dtype)
+    for at, one in enumerate(own, 1):
+        if one:
+            names[at], offsets[at] = names[at] + one.shift, one.offset
+    shows_verdicts = learnt and not (own and all(own))
     for start in range(0, len(mentions), _BLOCK):
-        words, contexts = zip(*mentions[start : start + _BLOCK])
-        context = unpacked(contexts) if learnt else _embed_once(embed, contexts)
-        own = _embed_once(embed, [text.casefold() for text in words]) * np.array(list(map(bool, words)))[:, None]
-        for row in unit(_CONTEXT_WEIGHT * context + own) @ names.T:
-            yield Fit(row[1:], row[0] + _VERDICT_LEAD if learnt and row[0] >= FITS else -1.0)
+        for row in mention_vectors(mentions[start : start + _BLOCK], embed, learnt=learnt) @ names.T + offsets:
+            yield Fit(row[1:], row[0] + _VERDICT_LEAD if shows_verdicts and row[0] >= FITS else -1.0)
 
 
 def best_topic(fit: Fit, least: np.ndarray | float, for_verdicts: np.ndarray) -> int | None:
@@ -85,27 +108,29 @@ def best_topic(fit: Fit, least: np.ndarray | float, for_verdicts: np.ndarray) ->
     return int(np.where(allowed, fit.cosines, -np.inf).argmax()) if allowed.any() else None
 
 
-def _embed_once(embed: Embed, texts: Sequence[str]) -> np.ndarray:
+def embed_once(embed: Embed, texts: Sequence[str]) -> np.ndarray:
     rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
     return np.asarray(embed(list(rows))[[rows[text] for text in texts]])
 
 
-def _words_of(mention: AspectPrediction | OpinionPrediction) -> str:
-    return "" if isinstance(mention, OpinionPrediction) and mention.implicit else rendered(mention.term or "").text
+def mention_text(mention: AspectPrediction | OpinionPrediction) -> MentionText:
+    wordless = isinstance(mention, OpinionPrediction) and mention.implicit
+    return MentionText("" if wordless else rendered(mention.term or "").text, mention.topic_vector or "")
 
 
-def with_topics(predictions: Sequence[Prediction], topics: Sequence[Topic], embed: Embed) -> list[Prediction]:
+def with_topics(
+    predictions: Sequence[Prediction],
+    topics: Sequence[Topic],
+    embed: Embed,
+    corrections: Mapping[str, TopicCorrection] | None = None,
+) -> list[Prediction]:
     """Give a `topic` to each aspect and opinion that has a topic vector."""
     topics = [topic for topic in topics if topic.name.casefold() != OTHER]
-    mentions = [
-        MentionText(_words_of(one), one.topic_vector)
-        for prediction in predictions
-        for part in (prediction.aspects, prediction.opinions or ())
-        for one in part
-        if one.topic_vector
-    ]
+    every = (one for prediction in predictions for one in (*prediction.aspects, *(prediction.opinions or ())))
+    mentions = [mention_text(one) for one in every if one.topic_vector]
     for_verdicts = np.array(list(map(takes_verdicts, topics)), bool)
-    chosen = (best_topic(fit, FITS, for_verdicts) for fit in fits(mentions, topics, embed, learnt=True))
+    fitted = fits(mentions, topics, embed, learnt=True, corrections=corrections)
+    chosen = (best_topic(fit, FITS, for_verdicts) for fit in fitted)
     names = (OTHER if at is None else topics[at].name for at in chosen)
 
     def placed(part: Sequence[_Mention]) -> list[_Mention]:

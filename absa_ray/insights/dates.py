@@ -1,4 +1,4 @@
-"""Read the month of each cell in a column of dates."""
+"""Read each cell of a column of dates."""
 
 import re
 from collections.abc import Sequence
@@ -19,11 +19,11 @@ _UNIX, _EXCEL = datetime(1970, 1, 1, tzinfo=UTC), datetime(1899, 12, 30, tzinfo=
 # Numeric timestamps: each kind's epoch, and its units per day. For dates since 1995, their ranges do not overlap.
 _TIMESTAMPS = [(_EXCEL, 1), *((_UNIX, 86400 * 1000**power) for power in range(4))]
 _EARLIEST = datetime(1995, 1, 1, tzinfo=UTC)
-_DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 1)  # they differ, which shows if the parser filled in a part
+_DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 2)  # they differ, which shows if the parser filled in a part
 
 
-def months(cells: Sequence[str], order: str | None) -> list[str | None]:
-    """Return each cell's month as 2026-03, in the cell's time zone, or None if it has none or an implausible one."""
+def dates(cells: Sequence[str], order: str | None) -> list[str | None]:
+    """Return each cell as 2026-03-04 or 2026-03, in its own time zone, or None if it has no plausible month."""
     numbers = {cell: match.groups() for cell in cells if (match := _THREE_NUMBERS.search(cell))}
     readings = {cell: own for cell, parts in numbers.items() if (own := _readings(*parts))}
     settled = _column_order(readings, order)
@@ -33,16 +33,16 @@ def months(cells: Sequence[str], order: str | None) -> list[str | None]:
     # Jan-26 means a day, not a year, if the column also has a cell such as Jan-31, since 2031 is in the future.
     days = any(_is_only_a_day(match[2]) for match in map(_NAME_AND_YEAR.fullmatch, distinct) if match)
 
-    def month(cell: str) -> str | None:
+    def read_one(cell: str) -> str | None:
         if not days and (match := _NAME_AND_YEAR.fullmatch(cell)):
-            return _month(f"1 {match[1]} {match[2]}", DAY_FIRST)
+            return _month_of(match[1], match[2])
         if order == YEAR_FIRST and (match := _YEAR_AND_NAME.fullmatch(cell)):
-            return _month(f"1 {match[2]} {match[1]}", DAY_FIRST)
+            return _month_of(match[2], match[1])
         if order == YEAR_FIRST and _AROUND_A_NAME.match(cell):
-            return _month(cell, YEAR_FIRST)
-        return _timestamp_month(cell) or _month(cell, settled if cell in numbers else None)
+            return _date(cell, YEAR_FIRST)
+        return _timestamp(cell) or _date(cell, settled if cell in numbers else None)
 
-    read = {cell: month(cell) for cell in distinct}
+    read = {cell: read_one(cell) for cell in distinct}
     return [read[cell] for cell in cells]
 
 
@@ -57,12 +57,12 @@ def _check_years_come_last(cells: Sequence[str]) -> None:
             raise UserError(f"{cell!r} seems to start with its year. Pass --date-order {YEAR_FIRST}, or correct it.")
 
 
-def _timestamp_month(cell: str) -> str | None:
-    """Return the month of an Excel day number, or of Unix time (UTC) in seconds, milli-, micro- or nanoseconds."""
+def _timestamp(cell: str) -> str | None:
+    """Return the date of an Excel day number, or of Unix time (UTC) in seconds, milli-, micro- or nanoseconds."""
     for start, per_day in _TIMESTAMPS if _NUMBER.fullmatch(cell) else ():
         days = float(cell.replace(",", ".")) / per_day
         if (_EARLIEST - start).days <= days < (datetime(date.today().year + 2, 1, 1, tzinfo=UTC) - start).days:
-            return f"{start + timedelta(days):%Y-%m}"
+            return f"{start + timedelta(days):%Y-%m-%d}"
     return None
 
 
@@ -90,7 +90,11 @@ def _column_order(readings: dict[str, dict[str, tuple[int, int]]], order: str | 
     return left[0]
 
 
-def _month(cell: str, order: str | None) -> str | None:
+def _month_of(name: str, year: str) -> str | None:
+    return (first := _date(f"1 {name} {year}", DAY_FIRST)) and first[:7]
+
+
+def _date(cell: str, order: str | None) -> str | None:
     """Parse a date. Unknown words are ignored only beside an English month name, or "4. März 2026" would be April."""
     how = {"dayfirst": order == DAY_FIRST, "yearfirst": order == YEAR_FIRST, "fuzzy": bool(_MONTH_NAME.search(cell))}
     try:
@@ -99,4 +103,5 @@ def _month(cell: str, order: str | None) -> str | None:
         return None
     ambiguous = re.fullmatch(r"\d{6}", cell)  # such as 201203
     sure = (one.year, one.month) == (other.year, other.month) and not ambiguous
-    return f"{one:%Y-%m}" if sure and 1900 < one.year <= date.today().year + 1 else None
+    form = "%Y-%m-%d" if one.day == other.day else "%Y-%m"
+    return one.strftime(form) if sure and 1900 < one.year <= date.today().year + 1 else None

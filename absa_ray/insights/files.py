@@ -9,7 +9,7 @@ from absa_ray.errors import UserError
 from absa_ray.insights.findings import Findings
 from absa_ray.insights.grouping_file import grouping_table
 from absa_ray.insights.page import render
-from absa_ray.insights.sheets import mentions_table, workbook_tables
+from absa_ray.insights.sheets import mentions_table, problems_table, topics_table, workbook_tables
 from absa_ray.io.output_folder import OutputFolder
 from absa_ray.io.storage import Folder
 from absa_ray.io.tables import Table
@@ -18,13 +18,15 @@ from absa_ray.io.workbook import workbook_of
 log = logging.getLogger(__name__)
 
 PAGE, WORKBOOK, TOPICS, MENTIONS = "insights.html", "insights.xlsx", "topics.csv", "mentions.csv"
-GROUPING = "grouping.csv"
-NAMES = (PAGE, WORKBOOK, TOPICS, MENTIONS, GROUPING)
+PROBLEMS, GROUPING = "problems.csv", "grouping.csv"
+NEXT_GROUPING = "grouping-next.csv"  # with the new problems, if grouping.csv is the file of --topics
+NAMES = (PAGE, WORKBOOK, PROBLEMS, TOPICS, MENTIONS, GROUPING)
 
 # How each file starts. This identifies an analysis whose folder has no receipt, such as a copy without hidden files.
 _OPENINGS = {
     PAGE: rb"\s*<!doctype html>.*<title>What customers say: ",
     WORKBOOK: rb"PK",
+    PROBLEMS: rb"problem,reviews,share,",
     TOPICS: rb"topic,mentions,reviews,",
     MENTIONS: rb"row,(id,)?term,topic,start,end,",
 }
@@ -40,7 +42,7 @@ def _recognise(folder: Folder) -> list[str]:
 
 
 def _output(out: Path) -> OutputFolder:
-    return OutputFolder(Folder(str(out)), "analyze", _recognise, editable=[GROUPING])
+    return OutputFolder(Folder(str(out)), "analyze", _recognise, editable=[GROUPING, NEXT_GROUPING])
 
 
 def _same(one: Path | None, other: Path) -> bool:
@@ -60,23 +62,30 @@ def _csv(table: Table) -> bytes:
     return table.csv().encode(errors="backslashreplace")
 
 
-def _keep_earlier_grouping(folder: Folder, new: bytes) -> None:
-    if folder.has(GROUPING) and (earlier := folder.read(GROUPING)) != new:
+def _keep_earlier(folder: Folder, file: str, new: bytes) -> None:
+    if folder.has(file) and (earlier := folder.read(file)) != new:
         names = (f"grouping-{number}.csv" for number in count(1))
         backup = next(name for name in names if not folder.has(name) or folder.read(name) == earlier)
-        log.info("The previous %s is saved as %s.", GROUPING, backup)
+        log.info("The previous %s is saved as %s.", file, backup)
         folder.write(backup, earlier)
 
 
 def write_findings(findings: Findings, out: Path, given: Path | None) -> None:
-    """Write every file. Neither `given`, the file of --topics, nor a user's edits to grouping.csv are lost."""
-    output, tables, mentions = _output(out), workbook_tables(findings), mentions_table(findings)
+    """Write every file. Neither `given`, the file of --topics, nor a user's edits to a grouping are lost."""
+    output, mentions = _output(out), mentions_table(findings)
+    order = {one.name: at for at, one in enumerate(findings.ranking.problems)}
+    problems = sorted(findings.problems, key=lambda one: order.get(one.name, len(order)))
+    grouping = _csv(grouping_table(findings.mentions, findings.topics, findings.grouping, problems))
     with output.draft() as draft:
         (draft / PAGE).write_bytes(render(findings).encode(errors="replace"))
-        (draft / WORKBOOK).write_bytes(workbook_of([*tables, mentions]))
-        (draft / TOPICS).write_bytes(_csv(tables[0]))
+        (draft / WORKBOOK).write_bytes(workbook_of([*workbook_tables(findings), mentions]))
+        (draft / PROBLEMS).write_bytes(_csv(problems_table(findings)))
+        (draft / TOPICS).write_bytes(_csv(topics_table(findings)))
         (draft / MENTIONS).write_bytes(_csv(mentions))
         if not _same(given, out / GROUPING):
-            grouping = _csv(grouping_table(findings.mentions, findings.topics, findings.grouping))
             (draft / GROUPING).write_bytes(grouping)
-            _keep_earlier_grouping(output.folder, grouping)
+            _keep_earlier(output.folder, GROUPING, grouping)
+        elif findings.ranking.discovered:
+            (draft / NEXT_GROUPING).write_bytes(grouping)
+            _keep_earlier(output.folder, NEXT_GROUPING, grouping)
+            log.info("%s is left as it is. %s has the new problems too.", GROUPING, NEXT_GROUPING)

@@ -2,21 +2,26 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
 
 from absa_ray.bundle.manifest import Manifest
-from absa_ray.data.records import LABELS
-from absa_ray.errors import UserError
 from absa_ray.inference.topics import OTHER, Embed
 from absa_ray.insights import quotes
-from absa_ray.insights.differences import Contrast, significant_contrasts
+from absa_ray.insights.checked import Checked, Sample, check
+from absa_ray.insights.complaints import ComplaintEmbedder, common_nouns
+from absa_ray.insights.differences import ANY_COMPLAINT, Comparisons, Contrast, Subject, compare, strongest
+from absa_ray.insights.grouping import OVERALL, Grouping, Problem
+from absa_ray.insights.mentions import NEGATIVE, quoted, sides_of
+from absa_ray.insights.problems import group_complaints
+from absa_ray.insights.product_names import product_names
+from absa_ray.insights.ranking import Ranking, rank
 from absa_ray.insights.reviews import NO_ASPECT, READ, Export
 from absa_ray.insights.shares import Tally, tallies
-from absa_ray.insights.topics import Grouping, place
+from absa_ray.insights.topics import place
 
-NEGATIVE, POSITIVE = "negative", "positive"
 _LEAST_RATINGS = 5
 
 
@@ -35,80 +40,91 @@ class Findings:
     labels: tuple[str, ...]
     grouping: Grouping | None
     reviews: pd.DataFrame  # the export's rows that are not left out
-    mentions: pd.DataFrame  # with their topic, quote, row, group and month; the best quotes first
-    topics: list[str]  # the most mentioned first, then the user's that nobody mentions, then `other`
+    mentions: pd.DataFrame  # with their topic, problem, quote, row, group and month; the best quotes first
+    problems: list[Problem]  # their definitions, for grouping.csv
+    ranking: Ranking
+    topics: list[str]  # the most mentioned first, then the user's that nobody mentions, then `overall` and `other`
     overall: dict[str, Tally]
     parts: dict[str, dict[tuple[str, ...], Tally]]  # for "group" and "month": by topic, and group or month
-    contrasts: list[Contrast]  # the significant ones
-    compared: int  # the number of contrasts tested
+    comparisons: Comparisons
     ratings: dict[str, Ratings]
+    checked: Checked | None
 
     @property
     def statuses(self) -> Counter[str]:
         return Counter(self.export.rows["status"])
 
+    @cached_property
+    def contrasts(self) -> list[Contrast]:
+        """The significant contrasts, without their echoes."""
+        return strongest(self.comparisons.significant, {one.name: one.topic for one in self.ranking.problems})
 
-def sides_of(manifest: Manifest) -> dict[str, str]:
-    """Map the model's labels to those of the findings. Ordered grades become negative, neutral or positive."""
-    if not (polarities := manifest.label_set.polarities):
-        raise UserError(
-            f"analyze cannot tell which of the labels {', '.join(manifest.labels)} mean criticism. "
-            "Train with --ordered, or with labels called negative and positive."
-        )
-    if not manifest.ordered:
-        return {label: label for label in manifest.labels}
-    return {label: LABELS[1 + (polarities[label] > 0) - (polarities[label] < 0)] for label in manifest.labels}
+    @cached_property
+    def complaining(self) -> pd.Series:
+        """Whether each review has a complaint."""
+        complaints = self.mentions["review"][self.mentions["label"] == NEGATIVE]
+        return pd.Series(self.reviews.index.isin(complaints), self.reviews.index)
+
+    def complaining_about(self, topic: str) -> int:
+        return self.overall[topic].reviews_with.get(NEGATIVE, 0) if topic in self.overall else 0
 
 
 def analyse(
-    export: Export, mentions: pd.DataFrame, manifest: Manifest, embed: Embed, grouping: Grouping | None = None
+    export: Export,
+    mentions: pd.DataFrame,
+    manifest: Manifest,
+    embed: Embed,
+    grouping: Grouping | None = None,
+    sample: Sample | None = None,
 ) -> Findings:
     reviews = export.rows[export.rows["status"].isin([READ, NO_ASPECT])]
     columns = [name for name in ("group", "month") if name in reviews]
-    mentions = mentions.join(reviews[["row", "id", *columns]], on="review")
-    sides = sides_of(manifest)
-    labels = tuple(dict.fromkeys(sides.values()))
-    if manifest.ordered:
-        mentions["grade"], mentions["label"] = mentions["label"], mentions["label"].map(sides).astype(object)
-    texts, places = export.rows["text"].tolist(), zip(mentions["start"], mentions["end"])
-    cut = map(
-        quotes.quote,
-        (texts[review] for review in mentions["review"]),
-        places,
-        mentions["opinions"],
-        mentions["term"] != "",
+    labels = tuple(dict.fromkeys(sides_of(manifest).values()))
+    mentions = quoted(export, mentions, manifest).join(reviews[["row", "id", *columns]], on="review")
+    products = product_names(mentions, reviews["text"], set(reviews.get("group", ())), embed)
+    own_topics, learnt = (
+        grouping if grouping and grouping.topics else None,
+        bool(mentions["topic_vector"].notna().all()),
     )
-    mentions = mentions.assign(quote=pd.Series(list(cut), mentions.index, dtype=object))
-    mentions = quotes.ranked(place(mentions, embed, grouping, learnt=bool(mentions["topic_vector"].notna().all())))
+    mentions = place(mentions, embed, own_topics, learnt=learnt, products=products, corrections=manifest.topics)
+
+    known = grouping.problems if grouping else ()
+    complaints = mentions[mentions["label"] == NEGATIVE]
+    grouped = group_complaints(complaints, ComplaintEmbedder(embed, products, common_nouns(mentions)), known)
+    mentions, complaints = quotes.ranked(mentions.join(grouped.mentions)), complaints.join(grouped.mentions)
 
     overall = {topic: tally for (topic,), tally in tallies(mentions, ["topic"], labels).items()}
     topics = sorted(overall, key=lambda topic: (-overall[topic].reviews, topic)) + (grouping.topics if grouping else [])
-    by_review = topics_by_review(mentions)
-    contrasts, compared = significant_contrasts(reviews, by_review[by_review["topic"] != OTHER])
     return Findings(
         export=export,
         manifest=manifest,
         labels=labels,
-        grouping=grouping,
+        grouping=own_topics,
         reviews=reviews,
         mentions=mentions,
-        topics=sorted(dict.fromkeys(topics), key=lambda topic: topic == OTHER),
+        problems=grouped.problems,
+        ranking=rank(complaints, reviews.get("stars"), known),
+        topics=sorted(dict.fromkeys(topics), key=lambda topic: (topic == OTHER, topic == OVERALL)),
         overall=overall,
         parts={name: tallies(mentions, ["topic", name], labels) for name in columns},
-        contrasts=contrasts,
-        compared=compared,
-        ratings=_ratings(reviews["stars"].dropna(), by_review) if "stars" in reviews else {},
+        comparisons=compare(reviews, subjects(complaints)),
+        ratings=_ratings(reviews["stars"].dropna(), complaints) if "stars" in reviews else {},
+        checked=check(sample, mentions) if sample else None,
     )
 
 
-def topics_by_review(mentions: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each review and topic, whose column `complains` says if any mention is negative."""
-    complains = (mentions["label"] == NEGATIVE).groupby([mentions["review"], mentions["topic"]]).any()
-    return complains.rename("complains").reset_index()
+def subjects(complaints: pd.DataFrame) -> dict[Subject, pd.Index]:
+    """Return the reviews with any complaint, with each problem, and with a complaint about each topic."""
+    found = {ANY_COMPLAINT: pd.Index(complaints["review"].unique())}
+    for kind in ("problem", "topic"):
+        for name, reviews in complaints.groupby(kind)["review"]:
+            if name not in (OVERALL, OTHER):
+                found[Subject(kind, name)] = pd.Index(reviews.unique())
+    return found
 
 
-def _ratings(stars: pd.Series, by_review: pd.DataFrame) -> dict[str, Ratings]:
-    rated = by_review[by_review["complains"]].join(stars, on="review", how="inner")
+def _ratings(stars: pd.Series, complaints: pd.DataFrame) -> dict[str, Ratings]:
+    rated = complaints[["review", "topic"]].drop_duplicates().join(stars, on="review", how="inner")
     total = stars.sum()
     return {
         topic: Ratings(own.mean(), len(own), (total - own.sum()) / (len(stars) - len(own)))

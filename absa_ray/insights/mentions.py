@@ -7,10 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from absa_ray.bundle.manifest import Manifest
+from absa_ray.data.records import LABELS
 from absa_ray.data.spans.markup import rendered
+from absa_ray.errors import UserError
 from absa_ray.inference.prediction import AspectPrediction, OpinionPrediction, Prediction
+from absa_ray.insights.quotes import quote
 from absa_ray.insights.reviews import FAILED, NO_ASPECT, READ, Export
 
+NEGATIVE, POSITIVE = "negative", "positive"
 _COLUMNS = ["review", "term", "start", "end", "label", "score", "confidence", "opinions", "topic_vector"]
 
 
@@ -54,3 +59,26 @@ def collect(export: Export, predictions: Iterable[Prediction]) -> tuple[Export, 
         for review, opinions in zip(mentions["review"], mentions["opinions"])
     ]
     return replace(export, rows=export.rows.assign(status=status, detail=detail)), mentions
+
+
+def sides_of(manifest: Manifest) -> dict[str, str]:
+    """Map the model's labels to those of the findings. Ordered grades become negative, neutral or positive."""
+    if not (polarities := manifest.label_set.polarities):
+        raise UserError(
+            f"analyze cannot tell which of the labels {', '.join(manifest.labels)} mean criticism. "
+            "Train with --ordered, or with labels called negative and positive."
+        )
+    if not manifest.ordered:
+        return {label: label for label in manifest.labels}
+    return {label: LABELS[1 + (polarities[label] > 0) - (polarities[label] < 0)] for label in manifest.labels}
+
+
+def quoted(export: Export, mentions: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+    """Add each mention's `quote`. If the model's labels are grades, they move to `grade`, and their sides stay."""
+    if manifest.ordered:
+        mentions = mentions.assign(
+            grade=mentions["label"], label=mentions["label"].map(sides_of(manifest)).astype(object)
+        )
+    texts, places = export.rows["text"].tolist(), zip(mentions["start"], mentions["end"])
+    cut = map(quote, map(texts.__getitem__, mentions["review"]), places, mentions["opinions"], mentions["term"] != "")
+    return mentions.assign(quote=pd.Series(list(cut), mentions.index, dtype=object))

@@ -21,7 +21,7 @@ from absa_ray.data.readers.text_column import what_is_read
 from absa_ray.data.schema import MAX_TEXT
 from absa_ray.data.spans.cleaning import clean, normalised
 from absa_ray.errors import UserError
-from absa_ray.insights.dates import ORDERS, months
+from absa_ray.insights.dates import ORDERS, dates
 from absa_ray.insights.ratings import Scale, read_ratings
 from absa_ray.insights.repeats import REVIEW_IDS, repeats
 
@@ -43,15 +43,15 @@ class Breakdown:
     by: str | None = None
     date: str | None = None
     date_order: str | None = None
-    stars: str | None = None
+    stars: str | None = None  # None finds the column by its name, and "" reads none
 
 
 @dataclass(frozen=True)
 class Export:
     """A file of reviews, as a shop or survey tool exports it.
 
-    `rows` has the columns row, id, text, status and detail. It also has group, month and stars if `columns` maps
-    those names to a column of the file.
+    `rows` has the columns row, id, text, status and detail. It also has group, month (with date) and stars if
+    `columns` maps those names to a column of the file.
     """
 
     name: str
@@ -60,6 +60,11 @@ class Export:
     scale: Scale | None = None  # of the ratings
     source: Sequence[str] = ()  # sentences that say which columns the text is from
     other_languages: pd.Series | None = None  # the language of each review that the model cannot read, if checked
+
+    @property
+    def low_rated(self) -> pd.Series:
+        """Whether each row's rating is below the middle of its scale."""
+        return self.rows["stars"] < self.scale.middle if self.scale else pd.Series(False, self.rows.index)
 
     @property
     def texts(self) -> list[str]:
@@ -99,9 +104,10 @@ def read_export(path: Path, columns: str | None, breakdown: Breakdown) -> Export
     rows.loc[list(repeated), "detail"] = list(repeated.values())
     if "month" in roles:
         try:
-            rows["month"] = months(extras[roles["month"]].tolist(), breakdown.date_order)
+            rows["date"] = read = dates(extras[roles["month"]].tolist(), breakdown.date_order)
         except UserError as error:
             raise UserError(f"--date {roles['month']}: {error}") from None
+        rows["month"] = [one and one[:7] for one in read]
         _check_read(rows["month"], extras[roles["month"]], "a date with a year and a month")
     scale = None
     if "stars" in roles:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import stats
 
 RESAMPLES = 2000
+_USUAL = 0.25  # of a word's uses
 _Z = stats.norm.ppf(0.975)
 
 Pattern = tuple[int, ...]  # how many mentions of each label one review has
@@ -38,10 +39,11 @@ def tallies(mentions: pd.DataFrame, keys: Sequence[str], labels: Sequence[str]) 
     mentions = mentions.dropna(subset=list(keys))
     reviews = defaultdict[tuple[str, ...], defaultdict[int, list[int]]](lambda: defaultdict(lambda: [0] * len(labels)))
     words = defaultdict[tuple[tuple[str, ...], str], Counter[str]](Counter)
+    usual = _usual_words(mentions)
     columns = (mentions[name].tolist() for name in ("review", "label", "words"))
     for key, review, label, own in zip(zip(*(mentions[key].tolist() for key in keys)), *columns):
         reviews[key][review][labels.index(label)] += 1
-        words[key, label].update(own)
+        words[key, label].update(word for word in own if (word, label) in usual)
     by_key = {}
     for key, by_review in reviews.items():
         rows = np.array(list(by_review.values()))
@@ -55,20 +57,30 @@ def tallies(mentions: pd.DataFrame, keys: Sequence[str], labels: Sequence[str]) 
     return by_key
 
 
+def _usual_words(mentions: pd.DataFrame) -> set[tuple[str, str]]:
+    """Return each opinion's words with the labels that they often have. A rare one, as for "great", is a mistake."""
+    uses = Counter((word, label) for own, label in zip(mentions["words"], mentions["label"]) for word in own)
+    totals = Counter(word for own in mentions["words"] for word in own)
+    return {(word, label) for (word, label), count in uses.items() if count >= _USUAL * totals[word]}
+
+
 @lru_cache(maxsize=2**14)
 def intervals(patterns: tuple[tuple[Pattern, int], ...]) -> list[tuple[float, float]]:
     """Return the 95% bootstrap interval of each label's share. `patterns` has each pattern with its number of reviews.
 
     Drawing the patterns' numbers from a multinomial equals resampling the reviews. Unlike `stats.bootstrap`, it takes
     no longer for more reviews. Five reviews that agree would get an interval of no width, so each is widened to
-    Wilson's for as many reviews. That is computed here because `stats.binomtest` takes only a whole number of
-    successes, and a share of mentions times a number of reviews is rarely one.
+    Wilson's for as many reviews.
     """
     rows, weights = (np.array(part) for part in zip(*patterns))
     n = weights.sum()
     drawn = np.random.default_rng(0).multinomial(n, weights / n, RESAMPLES) @ rows
     low, high = np.quantile(drawn / drawn.sum(1, keepdims=True), [0.025, 0.975], axis=0)
-    share = weights @ rows / (weights @ rows).sum()
+    least = wilson(weights @ rows / (weights @ rows).sum(), n)
+    return list(zip(np.minimum(low, least[0]).tolist(), np.maximum(high, least[1]).tolist()))
+
+
+def wilson(share: np.ndarray, n: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return Wilson's 95% interval. Unlike `stats.binomtest`, it needs no whole number of trials or of successes."""
     centre, margin = n * share + _Z**2 / 2, _Z * np.sqrt(n * share * (1 - share) + _Z**2 / 4)
-    low, high = np.minimum(low, (centre - margin) / (n + _Z**2)), np.maximum(high, (centre + margin) / (n + _Z**2))
-    return list(zip(low.clip(0).tolist(), high.clip(max=1).tolist()))
+    return ((centre - margin) / (n + _Z**2)).clip(0), ((centre + margin) / (n + _Z**2)).clip(max=1)

@@ -2,106 +2,66 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from absa_ray.data.spans.cleaning import normalised
-from absa_ray.inference.topics import FITS, OTHER, Embed, MentionText, best_topic, fits, takes_verdicts
-from absa_ray.tasks.outputs import Topic
+from absa_ray.bundle.manifest import TopicCorrection
+from absa_ray.inference.topics import FITS, OTHER, Embed, Fit, MentionText, best_topic, fits, takes_verdicts
+from absa_ray.insights.grouping import OVERALL, Grouping
+from absa_ray.insights.product_names import ProductNames
+from absa_ray.insights.spellings import keys_and_stems, same_spelling, spelling, spelling_key
+from absa_ray.tasks.unnamed_opinions import FUNCTION_WORDS
 
-OVERALL = "overall"  # among discovered topics, it takes verdicts and the unnamed opinions that fit no other
 SYNONYM = 0.63  # the least cosine similarity of two terms in one topic
 ABOUT_A_TERM = 0.5  # the least cosine between an unnamed opinion and the name of a topic that is made of terms
 WITH_A_TERM = 0.2  # likewise, if the opinion contains one of those terms
 MOST_TOPICS = 200
 _LEAST_SHARE = 0.0005  # to start a topic, a term needs this share of the mentions, and at least two
-_ARTICLE = re.compile(r"^(the|an?|this|these|my|its|their) (?=\S)")
-_PLURALS = (("ies$", "y"), ("s$", ""), ("(?<=[sxzho])es$", ""))
+# A term that has only such words names no subject. "Works" says that the whole product does.
+_NO_SUBJECT = FUNCTION_WORDS | {"up", "out", "off", "down", "back", "all", "everything", "made", "get", "got", "job"}
+_NO_SUBJECT |= {"work", "works", "worked", "working"}
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """The user's own topics. Each takes the terms listed for it, and their near-synonyms.
-
-    An open topic is one that has a row without a term. It also takes any mention that fits its name or, if it has any,
-    one of its descriptions.
-    """
-
-    terms: dict[str, str]  # each term as the user wrote it, with its topic
-    open_topics: tuple[str, ...] = ()
-    descriptions: tuple[Topic, ...] = ()
-
-    @property
-    def topics(self) -> list[str]:
-        return list(dict.fromkeys([*self.open_topics, *self.terms.values()]))
-
-    @cached_property
-    def described(self) -> list[Topic]:
-        """Each description, and each other topic as its own description. `other` needs none."""
-        has_description = {one.name for one in self.descriptions}
-        undescribed = [name for name in self.topics if name not in has_description]
-        return [one for one in (*self.descriptions, *map(Topic, undescribed, undescribed)) if one.name != OTHER]
-
-
-def spelling(term: str) -> str:
-    return _ARTICLE.sub("", normalised(term).text.casefold())
-
-
-def spelling_key(term: str) -> str:
-    """Return a key that is the same for "set up", "Set-up" and "setup"."""
-    return re.sub(r"[\s'’-]", "", spelling(term)) or term
-
-
-def _stem(key: str, known: set[str]) -> str:
-    """Return a plural's singular if that is `known` too. Otherwise the word stays as it is, as "lens" must."""
-    singulars = (re.sub(ending, rest, key) for ending, rest in _PLURALS)
-    return next((_stem(one, known) for one in singulars if one != key and one in known and len(one) > 1), key)
-
-
-def _keys_and_stems(terms: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
-    keys = {term: spelling_key(term) for term in terms}
-    known = set(keys.values())
-    return keys, {term: _stem(key, known) for term, key in keys.items()}
-
-
-def place(mentions: pd.DataFrame, embed: Embed, grouping: Grouping | None, *, learnt: bool) -> pd.DataFrame:
+def place(
+    mentions: pd.DataFrame,
+    embed: Embed,
+    grouping: Grouping | None,
+    *,
+    learnt: bool,
+    products: ProductNames | None = None,
+    corrections: Mapping[str, TopicCorrection] | None = None,
+) -> pd.DataFrame:
     """Add each mention's `topic`, and `by_term`, which tells whether a list of terms decided that.
 
     The context of a mention is its `topic_vector` if `learnt`, and otherwise its `quote`.
     """
     named = mentions["term"] != ""
-    by_term = assign(mentions["term"][named].tolist(), embed, grouping)
+    by_term = assign(mentions["term"][named].tolist(), embed, grouping, products)
     topic = mentions["term"].map(by_term).astype(object)
     mentions = mentions.assign(by_term=topic.notna())
     if grouping:  # an unlisted term that spells a topic's name or description needs neither a synonym nor its context
         terms = set(mentions["term"][named])
-        unlisted = terms - _same_spelling(terms, grouping.terms).keys()
-        spelt = _same_spelling(unlisted, {text: one.name for one in grouping.described for text in one})
+        unlisted = terms - same_spelling(terms, grouping.terms).keys()
+        spelt = same_spelling(unlisted, {text: one.name for one in grouping.described for text in one})
         mentions.loc[mentions["term"].isin(list(spelt)), "by_term"] = False
         topic = mentions["term"].map(by_term | spelt).astype(object)
     rest = mentions[topic.isna()]
+    corrections = corrections if grouping and learnt else None
     grouping = grouping or Grouping({name: name for name in by_term.values()}, (OVERALL,))
     words = (term or next(iter(opinions), "") for term, opinions in zip(rest["term"], rest["words"]))
     texts = list(map(MentionText, words, rest["topic_vector"] if learnt else map(str, rest["quote"])))
-    of_terms = {spelling_key(term): name for term, name in (grouping.terms | by_term).items()}
+    of_terms = {spelling_key(term): name for term, name in (grouping.terms | by_term).items() if name != OVERALL}
     evidence = (
         None if term else _topics_in(own.words or str(quote), of_terms)
         for term, own, quote in zip(rest["term"], texts, rest["quote"])
     )
-    topic[rest.index] = list(_by_context(texts, evidence, embed, grouping, learnt))
+    topic[rest.index] = list(
+        _by_context(fits(texts, grouping.described, embed, learnt=learnt, corrections=corrections), evidence, grouping)
+    )
     return mentions.assign(topic=topic).drop(columns="topic_vector")
-
-
-def _same_spelling(terms: Collection[str], topics: dict[str, str]) -> dict[str, str]:
-    """Return the topic of each term that is spelt as a key of `topics` or, failing that, as its singular or plural."""
-    keys, stems = _keys_and_stems((*terms, *topics))
-    by_key, by_stem = ({form[term]: topic for term, topic in topics.items()} for form in (keys, stems))
-    return {term: topic for term in terms if (topic := by_key.get(keys[term]) or by_stem.get(stems[term]))}
 
 
 def _topics_in(text: str, of_terms: dict[str, str]) -> set[str]:
@@ -110,9 +70,7 @@ def _topics_in(text: str, of_terms: dict[str, str]) -> set[str]:
     return {of_terms[key] for key in (*words, *map("".join, pairwise(words))) if key in of_terms}
 
 
-def _by_context(
-    mentions: Sequence[MentionText], evidence: Iterable[set[str] | None], embed: Embed, grouping: Grouping, learnt: bool
-) -> Iterator[str]:
+def _by_context(fitted: Iterable[Fit], evidence: Iterable[set[str] | None], grouping: Grouping) -> Iterator[str]:
     """Yield each mention's topic. `evidence` has None for an aspect, which may join only an open topic.
 
     For an unnamed opinion it has the topics whose terms the opinion contains, as "stopped working" contains "working".
@@ -122,7 +80,7 @@ def _by_context(
     for_verdicts = is_open & np.array(list(map(takes_verdicts, grouping.described)), bool)
     of_aspects, of_opinions = np.where(is_open, FITS, np.inf), np.where(is_open, FITS, ABOUT_A_TERM)
     overall = next((one.name for one in grouping.described if OVERALL in map(str.casefold, one)), OTHER)
-    for contained, fit in zip(evidence, fits(mentions, grouping.described, embed, learnt=learnt)):
+    for contained, fit in zip(evidence, fitted):
         near = [at for at in np.flatnonzero(fit.cosines >= WITH_A_TERM) if topics[at] in contained] if contained else []
         if near:
             yield topics[max(near, key=fit.cosines.__getitem__)]
@@ -132,25 +90,30 @@ def _by_context(
             yield OTHER if contained is None else overall
 
 
-def assign(terms: Sequence[str], embed: Embed, grouping: Grouping | None = None) -> dict[str, str]:
+def assign(
+    terms: Sequence[str], embed: Embed, grouping: Grouping | None = None, products: ProductNames | None = None
+) -> dict[str, str]:
     """Return the topic of each term that needs no context, in time linear in the distinct terms.
 
     `terms` has an item for each mention. A `grouping` decides only the terms that it lists, and their synonyms.
     """
     counts = Counter(terms)
-    _, stems = _keys_and_stems(counts)
+    _, stems = keys_and_stems(counts)
     spellings: dict[str, Counter[str]] = {}
     for term, count in counts.items():
         spellings.setdefault(stems[term], Counter())[spelling(term)] += count
     order = sorted(spellings, key=lambda stem: (-spellings[stem].total(), stem))
     names = {stem: min(spellings[stem].items(), key=lambda item: (-item[1], item[0]))[0] for stem in order}
     if grouping is None:
-        topics = dict(zip(order, _discovered(list(names.values()), [spellings[stem].total() for stem in order], embed)))
-        return {term: topics[stems[term]] for term in counts}
+        whole = products or ProductNames()
+        parts = [stem for stem in order if names[stem] not in whole and not set(names[stem].split()) <= _NO_SUBJECT]
+        found = _discovered([names[stem] for stem in parts], [spellings[stem].total() for stem in parts], embed)
+        topics = dict(zip(parts, found))
+        return {term: topics.get(stems[term], OVERALL) for term in counts}
 
     anchors = {name: name for name in grouping.topics if name not in (OTHER, *grouping.open_topics)} | grouping.terms
-    listed, nearest = _same_spelling(counts, anchors), dict[str, str | None]()
-    if anchors := {term: topic for term, topic in anchors.items() if topic != OTHER}:
+    listed, nearest = same_spelling(counts, anchors), dict[str, str | None]()
+    if anchors := {term: topic for term, topic in anchors.items() if topic not in (OTHER, OVERALL)}:
         unlisted = list(dict.fromkeys(stems[term] for term in counts if term not in listed))
         vectors = embed([names[stem] for stem in unlisted])
         nearest = dict(zip(unlisted, _closest(vectors, embed(list(anchors)), list(anchors.values()), SYNONYM)))

@@ -2,18 +2,24 @@
 
 from collections import Counter
 from datetime import date
+from math import ceil, floor
 
 from absa_ray.data.problems import counted
 from absa_ray.inference.topics import OTHER
-from absa_ray.insights.differences import LEAST_REVIEWS, Contrast
-from absa_ray.insights.findings import NEGATIVE, Findings
+from absa_ray.insights.checked import Share
+from absa_ray.insights.costs import Cost
+from absa_ray.insights.differences import LEAST_COMPLAINTS, LEAST_REVIEWS, Contrast
+from absa_ray.insights.findings import Findings
 from absa_ray.insights.ratings import Scale
 from absa_ray.insights.reviews import BLANK, FAILED, NO_ASPECT, OTHER_LANGUAGE, REPEATED
 
+_IN_BRIEF = 4
 _ONLY_NAMED = (
     "This model has not learnt opinions that name nothing, such as “it stopped working”, so it misses many complaints. "
     "A newly trained general-small finds them."
 )
+_CORRECTED = "Only the corrected shares allow for the model's errors."
+_UNCORRECTED = "Nor does it allow for the model's errors. To correct the topics' shares for those, see --checked."
 
 
 def percent(share: float) -> str:
@@ -24,24 +30,99 @@ def month_name(month: str) -> str:
     return f"{date.fromisoformat(f'{month}-01'):%b %Y}"
 
 
+def share_range(low: float, high: float) -> str:
+    """Return an interval of a share, rounded outwards."""
+    scale = 1000 if high < 0.095 else 100
+    return f"{floor(low * scale) * 100 / scale:g}–{ceil(high * scale) * 100 / scale:g}%"
+
+
+def with_range(share: Share) -> str:
+    return f"{percent(share.share)} ({share_range(share.low, share.high)})"
+
+
+def cost_figures(cost: Cost, scale: Scale) -> tuple[str, str]:
+    """Return a cost with its unit, and its interval."""
+    unit = "points of the share of yes" if scale.is_yes_or_no else "stars" if scale.high == 5 else "points"
+    values = [value * (100 if scale.is_yes_or_no else 1) for value in cost]
+    digits = 3 if abs(values[0]) < 0.1 else 2
+    lost, low, high = (f"{value:z.{digits}f}".replace("-", "−") for value in values)
+    return f"{lost} {unit}", f"{low} to {high}"
+
+
 def sentence_parts(contrast: Contrast, findings: Findings) -> tuple[str, str, str]:
-    """Return a difference's claim, its figure for the chosen reviews, and its figure for the rest."""
-    inside, outside = contrast.shares
-    if contrast.kind == "group":
-        where, rest = f"where {findings.export.columns['group']} is {contrast.value}", "elsewhere"
-    else:
-        month = month_name(contrast.value)
-        where, rest = (f"in {month}", "in other months") if contrast.kind == "month" else (f"since {month}", "before")
-    verb, whole = ("comes up", "reviews") if contrast.measure == "mention" else ("is criticised", "reviews about it")
-    return (
-        f"“{contrast.topic}” {verb} {'more' if inside > outside else 'less'} often {where}",
-        f"{percent(inside)} of {contrast.inside[1]:,} {whole}",
-        f"{percent(outside)} {rest}",
+    """Return a difference's claim, its figure for the chosen reviews, and what that is compared with."""
+    (kind, name), (inside, outside) = contrast.subject, contrast.shares
+    what = {"any": "complaints", "problem": f"complaints of “{name}”", "topic": f"complaints about {name}"}[kind]
+    figure, column = (
+        f"{contrast.inside[0]:,} of {contrast.inside[1]:,} reviews ({percent(inside)})",
+        findings.export.columns.get("group"),
     )
+    if contrast.kind == "group":
+        return f"{contrast.value} draws more {what}", figure, f"{percent(outside)} elsewhere"
+    month, rest = month_name(contrast.value), "before" if contrast.kind == "since" else "in other months"
+    change = (
+        f"{'More' if contrast.excess > 0 else 'Fewer'} {what} {'since' if contrast.kind == 'since' else 'in'} {month}"
+    )
+    if contrast.within is not None:
+        return f"{change}, for {contrast.within}", figure, f"{percent(outside)} {rest}"
+    mix = f", for the same mix of {column}" if column else ""
+    return change, figure, f"{percent(contrast.expected / contrast.inside[1])} {rest}{mix}"
 
 
 def sentence(contrast: Contrast, findings: Findings) -> str:
     return "{}: {}, against {}.".format(*sentence_parts(contrast, findings))
+
+
+def no_difference(findings: Findings) -> str:
+    """Say why no group is named as drawing more complaints."""
+    column = findings.export.columns["group"]
+    if not findings.comparisons.of_groups:
+        return (
+            f"There is too little to compare by {column}: a group and the rest each need {LEAST_REVIEWS} reviews, with "
+            f"{LEAST_COMPLAINTS} complaints between them."
+        )
+    return f"No {column} draws more complaints than the others, of any kind, by more than chance could explain."
+
+
+def no_change(findings: Findings) -> str:
+    """Say why nothing is named as getting worse."""
+    if not findings.comparisons.of_months:
+        column = findings.export.columns.get("group")
+        return (
+            f"There is too little history to tell what is getting worse: that needs {LEAST_REVIEWS} reviews before "
+            f"and since some month, with {LEAST_COMPLAINTS} complaints between them"
+            + (f", in groups of {column} that have reviews on both sides." if column else ".")
+        )
+    return "Nothing is getting worse by more than chance could explain."
+
+
+def comparisons(findings: Findings) -> list[str]:
+    """Name the largest differences between groups and the largest changes for the worse, or say that there are none."""
+    lines = []
+    for column, kind, otherwise in (("group", "group", no_difference), ("month", "since", no_change)):
+        if column in findings.reviews:
+            worse = [one for one in findings.contrasts if one.kind == kind and one.excess > 0]
+            lines += [sentence(one, findings) for one in worse[:_IN_BRIEF]] or [otherwise(findings)]
+    return lines
+
+
+def accuracy(findings: Findings) -> list[str]:
+    """Say how often the model agreed with the checked reviews."""
+    if not (checked := findings.checked):
+        return []
+    reviews = counted(len(checked.sample.reviews), "checked review")
+    if checked.sample.learnt:
+        return [
+            f"The model has learnt from these {reviews}, so they cannot measure it. The corrected shares rest on those "
+            "reviews alone. For narrower ranges, analyse with the model that filled in the sheet."
+        ]
+    (right, heard, true), opinions = checked.complaints, checked.opinions
+    return [
+        f"In the {reviews}, the model heard {counted(heard, 'complaint')} about a topic, of which {right:,} were right"
+        f"{f' ({percent(right / heard)})' if heard else ''}, and it missed {true - right:,} of the {true:,} that were "
+        f"there. Counting praise too, {opinions.right:,} of its {counted(opinions.heard, 'label')} were right, and it "
+        f"missed {opinions.checked - opinions.right:,}."
+    ]
 
 
 def mean_rating(mean: float, scale: Scale) -> str:
@@ -77,7 +158,7 @@ def coverage(findings: Findings) -> list[str]:
             lines.append(f"No {what} could be read for {counted(missing, 'review')}, which the {use} leave out.")
     if (scale := findings.export.scale) and reviews["stars"].nunique() > 1 and reviews["stars"].min() < scale.middle:
         lowest = reviews.index[reviews["stars"] == reviews["stars"].min()]
-        unseen = 1 - lowest.isin(findings.mentions["review"][findings.mentions["label"] == NEGATIVE]).mean()
+        unseen = 1 - findings.complaining[lowest].mean()
         rating = "no" if scale.is_yes_or_no else f"{reviews['stars'].min():g} out of {scale.high:g}"
         lines.append(
             f"In {percent(unseen)} of the {counted(len(lowest), 'review')} with the lowest rating "
@@ -96,20 +177,23 @@ def cautions(findings: Findings) -> list[str]:
         "The mentions and their sentiment come from a model, which makes mistakes: it misses some mentions, "
         "invents some and gives some the wrong sentiment. Read the quotes before you act on a number.",
         *[_ONLY_NAMED] * (not manifest.extracts_unnamed),
-        "A range is a 95% confidence interval. It allows for having only a sample of reviews, but not for the model's "
-        "errors or for customers who wrote nothing.",
+        "A problem counts only the complaints that clearly belong to it, so it probably affects more customers.",
+        "A range is a 95% confidence interval. It allows for having only a sample of reviews, but not for customers "
+        "who wrote nothing. " + (_CORRECTED if findings.checked else _UNCORRECTED),
     ]
-    if findings.parts:
+    if tests := findings.comparisons.of_groups + findings.comparisons.of_months:
         lines.append(
-            f"The analysis made {counted(findings.compared, 'comparison')}, among topics, groups and months with "
-            f"{LEAST_REVIEWS} reviews or more. If nothing really differed, the chance of listing any difference would "
-            "be at most 1 in 20. A difference that is not listed may still be real."
+            f"The analysis made {counted(tests, 'comparison')}. If nothing really differed, the chance of listing "
+            "any difference would be at most 1 in 20. A difference that is not listed may still be real."
         )
-    if findings.ratings:
+    if findings.ranking.by_cost:
         lines.append(
-            f"Ratings are from the column {findings.export.columns['stars']}. If reviews with a complaint have lower "
-            "ratings, that does not show that the complaint is the cause, or how much fixing it would gain."
+            f"A problem's cost is how much higher the mean of the column {findings.export.columns['stars']} would be "
+            "if its reviews were rated like those that lack it but have the same other complaints. That is an "
+            "association: fixing the problem may gain more or less."
         )
+    elif "stars" in findings.reviews and findings.ranking.problems:
+        lines.append("No costs are given: they need ratings that vary, and some rated reviews without a complaint.")
     if manifest.ordered:
         lines.append(
             f"The model's grades are {', '.join(manifest.declared_labels)}. Those below the middle count as negative "

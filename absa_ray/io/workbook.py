@@ -49,20 +49,25 @@ class _Book:
         self._alignment = Alignment(wrap_text=True, vertical="top") if wrapped else None
         self._book, self._cut, self._overflowed = Workbook(write_only=True), 0, False
 
-    def start(self, header: Sequence[str], title: str | None = None, widths: Sequence[int] = ()) -> None:
+    def start(
+        self, header: Sequence[str], title: str | None = None, widths: Sequence[int] = (), frozen: int = 0
+    ) -> None:
         from openpyxl.utils import get_column_letter
 
         self._header, self._title, self._widths, self._rows = header, title, widths, 0
         self._sheet = self._book.create_sheet(title)
-        self._sheet.freeze_panes = "A2"
+        self._sheet.freeze_panes = f"{get_column_letter(frozen + 1)}2"
         for at, width in enumerate(widths, 1):
             self._sheet.column_dimensions[get_column_letter(at)].width = width
         self._put(list(map(_storable, header)))
 
-    def fill(self, table: Table) -> None:
+    def fill(self, table: Table, frozen: int = 0) -> None:
         """Write the table as a sheet, with columns about as wide as their first cells."""
-        widths = [min(max(len(str(cell)) for cell in column) + 2, 90) for column in zip(table.header, *table.rows[:50])]
-        self.start(table.header, table.title, widths)
+        widths = [
+            min(max(len(str(cell)) for cell in column) + 2, 60 if frozen else 90)
+            for column in zip(table.header, *table.rows[:50])
+        ]
+        self.start(table.header, table.title, widths, frozen)
         for row in table.rows:
             self.append(row)
 
@@ -138,10 +143,14 @@ def workbook_of(tables: Sequence[Table]) -> bytes:
     return book.content()
 
 
-def form_of(table: Table, guide: Table, column: str) -> bytes:
-    """Return a workbook to fill in. `guide` is its second sheet, whose first column has the choices for `column`."""
+def form_of(table: Table, guide: Table, columns: Sequence[str], frozen: int = 0) -> bytes:
+    """Return a workbook to fill in. `guide` is its second sheet, whose first column has the choices for `columns`.
+
+    The first `frozen` columns stay in view.
+    """
     book, choices = _Book(wrapped=True), sum(row[0] is not None for row in guide.rows)
-    book.fill(table)
-    book.add_choices(table.header.index(column), f"'{guide.title}'!$A$2:$A${choices + 1}")
+    book.fill(table, frozen)
+    for column in columns:
+        book.add_choices(table.header.index(column), f"'{guide.title}'!$A$2:$A${choices + 1}")
     book.fill(guide)
     return book.content()

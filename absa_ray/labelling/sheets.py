@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 
 from absa_ray.data.readers.exports import OPINION_TAG
 from absa_ray.data.readers.workbooks import GUIDE_SHEET
-from absa_ray.data.records import Aspect, Sentence
+from absa_ray.data.records import LABELS, Aspect, Sentence
 from absa_ray.data.review_status import CHECKED, SUGGESTED_BY
 from absa_ray.data.spans.resolve import resolve
+from absa_ray.data.topic_sheets import CHOICES, DRAWN, MIXED, TEXT, TopicLabels
 from absa_ray.errors import UserError
 from absa_ray.io.tables import Table
 from absa_ray.io.workbook import form_of
@@ -28,6 +29,14 @@ _HOW = (
     "'start' and 'end' count characters from 0. Only a term that occurs twice needs them; or add a column 'ordinal', "
     "with 0 for its first occurrence and 1 for the second.",
     "Leave the reviews and the columns' names as they are.",
+)
+_HOW_TOPICS = (
+    "A model filled in the first sheet, a row for each review and a column for each topic. It makes mistakes.",
+    "Read a review, and make each topic's cell say how the review speaks of it. Empty the cell if it does not.",
+    f"Choose '{MIXED}' if the review both praises and criticises the topic.",
+    f"Look at the empty cells too, and then put an x under '{CHECKED}'. Rows without one are not used.",
+    "Work from the top, and skip no row for being hard. You can stop at any point.",
+    "Leave the reviews, the last two columns and the columns' names as they are.",
 )
 
 
@@ -50,7 +59,26 @@ def contents(out: Path, chosen: Sequence[Sentence], model: str) -> list[bytes]:
     header = [*["id"] * with_ids, "text", "term", "label", CHECKED, _OPINION, "start", "end", SUGGESTED_BY]
     rows = [[*[one.id] * with_ids, one.text, *cells, model] for one in chosen for cells in _cells(one)]
     guide = Table(GUIDE_SHEET, ["choices", "what to do"], list(zip_longest(labels, _HOW)))
-    return [form_of(Table("Reviews", header, rows), guide, "label")]
+    return [form_of(Table("Reviews", header, rows), guide, ["label"])]
+
+
+def topic_sheet(
+    chosen: Sequence[tuple[Sentence, TopicLabels]], topics: Sequence[str], model: str, drawn: str | None
+) -> bytes:
+    """Return a workbook with a column for each topic. `drawn` says what the reviews are a random sample of."""
+
+    def cell(labels: TopicLabels, topic: str) -> str | None:
+        negative, neutral, positive = (label if (topic, label) in labels else None for label in LABELS)
+        return MIXED if negative and positive else negative or positive or neutral
+
+    with_ids, columns = any(one.id is not None for one, _ in chosen), [f"topic: {topic}" for topic in topics]
+    header = [*["id"] * with_ids, TEXT, CHECKED, *columns, SUGGESTED_BY, DRAWN]
+    rows = [
+        [*[one.id] * with_ids, one.text, None, *(cell(labels, topic) for topic in topics), model, drawn]
+        for one, labels in chosen
+    ]
+    guide = Table(GUIDE_SHEET, ["choices", "what to do"], list(zip_longest(CHOICES, _HOW_TOPICS)))
+    return form_of(Table("Reviews", header, rows), guide, columns, frozen=header.index(CHECKED) + 1)
 
 
 def _cells(sentence: Sentence) -> Iterator[list[Any]]:

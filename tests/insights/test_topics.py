@@ -5,8 +5,9 @@ import torch
 
 from absa_ray.data.vectors import packed
 from absa_ray.errors import UserError
+from absa_ray.insights.grouping import Grouping, Problem
 from absa_ray.insights.grouping_file import read_grouping
-from absa_ray.insights.topics import Grouping, assign, place
+from absa_ray.insights.topics import assign, place
 from absa_ray.models.encoders.embedder import Embedder
 from absa_ray.tasks.outputs import Topic
 

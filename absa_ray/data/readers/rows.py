@@ -48,6 +48,7 @@ TEXT_NAMES = (  # in order of preference: a name counts only if the file has non
     ("content", "body", "comment", "reviewcontent", "reviewbody", "reviewcomment"),
     ("comments", "reviews", "feedback"),
 )
+TOPIC_COLUMN = re.compile(r"topic\s*:", re.IGNORECASE)  # how a column starts in a sheet from `suggest --topics`
 ARGILLA_COLUMN = r"\.(responses|suggestion)(\.\w+)?$"
 _LONGEST_NAME = 1000
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from absa_ray.data.readers.cells import row_from_cells
 from absa_ray.data.readers.headers import HEADER_WITHIN, Header, Names
-from absa_ray.data.readers.rows import ANNOTATION_NAMES, ASPECT_COLUMNS, Cells, Columns, Remark, Row
+from absa_ray.data.readers.rows import ANNOTATION_NAMES, ASPECT_COLUMNS, TOPIC_COLUMN, Cells, Columns, Remark, Row
 from absa_ray.data.readers.text_column import SAMPLE_ROWS, Sample, sample_of, text_columns, with_text_column
 from absa_ray.errors import UserError
 
@@ -36,6 +36,10 @@ def no_header(rows: Sequence[Names], columns: Columns) -> UserError:
             f"there is no header with a text column{given}. The columns seem to be {shown}. Name the text column "
             f"`text` or `review`, or pass {columns.option} text=COLUMN, or text=ONE+OTHER to join several. "
             "A .txt file with one review per line needs no header."
+        )
+    if any(map(TOPIC_COLUMN.match, widest)):
+        return UserError(
+            "this sheet labels topics, and no aspects. Give it to `analyze --checked`, or to `train --init MODEL`."
         )
     return UserError(
         f"there is no header with a text column and an aspect column{given}. The columns seem to be {shown}. "

@@ -215,6 +215,7 @@ class TrainingRun:
         for one in trainer.train:
             (gold if one.soft_tags is None else pseudo_labelled).add(text_hash(one))
         languages = main_languages([one.text for one in trainer.train])
+        same_embedder = self.parent and self.parent.topic_embedder == trainer.model.topic_embedder
         manifest = Manifest(
             config=self.config,
             labels=labels,
@@ -226,6 +227,7 @@ class TrainingRun:
                 **self.spec.data,
                 languages=tuple(dict.fromkeys([*languages, *(self.parent.data.languages if self.parent else ())])),
             ),
+            topics=self.parent.topics if same_embedder and self.parent else {},
             scores=scores,
             run=self.run.id,
             trained_on=" ".join(sorted(gold)),
