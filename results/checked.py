@@ -32,7 +32,9 @@ def intervals(model: str, texts: list[str], gold: list[TopicLabels], topics: lis
     records = []
     for _ in range(DRAWS):
         drawn = rng.choice(len(texts), CHECKED, replace=False)
-        checked = check(Sample(findings.reviews.index, drawn.tolist(), [gold[at] for at in drawn], topics), findings.mentions)
+        checked = check(
+            Sample(findings.reviews.index, drawn.tolist(), [gold[at] for at in drawn], topics), findings.mentions
+        )
         for at in large:
             own, some = checked.topics[topics[at].casefold()], complains[drawn, at].sum()
             for measure, share, scope in (
@@ -43,7 +45,9 @@ def intervals(model: str, texts: list[str], gold: list[TopicLabels], topics: lis
                     of = scope[drawn].sum()
                     alone = wilson(some / of, of / (1 - CHECKED / len(texts)))
                     target = complains[:, at].sum() / scope.sum()
-                    records.append((measure, at, share.low <= target <= share.high, share.high - share.low, np.ptp(alone)))
+                    records.append(
+                        (measure, at, share.low <= target <= share.high, share.high - share.low, np.ptp(alone))
+                    )
     table = pd.DataFrame(records, columns=["measure", "topic", "holds", "width", "alone"])
     for at in large:
         tally = findings.overall[topics[at]]
@@ -81,7 +85,9 @@ def learning(model: str, texts: list[str], gold: list[TopicLabels], topics: list
 def main(measure: str, model: str, file: str, topics: str) -> None:
     reviews, names = pd.read_csv(file, keep_default_na=False), Path(topics).read_text().splitlines()
     gold = [frozenset((topic, label) for topic, label in json.loads(cell)) for cell in reviews["gold"]]
-    print(rows := {"intervals": intervals, "learning": learning}[measure](model, reviews["review"].tolist(), gold, names))
+    print(
+        rows := {"intervals": intervals, "learning": learning}[measure](model, reviews["review"].tolist(), gold, names)
+    )
     tables.store(f"checked-{measure}", pd.DataFrame(rows))
 
 

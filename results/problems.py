@@ -47,7 +47,9 @@ class Analyst:
             pd.DataFrame({"id": range(len(texts)), "text": texts}).to_csv(file := Path(scratch, "in.csv"), index=False)
             export = read_export(file, None, Breakdown())
         new = [text for text in export.texts if text not in self._predicted]
-        self._predicted |= zip(new, self.model.predictions(({"text": text} for text in new), Options(topic_vectors=True)))
+        self._predicted |= zip(
+            new, self.model.predictions(({"text": text} for text in new), Options(topic_vectors=True))
+        )
         mentions = collect(export, map(self._predicted.__getitem__, export.texts))
         return analyse(*mentions, self.model.manifest, self._embed, Grouping({}, tuple(topics)))
 

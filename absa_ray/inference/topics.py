@@ -71,8 +71,8 @@ def takes_verdicts(topic: Topic) -> bool:
 def mention_vectors(mentions: Sequence[MentionText], embed: Embed, *, learnt: bool) -> np.ndarray:
     """Return the unit vectors that are compared with topics. With `learnt`, the contexts are topic vectors."""
     words, contexts = zip(*mentions)
-    context = unpacked(contexts) if learnt else embed_once(embed, contexts)
-    own = embed_once(embed, [text.casefold() for text in words]) * np.array(list(map(bool, words)))[:, None]
+    context = unpacked(contexts) if learnt else _embed_once(embed, contexts)
+    own = _embed_once(embed, [text.casefold() for text in words]) * np.array(list(map(bool, words)))[:, None]
     return unit(_CONTEXT_WEIGHT * context + own)
 
 
@@ -108,7 +108,7 @@ def best_topic(fit: Fit, least: np.ndarray | float, for_verdicts: np.ndarray) ->
     return int(np.where(allowed, fit.cosines, -np.inf).argmax()) if allowed.any() else None
 
 
-def embed_once(embed: Embed, texts: Sequence[str]) -> np.ndarray:
+def _embed_once(embed: Embed, texts: Sequence[str]) -> np.ndarray:
     rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
     return np.asarray(embed(list(rows))[[rows[text] for text in texts]])
 

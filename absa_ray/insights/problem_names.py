@@ -12,9 +12,9 @@ from absa_ray.insights.product_names import ProductNames
 from absa_ray.tasks.unnamed_opinions import FUNCTION_WORDS
 
 MOST_WORDS, _MOST_CHARACTERS = 8, 60
-_COMPLAINTS, _EXCERPTED = 30, 3  # how many of the most typical complaints offer a name, and an excerpt
+_COMPLAINTS, _EXCERPTED = 20, 3  # how many of the most typical complaints offer a name, and an excerpt
 _OPENING = re.compile(
-    r"^(?:\W|(?:but|however|and|also|so|now|then|plus|that|because|unfortunately|i|we|it|they|this|these|the|an?|my|its|"
+    r"^(?:\W|(?:but|however|and|also|so|now|then|plus|that|because|since|unfortunately|i|we|it|they|this|these|the|an?|my|its|"
     r"is|are|was|were|am|just)(?:'[sm]|'re)?\s)+",
     re.IGNORECASE,
 )
@@ -56,4 +56,9 @@ def _trimmed(phrase: str, *, at_the_end: bool = False) -> str:
     words = _OPENING.sub("", phrase.lower() if phrase.isupper() else phrase).split()
     while at_the_end and words and words[-1].lower() in FUNCTION_WORDS:
         words.pop()
-    return " ".join(word.lower() if word[1:].islower() else word for word in words)
+    return " ".join(
+        word.lower()
+        if word[1:].islower() or word in ("NOT", "NO") or (len(word) > 3 and word.isalpha() and word.isupper())
+        else word
+        for word in words
+    )

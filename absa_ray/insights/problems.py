@@ -20,8 +20,8 @@ from absa_ray.insights.problem_names import name_of
 
 SAMPLE, MOST_PROBLEMS, LEAST_REVIEWS = 4000, 60, 3
 LINKED = 0.25  # the least mean cosine between the complaints of two clusters that are joined
-JOINS = 0.42  # the least cosine between a complaint and its problem
-_SURE, _DOUBT = 0.6, 0.6  # the cosine must be higher by _DOUBT times what its confidence lacks of _SURE
+JOINS = 0.36  # the least cosine between a complaint and its problem, if the model is sure that the review complains
+_SURE, _DOUBT = 0.8, 0.8  # below the confidence _SURE, that cosine rises by _DOUBT times the shortfall
 SAME = 0.55  # two problems with this cosine are one
 _ROUNDS, _EXAMPLES, _BLOCK = 3, 12, 8192
 _LONGEST_MEAN = 0.35  # of varied complaints. A longer mean is one problem's, which centring must not erase
@@ -37,7 +37,9 @@ def group_complaints(negative: pd.DataFrame, embed: ComplaintEmbedder, known: Se
     cut = pd.DataFrame(list(map(complaint, negative["quote"])), negative.index, ["clause", "core"], object)
     complaints = cut.assign(review=negative["review"], sure=negative["confidence"] * negative["score"])
     asks = negative["quote"].map(lambda text: text.endswith("?")).astype(bool) & (complaints["core"] == "")
-    complaints["needs"] = np.where(asks, np.inf, JOINS + _DOUBT * (_SURE - complaints["sure"]).clip(lower=0))
+    # An imagined complaint mostly stands alone, so the doubt is whether the review has any.
+    doubt = (1 - complaints["sure"]).astype(float).groupby(complaints["review"]).transform("prod")
+    complaints["needs"] = np.where(asks, np.inf, JOINS + _DOUBT * (doubt - (1 - _SURE)).clip(lower=0))
     if complaints.empty:
         return Grouped(complaints.assign(problem=OTHER, typical=0.0)[["problem", "typical"]], list(known))
     distinct = complaints.sort_values("needs", kind="stable").drop_duplicates(["review", "clause"])
@@ -66,6 +68,8 @@ def group_complaints(negative: pd.DataFrame, embed: ComplaintEmbedder, known: Se
         taken = {OVERALL, OTHER, *(one.name.casefold() for one in problems)}
         is_verdict = embed.are_verdicts(unit(plain[members].mean(0, keepdims=True))).item()
         name = OVERALL if is_verdict else name_of(typical_first, centre, centred, embed.names, taken)
+        if not is_verdict and embed.are_verdicts(embed([name]).plain).item():
+            name = OTHER  # "do not recommend this bank" sums up complaints that share only a noun
         problems.append(Problem(name, tuple(sample["clause"].iloc[chosen])))
 
     names, centres = np.array([*(one.name for one in problems), OTHER], object), centres_of(problems)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ _AS_A_NAME = 0.15  # the least mean cosine with GENERAL for a proper noun; other
 _LEAST_MENTIONS, _SAMPLE = 5, 200  # of a term, to judge it by
 _COMMON = 0.01  # of the texts
 _TEXTS = 20_000  # that are read
-_AFTER_A_DETERMINER = re.compile(r"\b(the|this|these) (\w+)")
+_DETERMINERS = ("the", "this", "these")
 _INSIDE_A_SENTENCE = re.compile(r"(?<=[a-z,] )\w+")
 
 
@@ -54,18 +54,28 @@ def product_names(mentions: pd.DataFrame, texts: pd.Series, groups: Iterable[str
         if len(vectors) >= _LEAST_MENTIONS:
             cosine = np.mean(unpacked(vectors.tolist()[:_SAMPLE]) @ general)
             is_name[term] = cosine >= (_AS_A_NAME if term in hinted else FITS)
-    return ProductNames({*filter(is_name.get, is_name), *_pointed_at(sample) & set(spelt)})
+    aspects = (spelt.value_counts() * len(sample) / max(len(texts), 1)).to_dict()
+    return ProductNames({*filter(is_name.get, is_name), *_pointed_at(sample, aspects)})
 
 
-def _pointed_at(texts: Sequence[str]) -> set[str]:
-    """Return the nouns that often follow "this" in place of "the": "this hotel" is common, and "this room" rare."""
-    pairs = Counter(pair for text in texts for pair in _AFTER_A_DETERMINER.findall(text.casefold()))
-    nouns = {word: count for (determiner, word), count in pairs.items() if determiner == "the"}
-    pointed = {word: pairs["this", word] + pairs["these", word] * word.endswith("s") for word in nouns}
-    # A verb, as in "this works", hardly ever follows "the".
-    return {
-        word for word, count in pointed.items() if max(_LEAST_MENTIONS, nouns[word] / 2) <= count <= 6 * nouns[word]
-    }
+def _pointed_at(texts: Sequence[str], aspects: Mapping[str, float]) -> Iterator[str]:
+    """Yield the terms that often follow "this" in place of "the": "this hotel" is common, and "this room" rare.
+
+    `aspects` has how often each term is an aspect in these texts.
+    """
+    uses, after = Counter[str](), Counter[tuple[str, str]]()
+    for words in (re.findall(r"\w+|\S", text.casefold()) for text in texts):
+        uses.update(words)
+        # In "this Bluetooth headset", it is the headset that is pointed at.
+        triples = zip(words, words[1:], [*words[2:], ""])
+        after.update(
+            one[:2] for one in triples if one[0] in _DETERMINERS and aspects.get(one[2], 0) < _LEAST_MENTIONS * 4
+        )
+    for term, count in aspects.items():
+        pointed, plain = after["this", term] + after["these", term] * term.endswith("s"), after["the", term]
+        # A verb, as in "this works", hardly ever follows "the". The "up" of "set this up" is hardly ever an aspect.
+        if max(_LEAST_MENTIONS, plain / 2) <= pointed <= 6 * plain and count >= max(_LEAST_MENTIONS, uses[term] / 8):
+            yield term
 
 
 def _proper_nouns(texts: Sequence[str]) -> dict[str, float]:

@@ -1,14 +1,14 @@
 """Sentence embeddings of phrases and sentences: the mean of an encoder's last layer, at unit length."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from absa_ray.models.encoders.pretrained import load_pretrained, read_tokenizer
 
-_MAX_TOKENS, _BATCH_SIZE = 64, 256
+_MAX_TOKENS, _BATCH_TOKENS, _LEAST_BATCH = 64, 1024, 24
 
 
 class Embedder:
@@ -19,10 +19,15 @@ class Embedder:
 
     @torch.no_grad()
     def __call__(self, phrases: Sequence[str]) -> np.ndarray:
-        """Return the embeddings, [phrases, width]. Phrases of equal length are batched, so nothing is padded."""
-        tokens = [one.ids for one in self._tokenizer.encode_batch(list(phrases))]
+        """Return the embeddings, [phrases, width]. Phrases of about the same length are batched."""
+        tokens = [torch.tensor(one.ids) for one in self._tokenizer.encode_batch(list(phrases))]
         vectors = torch.zeros(len(tokens), self._encoder.config.hidden_size)
-        for _, alike in groupby(sorted(range(len(tokens)), key=lambda at: len(tokens[at])), lambda at: len(tokens[at])):
-            for batch in torch.tensor(list(alike)).split(_BATCH_SIZE):
-                vectors[batch] = self._encoder(torch.tensor([tokens[at] for at in batch])).last_hidden_state.mean(1)
+        order = sorted(range(len(tokens)), key=lambda at: -len(tokens[at]))
+        while order:
+            size = min(_BATCH_TOKENS // max(len(tokens[order[0]]), 1), max(_LEAST_BATCH, len(tokens) // 8))
+            batch, order = order[:size], order[size:]
+            ids = pad_sequence([tokens[at] for at in batch], batch_first=True, padding_value=-1)
+            real = ids >= 0
+            states = self._encoder(ids.clamp(min=0), attention_mask=real.long()).last_hidden_state
+            vectors[batch] = (states * real[..., None]).sum(1)
         return torch.nn.functional.normalize(vectors).numpy()
