@@ -28,7 +28,7 @@ _FILLER = re.compile(
     r"\b(?:i|we|it|they|these|this|that|those|the|an?|my|our|its|their|is|are|was|were|am|be|been|but|however|and|"
     r"also|so|very|really|just|quite|a bit|a little|rather|extremely)\b(?:'[sm]|'[rv]e)?(?!')"
 )
-_POINTED_AT = re.compile(r"\bth(?:is|ese) (\w+)")  # "this bank" is the product, although "my bank" is not
+_POINTED_AT = re.compile(r"\bth(?:is|ese) (\w+)")  # "this card" is the product, although "my card" is not
 _NOUN_DISCOUNT = 0.25  # the share of its nouns' direction that is taken out of a complaint's embedding
 _LEAST_NOUNS = 5  # mentions that make a word a noun
 _REMEMBERED = 20_000
@@ -85,15 +85,9 @@ class ComplaintEmbedder:
         self._known |= fresh if len(self._known) < _REMEMBERED else {}
         return np.array([fresh[text] if text in fresh else self._known[text] for text in texts])
 
-    def _as_the_product(self, pointed: re.Match[str]) -> str:
-        is_an_object = (
-            pointed.start() > 0 and pointed.end() == len(pointed.string) and not pointed[1].endswith(("ed", "ing"))
-        )
-        return "it" if is_an_object or pointed[1] in self._nouns else pointed[0]
-
     def __call__(self, texts: Sequence[str]) -> Embedded:
         masked = [self.names.masked(text).casefold() for text in texts]
-        masked = [_POINTED_AT.sub(self._as_the_product, text) for text in masked]
+        masked = [_POINTED_AT.sub(lambda one: "it" if one[1] in self._nouns else one[0], text) for text in masked]
         said = [" ".join(_FILLER.sub(" ", text).split()) or text for text in masked]
         nouns = [" ".join(dict.fromkeys(filter(self._nouns.__contains__, re.findall(r"\w+", one)))) for one in said]
         plain = self._remembering(said)

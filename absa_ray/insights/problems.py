@@ -17,6 +17,7 @@ from absa_ray.inference.topics import OTHER
 from absa_ray.insights.complaints import ComplaintEmbedder, complaint
 from absa_ray.insights.grouping import OVERALL, Problem
 from absa_ray.insights.problem_names import name_of
+from absa_ray.insights.verdicts import ADVICE
 
 SAMPLE, MOST_PROBLEMS, LEAST_REVIEWS = 4000, 60, 3
 LINKED = 0.25  # the least mean cosine between the complaints of two clusters that are joined
@@ -68,7 +69,7 @@ def group_complaints(negative: pd.DataFrame, embed: ComplaintEmbedder, known: Se
         taken = {OVERALL, OTHER, *(one.name.casefold() for one in problems)}
         is_verdict = embed.are_verdicts(unit(plain[members].mean(0, keepdims=True))).item()
         name = OVERALL if is_verdict else name_of(typical_first, centre, centred, embed.names, taken)
-        if not is_verdict and embed.are_verdicts(embed([name]).plain).item():
+        if not is_verdict and (ADVICE.search(name) or embed.are_verdicts(embed([name]).plain).item()):
             name = OTHER  # "do not recommend this bank" sums up complaints that share only a noun
         problems.append(Problem(name, tuple(sample["clause"].iloc[chosen])))
 

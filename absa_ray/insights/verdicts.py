@@ -1,5 +1,8 @@
 """Examples of verdicts, which say how bad a product is or what the customer did about it, but not what to fix."""
 
+import re
+
+ADVICE = re.compile(r"\b(?:avoid|recommend|stay away|never again|waste of)", re.IGNORECASE)  # to other customers
 VERDICTS = (
     *("it is terrible", "very bad", "the worst ever", "it is garbage", "these are awful", "it sucks", "crap"),
     *("it is useless", "not good", "it is annoying", "what a joke", "it is a scam", "terrible app", "bad experience"),
