@@ -21,6 +21,10 @@ SEPARATOR = "|"  # between the examples in a cell of grouping.csv, so no clause 
 _CONTRAST = r"\b(?:but|however|although|though|except|unfortunately|otherwise)\b|;|…|\.{2,}| -+ "
 _BREAK = re.compile(rf"({_CONTRAST})|, |: | (?:and|so|because)\b", re.IGNORECASE)
 _TURN = re.compile(r"\b(?:but|however|except|unfortunately)\b(?=(?:\W+\w+){3})", re.IGNORECASE)
+_ASKS = re.compile(
+    r"\?$|\b(?:how (?:do|can) i|help me|can you|could you|i(?: would|'d)? (?:like|want|wanted|need) to)\b",
+    re.IGNORECASE,
+)
 _SPLIT_OFF = re.compile(r" (?=n't\b|'(?:s|m|re|ve|ll|d)\b|[,.!?])")  # as in tokenized text
 _LEAST_WORDS, _MOST_CHARACTERS = 5, 300  # a shorter clause takes in its neighbours, up to a contrast
 # Short texts that share these words are alike to an embedder, whatever else they say.
@@ -38,6 +42,7 @@ _VERDICT = 0.6  # the least cosine with an example of a verdict
 class Complaint(NamedTuple):
     clause: str
     core: str  # from its first marked word to its last, such as "staff were rude"; empty if no opinion is marked
+    asks: bool  # whether it is a question or a request for help, which a model tends to hear as a complaint
 
 
 def complaint(quote: MarkedText) -> Complaint:
@@ -53,7 +58,8 @@ def complaint(quote: MarkedText) -> Complaint:
     ends = [*((one.start(), bool(one[1])) for one in breaks if one.start() >= high), (len(quote), True)]
     while len(quote[starts[0][0] : ends[0][0]].split()) < _LEAST_WORDS and not (starts[0][1] and ends[0][1]):
         (starts if ends[0][1] else ends).pop(0)
-    return Complaint(_tidy(quote[starts[0][0] : ends[0][0]]), _tidy(quote[low:high]) if has_opinion else "")
+    clause, core = _tidy(quote[starts[0][0] : ends[0][0]]), _tidy(quote[low:high]) if has_opinion else ""
+    return Complaint(clause, core, not has_opinion and bool(_ASKS.search(clause)))
 
 
 def _tidy(text: str) -> str:

@@ -4,7 +4,7 @@ A sample of the complaints is clustered, and a few examples then stand for each 
 problem whose examples it is most like, so time is linear in the complaints, and grouping.csv can carry a problem over.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.spatial.distance import squareform
 
 from absa_ray.data.vectors import unit
 from absa_ray.inference.topics import OTHER
-from absa_ray.insights.complaints import ComplaintEmbedder, complaint
+from absa_ray.insights.complaints import Complaint, ComplaintEmbedder, complaint
 from absa_ray.insights.grouping import OVERALL, Problem
 from absa_ray.insights.problem_names import name_of
 from absa_ray.insights.verdicts import ADVICE
@@ -33,62 +33,77 @@ class Grouped(NamedTuple):
     problems: list[Problem]  # the user's, then the discovered ones
 
 
+class _Space:
+    """Complaints as vectors, less the mean of a sample of them: what all complaints share tells none apart."""
+
+    def __init__(self, embed: ComplaintEmbedder, sample: Sequence[str]) -> None:
+        self.embed, mean = embed, embed(sample).gists.mean(0)
+        self._mean = mean * min(1, _LONGEST_MEAN / max(float(np.linalg.norm(mean)), 1e-9))
+
+    def with_plain(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        plain, gists = self.embed(texts)
+        return unit(gists - self._mean), plain
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        return self.with_plain(texts)[0]
+
+    def centres(self, problems: Sequence[Problem]) -> np.ndarray:
+        return np.array([unit(self(one.examples).mean(0)) for one in problems]).reshape(-1, len(self._mean))
+
+
 def group_complaints(negative: pd.DataFrame, embed: ComplaintEmbedder, known: Sequence[Problem] = ()) -> Grouped:
     """Give each negative mention a problem: one of `known`, a discovered one, OVERALL for a verdict, or OTHER."""
-    cut = pd.DataFrame(list(map(complaint, negative["quote"])), negative.index, ["clause", "core"], object)
-    complaints = cut.assign(review=negative["review"], sure=negative["confidence"] * negative["score"])
-    asks = negative["quote"].map(lambda text: text.endswith("?")).astype(bool) & (complaints["core"] == "")
-    # An imagined complaint mostly stands alone, so the doubt is whether the review has any.
-    doubt = (1 - complaints["sure"]).astype(float).groupby(complaints["review"]).transform("prod")
-    complaints["needs"] = np.where(asks, np.inf, JOINS + _DOUBT * (doubt - (1 - _SURE)).clip(lower=0))
-    if complaints.empty:
-        return Grouped(complaints.assign(problem=OTHER, typical=0.0)[["problem", "typical"]], list(known))
+    if negative.empty:
+        return Grouped(negative.assign(problem=OTHER, typical=0.0)[["problem", "typical"]], list(known))
+    complaints = _complaints(negative)
     distinct = complaints.sort_values("needs", kind="stable").drop_duplicates(["review", "clause"])
     sample = distinct.sample(min(SAMPLE, len(distinct)), random_state=0)
-    plain, gists = embed(sample["clause"].tolist())
-    mean = gists.mean(0) * min(1, _LONGEST_MEAN / max(float(np.linalg.norm(gists.mean(0))), 1e-9))
+    space = _Space(embed, sample["clause"].tolist())
+    problems = [*known, *_discovered(sample, space, known)]
+    table = _compared(list(dict.fromkeys(distinct["clause"])), space, problems)
+    table = table.loc[complaints["clause"]].set_axis(complaints.index)
+    problem = table["problem"].where(table["typical"] >= complaints["needs"], OTHER).mask(table["verdict"], OVERALL)
+    return Grouped(table[["typical"]].assign(problem=problem), problems)
 
-    def centred(texts: Sequence[str]) -> np.ndarray:
-        return unit(embed(texts).gists - mean)
 
-    def centres_of(problems: Sequence[Problem]) -> np.ndarray:
-        return np.array([unit(centred(one.examples).mean(0)) for one in problems]).reshape(-1, len(mean))
+def _complaints(negative: pd.DataFrame) -> pd.DataFrame:
+    """Return each mention's `Complaint`, its review, how `sure` the model is, and the cosine that it `needs`."""
+    cut = pd.DataFrame(list(map(complaint, negative["quote"])), negative.index, Complaint._fields, object)
+    sure = (negative["confidence"] * negative["score"]).astype(float)
+    # An imagined complaint mostly stands alone, so what counts is the chance that its review has any.
+    of_review = 1 - (1 - sure).groupby(negative["review"]).transform("prod")
+    needs = np.where(cut["asks"], np.inf, JOINS + _DOUBT * (_SURE - of_review).clip(lower=0))
+    return cut.assign(review=negative["review"], sure=sure, needs=needs)
 
-    vectors, verdicts = unit(gists - mean), embed.are_verdicts(plain)
-    problems, of_known, causes = (
-        list(known),
-        centres_of(known),
-        np.flatnonzero(~verdicts & np.isfinite(sample["needs"])),
-    )
-    for members in _clusters(vectors[causes], sample.iloc[causes]):
-        members = causes[members]
+
+def _discovered(sample: pd.DataFrame, space: _Space, known: Sequence[Problem]) -> Iterator[Problem]:
+    """Yield each cluster that is none of the `known` problems. One that names no cause is OVERALL or OTHER."""
+    embed, (vectors, plain) = space.embed, space.with_plain(sample["clause"].tolist())
+    causes = np.flatnonzero(~embed.are_verdicts(plain) & np.isfinite(sample["needs"]))
+    of_known, taken = space.centres(known), {OVERALL, OTHER, *(one.name.casefold() for one in known)}
+    for members in (causes[own] for own in _clusters(vectors[causes], sample.iloc[causes])):
         chosen = members[_representative(vectors[members])]
         if (of_known @ (centre := unit(vectors[chosen].mean(0))) >= SAME).any():
             continue
-        typical_first = sample.iloc[members[np.argsort(-vectors[members] @ centre, kind="stable")]]
-        taken = {OVERALL, OTHER, *(one.name.casefold() for one in problems)}
-        is_verdict = embed.are_verdicts(unit(plain[members].mean(0, keepdims=True))).item()
-        name = OVERALL if is_verdict else name_of(typical_first, centre, centred, embed.names, taken)
-        if not is_verdict and (ADVICE.search(name) or embed.are_verdicts(embed([name]).plain).item()):
-            name = OTHER  # "do not recommend this bank" sums up complaints that share only a noun
-        problems.append(Problem(name, tuple(sample["clause"].iloc[chosen])))
+        name = OVERALL
+        if not embed.are_verdicts(unit(plain[members].mean(0, keepdims=True))).item():
+            typical_first = sample.iloc[members[np.argsort(-vectors[members] @ centre, kind="stable")]]
+            name = name_of(typical_first, centre, space, embed.names, taken)
+            if ADVICE.search(name) or embed.are_verdicts(embed([name]).plain).item():
+                name = OTHER  # "do not recommend this bank" sums up complaints that share only a noun
+        taken.add(name.casefold())
+        yield Problem(name, tuple(sample["clause"].iloc[chosen]))
 
-    names, centres = np.array([*(one.name for one in problems), OTHER], object), centres_of(problems)
 
-    def compared(texts: Sequence[str], plain: np.ndarray, gists: np.ndarray) -> pd.DataFrame:
-        nearest, cosine = _nearest(unit(gists - mean), centres)
-        columns = {"problem": names[nearest], "typical": cosine, "verdict": embed.are_verdicts(plain)}
-        return pd.DataFrame(columns, pd.Index(texts, object))
-
-    sampled = set(sample["clause"])
-    rest = [text for text in dict.fromkeys(distinct["clause"]) if text not in sampled]
-    blocks = (rest[start : start + _BLOCK] for start in range(0, len(rest), _BLOCK))
-    table = pd.concat(
-        [compared(sample["clause"].tolist(), plain, gists), *(compared(one, *embed(one)) for one in blocks)]
-    )
-    table = table[~table.index.duplicated()].loc[complaints["clause"]].set_axis(complaints.index)
-    problem = table["problem"].where(table["typical"] >= complaints["needs"], OTHER).mask(table["verdict"], OVERALL)
-    return Grouped(table[["typical"]].assign(problem=problem), problems)
+def _compared(clauses: Sequence[str], space: _Space, problems: Sequence[Problem]) -> pd.DataFrame:
+    """Return, by clause, the nearest `problem`, how `typical` of it the clause is, and whether it is a `verdict`."""
+    names, centres, blocks = np.array([*(one.name for one in problems), OTHER], object), space.centres(problems), []
+    for start in range(0, len(clauses), _BLOCK):
+        vectors, plain = space.with_plain(texts := clauses[start : start + _BLOCK])
+        nearest, cosine = _nearest(vectors, centres)
+        columns = {"problem": names[nearest], "typical": cosine, "verdict": space.embed.are_verdicts(plain)}
+        blocks.append(pd.DataFrame(columns, pd.Index(texts, object)))
+    return pd.concat(blocks)
 
 
 def _nearest(vectors: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

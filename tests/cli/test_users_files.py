@@ -269,7 +269,7 @@ def test_two_suggests_on_one_export_take_turns_and_ask_the_model_once(extract_ru
     assert len(calls) == 1 and (home / "a.json").read_text() == (home / "b.json").read_text()
 
 
-@pytest.mark.parametrize("name", ["topics.csv", "grouping.csv", "insights.html", "mentions.csv"])
+@pytest.mark.parametrize("name", ["topics.csv", "grouping.csv", "insights.html", "mentions.csv", "problems.csv"])
 def test_analyze_refuses_a_users_file_before_the_model_runs(analyze, home, monkeypatch, name):
     monkeypatch.delattr(Predictor, "of")
     (home / name).write_text(REVIEWS)

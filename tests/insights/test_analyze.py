@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import openpyxl
 import pandas as pd
@@ -40,12 +41,18 @@ def test_the_files_agree_with_each_other_and_find_what_was_planted(analyze, expo
     assert topics.loc["soup", "negative_words"].startswith("terrible (")
     stars = [part["Rating"].mean() for part in (complaints, given.drop(complaints.index))]
     assert topics.loc["soup", ["stars_with_complaint", "stars_without"]].tolist() == pytest.approx(stars, abs=0.01)
-    assert "“soup” is criticised more often where Branch is north: " in terminal
-    assert "“soup” is criticised more often since Jul 2025: " in terminal
+    problems = pd.read_csv(out / "problems.csv", index_col="problem")
+    negative = mentions[mentions["label"] == "negative"]
+    assert negative["problem"].notna().all() and mentions["problem"].count() == len(negative)
+    assert negative.groupby("problem")["row"].nunique()[problems.index].tolist() == problems["reviews"].tolist()
+    assert problems["stars_lost"].is_monotonic_decreasing and "soup" in problems["quote"].iloc[0]
+    assert re.search("north draws more complaints.*soup", terminal)
+    assert re.search("More complaints.*soup.* since Jul 2025", terminal)
     unseen = 1 - (given.index[given["Rating"] == 2] + 2).isin(mentions.query("label == 'negative'")["row"]).mean()
     assert f"In {percent(unseen)} of the {(given['Rating'] == 2).sum()} reviews with the lowest rating" in terminal
     book = sheets(out)
-    assert set(book["Differences"]["topic"][:5]) == {"soup"}
+    assert set(book["Differences"]["topic"].dropna()) == {"soup"}
+    assert book["Reviews"]["text"].tolist() == given["Review"].tolist()
     assert (
         book["By group"]["mentions"].sum()
         == book["By month"]["mentions"].sum()
@@ -120,9 +127,10 @@ def test_regrouping_runs_no_model_and_loses_no_edit(analyze, export, names, tmp_
 
 def test_its_own_grouping_given_back_changes_nothing(analyze, export, tmp_path):
     analyze(export)
-    first = (tmp_path / "out/topics.csv").read_text()
+    files = [tmp_path / "out" / name for name in ("topics.csv", "problems.csv")]
+    first = [file.read_text() for file in files]
     assert analyze(export, "--topics", tmp_path / "out/grouping.csv")[0] == 0
-    assert (tmp_path / "out/topics.csv").read_text() == first
+    assert [file.read_text() for file in files] == first
 
 
 def test_another_export_does_not_reuse_the_last_ones_predictions(analyze, tmp_path):
@@ -153,6 +161,7 @@ def test_reviews_without_any_aspect_still_get_their_page(analyze, tmp_path):
     status, terminal, _ = analyze(tmp_path / "in.csv", "--by", "shop", "--date", "day")
     assert status == 0 and "1 had no mention" in terminal
     assert "found no topic" in (tmp_path / "out/insights.html").read_text()
+    assert "too little to compare by shop" in terminal and "too little history" in terminal
 
 
 def test_users_text_is_no_formula(analyze, tmp_path):

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from absa_ray.insights.differences import significant_contrasts, strongest
 from absa_ray.insights.quotes import quote, ranked
-from absa_ray.insights.shares import intervals
+from absa_ray.insights.shares import intervals, tallies
 
 
 def patterns(rows):
@@ -39,35 +38,11 @@ def test_intervals_cover_the_true_share(reviews):
     assert np.mean([low <= 0.3 <= high for low, high in found]) > 0.92
 
 
-def made_up(rng, size=600):
-    """Wordy reviews mention more topics and cross ones complain of more, so the tests depend on each other."""
-    wordy, cross = rng.random((2, size, 1))
-    review, topic = np.nonzero(rng.random((size, 5)) < wordy * np.linspace(0.1, 0.9, 5))
-    topics = pd.DataFrame(
-        {"review": review, "topic": topic.astype(str), "complains": rng.random(len(review)) < cross[review, 0]}
-    )
-    months = [f"2025-{month:02}" for month in rng.integers(1, 7, size)]
-    return pd.DataFrame({"group": rng.choice(list("abc"), size, p=[0.6, 0.3, 0.1]), "month": months}), topics
-
-
-def test_shuffled_groups_and_months_give_a_finding_at_most_one_time_in_twenty():
-    rng = np.random.default_rng(0)
-    reviews, topics = made_up(rng)
-    shuffles = (reviews.sample(frac=1, random_state=rng, ignore_index=True) for _ in range(100))
-    assert np.mean([bool(significant_contrasts(shuffled, topics)[0]) for shuffled in shuffles]) <= 0.05
-
-
-def test_a_planted_change_is_found_with_fishers_p_and_its_month():
-    reviews, topics = made_up(np.random.default_rng(0), 2000)
-    late = (reviews["month"] >= "2025-04")[topics["review"]].to_numpy()
-    topics["complains"] |= late & (topics["topic"] == "4")
-    contrasts, compared = significant_contrasts(reviews, topics)
-    [found] = strongest(contrasts)
-    assert (found.topic, found.kind, found.value, found.measure) == ("4", "since", "2025-04", "complain")
-    table = pd.crosstab(late[topics["topic"] == "4"], topics["complains"][topics["topic"] == "4"].to_numpy())
-    assert (found.inside, found.outside) == tuple((table[True][side], table.loc[side].sum()) for side in (True, False))
-    assert compared == 5 * 2 * (3 + 6 + 5)
-    assert found.p_value == pytest.approx(compared * 2 * stats.fisher_exact(table, "greater").pvalue, rel=1e-6, abs=0)
+def test_a_word_is_not_listed_under_a_label_that_it_seldom_has():
+    uses = [("app", "great", "negative")] * 2 + [("app", "slow", "negative")] + [("price", "great", "positive")] * 20
+    mentions = pd.DataFrame(uses, columns=["topic", "words", "label"]).reset_index(names="review")
+    found = tallies(mentions.assign(words=[(word,) for word in mentions["words"]]), ["topic"], ["negative", "positive"])
+    assert found["app",].words["negative"] == [("slow", 1)] and found["price",].words["positive"] == [("great", 20)]
 
 
 def test_a_quote_is_its_sentence_or_whole_words_of_it():

@@ -3,8 +3,18 @@ import json
 import pytest
 
 from absa_ray.errors import UserError
-from absa_ray.insights.dates import months
+from absa_ray.insights.dates import dates
 from absa_ray.insights.reviews import Breakdown, read_export
+
+
+def months(cells, order):
+    return [one and one[:7] for one in dates(cells, order)]
+
+
+def test_a_date_keeps_its_day_only_if_it_has_one():
+    cells = ["4 Mar 2025", "March 2025", "Mar-25", "2025-03", "45720", "2025-03-01T23:30:00-05:00"]
+    assert dates(cells, None) == ["2025-03-04", "2025-03", "2025-03", "2025-03", "2025-03-04", "2025-03-01"]
+
 
 MISREADABLE = ["4. März 2025", "7 mai 2025", "Q2 2025", "Week 10 2025", "201203", "2205-03-04"]
 MARCH = [

@@ -32,6 +32,8 @@ def test_spellings_share_a_topic_under_the_commonest():
         "battery": ["battery", "battery", "batteries"],
         "lens": ["lens", "lens", "lenses"],
         "plan": ["plan", "plan"],
+        "sound": ["sound", "sound", "sound quality", "Sound Quality"],
+        "overall": ["up", "up", "thing", "things", "item", "the item", "works", "works"],
         "other": ["zebra", "planes"],
     }
     found = assign([term for terms in groups.values() for term in terms], on_a_circle)
@@ -131,6 +133,15 @@ def test_descriptions_are_read_beside_names_or_terms(tmp_path):
     assert read_grouping(tmp_path / "b.csv").descriptions == (Topic("Sound", "Low notes"),)
 
 
+def test_problems_are_read_with_their_examples_beside_topics_or_alone(tmp_path):
+    rows = ",,Dies,9,,'-broke | it died\n,,dies,,,\n,,OVERALL,,,meh\n"
+    (tmp_path / "a.csv").write_text(f"topic,term,problem,mentions,description,examples\n{rows}Sound,bass,,3,,")
+    (tmp_path / "b.csv").write_text("Problem;Examples\nDies;")
+    problems = Problem("Dies", ("-broke", "it died")), Problem("Dies", ("dies",)), Problem("overall", ("meh",))
+    assert read_grouping(tmp_path / "a.csv") == Grouping({"bass": "Sound"}, problems=problems)
+    assert read_grouping(tmp_path / "b.csv") == Grouping({}, problems=(Problem("Dies", ("Dies",)),))
+
+
 def test_names_alone_with_or_without_a_header(tmp_path):
     (tmp_path / "a.txt").write_text("Sound\n\nBattery life \n")
     (tmp_path / "b.csv").write_text("topic,mentions\nSound,3\nBattery life,1\n")
@@ -147,6 +158,8 @@ def test_names_alone_with_or_without_a_header(tmp_path):
         (b"topic,term\n,bass", "row 2 gives 'bass' no topic"),
         (b"topic,term\nSound,bass\nFish,Bass", "under 'Sound' in row 2 and under 'Fish' in row 3"),
         (b"topic,term,descripton\nSound,bass,low", "the column 'descripton' would not be read"),
+        (b"topic,term,problem\nSound,bass,buzzes", "row 2 has both a problem and a topic"),
+        (b"topic,problem,examples\n,,it died", "row 2 has examples, but no problem"),
         (b"Sound\tbass", "several names"),
         (b"topic,word\nSound,bass", "the column 'word' would not be read"),
         (b"\x89PNG\x00\x81\x8d\x90\xd8", "not text in UTF-8"),

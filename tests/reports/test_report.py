@@ -50,6 +50,16 @@ def test_the_page_opens_offline_with_its_plots_and_users_text_as_text(cli, grid,
     assert errors.locator("mark").all_inner_texts() == errors.locator("td:nth-child(2)").all_inner_texts() != []
 
 
+def test_on_paper_every_table_keeps_its_last_column(cli, grid, browser):
+    cli("report", grid)
+    page = browser.new_page(viewport={"width": 718, "height": 1000})  # A4, less Chromium's default margins
+    page.goto((grid / "report.html").as_uri())
+    page.emulate_media(media="print")
+    verdicts = page.locator("th:text-matches('verdict', 'i'), td.worse").all()
+    assert verdicts and all((box := one.bounding_box())["x"] + box["width"] <= 718 for one in verdicts)
+    assert page.eval_on_selector_all("table", "all => all.every(one => one.getBoundingClientRect().right <= 718)")
+
+
 def test_the_report_says_what_an_arm_changes_and_what_a_verdict_does_not_mean(cli, grid):
     assert "does not mean equal" in " ".join(cli("report", grid)[1].split())
     assert list(csv.reader((grid / "tables/mine-jsonl-what-each-arm-changes.csv").open())) == [
