@@ -126,17 +126,15 @@ def suggest(
         low_rated = _low_rated(file, columns, stars)
         chosen = choose(model_labelled(backend, candidates), rows, low_rated)
     if labeller:
-        contents = [sheets.topic_sheet(list(zip(chosen, labeller(chosen))), labeller.topics, manifest.id, drawn)]
+        contents = partial(sheets.topic_sheet, list(zip(chosen, labeller(chosen))), labeller.topics, manifest.id, drawn)
         labels = counted(len(labeller.topics), "topic")
     else:
-        contents, labels = (
-            sheets.contents(out, chosen, manifest.id),
-            counted(sum(len(one.aspects) for one in chosen), "aspect"),
-        )
+        contents = partial(sheets.contents, out, chosen, manifest.id)
+        labels = counted(sum(len(one.aspects) for one in chosen), "aspect")
         if opinions := sum(len(one.opinions) for one in chosen):
             labels += f" and {counted(opinions, 'opinion')} about no named aspect"
-    with full_disk_as_user_error(out), ExitStack() as drafts:
-        for path, content in zip(files, contents):
+    with full_disk_as_user_error(out), ExitStack() as drafts:  # a workbook is made in temporary files
+        for path, content in zip(files, contents()):
             drafts.enter_context(whole_file(path, partial(_refuse_to_replace, path))).write_bytes(content)
         _refuse_to_replace(*files)  # tasks and their interface appear together, or neither does
     log.info(

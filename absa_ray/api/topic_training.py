@@ -75,7 +75,7 @@ def train_topics(sources: Sequence[str], given: RunArguments, **others: object) 
             f"{mixed[0]} cannot be pooled with a sheet of topics. Train on it first, and then on the sheet."
         )
     others |= {one.name: getattr(given, one.name) for one in fields(given) if one.name not in ("init", "out")}
-    if unused := [name for name, value in others.items() if value]:
+    if unused := [name for name, value in others.items() if value is not None and value is not False and value != {}]:
         raise UserError(f"A sheet of topics is trained with only --init, --data and --out. Leave out the {unused[0]}.")
     sheets, parent = list(map(read_topic_sheet, paths)), read_bundle(find_bundle(pinned_section(given.init)["model"]))
     learnt = learn_topics(parent, sheets)

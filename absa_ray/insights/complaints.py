@@ -14,7 +14,7 @@ from absa_ray.data.spans.cleaning import normalised
 from absa_ray.data.vectors import unit
 from absa_ray.inference.topics import Embed
 from absa_ray.insights.product_names import ProductNames
-from absa_ray.insights.verdicts import CAUSES, VERDICTS
+from absa_ray.insights.verdicts import CAUSES, PRAISE, VERDICTS
 from absa_ray.io.tables import MarkedText
 
 SEPARATOR = "|"  # between the examples in a cell of grouping.csv, so no clause has it
@@ -31,6 +31,10 @@ _LEAST_WORDS, _MOST_CHARACTERS = 5, 300  # a shorter clause takes in its neighbo
 _FILLER = re.compile(
     r"\b(?:i|we|it|they|these|this|that|those|the|an?|my|our|its|their|is|are|was|were|am|be|been|but|however|and|"
     r"also|so|very|really|just|quite|a bit|a little|rather|extremely)\b(?:'[sm]|'[rv]e)?(?!')"
+)
+# An embedder takes these for death, or for leaving a job. A battery that dies has only run out.
+_FAILED = re.compile(
+    r"(?<!battery )(?<!batteries )\b(?:die[ds]|went dead|(?:gave|crapped) out|(?:quits?|stops) working)\b"
 )
 _POINTED_AT = re.compile(r"\bth(?:is|ese) (\w+)")  # "this card" is the product, although "my card" is not
 _NOUN_DISCOUNT = 0.25  # the share of its nouns' direction that is taken out of a complaint's embedding
@@ -92,7 +96,7 @@ class ComplaintEmbedder:
         return np.array([fresh[text] if text in fresh else self._known[text] for text in texts])
 
     def __call__(self, texts: Sequence[str]) -> Embedded:
-        masked = [self.names.masked(text).casefold() for text in texts]
+        masked = [_FAILED.sub("stopped working", self.names.masked(text).casefold()) for text in texts]
         masked = [_POINTED_AT.sub(lambda one: "it" if one[1] in self._nouns else one[0], text) for text in masked]
         said = [" ".join(_FILLER.sub(" ", text).split()) or text for text in masked]
         nouns = [" ".join(dict.fromkeys(filter(self._nouns.__contains__, re.findall(r"\w+", one)))) for one in said]
@@ -108,3 +112,8 @@ class ComplaintEmbedder:
         """Tell which embeddings are close to an example of a verdict, and closer to it than to any cause."""
         cosines = plain @ self._examples.T
         return np.asarray((cosines.max(1) >= _VERDICT) & (cosines.argmax(1) < len(VERDICTS)))
+
+    def negativity(self, texts: Sequence[str]) -> np.ndarray:
+        """Return each text's cosine with the direction from praise to verdicts."""
+        direction = unit(self._examples[: len(VERDICTS)].mean(0) - self(PRAISE).plain.mean(0))
+        return np.asarray(self(texts).plain @ direction)

@@ -88,7 +88,7 @@ def _discovered(sample: pd.DataFrame, space: _Space, known: Sequence[Problem]) -
         name = OVERALL
         if not embed.are_verdicts(unit(plain[members].mean(0, keepdims=True))).item():
             typical_first = sample.iloc[members[np.argsort(-vectors[members] @ centre, kind="stable")]]
-            name = name_of(typical_first, centre, space, embed.names, taken)
+            name = name_of(typical_first, centre, space, embed, taken)
             if ADVICE.search(name) or embed.are_verdicts(embed([name]).plain).item():
                 name = OTHER  # "do not recommend this bank" sums up complaints that share only a noun
         taken.add(name.casefold())

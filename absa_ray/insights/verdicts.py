@@ -27,3 +27,4 @@ CAUSES = (
     *("it does not work", "it stopped working", "it keeps crashing", "too slow", "it takes too long", "hard to use"),
     *("too small", "it does not fit", "too noisy", "it is dirty", "bad service", "bad sound", "bad food"),
 )
+PRAISE = ("it is great", "very good", "the best ever", "I love it", "works perfectly", "highly recommend it", "easy")

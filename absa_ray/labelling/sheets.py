@@ -64,8 +64,8 @@ def contents(out: Path, chosen: Sequence[Sentence], model: str) -> list[bytes]:
 
 def topic_sheet(
     chosen: Sequence[tuple[Sentence, TopicLabels]], topics: Sequence[str], model: str, drawn: str | None
-) -> bytes:
-    """Return a workbook with a column for each topic. `drawn` says what the reviews are a random sample of."""
+) -> list[bytes]:
+    """Return one workbook, with a column for each topic. `drawn` says what the reviews are a random sample of."""
 
     def cell(labels: TopicLabels, topic: str) -> str | None:
         negative, neutral, positive = (label if (topic, label) in labels else None for label in LABELS)
@@ -78,7 +78,7 @@ def topic_sheet(
         for one, labels in chosen
     ]
     guide = Table(GUIDE_SHEET, ["choices", "what to do"], list(zip_longest(CHOICES, _HOW_TOPICS)))
-    return form_of(Table("Reviews", header, rows), guide, columns, frozen=header.index(CHECKED) + 1)
+    return [form_of(Table("Reviews", header, rows), guide, columns, frozen=header.index(CHECKED) + 1)]
 
 
 def _cells(sentence: Sentence) -> Iterator[list[Any]]:

@@ -3,6 +3,7 @@ import random
 from xml.etree import ElementTree
 
 import openpyxl
+import pandas as pd
 import pytest
 
 import absa_ray
@@ -180,3 +181,13 @@ def test_the_lazy_choice_is_the_plain_greedy_one():
     for _ in range(15):
         plain.append(max((one for one in left if one not in plain), key=worth))
     assert fast == plain
+
+
+def test_every_second_suggestion_is_a_low_rating_in_which_no_complaint_was_heard(cli, extract_run, tmp_path):
+    unheard = [f"The {term} was great!" for term in marked.TERMS]
+    heard = [f"The {term} was {word}!!" for term in marked.TERMS for word in marked.WORDS]
+    table = pd.DataFrame({"text": heard + unheard, "stars": [1 if "bad" in one else 5 for one in heard] + [2] * 5})
+    table.to_csv(tmp_path / "in.csv", index=False)
+    assert cli("suggest", extract_run, tmp_path / "in.csv", "--rows", 8, "--out", tmp_path / "out.xlsx")[0] == 0
+    chosen = pd.read_excel(tmp_path / "out.xlsx")["text"].drop_duplicates()
+    assert chosen.isin(unheard).tolist() == [True, False] * 4

@@ -24,8 +24,9 @@ def sheets(folder):
     return pd.read_excel(folder / "insights.xlsx", sheet_name=None)
 
 
-def test_the_files_agree_with_each_other_and_find_what_was_planted(analyze, export, names, tmp_path):
-    status, terminal, _ = analyze(export, "--by", "branch", "--date", "posted", "--topics", names)
+def test_the_files_agree_with_each_other_and_find_what_was_planted(analyze, export, names, minilm, tmp_path):
+    flags = "--by", "branch", "--date", "posted", "--topics", names, "--embedder", minilm
+    status, terminal, _ = analyze(export, *flags)
     out, given = tmp_path / "out", pd.read_csv(export)
     mentions, topics = pd.read_csv(out / "mentions.csv"), pd.read_csv(out / "topics.csv", index_col="topic")
     assert status == 0 and len(mentions) > 2000

@@ -32,7 +32,7 @@ def test_spellings_share_a_topic_under_the_commonest():
         "battery": ["battery", "battery", "batteries"],
         "lens": ["lens", "lens", "lenses"],
         "plan": ["plan", "plan"],
-        "sound": ["sound", "sound", "sound quality", "Sound Quality"],
+        "audio": ["audio", "audio", "audio quality", "Audio Quality"],
         "overall": ["up", "up", "thing", "things", "item", "the item", "works", "works"],
         "other": ["zebra", "planes"],
     }
