@@ -20,6 +20,7 @@ PARTS = (
     "precision",
     "startup",
     "analysis",
+    "problems",
     "scaling",
     "extremes",
     "search",
