@@ -25,7 +25,7 @@ def _read(source: str) -> pd.DataFrame:
     return runs[runs[["arm", "data"]].isin(chosen.split(",")).any(axis=1)] if chosen else runs
 
 
-def _mean_and_deviation(scores: pd.Series) -> str:
+def mean_and_deviation(scores: pd.Series) -> str:
     if not scores.iloc[0]:
         return ""
     values = scores.astype(float)
@@ -48,12 +48,11 @@ def _row(runs: pd.DataFrame) -> dict[str, str]:
         "Arm": first["arm"],
         "Seeds": str(len(runs)),
         **{
-            metric.title.capitalize().replace("f1", "F1"): _mean_and_deviation(runs[metric.key])
-            for metric in extraction
+            metric.title.capitalize().replace("f1", "F1"): mean_and_deviation(runs[metric.key]) for metric in extraction
         },
-        "Accuracy": _mean_and_deviation(runs["accuracy"]),
-        "Macro-F1": _mean_and_deviation(runs["macro_f1"]),
-        "Robustness": _mean_and_deviation(runs["robustness"]),
+        "Accuracy": mean_and_deviation(runs["accuracy"]),
+        "Macro-F1": mean_and_deviation(runs["macro_f1"]),
+        "Robustness": mean_and_deviation(runs["robustness"]),
         "Paper": _score_pair(first, "paper"),
         "Majority label": _score_pair(first, "majority"),
         "Δ labelled F1" if extraction else "Δ macro-F1": "{:+.2f} ({:+.2f}, {:+.2f})".format(*gap) if gap else "",

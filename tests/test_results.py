@@ -88,3 +88,23 @@ def test_each_epoch_is_scored_on_test_and_the_summary_compares_epochs_on_dev(par
     mean, _, best = pd.read_csv(tmp_path / "epochs-summary.csv")["Accuracy"]
     dev = epochs["dev_accuracy"]
     assert (mean, best) == pytest.approx((dev.loc[2:].mean(), dev.max()), abs=0.006)
+
+
+def test_each_way_of_choosing_an_epoch_is_averaged_over_the_stored_runs(parts, tmp_path, page):
+    page.write_text("")
+    experiment = parts.experiment("dmmn", train={"epochs": 3})
+    for seed in range(2):
+        every_epoch.main("epochs", str(experiment), str(tmp_path / str(seed)), f"seed={seed}")
+    accuracy = pd.read_csv(tmp_path / "epochs.csv").pivot(index="epoch", columns="seed", values="test_accuracy")
+    records = [one for seed in "01" for one in ExperimentFolder(open_folder(tmp_path / seed)).records().values()]
+    saved = pd.Series([100 * record.result.test["accuracy"] for record in records])
+    wanted = [f"{scores.mean():.2f} ± {scores.std():.2f}" for scores in (accuracy.loc[3], saved, accuracy.max())]
+    choices = pd.read_csv(tmp_path / "epochs-choices.csv")
+    assert list(choices["Accuracy"]) == wanted and set(choices["Seeds"]) == {2}
+    assert choices["Epoch that is scored"].str.contains("Diagnosis only").tolist() == [False, False, True]
+
+
+def test_every_epoch_refuses_a_gpu_that_is_not_there(parts, tmp_path, page, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    with pytest.raises(absa_ray.UserError, match="cuda is not available"):
+        every_epoch.main("epochs", str(parts.experiment("dmmn")), str(tmp_path / "run"), "resources.device=cuda")
