@@ -71,10 +71,10 @@ def purity(analyst: Analyst, reviews: pd.DataFrame, name: str) -> list[dict[str,
         rows.append(
             {
                 "Reviews": title,
-                "In the ten largest problems": sum(map(len, problems[:TOP])),
-                "With their problem's topic": f"{_purity(problems[:TOP], gold):.1f}%",
-                "… if shuffled": f"{np.mean([_purity(one, gold) for one in shuffled]):.1f}%",
-                "Complaining reviews with any problem": f"{len(set().union(*problems)) / len(complaining):.0%}",
+                "Reviews in the top ten": sum(map(len, problems[:TOP])),
+                "Share on the problem's main topic": f"{_purity(problems[:TOP], gold):.1f}%",
+                "The same for random complaining reviews": f"{np.mean([_purity(one, gold) for one in shuffled]):.1f}%",
+                "Complaining reviews placed in a problem": f"{len(set().union(*problems)) / len(complaining):.0%}",
             }
         )
     return rows

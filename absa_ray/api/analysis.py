@@ -43,12 +43,12 @@ class Analysis(TabularResult):
     """`problems`, `topics` and `mentions` are the CSV files. `remarks` has the main differences and the coverage."""
 
     def __init__(self, findings: "Findings", out: Path) -> None:
-        from absa_ray.insights import files, sheets, wording
+        from absa_ray.insights import files, tables, wording
 
         self.page, self.grouping = out / files.PAGE, out / files.GROUPING
-        self.problems = sheets.problems_table(findings).frame()
-        self.topics, self.mentions = sheets.topics_table(findings).frame(), sheets.mentions_table(findings).frame()
-        self.summary = [table for table in sheets.overview_tables(findings) if table.rows]
+        self.problems = tables.problems_table(findings).frame()
+        self.topics, self.mentions = tables.topics_table(findings).frame(), tables.mentions_table(findings).frame()
+        self.summary = [table for table in tables.overview_tables(findings) if table.rows]
         self.remarks = wording.comparisons(findings) + wording.accuracy(findings) + wording.coverage(findings)
 
 

@@ -1,4 +1,4 @@
-"""Cut each complaint from its quote, and embed it by what it says rather than by the noun that it says it of."""
+"""Cut each complaint from its quote, and embed what went wrong, with less weight on which part it was."""
 
 import re
 from collections import Counter

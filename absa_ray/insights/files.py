@@ -9,7 +9,7 @@ from absa_ray.errors import UserError
 from absa_ray.insights.findings import Findings
 from absa_ray.insights.grouping_file import grouping_table
 from absa_ray.insights.page import render
-from absa_ray.insights.sheets import mentions_table, problems_table, topics_table, workbook_tables
+from absa_ray.insights.tables import mentions_table, problems_table, topics_table, workbook_tables
 from absa_ray.io.output_folder import OutputFolder
 from absa_ray.io.storage import Folder
 from absa_ray.io.tables import Table

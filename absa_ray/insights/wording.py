@@ -19,7 +19,7 @@ _ONLY_NAMED = (
     "A newly trained general-small finds them."
 )
 _CORRECTED = "Only the corrected shares allow for the model's errors."
-_UNCORRECTED = "Nor does it allow for the model's errors. To correct the topics' shares for those, see --checked."
+_UNCORRECTED = "It does not allow for the model's errors, since nobody has checked a sample of these reviews."
 
 
 def percent(share: float) -> str:
@@ -42,7 +42,7 @@ def with_range(share: Share) -> str:
 
 def cost_figures(cost: Cost, scale: Scale) -> tuple[str, str]:
     """Return a cost with its unit, and its interval."""
-    unit = "points of the share of yes" if scale.is_yes_or_no else "stars" if scale.high == 5 else "points"
+    unit = "percentage points of “yes”" if scale.is_yes_or_no else "stars" if scale.high == 5 else "points"
     values = [value * (100 if scale.is_yes_or_no else 1) for value in cost]
     digits = 3 if abs(values[0]) < 0.1 else 2
     lost, low, high = (f"{value:z.{digits}f}".replace("-", "−") for value in values)
@@ -120,7 +120,7 @@ def accuracy(findings: Findings) -> list[str]:
     return [
         f"In the {reviews}, the model heard {counted(heard, 'complaint')} about a topic, of which {right:,} were right"
         f"{f' ({percent(right / heard)})' if heard else ''}, and it missed {true - right:,} of the {true:,} that were "
-        f"there. Counting praise too, {opinions.right:,} of its {counted(opinions.heard, 'label')} were right, and it "
+        f"there. Counting praise too, {opinions.right:,} of {opinions.heard:,} were right, and it "
         f"missed {opinions.checked - opinions.right:,}."
     ]
 
@@ -178,8 +178,8 @@ def cautions(findings: Findings) -> list[str]:
         "invents some and gives some the wrong sentiment. Read the quotes before you act on a number.",
         *[_ONLY_NAMED] * (not manifest.extracts_unnamed),
         "A problem counts only the complaints that clearly belong to it, so it probably affects more customers.",
-        "A range is a 95% confidence interval. It allows for having only a sample of reviews, but not for customers "
-        "who wrote nothing. " + (_CORRECTED if findings.checked else _UNCORRECTED),
+        "A range is a 95% confidence interval: it shows how far chance could move a figure. It says nothing of "
+        "customers who wrote no review. " + (_CORRECTED if findings.checked else _UNCORRECTED),
     ]
     if tests := findings.comparisons.of_groups + findings.comparisons.of_months:
         lines.append(
@@ -188,9 +188,9 @@ def cautions(findings: Findings) -> list[str]:
         )
     if findings.ranking.by_cost:
         lines.append(
-            f"A problem's cost is how much higher the mean of the column {findings.export.columns['stars']} would be "
-            "if its reviews were rated like those that lack it but have the same other complaints. That is an "
-            "association: fixing the problem may gain more or less."
+            "A problem's cost is how far it pulls down the mean rating, which is from the column "
+            f"{findings.export.columns['stars']}. Reviews that have the problem are compared with similar ones that do "
+            "not. That is an association: fixing the problem may gain more or less."
         )
     elif "stars" in findings.reviews and findings.ranking.problems:
         lines.append("No costs are given: they need ratings that vary, and some rated reviews without a complaint.")
