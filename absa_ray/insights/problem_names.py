@@ -15,8 +15,8 @@ from absa_ray.tasks.unnamed_opinions import FUNCTION_WORDS
 MOST_WORDS, _MOST_CHARACTERS = 8, 60
 _COMPLAINTS, _EXCERPTED = 30, 3  # how many of the most typical complaints offer a name, and an excerpt
 _OPENING = re.compile(
-    r"^(?:\W|(?:but|however|and|also|so|now|then|plus|that|because|since|unfortunately|i|we|it|they|this|these|the|an?|my|its|"
-    r"is|are|was|were|am|just)(?:'[sm]|'re)?\s)+",
+    r"^(?:\W|(?:(?:so|by) far|honestly|but|however|and|also|so|now|then|plus|that|because|since|unfortunately|"
+    r"i|we|it|they|this|these|the|an?|my|its|is|are|was|were|am|just)(?:'[sm]|'re)?\s)+",
     re.IGNORECASE,
 )
 _PHRASE_END = re.compile(r"[,;:()!?\"]|\.(?!\d)| (?:but|so|because|which|when|as) ", re.IGNORECASE)

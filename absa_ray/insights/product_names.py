@@ -14,6 +14,7 @@ from absa_ray.insights.spellings import spelling
 from absa_ray.models.extractor.topics import GENERAL
 
 _ANY_PRODUCT = re.compile(r"(product|item|thing|stuff|unit|device|purchase|buy|one|company|brand|experience)s?")
+_SOFTWARE = ("app", "apps", "application")
 _AS_A_NAME = 0.15  # the least mean cosine with GENERAL for a proper noun; other terms need FITS
 _LEAST_MENTIONS, _SAMPLE = 5, 200  # of a term, to judge it by
 _COMMON = 0.01  # of the texts
@@ -54,6 +55,8 @@ def product_names(mentions: pd.DataFrame, texts: pd.Series, groups: Iterable[str
         if len(vectors) >= _LEAST_MENTIONS:
             cosine = np.mean(unpacked(vectors.tolist()[:_SAMPLE]) @ general)
             is_name[term] = cosine >= (_AS_A_NAME if term in hinted else FITS)
+    if spelt.mode().isin(_SOFTWARE).any():  # otherwise the app is a part, as that of headphones is
+        is_name |= dict.fromkeys(_SOFTWARE, True)
     aspects = (spelt.value_counts() * len(sample) / max(len(texts), 1)).to_dict()
     return ProductNames({*filter(is_name.get, is_name), *_pointed_at(sample, aspects)})
 

@@ -10,7 +10,7 @@ from absa_ray.bundle.files import find_bundle
 from absa_ray.bundle.manifest import read_manifest
 from absa_ray.inference.prediction import OpinionPrediction, Prediction
 from absa_ray.insights import files, problems
-from absa_ray.insights.complaints import complaint
+from absa_ray.insights.complaints import ComplaintEmbedder, complaint
 from absa_ray.insights.findings import analyse
 from absa_ray.insights.grouping_file import read_grouping
 from absa_ray.insights.mentions import collect
@@ -124,3 +124,10 @@ def test_the_products_name_is_what_reviewers_point_at_or_capitalise(embed):
     names = product_names(mentions, pd.Series(texts), [], embed)
     assert names.terms == {"hotel", "grando"} and "The Item" in names and "room" not in names
     assert names.masked("My Grando hotels had no room") == "it it had no room"
+
+
+@pytest.mark.parametrize(("commonest", "is_verdict"), [("app", True), ("sound", False)])
+def test_a_bad_app_is_a_verdict_only_if_the_app_is_the_product(embed, commonest, is_verdict):
+    mentions = pd.DataFrame({"term": ["app", "sound", commonest], "topic_vector": None})
+    embedder = ComplaintEmbedder(embed, product_names(mentions, pd.Series(["Fine."]), [], embed), ())
+    assert embedder.are_verdicts(embedder(["the app is useless", "terrible app"]).plain).tolist() == [is_verdict] * 2
