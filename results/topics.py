@@ -11,6 +11,7 @@ from absa_ray.data.dataset import SplitConfig, read_dataset
 from absa_ray.data.records import Sentence
 from absa_ray.inference.topics import OTHER, Embed
 from absa_ray.insights import EMBEDDER, topics
+from absa_ray.insights.grouping import OVERALL
 from absa_ray.models.encoders.embedder import Embedder
 from results import tables
 
@@ -27,7 +28,7 @@ def _row(targets: pd.DataFrame, embed: Embed) -> dict[str, Any]:
     """Score one grouping. A discovered topic has no entity's name, so it counts as its most common entity."""
     topic = targets["term"].map(topics.assign(targets["term"].tolist(), embed))
     predicted = targets.groupby(topic)["gold"].transform(lambda gold: gold.mode()[0])
-    placed = topic != OTHER
+    placed = ~topic.isin([OTHER, OVERALL])
     right = placed & (predicted == targets["gold"])
     shares = {"Placed": placed.mean(), "Correct among placed": right[placed].mean(), "Correct among all": right.mean()}
     shares["Majority entity"] = max(Counter(targets["gold"]).values()) / len(targets)

@@ -13,12 +13,12 @@ from absa_ray.errors import UserError
 def read_cells(path: Path, known: Collection[str]) -> list[tuple[int, list[str]]]:
     """Return each row with its line, from a workbook's first sheet or from a text file.
 
-    The delimiter is the one that makes a `known` name a cell of the first row. If none does, each line is one cell.
+    The delimiter is the one that makes a `known` name a cell of one of the first rows. If none does, each line is one cell.
     """
 
     def isolates_a_name(delimiter: str) -> bool:
-        header, *_ = top_rows(csv_cells(path, delimiter, quoted=True)) or [[]]
-        return len(header) > 1 and any(name.casefold() in known for name in header)
+        rows = top_rows(csv_cells(path, delimiter, quoted=True))
+        return any(len(row) > 1 and any(name.casefold() in known for name in row) for row in rows)
 
     if path.suffix.lower() in workbooks.SUFFIXES:
         with path.open("rb") as file:
