@@ -1,7 +1,9 @@
 """Measure the problems that `analyze` lists. Each command replaces its rows in the docs' table.
 
-python -m results.problems purity MODEL FILE          FILE has the columns review, industry and gold
-python -m results.problems planted MODEL FILE NAME    FILE has the column review, and NAME says what it reviews
+python -m results.problems purity MODEL FILE
+    FILE has the columns review, industry and gold.
+python -m results.problems planted MODEL FILE NAME [STARS]
+    FILE has the column review, and NAME says what it reviews. With STARS, plant only in reviews with at most that many.
 """
 
 import json
@@ -60,7 +62,7 @@ def _purity(problems: Sequence[Sequence[int]], gold: Sequence[set[str]]) -> floa
     return 100 * sum(commonest) / sum(map(len, problems))
 
 
-def purity(analyst: Analyst, reviews: pd.DataFrame, name: str) -> list[dict[str, Any]]:
+def purity(analyst: Analyst, reviews: pd.DataFrame) -> list[dict[str, Any]]:
     rows, rng = [], np.random.default_rng(0)
     for title, part in (("All", reviews), ("All but banking", reviews[reviews["industry"] != "Banking"])):
         gold = [{topic for topic, label in json.loads(cell) if label == "negative"} for cell in part["gold"]]
@@ -85,12 +87,13 @@ def _wordings() -> dict[str, list[str]]:
     return dict(yaml.safe_load((tables.FOLDER / "planted.yaml").read_text()))
 
 
-def planted(analyst: Analyst, reviews: pd.DataFrame, name: str) -> list[dict[str, Any]]:
+def planted(analyst: Analyst, reviews: pd.DataFrame, name: str, stars: str = "") -> list[dict[str, Any]]:
     """Add a sentence to some reviews. The problem is found if most reviews of a top problem are among those."""
     found, counted = 0, []
+    hosts = reviews.index[reviews["stars"] <= int(stars)].tolist() if stars else range(len(reviews))
     for problem, wordings in _wordings().items():
         rng, texts = random.Random(problem), reviews["review"].tolist()
-        chosen = set(rng.sample(range(len(texts)), round(PLANTED * len(texts))))
+        chosen = set(rng.sample(hosts, round(PLANTED * len(texts))))
         for at in chosen:
             sentence = re.sub(r"{(.*?)}", lambda one, rng=rng: rng.choice(one[1].split("|")), rng.choice(wordings))
             texts[at] = f"{texts[at].rstrip('. ')}. {sentence}"
@@ -101,16 +104,17 @@ def planted(analyst: Analyst, reviews: pd.DataFrame, name: str) -> list[dict[str
         print(f"{problem}: {hits or 'not found'}, of {len(chosen)} planted", flush=True)
     return [
         {
-            "Reviews": f"{len(reviews):,} of {name}",
+            "Reviews": f"{len(reviews):,} of {name}"
+            + (f", planted in those with up to {stars} stars" if stars else ""),
             "Among the top ten": f"{found} of {len(_wordings())}",
             "Planted reviews that it counts": f"{np.mean(counted):.0%}",
         }
     ]
 
 
-def main(measure: str, model: str, file: str, name: str = "") -> None:
+def main(measure: str, model: str, file: str, *arguments: str) -> None:
     reviews = pd.read_csv(file, keep_default_na=False)
-    print(rows := {"purity": purity, "planted": planted}[measure](Analyst(model), reviews, name))
+    print(rows := {"purity": purity, "planted": planted}[measure](Analyst(model), reviews, *arguments))
     tables.update(f"problems-{measure}", rows, ["Reviews"])
 
 
