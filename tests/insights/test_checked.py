@@ -45,7 +45,8 @@ def test_a_share_of_the_reviews_about_a_topic_is_covered_too():
     "content",
     [
         f'{HEADER}"Dear, fine",x,negative,mixed,m,d\nSkipped,,positive,,m,d\nNothing,x,,,m,d',
-        "\ufeffMy sample\r\n\r\nNotes;Topic:price;Checked;TEXT;topic : reviews;drawn\r\n;NEG ;✓;Dear, fine;Negative / positive;D\r\n"
+        "\ufeffMy sample\r\n\r\nNotes;Topic:price;Checked;TEXT;topic : reviews;drawn\r\n"
+        ";NEG ;✓;Dear, fine;Negative / positive;D\r\n"
         ";;no;Skipped;;d\r\n;none;TRUE;Nothing;;d\r\n;;;;;\r\n",
     ],
 )

@@ -13,7 +13,7 @@ from absa_ray.errors import UserError
 def read_cells(path: Path, known: Collection[str]) -> list[tuple[int, list[str]]]:
     """Return each row with its line, from a workbook's first sheet or from a text file.
 
-    The delimiter is the one that makes a `known` name a cell of one of the first rows. If none does, each line is one cell.
+    The delimiter is the one that makes a `known` name a cell of a top row. If none does, each line is one cell.
     """
 
     def isolates_a_name(delimiter: str) -> bool:
