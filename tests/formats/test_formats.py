@@ -9,11 +9,13 @@ import pytest
 
 import absa_ray
 from absa_ray.bundle.manifest import read_manifest
+from absa_ray.data.topic_sheets import read_topic_sheet
 from absa_ray.experiments.config.definition import load_experiment
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.experiments.store.retained import retained_models
 from absa_ray.io.storage import open_folder
-from tests.tiny import roughly
+from tests import marked
+from tests.tiny import roughly, run_without_ray
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/experiment.json"))
 
@@ -71,3 +73,19 @@ def test_a_stored_model_places_mentions_under_topics_as_it_did(monkeypatch):
     monkeypatch.chdir(Path(__file__).parent / "5")  # where its embedder is
     wanted = json.loads(Path("answers.json").read_text())["opinions"]["topics"]
     assert absa_ray.load("opinions").predict(wanted["text"], topics=["food", "overall", "price"]) == roughly(wanted)
+
+
+def test_a_stored_sheet_of_topics_and_the_model_that_learnt_from_it_open(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent / "5")
+    sheet, model = read_topic_sheet(Path("topics.csv")), absa_ray.load("learnt-topics")
+    assert len(sheet.rows) == 25 and sheet.rows[0][1:3] == ("The pizza was great.", {("A", "positive")})
+    found = (model.predict(f"The {term} was bad.", topics=sheet.topics) for term in ("soup", "waiter"))
+    assert [one["aspects"][0]["topic"] for one in found] == ["A", "B"]
+
+
+def test_fine_tuning_keeps_the_learnt_topics(tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent / "5")
+    data = marked.write_reviews(tmp_path / "more.jsonl", marked.reviews()[:60])
+    changes = {"init": {"model": "learnt-topics"}, "data": data, "train.epochs": 1}
+    tuned = absa_ray.load(run_without_ray("finetune", tmp_path / "out", changes))
+    assert tuned.manifest.topics == absa_ray.load("learnt-topics").manifest.topics != {}
