@@ -142,6 +142,11 @@ def test_problems_are_read_with_their_examples_beside_topics_or_alone(tmp_path):
     assert read_grouping(tmp_path / "b.csv") == Grouping({}, problems=(Problem("Dies", ("Dies",)),))
 
 
+def test_under_the_header_topic_a_name_may_have_commas_around_a_columns_name(tmp_path):
+    (tmp_path / "a.txt").write_text("topic\nTerms, conditions\nProblems, bugs\n")
+    assert read_grouping(tmp_path / "a.txt").topics == ["Terms, conditions", "Problems, bugs"]
+
+
 def test_names_alone_with_or_without_a_header(tmp_path):
     (tmp_path / "a.txt").write_text("Sound\n\nBattery life \n")
     (tmp_path / "b.csv").write_text("topic,mentions\nSound,3\nBattery life,1\n")

@@ -13,12 +13,13 @@ from absa_ray.errors import UserError
 def read_cells(path: Path, known: Collection[str]) -> list[tuple[int, list[str]]]:
     """Return each row with its line, from a workbook's first sheet or from a text file.
 
-    The delimiter is the one that makes a `known` name a cell of a top row. If none does, each line is one cell.
+    The header is the first row with a `known` name. If no delimiter splits it, each line is one cell.
     """
 
     def isolates_a_name(delimiter: str) -> bool:
         rows = top_rows(csv_cells(path, delimiter, quoted=True))
-        return any(len(row) > 1 and any(name.casefold() in known for name in row) for row in rows)
+        header = next((row for row in rows if any(name.casefold() in known for name in row)), [])
+        return len(header) > 1
 
     if path.suffix.lower() in workbooks.SUFFIXES:
         with path.open("rb") as file:
