@@ -36,7 +36,7 @@ def intervals(model: str, texts: list[str], gold: list[TopicLabels], topics: lis
             Sample(findings.reviews.index, drawn.tolist(), [gold[at] for at in drawn], topics), findings.mentions
         )
         for at in large:
-            own, some = checked.topics[topics[at].casefold()], complains[drawn, at].sum()
+            own, some = checked.of(topics[at]), complains[drawn, at].sum()
             for measure, share, scope in (
                 ("all reviews", own.complaining, np.ones(len(texts), bool)),
                 ("the reviews about the topic", own.negative, mentions[:, at]),

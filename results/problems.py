@@ -23,6 +23,7 @@ import yaml
 
 import absa_ray
 from absa_ray.inference.prediction import Prediction
+from absa_ray.inference.topics import remembering
 from absa_ray.insights.findings import Findings, analyse
 from absa_ray.insights.grouping import Grouping
 from absa_ray.insights.mentions import collect
@@ -37,12 +38,8 @@ class Analyst:
     """Analyses texts as `analyze` does, but predicts and embeds each text only once."""
 
     def __init__(self, model: str) -> None:
-        self.model, self._predicted, self._embedded = absa_ray.load(model), dict[str, Prediction](), dict[str, Any]()
-
-    def _embed(self, texts: Sequence[str]) -> np.ndarray:
-        new = [text for text in dict.fromkeys(texts) if text not in self._embedded]
-        self._embedded |= zip(new, self.model.embedder(new))
-        return np.array([self._embedded[text] for text in texts]) if texts else self.model.embedder([])
+        self.model, self._predicted = absa_ray.load(model), dict[str, Prediction]()
+        self._embed = remembering(self.model.embedder)
 
     def __call__(self, texts: Sequence[str], topics: Sequence[str] = ()) -> Findings:
         with tempfile.TemporaryDirectory() as scratch:

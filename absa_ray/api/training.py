@@ -78,7 +78,7 @@ def train(
 
         if has_topic_sheet(sources):
             return train_topics(sources, given, experiment=experiment, seed=seed)
-    return _train(experiment, [sources] if sources else [], given, {"seed": seed})
+    return _train(experiment, _pooled(sources), given, {"seed": seed})
 
 
 def tune(

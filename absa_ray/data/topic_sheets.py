@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from absa_ray.data.readers import file_errors
+from absa_ray.data.readers.headers import HEADER_WITHIN
 from absa_ray.data.readers.rows import TOPIC_COLUMN, plain_name
 from absa_ray.data.readers.small_tables import read_cells
 from absa_ray.data.records import LABELS
@@ -45,7 +46,11 @@ def _lines(path: Path) -> list[tuple[int, list[str]]]:
     if path.stat().st_size > _MOST_BYTES:
         raise UserError(f"it is larger than the limit of {_MOST_BYTES // 10**6} MB.")
     lines = [(line, cells) for line, cells in read_cells(path, (TEXT, CHECKED)) if any(cells)]
-    headers = (at for at, (_, cells) in enumerate(lines[:30]) if any(cells[1:]) and any(map(TOPIC_COLUMN.match, cells)))
+    headers = (
+        at
+        for at, (_, cells) in enumerate(lines[:HEADER_WITHIN])
+        if any(cells[1:]) and any(map(TOPIC_COLUMN.match, cells))
+    )
     return lines[next(headers, len(lines)) :]
 
 

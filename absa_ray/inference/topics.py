@@ -1,7 +1,8 @@
 """Place mentions under topics that are given by name, from their words and their context."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -71,13 +72,10 @@ def takes_verdicts(topic: Topic) -> bool:
 def mention_vectors(mentions: Sequence[MentionText], embed: Embed, *, learnt: bool) -> np.ndarray:
     """Return the unit vectors that are compared with topics. With `learnt`, the contexts are topic vectors."""
     words, contexts = zip(*mentions)
-    context = unpacked(contexts) if learnt else _embed_once(embed, contexts)
-    own = _embed_once(embed, [text.casefold() for text in words]) * np.array(list(map(bool, words)))[:, None]
+    embed_once = remembering(embed, 0)
+    context = unpacked(contexts) if learnt else embed_once(contexts)
+    own = embed_once([text.casefold() for text in words]) * np.array(list(map(bool, words)))[:, None]
     return unit(_CONTEXT_WEIGHT * context + own)
-
-
-def topic_embeddings(descriptions: Iterable[str], embed: Embed) -> np.ndarray:
-    return embed([normalised(text).text.replace("_", " ") for text in descriptions])
 
 
 def fits(
@@ -89,7 +87,7 @@ def fits(
     corrections: Mapping[str, TopicCorrection] | None = None,
 ) -> Iterator[Fit]:
     """Compare each mention with the topics. Topic vectors also show verdicts, unless all topics have `corrections`."""
-    names = topic_embeddings([GENERAL, *(topic.description for topic in topics)], embed).copy()
+    names = embed([GENERAL, *(normalised(topic.description).text.replace("_", " ") for topic in topics)]).copy()
     by_key = {name.casefold(): one for name, one in (corrections or {}).items()}
     own, offsets = [by_key.get(topic.name.casefold()) for topic in topics], np.zeros(len(names), names.dtype)
     for at, one in enumerate(own, 1):
@@ -108,9 +106,18 @@ def best_topic(fit: Fit, least: np.ndarray | float, for_verdicts: np.ndarray) ->
     return int(np.where(allowed, fit.cosines, -np.inf).argmax()) if allowed.any() else None
 
 
-def _embed_once(embed: Embed, texts: Sequence[str]) -> np.ndarray:
-    rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    return np.asarray(embed(list(rows))[[rows[text] for text in texts]])
+def remembering(embed: Embed, most: float = math.inf) -> Embed:
+    """Wrap `embed`, so that a text is embedded once in a call. It keeps the first `most` or so for later calls."""
+    known: dict[str, np.ndarray] = {}
+
+    def embed_once(texts: Sequence[str]) -> np.ndarray:
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        fresh = dict(zip(new, embed(new)))
+        if len(known) < most:
+            known.update(fresh)
+        return np.array([fresh[text] if text in fresh else known[text] for text in texts]) if texts else embed([])
+
+    return embed_once
 
 
 def mention_text(mention: AspectPrediction | OpinionPrediction) -> MentionText:

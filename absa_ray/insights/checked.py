@@ -33,7 +33,6 @@ class CheckedTopic(NamedTuple):
     complaining: Share  # of all reviews
     praising: Share
     negative: Share | None  # of the reviews about the topic, if any of those is checked
-    complaints: Accuracy
 
 
 class Sample(NamedTuple):
@@ -118,7 +117,6 @@ def check(sample: Sample, mentions: pd.DataFrame) -> Checked:
             share(at, NEGATIVE, of_all=True),
             share(at, POSITIVE, of_all=True),
             share(at, NEGATIVE, of_all=False) if true[:, at].any() else None,
-            _accuracy(heard[rows, at, NEGATIVE], true[:, at, NEGATIVE]),
         )
         for at, name in enumerate(sample.topics)
     }

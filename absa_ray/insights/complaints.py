@@ -12,7 +12,7 @@ import pandas as pd
 
 from absa_ray.data.spans.cleaning import normalised
 from absa_ray.data.vectors import unit
-from absa_ray.inference.topics import Embed
+from absa_ray.inference.topics import Embed, remembering
 from absa_ray.insights.product_names import ProductNames
 from absa_ray.insights.verdicts import CAUSES, PRAISE, VERDICTS
 from absa_ray.io.tables import MarkedText
@@ -39,7 +39,7 @@ _FAILED = re.compile(
 _POINTED_AT = re.compile(r"\bth(?:is|ese) (\w+)")  # "this card" is the product, although "my card" is not
 _NOUN_DISCOUNT = 0.25  # the share of its nouns' direction that is taken out of a complaint's embedding
 _LEAST_NOUNS = 5  # mentions that make a word a noun
-_REMEMBERED = 20_000
+_REMEMBERED = 20_000  # texts; the first ones come again as examples and as names
 _VERDICT = 0.6  # the least cosine with an example of a verdict
 
 
@@ -85,23 +85,15 @@ class Embedded(NamedTuple):
 
 class ComplaintEmbedder:
     def __init__(self, embed: Embed, names: ProductNames, nouns: Collection[str]) -> None:
-        self._embed, self.names, self._nouns = embed, names, nouns
-        self._known: dict[str, np.ndarray] = {}
-
-    def _remembering(self, texts: Sequence[str]) -> np.ndarray:
-        """Embed the texts. The first ones are remembered, since they come again as examples and as names."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        fresh = dict(zip(new, self._embed(new)))
-        self._known |= fresh if len(self._known) < _REMEMBERED else {}
-        return np.array([fresh[text] if text in fresh else self._known[text] for text in texts])
+        self._embed, self.names, self._nouns = remembering(embed, _REMEMBERED), names, nouns
 
     def __call__(self, texts: Sequence[str]) -> Embedded:
         masked = [_FAILED.sub("stopped working", self.names.masked(text).casefold()) for text in texts]
         masked = [_POINTED_AT.sub(lambda one: "it" if one[1] in self._nouns else one[0], text) for text in masked]
         said = [" ".join(_FILLER.sub(" ", text).split()) or text for text in masked]
         nouns = [" ".join(dict.fromkeys(filter(self._nouns.__contains__, re.findall(r"\w+", one)))) for one in said]
-        plain = self._remembering(said)
-        about = self._remembering(nouns) * np.array(list(map(bool, nouns)))[:, None]
+        plain = self._embed(said)
+        about = self._embed(nouns) * np.array(list(map(bool, nouns)))[:, None]
         return Embedded(plain, unit(plain - _NOUN_DISCOUNT * (plain * about).sum(1, keepdims=True) * about))
 
     @cached_property

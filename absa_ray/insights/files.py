@@ -9,7 +9,7 @@ from absa_ray.errors import UserError
 from absa_ray.insights.findings import Findings
 from absa_ray.insights.grouping_file import grouping_table
 from absa_ray.insights.page import render
-from absa_ray.insights.tables import mentions_table, problems_table, topics_table, workbook_tables
+from absa_ray.insights.tables import mentions_table, workbook_tables
 from absa_ray.io.output_folder import OutputFolder
 from absa_ray.io.storage import Folder
 from absa_ray.io.tables import Table
@@ -72,15 +72,15 @@ def _keep_earlier(folder: Folder, file: str, new: bytes) -> None:
 
 def write_findings(findings: Findings, out: Path, given: Path | None) -> None:
     """Write every file. Neither `given`, the file of --topics, nor a user's edits to a grouping are lost."""
-    output, mentions = _output(out), mentions_table(findings)
+    output, tables, mentions = _output(out), workbook_tables(findings), mentions_table(findings)
     order = {one.name: at for at, one in enumerate(findings.ranking.problems)}
     problems = sorted(findings.problems, key=lambda one: order.get(one.name, len(order)))
     grouping = _csv(grouping_table(findings.mentions, findings.topics, findings.grouping, problems))
     with output.draft() as draft:
         (draft / PAGE).write_bytes(render(findings).encode(errors="replace"))
-        (draft / WORKBOOK).write_bytes(workbook_of([*workbook_tables(findings), mentions]))
-        (draft / PROBLEMS).write_bytes(_csv(problems_table(findings)))
-        (draft / TOPICS).write_bytes(_csv(topics_table(findings)))
+        (draft / WORKBOOK).write_bytes(workbook_of([*tables, mentions]))
+        (draft / PROBLEMS).write_bytes(_csv(tables[0]))
+        (draft / TOPICS).write_bytes(_csv(tables[1]))
         (draft / MENTIONS).write_bytes(_csv(mentions))
         if not _same(given, out / GROUPING):
             (draft / GROUPING).write_bytes(grouping)

@@ -29,7 +29,6 @@ class Ratings(NamedTuple):
     """The mean rating of the reviews that complain about a topic, and of all the others."""
 
     complaining: float
-    reviews: int  # how many rated reviews complain
     others: float
 
 
@@ -127,7 +126,7 @@ def _ratings(stars: pd.Series, complaints: pd.DataFrame) -> dict[str, Ratings]:
     rated = complaints[["review", "topic"]].drop_duplicates().join(stars, on="review", how="inner")
     total = stars.sum()
     return {
-        topic: Ratings(own.mean(), len(own), (total - own.sum()) / (len(stars) - len(own)))
+        topic: Ratings(own.mean(), (total - own.sum()) / (len(stars) - len(own)))
         for topic, own in rated.groupby("topic")["stars"]
         if _LEAST_RATINGS <= len(own) <= len(stars) - _LEAST_RATINGS
     }

@@ -56,11 +56,11 @@ def render(findings: Findings) -> str:
         best=dict(iter(best)),
     )
     page = partial(templates.get_template("page.html.jinja").render, body=body)
-    data, held = reviews.data(PAGE_BYTES - len(page(data={}, held=0).encode(errors="replace")) - _RESERVE)
+    data = reviews.data(PAGE_BYTES - len(page(data={}, held=0).encode(errors="replace")) - _RESERVE)
     scale = findings.export.scale
     data |= {"by": findings.export.columns.get("group"), "total": len(findings.reviews)}
     data |= {"scale": scale and scale.high}
-    return page(data=data, held=held)
+    return page(data=data, held=len(data["reviews"]))
 
 
 def _short(name: str) -> str:

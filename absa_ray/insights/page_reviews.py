@@ -37,7 +37,7 @@ class PageReviews:
         self._group_codes = {name: at for at, name in enumerate(self.groups)}
         self._group = reviews["group"].map(self._group_codes).to_numpy() if self.groups else np.zeros(len(reviews), int)
         self._month = reviews.get("month", pd.Series("", reviews.index)).fillna("").to_numpy("U7")
-        self._problems = {one.name: one for one in (*findings.ranking.problems, *findings.ranking.rest.values())}
+        self._problems = {one.name: one for one in findings.ranking.with_rest}
         self._by_topic = dict(iter(findings.mentions[["review", "topic", "label", "words"]].groupby("topic")))
         self._subjects: dict[Query, np.ndarray] = {}
         self._turn = np.full(len(reviews), np.inf)  # each review's best place in any list that the page links to
@@ -78,8 +78,8 @@ class PageReviews:
         self._words |= {query.word} if query.word else set()
         return len(found)
 
-    def data(self, most_bytes: int) -> tuple[dict[str, Any], int]:
-        """Return the page's data, and how many reviews it holds. Each list gets its first review, then its second."""
+    def data(self, most_bytes: int) -> dict[str, Any]:
+        """Return the page's data, with the reviews that fit. Each list gets its first review, then its second."""
         findings, held = self._findings, dict[int, list[Any]]()
         is_long = findings.reviews["text"].str.len().to_numpy(int) > _LONG
         order = np.lexsort((~findings.complaining.to_numpy(), self._turn, is_long & (self._turn > 0)))
@@ -93,7 +93,7 @@ class PageReviews:
                 groups |= group
             elif left < _LONG:
                 break
-        return data | {"groups": groups, "reviews": [held[at] for at in sorted(held)]}, len(held)
+        return data | {"groups": groups, "reviews": [held[at] for at in sorted(held)]}
 
     def _entries(self, order: np.ndarray) -> Iterator[list[Any]]:
         """Yield each review as reviews.js unpacks it. Offsets count the characters of the text without its markup."""

@@ -37,6 +37,10 @@ class Ranking:
     discovered: bool  # whether any problem is not from the user's file
 
     @property
+    def with_rest(self) -> list[RankedProblem]:
+        return [*self.problems, *self.rest.values()]
+
+    @property
     def by_cost(self) -> bool:
         return any(one.cost for one in self.problems)
 

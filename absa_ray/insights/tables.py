@@ -38,10 +38,10 @@ def topics_table(findings: Findings) -> Table:
             rated = findings.ratings.get(row[0])
             row += [round(rated.complaining, 2), round(rated.others, 2)] if rated else [None, None]
     if findings.checked:
-        header += [f"checked_{name}{part}" for name in CheckedTopic._fields[:3] for part in ("", "_low", "_high")]
+        header += [f"checked_{name}{part}" for name in CheckedTopic._fields for part in ("", "_low", "_high")]
         for row in rows:
             own = findings.checked.of(row[0])
-            shares = [value for share in (own[:3] if own else [None] * 3) for value in share or [None] * 3]
+            shares = [value for share in own or [None] * 3 for value in share or [None] * 3]
             row += [value and round(value, 4) for value in shares]
     return Table("Topics", header, rows)
 
@@ -130,7 +130,7 @@ def _problem_parts_table(findings: Findings, name: str) -> Table:
 
 def _reviews_table(findings: Findings) -> Table:
     problems: dict[int, list[str]] = {}
-    for one in (*findings.ranking.problems, *findings.ranking.rest.values()):
+    for one in findings.ranking.with_rest:
         for review in one.mentions["review"]:
             problems.setdefault(review, []).append(one.name)
     reviews = findings.reviews.assign(problems=["; ".join(problems.get(at, ())) for at in findings.reviews.index])
@@ -156,7 +156,7 @@ def _rows_table(findings: Findings) -> Table:
 
 
 def workbook_tables(findings: Findings) -> list[Table]:
-    """Return the workbook's sheets, except that of the mentions."""
+    """Return the workbook's sheets, except that of the mentions. The problems and the topics come first."""
     lines = *wording.comparisons(findings), *wording.accuracy(findings), *wording.coverage(findings)
     about = Table("About", ["about these findings"], [[line] for line in (*lines, *wording.cautions(findings))])
     parts = [table(findings, name) for table in (_problem_parts_table, _parts_table) for name in findings.parts]

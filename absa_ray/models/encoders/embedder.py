@@ -23,9 +23,10 @@ class Embedder:
         tokens = [torch.tensor(one.ids) for one in self._tokenizer.encode_batch(list(phrases))]
         vectors = torch.zeros(len(tokens), self._encoder.config.hidden_size)
         order = sorted(range(len(tokens)), key=lambda at: -len(tokens[at]))
-        while order:
-            size = min(_BATCH_TOKENS // max(len(tokens[order[0]]), 1), max(_LEAST_BATCH, len(tokens) // 8))
-            batch, order = order[:size], order[size:]
+        start = 0
+        while start < len(order):
+            size = min(_BATCH_TOKENS // max(len(tokens[order[start]]), 1), max(_LEAST_BATCH, len(tokens) // 8))
+            batch, start = order[start : start + size], start + size
             ids = pad_sequence([tokens[at] for at in batch], batch_first=True, padding_value=-1)
             real = ids >= 0
             states = self._encoder(ids.clamp(min=0), attention_mask=real.long()).last_hidden_state
