@@ -19,6 +19,7 @@ PARTS = (
     "extraction",
     "precision",
     "startup",
+    "launch",
     "analysis",
     "problems",
     "scaling",
@@ -41,6 +42,7 @@ def main() -> None:
     )
     parser.add_argument("--unseen", default=Workload.unseen, help="data that those models have not trained on")
     parser.add_argument("--reviews", type=Path, help="a file of raw reviews, for the part `analysis`")
+    parser.add_argument("--against", type=os.path.abspath, help="another checkout of absa-ray, for the part `launch`")
     parser.add_argument("--pyabsa", metavar="PYTHON", type=os.path.abspath, help="the Python of PyABSA's environment")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -57,7 +59,9 @@ def main() -> None:
             options.parts or PARTS,
         )
         encoder = random_bert(dataset, Path(scratch, "bert")) if options.encoder == "random" else options.encoder
-        given = {name: getattr(options, name) for name in ("extractors", "model", "reviews", "unseen", "pyabsa")}
+        given = {
+            name: getattr(options, name) for name in ("extractors", "model", "reviews", "unseen", "against", "pyabsa")
+        }
         work = Workload(dataset, encoder, device, options.sentences, Path(scratch), **given)
         print(heading(device, f"{options.encoder} on {dataset.name}"))
         for part in parts:

@@ -33,6 +33,7 @@ class Workload:
     model: str | None = None  # a trained GDD on this encoder
     reviews: Path | None = None
     unseen: str = "mams"  # data that those models have not trained on
+    against: Path | None = None  # another checkout of absa-ray
     pyabsa: str | None = None  # the Python of PyABSA's environment
 
     @cached_property

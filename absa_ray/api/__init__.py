@@ -1,6 +1,7 @@
 """What the commands do, as functions. docs/reference.md describes them."""
 
 from absa_ray.api.analysis import Analysis, analyze
+from absa_ray.api.estimating import Cost, dry_run
 from absa_ray.api.predicting import Predicted, predict
 from absa_ray.api.results import Results
 from absa_ray.api.scoring import Scores, evaluate
@@ -9,6 +10,7 @@ from absa_ray.api.training import RunsFailed, ablate, distill, train, tune
 
 __all__ = [
     "Analysis",
+    "Cost",
     "Predicted",
     "Results",
     "RunsFailed",
@@ -16,6 +18,7 @@ __all__ = [
     "ablate",
     "analyze",
     "distill",
+    "dry_run",
     "evaluate",
     "predict",
     "suggest",

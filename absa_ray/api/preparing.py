@@ -16,6 +16,7 @@ from absa_ray.data.records import USUAL_LABELS, LabelSet
 from absa_ray.errors import UserError
 from absa_ray.experiments.config.definition import last_of_each, load_experiment
 from absa_ray.experiments.config.experiment import Experiment
+from absa_ray.experiments.status import Display
 from absa_ray.labelling.teacher import teacher_dataset
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ class RunArguments(ReadArguments):
     init: ModelArgument | None = None
     workers: int | None = None
     settings: Mapping[str, Any] | None = None
+    progress: Display | None = None
 
     @property
     def folder(self) -> str | None:

@@ -18,7 +18,9 @@ from absa_ray.api.results import Results
 from absa_ray.bundle.files import find_bundle
 from absa_ray.bundle.manifest import read_manifest
 from absa_ray.cluster.backend import placement
+from absa_ray.data.pool import Data
 from absa_ray.errors import UserError
+from absa_ray.experiments.config.experiment import Experiment
 from absa_ray.experiments.store.folder import ExperimentFolder
 
 if TYPE_CHECKING:
@@ -56,12 +58,27 @@ def _pooled(data: DataArgument) -> list[list[str]]:
     return [sources] if (sources := data_locations(data)) else []
 
 
-def _train(name: Location | None, sources: list[list[str]], given: RunArguments, flags: dict[str, Any]) -> Results:
+def _one_run(name: Location | None, sources: list[list[str]], given: RunArguments, flags: dict[str, Any]) -> "Grid":
     loaded, datasets = prepare(name, sources, given, flags)
     from absa_ray.experiments.grid import Grid
 
-    grid = Grid("train", loaded, datasets, given.folder)
-    return _conclude(grid.run(), list(grid.work))
+    return Grid("train", loaded, datasets, given.folder)
+
+
+def _run(grid: "Grid", given: RunArguments) -> Results:
+    return _conclude(grid.run(given.progress), list(grid.work))
+
+
+def planned_run(experiment: Location | None, data: DataArgument, seed: int | None, given: RunArguments) -> "Grid":
+    return _one_run(experiment, _pooled(data), given, {"seed": seed})
+
+
+def teaches_topics(sources: Sequence[str], given: RunArguments) -> bool:
+    if given.init is None:
+        return False
+    from absa_ray.api.topic_training import has_topic_sheet
+
+    return has_topic_sheet(sources)
 
 
 def train(
@@ -73,12 +90,18 @@ def train(
     skip_invalid.
     """
     given, sources = RunArguments(**options), data_locations(data)
-    if given.init is not None:
-        from absa_ray.api.topic_training import has_topic_sheet, train_topics
+    if teaches_topics(sources, given):
+        from absa_ray.api.topic_training import train_topics
 
-        if has_topic_sheet(sources):
-            return train_topics(sources, given, experiment=experiment, seed=seed)
-    return _train(experiment, _pooled(sources), given, {"seed": seed})
+        return train_topics(sources, given, experiment=experiment, seed=seed)
+    return _run(planned_run(experiment, sources, seed, given), given)
+
+
+def planned_search(
+    experiment: Location | None, data: DataArgument, trials: int | None, minutes: float | None, given: RunArguments
+) -> tuple[Experiment, Data]:
+    loaded, [dataset] = prepare(experiment, _pooled(data), given, {"search.trials": trials, "search.minutes": minutes})
+    return loaded, dataset
 
 
 def tune(
@@ -90,11 +113,11 @@ def tune(
     **options: Any,
 ) -> Results:
     """Search on dev, then score the winner once on test. It takes `train`'s options."""
-    given, flags = RunArguments(**options), {"search.trials": trials, "search.minutes": minutes}
-    loaded, [dataset] = prepare(experiment, _pooled(data), given, flags)
+    given = RunArguments(**options)
+    loaded, dataset = planned_search(experiment, data, trials, minutes, given)
     from absa_ray.experiments.search import run_search
 
-    return _conclude(run_search(loaded, dataset, given.folder))
+    return _conclude(run_search(loaded, dataset, given.folder, given.progress))
 
 
 def planned_grid(
@@ -120,8 +143,8 @@ def ablate(
 
     It takes `train`'s options.
     """
-    grid = planned_grid(experiment, data, seeds, arms, RunArguments(**options))
-    return _conclude(grid.run(), list(grid.work))
+    given = RunArguments(**options)
+    return _run(planned_grid(experiment, data, seeds, arms, given), given)
 
 
 def distill(
@@ -147,4 +170,4 @@ def distill(
     columns = as_flag(text_columns or (None if sources else given.columns))
     device, precision = placement(teacher, device, precision)
     section = pinned | {"texts": data_location(texts), "columns": columns, "device": device, "precision": precision}
-    return _train(student, [sources], given, {"teacher": section, "seed": seed})
+    return _run(_one_run(student, [sources], given, {"teacher": section, "seed": seed}), given)

@@ -54,12 +54,13 @@ def model_card(manifest: Manifest, selection: str = "") -> str:
     extracts = manifest.config.task.extracts
     found = "aspects and unnamed opinions" if manifest.extracts_unnamed else "aspects"
     does = f"extracts the {found} of a review and classifies them" if extracts else "classifies given aspects"
+    revision = f", at its revision {literal(manifest.revision)}" if manifest.revision else ""
     lines = [
         f"# {literal(facts['model'])}, version {facts['version']}",
         f"It {does} as {', '.join(map(literal, manifest.labels))}. "
         "`absa-ray predict`, `serve` and `absa_ray.load` take this folder.",
         "",
-        f"Built on {literal(facts['encoder'])}. Parser: {literal(facts['parser'])}. Seed: {facts['seed']}.",
+        f"Built on {literal(facts['encoder'])}{revision}. Parser: {literal(facts['parser'])}. Seed: {facts['seed']}.",
         "",
         *["## How it was chosen", selection, ""] * bool(selection),
         "## Data and terms",

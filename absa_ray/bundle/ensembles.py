@@ -36,6 +36,7 @@ def averaged(bundles: Sequence[StoredBundle]) -> StoredBundle:
         "members": tuple(Member(id=one.id, config=one.config, temperature=one.temperature) for one in manifests),
         **mean_calibration([one.calibration for one in manifests])._asdict(),
         "temperature": 1.0,  # each member has its own
+        "revision": manifests[0].revision if len({one.revision for one in manifests}) == 1 else None,
         "data": data,
         "scores": {},
         "run": "",

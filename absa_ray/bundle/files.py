@@ -25,10 +25,11 @@ from absa_ray.io.storage import Folder, open_folder
 from absa_ray.models.base import Assets, Model, ModelConfig
 from absa_ray.models.ensemble import ensemble_of
 from absa_ray.models.registry import model_class
+from absa_ray.models.user_code import model_file
 from absa_ray.run_config import PinnedModel
 
 _READ_ATTEMPTS = 3  # while the manifest looks unchanged: the bundle may have been replaced and put back in between
-_NAME_WITH_CHECKSUM = re.compile(r"[\w-]+\.([0-9a-f]{12})\.(json|safetensors)")
+_NAME_WITH_CHECKSUM = re.compile(r"[\w-]+\.([0-9a-f]{12})\.(json|safetensors|py)")
 _UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.partial")  # what a killed `Folder.write` leaves
 
 
@@ -64,7 +65,7 @@ class StoredBundle:
             stem, _, kind = name.removeprefix(prefix).partition(".")
             if name.startswith(prefix) and kind == "json":
                 documents[stem] = json.loads(content)
-            elif name.startswith(prefix):
+            elif name.startswith(prefix) and kind == "safetensors":
                 tensors[stem] = safetensors.torch.load(content)
         return Assets(documents, tensors.get("tables", {}), tensors.get("weights", {}))
 
@@ -95,6 +96,8 @@ def save_bundle(folder: Folder, model: Model[Any, Any, Any], manifest: Manifest)
     contents["weights.safetensors"] = tensors_to_bytes(model.state_dict())
     if model.assets.tables:
         contents["tables.safetensors"] = tensors_to_bytes(model.assets.tables)
+    if file := model_file(model.config.name):  # a copy for the user to read. It is never run from here
+        contents["code.py"] = file.content
     learnt = {"extracts_unnamed": UNNAMED in model.marks, "topic_embedder": model.topic_embedder}
     bundle = sealed(manifest.model_copy(update=learnt), contents, str(folder))
     bundle.write(folder)

@@ -1,5 +1,6 @@
 """`bundle.json`: all that a bundle says about its model, and the names and checksums of its other files."""
 
+import shlex
 from collections.abc import Iterable
 from typing import TypedDict
 
@@ -13,6 +14,7 @@ from absa_ray.errors import UserError, reading_stored
 from absa_ray.evaluation.calibration import Calibration
 from absa_ray.evaluation.metrics import StoredScores
 from absa_ray.io.storage import Folder
+from absa_ray.models.user_code import UntrustedCode
 from absa_ray.run_config import RunConfig
 from absa_ray.text.parsers import NO_PARSER
 
@@ -35,7 +37,7 @@ class DataInfo(Settings):
 
 
 class StoredFile(Settings):
-    name: str = Field(pattern=r"^[\w-]+\.[0-9a-f]+\.(json|safetensors)$")
+    name: str = Field(pattern=r"^[\w-]+\.[0-9a-f]+\.(json|safetensors|py)$")
     sha256: str
 
 
@@ -81,6 +83,7 @@ class Manifest(Settings):
     extracts_unnamed: bool = False  # whether it extracts opinions about no named aspect
     topic_embedder: str | None = None  # set if it has learnt to place mentions among topics by name
     topics: dict[str, TopicCorrection] = {}  # those that it has learnt from a sheet of topics, by name
+    revision: str | None = None  # the encoder's commit, if it came from the Hugging Face Hub
     parser: ParserInfo
     data: DataInfo
     scores: dict[str, StoredScores]  # by split: dev, and test once the bundle has been chosen
@@ -121,5 +124,9 @@ def read_manifest(folder: Folder) -> Manifest:
         stored = folder.read_json(MANIFEST)
     except FileNotFoundError:
         raise UserError(f"{folder} holds no model: {MANIFEST} is missing.") from None
-    with reading_stored(f"{MANIFEST} in {folder}"):
-        return Manifest.model_validate(upgrade_manifest(stored, folder))
+    try:
+        with reading_stored(f"{MANIFEST} in {folder}"):
+            return Manifest.model_validate(upgrade_manifest(stored, folder))
+    except UntrustedCode as error:
+        copies = [name for name in folder.names() if name.endswith(f".{error.name.rpartition('@')[2]}.py")]
+        raise (UntrustedCode(error.name, shlex.quote(str(folder / copies[0]))) if copies else error) from None

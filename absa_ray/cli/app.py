@@ -14,6 +14,7 @@ from absa_ray.cli.examples import epilog
 from absa_ray.cli.options import RepeatWarningCommand
 from absa_ray.cli.terminal import printable, show_progress
 from absa_ray.errors import UserError
+from absa_ray.startup import collect_garbage_rarely
 
 app = typer.Typer(
     help="Aspect-based sentiment analysis on Ray: train, tune, ablate and serve models that say what a review "
@@ -32,6 +33,7 @@ for command in (
     folders.runs,
     folders.ensemble,
     folders.export,
+    folders.trust,
     inference.evaluate,
     inference.predict,
     inference.analyze,
@@ -67,7 +69,7 @@ def _options(
 def main(command: str | None = None) -> NoReturn:
     """Run the command line. An entry point such as `python -m absa_ray.tune` passes its `command`."""
     show_progress()
-    gc.set_threshold(200_000)  # or the collector scans torch's and spaCy's objects many times during their import
+    collect_garbage_rarely()
     atexit.register(gc.freeze)  # or Python spends seconds at exit collecting torch's and Ray's objects
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: `ray job stop` and containers send SIGTERM

@@ -1,16 +1,12 @@
 """The commands that train: tune, train, ablate and distill."""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
 from absa_ray.cli.options import DATA_HELP, Columns, Device, LabelNames, Labels, Ordered, Precision, SkipInvalid
 from absa_ray.cli.terminal import printable, resumable, show_tables
-
-if TYPE_CHECKING:
-    from absa_ray.api import Results
 
 _EXPERIMENT = "The settings: a shipped experiment's name, a YAML file, or an output folder for its best model's."
 
@@ -26,23 +22,26 @@ Init = Annotated[
 Workers = Annotated[int | None, Option(min=1, help="The number of data-parallel (DDP) workers in each run.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting. May be repeated.")]
 Seed = Annotated[int | None, Option(min=0, help="The training seed. It does not change the split.")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Time a few steps, state the runs, steps, hours and memory, and save nothing.")
+]
 
 
-def _arguments(context: Context) -> dict[str, Any]:
-    """Return the keyword arguments for the API function, whose parameters have the same names as the command's."""
+def _call(command: str, context: Context) -> None:
+    """Call the command's function in `absa_ray.api`, whose parameters have the same names."""
+    from absa_ray import api
+    from absa_ray.cli.live import live_display
     from absa_ray.experiments.config.definition import parse_settings
 
-    return context.params | {"settings": parse_settings(context.params["settings"] or [])}
-
-
-def _call(function: Callable[..., "Results"], arguments: Mapping[str, Any]) -> None:
-    from absa_ray.api import RunsFailed
-
+    arguments = context.params | {"settings": parse_settings(context.params["settings"] or [])}
+    if arguments.pop("dry_run", False):
+        show_tables(api.dry_run(command, **arguments).summary)
+        return
     failure = None
     try:
-        with resumable():
-            results = function(**arguments)
-    except RunsFailed as error:
+        with resumable(), live_display() as display:
+            results = getattr(api, command)(progress=display, **arguments)
+    except api.RunsFailed as error:
         results, failure = error.results, error
     show_tables(results.summary)
     print(f"\nReport: {results.report}")
@@ -61,6 +60,7 @@ def tune(
     settings: Set = None,
     trials: Annotated[int | None, Option(min=1, help="The total number of trials, including any already done.")] = None,
     minutes: Annotated[float | None, Option(help="A time limit, after which no trial or epoch starts.")] = None,
+    dry_run: DryRun = False,
     columns: Columns = None,
     labels: Labels = None,
     label_set: LabelNames = None,
@@ -68,9 +68,7 @@ def tune(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Search for the best hyper-parameters on the dev split, then score that trial once on test."""
-    from absa_ray import api
-
-    _call(api.tune, _arguments(context))
+    _call("tune", context)
 
 
 def train(
@@ -82,6 +80,7 @@ def train(
     workers: Workers = None,
     settings: Set = None,
     seed: Seed = None,
+    dry_run: DryRun = False,
     columns: Columns = None,
     labels: Labels = None,
     label_set: LabelNames = None,
@@ -89,9 +88,7 @@ def train(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Train one model with the experiment's settings, and score it on dev and test."""
-    from absa_ray import api
-
-    _call(api.train, _arguments(context))
+    _call("train", context)
 
 
 def ablate(
@@ -106,7 +103,7 @@ def ablate(
     arms: Annotated[
         list[str] | None, Option(help="Run only these arms, as in A,B. The full model always runs.")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and their resources, and train nothing.")] = False,
+    dry_run: DryRun = False,
     columns: Columns = None,
     labels: Labels = None,
     label_set: LabelNames = None,
@@ -114,30 +111,7 @@ def ablate(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Train each arm (a variant of the model) with several seeds, and test which differ from the full model."""
-    from absa_ray import api
-    from absa_ray.api.preparing import RunArguments
-    from absa_ray.api.training import planned_grid
-    from absa_ray.data.problems import counted
-    from absa_ray.io.tables import Table
-
-    arguments = _arguments(context)
-    if not arguments.pop("dry_run"):
-        _call(api.ablate, arguments)
-        return
-    own = [arguments.pop(name) for name in ("experiment", "data", "seeds", "arms")]
-    grid = planned_grid(*own, RunArguments(**arguments))  # type: ignore[call-arg]
-    settled = grid.session.settled
-    for id, run in grid.work.items():
-        if not settled(id) and not run.config.init:
-            run.config.model.check_sources()
-    rows = [cell.model_dump() | {"status": "done" if settled(cell.run) else "to run"} for cell in grid.cells]
-    to_do = sum(not settled(id) for id in grid.work)
-    note = (
-        f"The grid has {counted(len(rows), 'cell')}, one for each data set, arm and seed. Cells with equal settings "
-        f"share a run, which leaves {counted(len(grid.work), 'distinct run')}, with {to_do:,} still to run. "
-        f"Resources: {grid.resources()}."
-    )
-    show_tables([Table.of(f"Cells for {grid.session.folder.out}", rows, note)])
+    _call("ablate", context)
 
 
 def distill(
@@ -172,6 +146,4 @@ def distill(
 
     --device and --precision are the teacher's.
     """
-    from absa_ray import api
-
-    _call(api.distill, _arguments(context))
+    _call("distill", context)

@@ -1,4 +1,4 @@
-"""The commands that work on output folders and saved models: report, runs, ensemble and export."""
+"""The commands that work on output folders and saved models: report, runs, ensemble, export and trust."""
 
 import json
 from pathlib import Path
@@ -82,6 +82,13 @@ def ensemble(
         bundle.write(open_folder(draft))
     origins = ", ".join(dict.fromkeys(f"{one.arm} on {one.data}" for one in chosen))
     print(printable(f"Saved the mean of {len(bundle.manifest.members)} models ({origins}) in {target}"))
+
+
+def trust(file: Annotated[Path, Argument(help="The Python file of a model that was named as FILE.py:CLASS.")]) -> None:
+    """Let saved models run this file's code on this machine. Training with a file trusts it too."""
+    from absa_ray.models import user_code
+
+    print(printable(f"Models whose name ends in @{user_code.trust(file)} may now run the code of {file}."))
 
 
 def export(model: Model, out: Annotated[Path, Option(help="A new folder, or that of an export to replace.")]) -> None:

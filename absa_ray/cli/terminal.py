@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -32,8 +32,17 @@ class _LogFormatter(logging.Formatter):
         return lead + printable(record.getMessage())
 
 
+class _ToStandardError(logging.Handler):
+    """Looks the stream up each time, because a live display replaces it to keep the lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # a closed pipe must not end a run
+            sys.stderr.write(f"{self.format(record)}\n")
+            sys.stderr.flush()
+
+
 def show_progress() -> None:
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _ToStandardError()
     handler.setFormatter(_LogFormatter())
     logger = logging.getLogger("absa_ray")
     logger.handlers, logger.propagate = [handler], False

@@ -11,9 +11,11 @@ import ray
 import yaml
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from absa_ray.cluster.connection import is_private
 from absa_ray.cluster.resources import Allocation, NodeGroup, Resources, room, totals
 from absa_ray.cluster.waiting import Watch, node_group
 from absa_ray.errors import UserError
+from absa_ray.inference.devices import check_cuda_starts
 
 log = logging.getLogger(__name__)
 
@@ -58,23 +60,23 @@ def _union(*listings: Sequence[NodeGroup]) -> list[NodeGroup]:
     return [NodeGroup(cpus=cpus, gpus=gpus, count=count) for (cpus, gpus), count in most.items()]
 
 
-def reachable_nodes(asked: Resources, *, prefix: str, wait: bool = True) -> list[NodeGroup]:
+def reachable_nodes(asked: Resources, *, prefix: str) -> list[NodeGroup]:
     """Return the head and the nodes that are up or may be started. In messages, `prefix` leads settings' names."""
     head_node, workers = _head_and_workers()
     head, limits, managed = node_group(head_node), asked.nodes, False
-    if limits is None:
+    if asked.device != "cpu" and is_private():  # no silent turn to the CPU
+        check_cuda_starts(f"Update the driver, install a torch for its version of CUDA, or set {prefix}device to cpu.")
+    if limits is None and not is_private():
         there = NodeAffinitySchedulingStrategy(head_node["NodeID"], soft=False)
         limits, managed = ray.get(ray.remote(_ask_the_head).options(num_cpus=0, scheduling_strategy=there).remote())
     if limits is not None:
         return [head, *_union(limits, workers)]
     if not managed and (head.cpus or workers):
         return [head, *workers]
-    return [head, *_guess_workers(asked, head, workers, prefix, wait=wait)]
+    return [head, *_guess_workers(asked, head, workers, prefix)]
 
 
-def _guess_workers(
-    asked: Resources, head: NodeGroup, workers: list[NodeGroup], prefix: str, *, wait: bool
-) -> list[NodeGroup]:
+def _guess_workers(asked: Resources, head: NodeGroup, workers: list[NodeGroup], prefix: str) -> list[NodeGroup]:
     """Ask for one worker node, and assume that the cluster can start more like it."""
     fix = f"--set '{prefix}nodes=[{{cpus: 8, gpus: 1, count: 4}}]'"
     has_gpus = any(node.gpus for node in (head, *workers))
@@ -85,7 +87,7 @@ def _guess_workers(
         )
     gpus = asked.gpus([head, *workers])
     first = Allocation(1, asked.cpus_per_worker or 1, gpus, 1)
-    if wait and not room([head, *workers], first.cpus, gpus):
+    if not room([head, *workers], first.cpus, gpus):
         Watch(first, asked.wait_minutes, prefix=prefix).until_free()
         workers = _head_and_workers()[1]
     fitting = [node for node in workers if room([node], first.cpus, gpus)]

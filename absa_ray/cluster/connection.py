@@ -11,11 +11,13 @@ from pathlib import Path
 import ray
 import torch
 
-from absa_ray.cluster.loopback import prepare_private_head
+from absa_ray.cluster.loopback import prepare_private_head, without_unused_processes
 from absa_ray.errors import UserError
 
 # The small chunks that glibc caches keep freed tensors from merging, and a training worker's heap fills with holes.
 _WHOLE_HEAP = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"  # read only as a process starts
+_QUICK_IMPORTS = {"worker_process_setup_hook": "absa_ray.startup.collect_garbage_rarely"}
+_private_heads: list[object] = []
 
 
 @contextmanager
@@ -39,6 +41,11 @@ def _usable_gpus() -> int:
     return torch.cuda.device_count() if usable else 0
 
 
+def is_private() -> bool:
+    """Tell whether Ray is the one that `connect` started, which has this machine as its only node."""
+    return bool(_private_heads)
+
+
 @contextmanager
 def connect(*, to_train: bool = False) -> Iterator[None]:
     """Be connected to Ray during the block, and keep its logs off the terminal. An existing connection stays open."""
@@ -50,17 +57,21 @@ def connect(*, to_train: bool = False) -> Iterator[None]:
         starting = {}
         if address == "local":
             starting = prepare_private_head(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            _private_heads.append(starting)
+            stack.callback(_private_heads.pop)
             if to_train:  # the user's own tunables come last, and so win
+                starting["RAY_enable_worker_prestart"] = "0"  # Tune cannot use the workers that Ray starts ahead
                 starting["GLIBC_TUNABLES"] = f"{_WHOLE_HEAP}:{os.environ.get('GLIBC_TUNABLES', '')}".rstrip(":")
         stack.callback(ray.shutdown)
         ray._private.worker._worker_logs_enabled = False  # log_to_driver leaves out the raylet's notices
         on_termination = signal.getsignal(signal.SIGTERM)
         try:
-            with environment(starting | {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}):
+            with environment(starting | {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}), without_unused_processes():
                 ray.init(
                     address,
                     num_gpus=_usable_gpus() if starting else None,
                     include_dashboard=False if starting else None,
+                    runtime_env=_QUICK_IMPORTS if starting and to_train else None,
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                 )

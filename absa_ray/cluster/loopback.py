@@ -7,11 +7,14 @@ import os
 import secrets
 import tempfile
 import uuid
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants
+from ray._private.node import Node
 from ray.train.torch.config import TorchConfig, _setup_torch_process_group, _TorchBackend
 
 _LOOPBACK = "127.0.0.1"
@@ -46,6 +49,17 @@ def prepare_private_head(home: Path) -> dict[str, str]:
         "GLOO_SOCKET_IFNAME": interface,
         "NCCL_SOCKET_IFNAME": interface,
     }
+
+
+def without_unused_processes() -> AbstractContextManager[object]:
+    """Start a head without its dashboard, autoscaler and log forwarder. They take half of its starting time."""
+    unused = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None)
+    return patch.multiple(Node, **unused)
+
+
+def without_tunes_usage_tags() -> AbstractContextManager[object]:
+    """To name our callback in its usage statistics, Tune would import MLflow and other trackers for a second."""
+    return patch("ray.air._internal.usage.tag_callbacks")
 
 
 def _on_loopback() -> bool:

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Sequence
 from typing import Literal
 
-from absa_ray.cluster.connection import connect
-from absa_ray.cluster.resources import Allocation
 from absa_ray.data.pool import Data
 from absa_ray.data.problems import counted
 from absa_ray.errors import UserError
@@ -13,8 +11,9 @@ from absa_ray.experiments.best import publish
 from absa_ray.experiments.config.experiment import Experiment
 from absa_ray.experiments.config.identity import run_id, same_settings
 from absa_ray.experiments.session import Session
+from absa_ray.experiments.status import Display, StatusBoard
 from absa_ray.experiments.store.folder import FULL, Cell, ExperimentFolder
-from absa_ray.experiments.trials.launch import PlannedRun, launch_in_order, plan_resources
+from absa_ray.experiments.trials.launch import PlannedRun, launch_in_order
 
 log = logging.getLogger(__name__)
 
@@ -65,17 +64,14 @@ class Grid:
         grid = {"data": earlier.data, "arms": earlier.arms | chosen, "cells": remaining + self.cells}
         session.plan = session.plan.model_copy(update={"definition": definition, **grid})
 
-    def resources(self) -> Allocation:
-        with connect():
-            configs = [work.config for work in self.work.values()]
-            return plan_resources(self.session, len(configs), configs, wait=False)
-
-    def run(self) -> ExperimentFolder:
+    def run(self, display: Display | None = None) -> ExperimentFolder:
         session = self.session
         with session.claim():
             pending = {id: work for id, work in self.work.items() if not session.settled(id)}
-            log.info("%s to do, %d done already.", counted(len(pending), "run"), len(self.work) - len(pending))
-            if pending:
-                launch_in_order(session, pending, out_of=list(self.work.values()))
-            publish(session, len(self.work))
+            log.info("%s to do, %d done already.", counted(len(pending), "run"), done := len(self.work) - len(pending))
+            session.board = StatusBoard(len(self.work), done)
+            with session.board.shown(display):
+                if pending:
+                    launch_in_order(session, pending, out_of=list(self.work.values()))
+                publish(session, len(self.work))
         return session.folder

@@ -13,12 +13,14 @@ from absa_ray.evaluation.cautions import by_subject, constant_predictions
 from absa_ray.experiments.config.experiment import Experiment
 from absa_ray.experiments.config.identity import experiment_identity, made_by_this_code, same_settings
 from absa_ray.experiments.run.checks import checked_splits
+from absa_ray.experiments.status import StatusBoard
 from absa_ray.experiments.store import migrations
-from absa_ray.experiments.store.folder import PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec
+from absa_ray.experiments.store.folder import CODE, PLAN, Command, ExperimentFolder, Plan, Result, RunRecord, Spec
 from absa_ray.experiments.store.ranking import contenders, retained_runs
 from absa_ray.experiments.store.tracking import MLflow, write_tensorboard
 from absa_ray.io.lease import lease
 from absa_ray.io.storage import default_storage, open_folder
+from absa_ray.models.user_code import model_file
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +75,7 @@ class Session:
         keep_models = sections.keep_models or (self.earlier and self.earlier.keep_models)
         self.plan = self.plan.model_copy(update={"keep_models": keep_models})
         self.records: dict[str, RunRecord] = self.folder.records() if self.earlier else {}
+        self.board, self.dry_run = StatusBoard(), False
         self._mlflow: MLflow | None = None
         self._spared: set[str] = set()  # the runs whose weights the last sweep kept
 
@@ -92,6 +95,8 @@ class Session:
             difference = f"made by `{earlier.command}`"
         elif sorted(earlier.data.values()) != sorted(self.plan.data.values()):
             difference = "on other data"
+        elif (model := earlier.config["model"]["name"]) != self.plan.config["model"]["name"]:
+            difference = f"with the model {model}, not {self.plan.config['model']['name']}"
         elif earlier.identity in self._outdated:
             difference = f"{self._outdated[earlier.identity]}, whose results would differ"
         elif not all(made_by_this_code(record) for record in self.folder.records().values() if record.progress.history):
@@ -115,10 +120,10 @@ class Session:
                 self.folder.out.remove("inputs")
                 self.folder.out.remove("ray")
 
-    def scratch(self) -> "Session":
-        """Return a session for runs that leave no record. Its folder is deleted when the claim ends."""
+    def scratch(self, folder: ExperimentFolder | None = None) -> "Session":
+        """Return a session for runs that leave no record. Its default folder is deleted when the claim ends."""
         other = copy.copy(self)
-        other.folder, other.records = ExperimentFolder(self.folder.out / "ray" / "scratch"), {}
+        other.folder, other.records = folder or ExperimentFolder(self.folder.out / "ray" / "scratch"), {}
         other._mlflow, other._spared = None, set()
         return other
 
@@ -134,6 +139,8 @@ class Session:
             log.info("%s runs again. It had failed: %s", spec.title, earlier.result.cause)
         run.reopen()
         run.save(spec)
+        if file := model_file(spec.config["model"]["name"]):
+            run.folder.write(CODE, file.content)
         self.records[id] = self.folder.record(id)
 
     def end(self, id: str, otherwise: Result) -> None:
@@ -142,6 +149,9 @@ class Session:
         if not run.has_result():
             run.save(otherwise)
         record = self.records[id] = self.folder.record(id)
+        self.board.end(id)
+        if self.dry_run:
+            return
         result = record.result or otherwise
         if record.finished:
             _announce(record)

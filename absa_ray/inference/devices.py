@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import re
+import warnings
 from contextlib import suppress
 
 import torch
@@ -12,10 +13,26 @@ from absa_ray.errors import UserError
 from absa_ray.models.private_ops import cpu_has
 
 
+def check_cuda_starts(remedy: str) -> None:
+    """Raise if torch counts a GPU but cannot use it. The count comes from the driver's tools, even if it is too old."""
+    with warnings.catch_warnings(action="ignore"):
+        if not torch.cuda.device_count() or torch.cuda.is_available():
+            return
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        cause = " ".join(str(error).split()).partition(" Please ")[0]
+        raise UserError(
+            f"This machine has a GPU, but torch {torch.__version__} cannot use it: {cause} {remedy}"
+        ) from None
+
+
 def open_device(name: str) -> torch.device:
     if not re.fullmatch(r"cpu|cuda(:[0-9]{1,2})?", name):
         raise UserError(f"{name!r} is not a device. Use cpu, cuda or cuda:N.")
     device = torch.device(name)
+    if device.type == "cuda":
+        check_cuda_starts("Update the driver, install a torch for its version of CUDA, or use the device cpu.")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise UserError(f"The device {name} is not available to torch here. Use cpu.")
     return device

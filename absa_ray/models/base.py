@@ -13,6 +13,7 @@ from absa_ray.config import Settings
 from absa_ray.text.windows import Window
 
 IGNORED = -100  # stands for an unknown gold value, which the loss skips
+ORIGIN = "origin"  # the document among a model's assets that names its encoder's revision on the Hub
 
 
 class ModelConfig(Settings):

@@ -1,6 +1,7 @@
 """Layers that several models use. Shapes: B rows, N positions, D features."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -50,13 +51,26 @@ def sum_groups(values: Tensor, groups: Tensor, size: int) -> Tensor:
     return values.new_zeros(size, *values.shape[1:]).index_add(0, groups, values)
 
 
+class LSTM(nn.LSTM):
+    """On a GPU it computes in float32. Autocast would choose float16, whose gradients underflow without a scaler."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__(inputs, hidden, batch_first=True)
+
+    def forward(self, values: Tensor) -> Any:  # type: ignore[override]
+        if not torch.is_autocast_enabled("cuda"):
+            return super().forward(values)
+        with torch.autocast("cuda", enabled=False):
+            return super().forward(values.float())
+
+
 class BiLSTM(nn.Module):
     """Two one-way LSTMs over padded rows. They equal a packed bidirectional LSTM, and have a fast CPU kernel."""
 
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
-        self.ahead = nn.LSTM(inputs, hidden, batch_first=True)
-        self.back = nn.LSTM(inputs, hidden, batch_first=True)
+        self.ahead = LSTM(inputs, hidden)
+        self.back = LSTM(inputs, hidden)
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
         rows = torch.arange(len(mask), device=mask.device)[:, None]

@@ -1,4 +1,4 @@
-"""Models by name. A package adds its own through the entry-point group `absa_ray.models`."""
+"""Models by name. A user adds one in a file, or in a package's entry-point group `absa_ray.models`."""
 
 from importlib.metadata import entry_points
 from typing import Any
@@ -17,6 +17,7 @@ from absa_ray.models.baselines.td_lstm import TDLSTM
 from absa_ray.models.dmmn.model import DMMN
 from absa_ray.models.extractor.model import Extractor
 from absa_ray.models.gdd.model import GDD
+from absa_ray.models.user_code import class_in_file, names_a_file
 
 MODELS: dict[str, type[Model[Any, Any, Any]]] = {
     "gdd": GDD,
@@ -37,9 +38,11 @@ MODELS: dict[str, type[Model[Any, Any, Any]]] = {
 def model_class(name: str) -> type[Model[Any, Any, Any]]:
     if name in MODELS:
         return MODELS[name]
+    if names_a_file(name):
+        return class_in_file(name)
     plugins = entry_points(group="absa_ray.models")
     if name not in plugins.names:
         known = ", ".join([*MODELS, *sorted(plugins.names)])
-        raise UserError(f"model.name: {name!r} is not one of {known}, and no installed package provides it.")
+        raise UserError(f"model.name: {name!r} is not one of {known}, nor of the form FILE.py:CLASS.")
     loaded: type[Model[Any, Any, Any]] = plugins[name].load()
     return loaded

@@ -46,6 +46,7 @@ def run_row(record: RunRecord | None) -> dict[str, Any]:
         **spec.sample,
         "model": model["name"],
         "encoder": model.get("encoder") or model.get("vectors"),
+        "revision": progress.environment.get("revision"),
         "parser": spec.parser.title,
         **{name: progress.environment.get(name) for name in ("hardware", "precision", "backend", "workers")},
         "cause": result and result.cause,
@@ -59,7 +60,7 @@ def provenance(records: Iterable[RunRecord]) -> str:
     """Name the models, encoders, parsers, seeds and hardware behind some runs' scores."""
     rows = list(map(run_row, records))
     parts = []
-    for name in ("model", "encoder", "parser", "seed", "hardware", "precision", "backend"):
+    for name in ("model", "encoder", "revision", "parser", "seed", "hardware", "precision", "backend"):
         if values := sorted({row[name] for row in rows if row[name] is not None}):
             parts.append(f"{name} {', '.join(map(str, values))}")
     return f"Measured with {'; '.join(parts)}."

@@ -3,8 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from importlib import metadata
 from itertools import accumulate
 from typing import Protocol
 
@@ -22,6 +24,7 @@ NO_PARSER = "none"  # splits words and sentences by rule, and gives no real tree
 _SHORT_NAMES = {"spacy": DEFAULT_PARSER, "stanza": "stanza:en"}
 _PARSING = threading.Lock()  # models share a parser, and a server may warm up one model while another predicts
 _LONGEST_WORD = 40  # characters; longer words, such as URLs and text without spaces, are cut into parts
+_package_version = cache(metadata.version)
 
 
 class Parser(Protocol):
@@ -58,6 +61,14 @@ def _load(library: str, model: str, device: str) -> Parser:
     from absa_ray.text.stanza_parser import StanzaParser
 
     return StanzaParser(model, device)
+
+
+def _version(name: str, device: str) -> str:
+    """A spaCy model is a package, which tells its version. So texts whose trees are cached need no import of spaCy."""
+    with suppress(metadata.PackageNotFoundError):
+        if name != NO_PARSER and (parts := _split_name(name))[0] == "spacy":
+            return _package_version(parts[1])
+    return load_parser(name, device).version
 
 
 def install_parser(name: str) -> None:
@@ -106,14 +117,15 @@ def with_trees(
     if parser != NO_PARSER and any(sentences[index].tree for index in lacking):
         _note_reparsing(parser)
 
-    loaded = load_parser(parser, device)
+    version = _version(parser, device)
     cuts = {text: list(passages(text)) for text in dict.fromkeys(cleaned.text for cleaned in lacking.values())}
     texts = list(dict.fromkeys(text[start:end] for text, spans in cuts.items() for start, end in spans))
-    store = ParseCache(f"{parser} {loaded.version}") if cached and parser != NO_PARSER else None
+    store = ParseCache(f"{parser} {version}") if cached and parser != NO_PARSER else None
     parsed = dict(store.get(texts)) if store else {}
     new = [text for text in texts if text not in parsed]
     for group in in_groups(new, len, CHARACTERS_AT_ONCE):
         pause()
+        loaded = load_parser(parser, device)
         with _PARSING:
             parsed.update(zip(group, loaded.parse(group)))
     if store:
@@ -126,7 +138,7 @@ def with_trees(
         opening = line_starts(sentences[index].text, spans) if parser == NO_PARSER else ()
         heads = tuple(ROOT if at in opening else word.head for at, word in enumerate(words))
         relations = tuple(word.relation for word in words)
-        result[index] = replace(sentences[index], tree=Tree(parser, spans, heads, relations, loaded.version))
+        result[index] = replace(sentences[index], tree=Tree(parser, spans, heads, relations, version))
     return result
 
 

@@ -57,28 +57,37 @@ def word_vectors(model: str) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def install(model: str) -> None:
-    """Install a model into this Python: from conda-forge if a conda client is present, else by `spacy download`."""
+    """Install a model into this Python: from conda-forge if a conda client is present, or else by `spacy download`."""
     if spacy.util.is_package(model):
         return
     client = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if client is None:
-        _run([sys.executable, "-m", "spacy", "download", model], model)
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            prefix = Path(scratch, "env")
-            series = ".".join(spacy.about.__version__.split(".")[:2])
-            command = [client, "create", "--yes", "--quiet", "--prefix", str(prefix)]
-            command += ["--override-channels", "--channel", "conda-forge", f"spacy-model-{model}={series}"]
-            # Only micromamba can unpack a Python package without a Python beside it.
-            _run(command + ["--no-deps"] * Path(client).name.startswith("micromamba"), model)
-            metadata = next(prefix.rglob(f"{model}-*-info"))
-            for folder in (metadata.with_name(model), metadata):
-                shutil.copytree(folder, Path(sysconfig.get_path("purelib"), folder.name), dirs_exist_ok=True)
+    failures = [_from_conda_forge(client, model)] if client else []
+    if all(failures):
+        failures.append(_failure([sys.executable, "-m", "spacy", "download", model], "spacy download"))
+    if all(failures):
+        raise UserError(f"Could not install spaCy's model {model}.\n" + "\n".join(failures))
     importlib.invalidate_caches()
 
 
-def _run(command: list[str], model: str) -> None:
+def _from_conda_forge(client: str, model: str) -> str:
+    """Return why the model could not be installed, or nothing if it was."""
+    with tempfile.TemporaryDirectory() as scratch:
+        prefix, name = Path(scratch, "env"), Path(client).name
+        package = f"spacy-model-{model}={'.'.join(spacy.about.__version__.split('.')[:2])}"
+        command = [client, "create", "--yes", "--prefix", str(prefix), "--override-channels"]
+        command += ["--channel", "conda-forge", package]
+        # Only micromamba can unpack a Python package without a Python beside it.
+        if failure := _failure(command + ["--no-deps"] * name.startswith("micromamba"), f"{name}, for {package},"):
+            return failure
+        metadata = next(prefix.rglob(f"{model}-*-info"))
+        for folder in (metadata.with_name(model), metadata):
+            shutil.copytree(folder, Path(sysconfig.get_path("purelib"), folder.name), dirs_exist_ok=True)
+    return ""
+
+
+def _failure(command: list[str], title: str) -> str:
+    """Run a command. If it fails, return its last words."""
     result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        last_lines = "\n".join((result.stderr or result.stdout).strip().splitlines()[-4:])
-        raise UserError(f"Could not install spaCy's model {model} with {Path(command[0]).name}:\n{last_lines}")
+    lines = [line.strip() for line in (result.stderr.strip() or result.stdout).splitlines() if line.strip()]
+    last = " ".join(lines[-1:] if "Traceback" in result.stderr else lines[-3:])
+    return f"{title} ended with status {result.returncode}: {last}" if result.returncode else ""

@@ -148,10 +148,13 @@ class Trainer:
         return epochs > 0 and (epochs >= self.config.epochs or epochs - self.best["epoch"] >= self.config.patience)
 
     def run_epoch(self) -> Epoch:
-        started, number = time.perf_counter(), len(self.history) + 1
-        loss = self.train_epoch(number)
+        started = time.perf_counter()
+        return self.end_epoch(self.train_epoch(len(self.history) + 1), started)
+
+    def end_epoch(self, loss: float, started: float) -> Epoch:
+        """Score the epoch that began at the `time.perf_counter()` of `started`, and add it to the history."""
         with self._saved_weights():
-            return self._score_epoch(number, loss, started)
+            return self._score_epoch(len(self.history) + 1, loss, started)
 
     def _score_epoch(self, number: int, loss: float, started: float) -> Epoch:
         output = self.evaluate_dev()
@@ -169,15 +172,26 @@ class Trainer:
         return epoch
 
     def train_epoch(self, number: int) -> float:
-        """Return the mean loss. The seed and `number` fix the batches and dropout, so a resumed run repeats them."""
-        torch.manual_seed(int(digest([self.seed, number, self.rank]), 16))
-        members = self._epoch_windows(number)
+        """Return the mean loss."""
+        *_, total = self.steps(number, batches := self.batches(number))
+        return float(all_sum(total)) / len(batches)
+
+    def batches(self, epoch: int) -> list[list[int]]:
+        """Return an epoch's batches, as indices of windows."""
+        members = self._epoch_windows(epoch)
         lengths = [len(self.windows[at].words) for at in members]
-        batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {number}")
+        batches = training_batches(lengths, self.config.batch_size, f"{self.seed} {epoch}")
+        return [[members[at] for at in batch] for batch in batches]
+
+    def steps(self, epoch: int, batches: Sequence[Sequence[int]]) -> Iterator[Tensor]:
+        """Take a step for each batch, and after each yield this worker's sum of losses so far.
+
+        The seed and `epoch` fix the dropout, as they fix the batches, so a resumed run repeats them.
+        """
+        torch.manual_seed(int(digest([self.seed, epoch, self.rank]), 16))
         total = torch.zeros((), device=self.device)
         copies = self._working_copies()
-        parts = prefetch(self.own_part, ([members[at] for at in batch] for batch in batches), self.device)
-        for step, part in enumerate(parts, (number - 1) * self.steps_per_epoch):
+        for step, part in enumerate(prefetch(self.own_part, batches, self.device), (epoch - 1) * self.steps_per_epoch):
             for group in self.optimizer.param_groups:
                 group["lr"] = group["peak"] * share_of_peak(self.config, step, self.steps_per_epoch)
             total += self.backward(part, copies)
@@ -190,7 +204,7 @@ class Trainer:
             if self.config.average:  # early steps move the average further, so that it forgets the initial weights
                 latest = [weight.detach() for weight in self.weights.values()]
                 lerp_each(self.averaged, latest, max(1 - self.config.average, 9 / (step + 9)))
-        return float(all_sum(total)) / len(batches)
+            yield total
 
     def _working_copies(self) -> WorkingCopies | None:
         """Return bfloat16 working copies where they help. Several workers get none: DDP would miss their gradients."""

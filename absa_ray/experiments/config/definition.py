@@ -14,6 +14,7 @@ from absa_ray.experiments.config.parent_and_teacher import with_parent_and_teach
 from absa_ray.experiments.store.folder import PLAN, ExperimentFolder
 from absa_ray.experiments.store.winner import read_winner
 from absa_ray.io.storage import open_folder
+from absa_ray.models.user_code import pinned
 from absa_ray.shipped import shipped_experiments
 
 log = logging.getLogger(__name__)
@@ -56,10 +57,34 @@ def _read(name: str, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, An
     values = _parse_yaml(path.read_bytes(), str(path))
     if not isinstance(values, dict):
         raise UserError(f"{path} is not an experiment: it should hold keys such as model and train.")
+    values, chain = _with_pinned_models(values, path.parent), (*chain, path.resolve())
+    if isinstance(arms := lookup(values, "ablation.arms"), dict):
+        arms |= {name: _with_recipe(arm, path.parent, chain) for name, arm in arms.items()}
     if "extends" not in values:
         return values
-    base = _read(str(values.pop("extends")), path.parent, (*chain, path.resolve()))
+    base = _read(str(values.pop("extends")), path.parent, chain)
     return _merge(for_other_model(_for_other_data(base, values), lookup(values, "model.name")), values)
+
+
+def _with_pinned_models(value: Any, beside: Path, key: str = "") -> Any:
+    """Pin each FILE.py:CLASS that is a `model.name`: in the base config, an arm, or a choice of the search space."""
+    if isinstance(value, dict):
+        return {name: _with_pinned_models(part, beside, f"{key}.{name}") for name, part in value.items()}
+    if key.endswith(".model.name.choice") and isinstance(value, list):
+        return [pinned(name, beside) for name in value]
+    return pinned(value, beside) if key.endswith(".model.name") else value
+
+
+def _with_recipe(arm: Any, beside: Path, chain: tuple[Path, ...]) -> Any:
+    """Replace an arm's `extends` with the model, training and parser of the experiment that it names."""
+    if not isinstance(arm, dict) or "extends" not in arm:
+        return arm
+    other = _read(name := str(arm["extends"]), beside, chain)
+    if "model" not in other or other.get("init") or other.get("teacher"):
+        raise UserError(f"An arm cannot extend {name}, because that experiment needs a parent or a teacher.")
+    own = {key: value for key, value in arm.items() if key != "extends"}
+    recipe = {"model": other["model"], "train": other.get("train", {}), "parser": other.get("parser", "auto")}
+    return _merge(for_other_model(recipe, own.get("model.name") or lookup(own, "model.name")), own)
 
 
 def _for_other_data(values: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,7 +130,7 @@ def last_of_each(given: Iterable[tuple[str, Any]]) -> Overrides:
 
 def load_experiment(name: str, changes: Mapping[str, Any] | None = None) -> Experiment:
     """Load and validate an experiment. A key in `changes` is fixed, and so leaves the search space."""
-    changes = changes or {}
+    changes = _with_pinned_models(dict(changes or {}), Path())
     values = for_other_model(_for_other_data(_read(name, Path()), changes), changes.get("model.name"))
     values = override(values, changes)
     if values.get("data", "") is None and not values.get("teacher"):

@@ -3,7 +3,7 @@
 import io
 import time
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,19 +20,22 @@ from absa_ray.evaluation.metrics import SplitResults, SplitScores, split_scores
 from absa_ray.experiments.config.identity import code_version
 from absa_ray.experiments.run.inputs import load_assets, load_parent, load_splits
 from absa_ray.experiments.run.provenance import package_versions
+from absa_ray.experiments.status import Position
 from absa_ray.experiments.store.folder import CHECKPOINT, ExperimentFolder, Progress, Result
 from absa_ray.inference.devices import hardware, return_freed_memory
+from absa_ray.models.base import ORIGIN
 from absa_ray.models.inheritance import fresh_parts, start_from
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import RunConfig
 from absa_ray.tasks import SplitOutput, task_of
-from absa_ray.training.loop import Trainer
-from absa_ray.training.ranks import all_gather, rank_and_workers
+from absa_ray.training.loop import Epoch, Trainer
+from absa_ray.training.ranks import all_gather, all_sum, rank_and_workers
 
-_CHECKPOINT_SHARE = 0.1  # the largest share of time to spend on checkpoints: on a GPU a save can outlast an epoch
+CHECKPOINT_SHARE = 0.1  # the largest share of time to spend on checkpoints: on a GPU a save can outlast an epoch
 OBJECTIVE = "objective"
 
-#: What a run tells Ray Tune: an epoch's figures, or a `warning`. ASHA reads only reports with `objective` and `step`.
+#: What a run tells Ray Tune: an epoch's figures, a `position` or a `warning`.
+#: ASHA reads only reports with `objective` and `step`.
 Report = dict[str, Any]
 
 
@@ -50,12 +53,41 @@ class _State:
     result: dict[str, Any] = field(default_factory=dict)  # the fields of Result that describe the saved model
 
 
+class _Pace:
+    """Picks a step about every so many `seconds`. It counts steps, so that all ranks pick the same ones."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.stride, self.left, self.since = seconds, 1, 1, time.monotonic()
+
+    def is_due(self) -> bool:
+        self.left -= 1
+        if self.left:
+            return False
+        now = time.monotonic()
+        fitting = int(self.seconds * self.stride / max(now - self.since, 1e-3))
+        self.left = self.stride = all_gather(max(fitting, 1))[0]
+        self.since = now
+        return True
+
+
 class TrainingRun:
-    """A run without cross-validation has one fold. `deadline` is a `time.time()`, and `node` names this machine."""
+    """A run without cross-validation has one fold.
+
+    `deadline` is a `time.time()`, and `node` names this machine. With `position_seconds`, the run also reports its
+    position that often.
+    """
 
     def __init__(
-        self, folder: ExperimentFolder, run: str, device: torch.device, *, deadline: float | None = None, node: str = ""
+        self,
+        folder: ExperimentFolder,
+        run: str,
+        device: torch.device,
+        *,
+        deadline: float | None = None,
+        node: str = "",
+        position_seconds: float | None = None,
     ) -> None:
+        self.pace = _Pace(position_seconds) if position_seconds else None
         self.folder, self.run, self.device, self.deadline = folder, folder.run(run), device, deadline
         self.spec = self.run.spec()
         self.config = RunConfig.parse(self.spec.config, f"run {run}")
@@ -84,7 +116,8 @@ class TrainingRun:
             trainer, report = self._start(fold), None
             ended = bool(trainer.history) and (trainer.done or self._out_of_time())
             while not ended:
-                self.state.history.append({"fold": fold + 1, **trainer.run_epoch()})
+                epoch = yield from self._epoch(fold, trainer)
+                self.state.history.append({"fold": fold + 1, **epoch})
                 if folds == 1 and trainer.dev:
                     self.state.objective.append(trainer.objective(trainer.best))
                 ended = trainer.done or self._out_of_time()
@@ -100,6 +133,15 @@ class TrainingRun:
             self._save_result()
         if report:
             yield report
+
+    def _epoch(self, fold: int, trainer: Trainer) -> Generator[Report, None, Epoch]:
+        started, number = time.perf_counter(), len(trainer.history) + 1
+        batches = trainer.batches(number)
+        place = fold + 1, len(self.splits.folds), number, self.config.train.epochs
+        for step, total in enumerate(trainer.steps(number, batches), 1):
+            if self.pace and self.pace.is_due():
+                yield {"position": Position(*place, step, len(batches), float(all_sum(total.clone())) / step)}
+        return trainer.end_epoch(float(all_sum(total)) / len(batches), started)
 
     def _resume(self) -> bool:
         """Load the checkpoint, if there is one. Return False if it cannot be used."""
@@ -144,6 +186,7 @@ class TrainingRun:
             "workers": trainer.workers,
             "nodes": len(set(self.nodes)),
             "threads": torch.get_num_threads(),
+            **assets.documents.get(ORIGIN, {}),
             **model.describe(),
             **({"started afresh": " and ".join(fresh)} if self.parent and (fresh := fresh_parts(model)) else {}),
             "code": code_version(self.config.model.name, self.config.split.folds),
@@ -164,7 +207,7 @@ class TrainingRun:
             if checkpoint:
                 started = time.monotonic()
                 self._save_checkpoint(None if fold_done else trainer.state())
-                self.next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
+                self.next_save = started + (time.monotonic() - started) / CHECKPOINT_SHARE
             self.run.save(
                 Progress(history=history, objective=objective, environment=self.environment, resumed_at=self.resumed_at)
             )
@@ -228,6 +271,7 @@ class TrainingRun:
                 languages=tuple(dict.fromkeys([*languages, *(self.parent.data.languages if self.parent else ())])),
             ),
             topics=self.parent.topics if same_embedder and self.parent else {},
+            revision=self.environment.get("revision"),
             scores=scores,
             run=self.run.id,
             trained_on=" ".join(sorted(gold)),

@@ -27,6 +27,7 @@ FULL = "full"  # the arm that changes nothing
 PLAN = "experiment.json"
 SPEC = "spec.json"
 CHECKPOINT = "checkpoint.pt"
+CODE = "code.py"  # a copy of the model's file, if it is the user's own
 _PROGRESS = "progress.json"
 
 Command = Literal["train", "tune", "ablate"]
@@ -117,6 +118,18 @@ class Result(Settings):
         return self
 
 
+class RunCost(Settings):
+    """runcost.json: what a run would cost, as a dry run's worker finds it."""
+
+    started: float  # the `time.time()` at which that worker began
+    steps: int
+    training_seconds: float
+    closing_seconds: float  # to score on test and save the model
+    memory: int  # a worker's peak, in bytes
+    gpu_memory: int | None
+    hardware: str
+
+
 class RunFolder:
     """The files of one run. Reading a damaged one raises a UserError that names it."""
 
@@ -142,6 +155,10 @@ class RunFolder:
                 return Result.model_validate(migrations.upgrade_result(stored, self.id, self._best))
         return None
 
+    def cost(self) -> RunCost | None:
+        name = "runcost.json"
+        return RunCost.model_validate(self.folder.read_json(name)) if self.folder.has(name) else None
+
     def has_result(self) -> bool:
         return any(map(self.folder.has, migrations.RESULT_FILES))
 
@@ -149,7 +166,7 @@ class RunFolder:
         """Tell whether an attempt has trained to the end, even if its result has been damaged since."""
         return self.folder.has("predictions-dev.json")
 
-    def save(self, record: Spec | Progress | Result) -> None:
+    def save(self, record: Spec | Progress | Result | RunCost) -> None:
         self.folder.write_json(f"{type(record).__name__.lower()}.json", record.model_dump(mode="json"))
 
     def reopen(self) -> None:

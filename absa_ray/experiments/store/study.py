@@ -18,6 +18,13 @@ def distribution(dimension: dict[str, list[Any]]) -> distributions.BaseDistribut
     return distributions.FloatDistribution(values[0], values[1], log=kind == "loguniform")
 
 
+def random_samples(plan: Plan, count: int) -> list[dict[str, Any]]:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    space = {key: distribution(dimension) for key, dimension in plan.space.items()}
+    return [study.ask(space).params for _ in range(count)]
+
+
 def rebuild_study(
     plan: Plan, records: Iterable[RunRecord], storage: optuna.storages.BaseStorage | None = None
 ) -> optuna.Study:

@@ -13,6 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from absa_ray.cluster.loopback import torch_config
 from absa_ray.experiments.run.training_run import Report
+from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.experiments.trials.mailbox import Mailbox
 from absa_ray.experiments.trials.worker import Assignment, work
 from absa_ray.io.storage import open_folder
@@ -30,6 +31,8 @@ def _train_loop(config: dict[str, Any]) -> None:
 
 def work_with_ddp(assignment: Assignment, run: str) -> Generator[Report, None, None]:
     """Yield rank 0's reports. Closing the generator ends the workers. A lost worker raises, and Tune starts again."""
+    if ExperimentFolder(open_folder(assignment.out)).run(run).has_result():  # such as an error that would only repeat
+        return
     os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
     os.environ.setdefault("RAY_TRAIN_METRICS_ENABLED", "0")
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)

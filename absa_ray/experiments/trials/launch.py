@@ -19,6 +19,7 @@ from ray.tune.search import ConcurrencyLimiter, Searcher
 from absa_ray.cluster.capacity import reachable_nodes
 from absa_ray.cluster.connection import connect, environment
 from absa_ray.cluster.gpu_memory import least_free
+from absa_ray.cluster.loopback import without_tunes_usage_tags
 from absa_ray.cluster.resources import Allocation, allocate_sharing
 from absa_ray.cluster.waiting import Watch
 from absa_ray.config import Overrides
@@ -27,9 +28,10 @@ from absa_ray.experiments.run.inputs import Inputs
 from absa_ray.experiments.session import Session
 from absa_ray.experiments.store.folder import Result
 from absa_ray.experiments.trials.memory import run_memory
-from absa_ray.experiments.trials.progress import ProgressCallback, Unsaved
+from absa_ray.experiments.trials.progress import Backlog, ProgressCallback, Unsaved
 from absa_ray.experiments.trials.trial import Trial
 from absa_ray.experiments.trials.worker import Assignment
+from absa_ray.models.user_code import code_in_use
 from absa_ray.run_config import RunConfig
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,7 @@ class PlannedRun:
     sample: Overrides = field(default_factory=dict)
 
 
-def plan_resources(session: Session, runs: int, configs: Iterable[RunConfig], *, wait: bool = True) -> Allocation:
+def plan_resources(session: Session, runs: int, configs: Iterable[RunConfig]) -> Allocation:
     """Share the cluster among `runs` runs. `configs` must include the config that needs the most GPU memory."""
     asked = session.experiment.sections.resources
 
@@ -66,7 +68,7 @@ def plan_resources(session: Session, runs: int, configs: Iterable[RunConfig], *,
         return 1
 
     most = runs // 2 if session.plan.command == "tune" else runs  # later trials must have results to learn from
-    return allocate_sharing(asked, reachable_nodes(asked, prefix=_SECTION, wait=wait), runs, runs_per_gpu, most)
+    return allocate_sharing(asked, reachable_nodes(asked, prefix=_SECTION), runs, runs_per_gpu, most)
 
 
 def _trial_resources(allocation: Allocation) -> tune.PlacementGroupFactory:
@@ -86,16 +88,22 @@ def launch(
     searcher: Searcher,
     runs: int,
     allocation: Allocation,
+    backlog: Backlog,
     *,
     scheduler: TrialScheduler | None = None,
     deadline: float | None = None,
 ) -> None:
     """Run the `runs` trials that `searcher` proposes, and hand Tune again those that it dropped before they began."""
-    log.info("Ray: %s.", allocation)
+    if not session.dry_run:
+        log.info("Ray: %s.", allocation)
     watch = Watch(allocation, session.experiment.sections.resources.wait_minutes, prefix=_SECTION)
-    assignment = Assignment(session.folder.out.location, allocation, deadline)
+    assignment = Assignment(session.folder.out.location, allocation, deadline, session.dry_run, code_in_use())
+    session.board.concurrent = allocation.concurrent
+    # Start no node for data that may prove faulty. And a teacher may need the resources that the trials would hold.
+    if not watch.places() or session.experiment.config().teacher:
+        backlog.clear()
     for _ in range(1 + _RESTARTS):
-        _fit(assignment, searcher, runs, scheduler, callback := ProgressCallback(session, watch))
+        _fit(assignment, searcher, runs, scheduler, callback := ProgressCallback(session, watch, backlog))
         if not callback.dropped:
             return
         searcher, runs = _InOrder(list(callback.dropped)), len(callback.dropped)
@@ -109,7 +117,10 @@ def _fit(
     trial, allocation = tune.with_parameters(Trial, assignment=assignment), assignment.allocation
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        with environment(_TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(allocation.concurrent)}):
+        with (
+            environment(_TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(allocation.concurrent)}),
+            without_tunes_usage_tags(),
+        ):
             tune.Tuner(
                 tune.with_resources(trial, _trial_resources(allocation)),
                 tune_config=tune.TuneConfig(
@@ -133,14 +144,19 @@ def _fit(
 def launch_in_order(session: Session, runs: Mapping[str, PlannedRun], *, out_of: Sequence[PlannedRun]) -> None:
     """Run `runs` with their share among all of `out_of`, so that a resumed command gives each run the same share."""
     with connect(to_train=True):
-        allocation = plan_resources(session, len(out_of), [run.config for run in out_of])
-        inputs = Inputs(
-            session.folder, with_test=session.plan.command != "tune", resources=session.experiment.sections.resources
-        )
+        launch_planned(session, runs, plan_resources(session, len(out_of), [run.config for run in out_of]))
+
+
+def launch_planned(session: Session, runs: Mapping[str, PlannedRun], allocation: Allocation) -> None:
+    def begin() -> None:
+        resources = session.experiment.sections.resources
+        inputs = Inputs(session.folder, with_test=session.plan.command != "tune", resources=resources)
         specs = {id: inputs.spec(run.title, run.config, run.dataset, run.sample) for id, run in runs.items()}
         for id, spec in specs.items():
             session.begin(id, spec)
-        launch(session, _InOrder(list(runs)), len(runs), allocation)
+
+    (backlog := Backlog()).add(begin)
+    launch(session, _InOrder(list(runs)), len(runs), allocation, backlog)
 
 
 class _InOrder(Unsaved, Searcher):

@@ -21,7 +21,7 @@ def _weights(source: str | PinnedModel) -> float:
     """Return the size in GiB of a pretrained encoder or of a parent."""
     if isinstance(source, PinnedModel):
         return sum(map(len, read_pinned(source).contents.values())) / 2**30
-    return float(sum(weight.nbytes for weight in load_pretrained(source)[0].parameters()) / 2**30)
+    return float(sum(weight.nbytes for weight in load_pretrained(source).encoder.parameters()) / 2**30)
 
 
 def run_memory(config: RunConfig) -> float:

@@ -1,6 +1,7 @@
 """The driver's view of its trials: it logs their progress, and records how each one ends."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import ray
@@ -26,9 +27,28 @@ class Unsaved:
         pass
 
 
+class Backlog:
+    """Puts off preparing the first trials until Tune has asked for their workers, which then start meanwhile."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Callable[[], None]] | None = []
+
+    def add(self, work: Callable[[], None]) -> None:
+        """Keep `work` for `clear` or, after that, do it at once."""
+        if self._waiting is None:
+            work()
+        else:
+            self._waiting.append(work)
+
+    def clear(self) -> None:
+        waiting, self._waiting = self._waiting or [], None
+        for work in waiting:
+            work()
+
+
 class ProgressCallback(Unsaved, tune.Callback):
-    def __init__(self, session: Session, watch: Watch) -> None:
-        self.session, self.watch = session, watch
+    def __init__(self, session: Session, watch: Watch, backlog: Backlog) -> None:
+        self.session, self.watch, self.backlog = session, watch, backlog
         # The runs that have started, each with its workers' placement group if it uses DDP. To Tune, a trial runs
         # while its TorchTrainer still waits for workers.
         self.training: dict[str, Any] = {}
@@ -38,6 +58,7 @@ class ProgressCallback(Unsaved, tune.Callback):
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         """Raise what should end the command. This is the one hook whose errors Tune passes on unchanged."""
+        self.backlog.clear()  # Tune's first step asks for workers, and only a later one can start a trial
         if self.unseen_on:
             raise UserError(
                 f"The node {self.unseen_on} cannot see {self.session.folder.out}. Several nodes need shared "
@@ -51,6 +72,9 @@ class ProgressCallback(Unsaved, tune.Callback):
         self.unseen_on = result.get("unseen", self.unseen_on)
         if "started" in result:
             self.training[id] = result.get("reserved")
+            self.session.board.start(id, self.session.records[id].spec.title)
+        if "position" in result:
+            self.session.board.advance(id, result["position"])
         if "warning" in result:
             log.warning("%s: %s", self.session.records[id].spec.title, result["warning"])
         if "epoch" in result:
@@ -81,6 +105,7 @@ class ProgressCallback(Unsaved, tune.Callback):
 
     def _release(self, id: str) -> None:
         """Free the workers' placement group, which outlives a killed Ray Train controller."""
+        self.session.board.interrupt(id)
         if group := self.training.pop(id, None):
             ray.util.remove_placement_group(group)
 

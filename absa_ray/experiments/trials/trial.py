@@ -14,6 +14,8 @@ class Trial(tune.Trainable):
 
     def setup(self, config: dict[str, Any], assignment: Assignment) -> None:  # type: ignore[override, unused-ignore]
         self.assignment = assignment
+        if assignment.allocation.workers == 1:  # the first optimizer imports much of torch, while the driver is busy
+            torch.optim.SGD([torch.zeros(1)])
         self._start(config["run"])
 
     def _start(self, run: str) -> None:

@@ -5,7 +5,7 @@ from torch import nn
 
 from absa_ray.models.base import Explanation, Output
 from absa_ray.models.baselines.on_vectors import VectorBatch, VectorModel
-from absa_ray.models.layers import AttentionPool, masked_mean, weighted_sum
+from absa_ray.models.layers import LSTM, AttentionPool, masked_mean, weighted_sum
 
 
 class ATAELSTM(VectorModel):
@@ -15,7 +15,7 @@ class ATAELSTM(VectorModel):
     """
 
     def build(self, size: int, hidden: int, classes: int) -> None:
-        self.lstm = nn.LSTM(2 * size, hidden, batch_first=True)
+        self.lstm = LSTM(2 * size, hidden)
         self.attention = AttentionPool(hidden, hidden)
         self.join = nn.Linear(2 * hidden, hidden)
         self.classifier = nn.Linear(hidden, classes)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from absa_ray.models.base import Explanation, Output
 from absa_ray.models.baselines.on_vectors import VectorBatch, VectorModel
-from absa_ray.models.layers import dot_each, masked_mean, masked_softmax, weighted_sum
+from absa_ray.models.layers import LSTM, dot_each, masked_mean, masked_softmax, weighted_sum
 
 
 class _Attention(nn.Module):
@@ -22,8 +22,8 @@ class IAN(VectorModel):
     """The sentence and the aspect each attend to the other's mean."""
 
     def build(self, size: int, hidden: int, classes: int) -> None:
-        self.context = nn.LSTM(size, hidden, batch_first=True)
-        self.term = nn.LSTM(size, hidden, batch_first=True)
+        self.context = LSTM(size, hidden)
+        self.term = LSTM(size, hidden)
         self.over_context, self.over_term = _Attention(hidden), _Attention(hidden)
         self.classifier = nn.Linear(2 * hidden, classes)
 

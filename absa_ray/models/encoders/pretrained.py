@@ -1,42 +1,46 @@
 """Fetch a Hugging Face encoder and its tokenizer as plain data."""
 
 import json
-import os
-import re
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 from absa_ray.errors import UserError
+from absa_ray.models.base import ORIGIN
+from absa_ray.models.encoders.hub import cached_commit, first_line, locate, why_not_loaded
 
 _FEWEST_TOKENS = 10
 
 
-def check_folder(name: str) -> None:
-    """Refuse a name that is neither an existing folder nor of Hugging Face's form, NAME or OWNER/NAME."""
-    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) and not os.path.isdir(os.path.expanduser(name)):
-        raise UserError(f"Could not load the encoder {name!r}: there is no such folder.")
+class Pretrained(NamedTuple):
+    encoder: Any  # without its pooler
+    tokenizer: dict[str, Any]
+    limit: int  # the most tokens that it takes at once
+    revision: str | None  # its commit, if it is from the Hub
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """The document of a model's assets that records the revision."""
+        return {ORIGIN: {"revision": self.revision}} if self.revision else {}
 
 
-def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
-    """Return the encoder without its pooler, its tokenizer as JSON, and the most tokens that it takes at once."""
+def load_pretrained(name: str) -> Pretrained:
     import transformers
 
-    name = os.path.expanduser(name)
+    source, revision = locate(name)
     if not transformers.is_torch_available():
         raise UserError(
             f"transformers {transformers.__version__} does not work with torch {version('torch')}. "
-            "Upgrade torch, or run: pip install 'transformers<5'"
+            "Run: pip install 'transformers<5'"
         )
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    how: dict[str, Any] = {"revision": revision or "main", "trust_remote_code": False}
     try:
         encoder, loading = transformers.AutoModel.from_pretrained(
-            name, output_loading_info=True, ignore_mismatched_sizes=True
+            source, output_loading_info=True, ignore_mismatched_sizes=True, **how
         )
     except Exception as error:  # each file format has errors of its own
-        raise UserError(
-            f"Could not load the encoder {name!r}: give a name on Hugging Face or a local folder. ({_cause(error)})"
-        ) from None
+        raise UserError(f"Could not load the encoder {name!r}: {why_not_loaded(error)}") from None
     if encoder.config.is_encoder_decoder:
         raise UserError(f"{name!r} is an encoder-decoder model. Choose an encoder such as BERT.")
     drop_pooler(encoder.float())
@@ -48,22 +52,22 @@ def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
             f"The checkpoint of {name!r} lacks {len(lacking)} of the weights that its config.json calls for, such as "
             f"{lacking[0]}, or has them in another shape. They would start from random values."
         )
-    tokenizer = _load_tokenizer(name, encoder.get_input_embeddings().num_embeddings)
+    tokenizer = _load_tokenizer(source, how, encoder.get_input_embeddings().num_embeddings)
     # RoBERTa's positions start after its padding index.
     first_position = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
     limit = min(512, getattr(encoder.config, "max_position_embeddings", 512) - first_position)
-    return encoder, tokenizer, limit
+    return Pretrained(encoder, tokenizer, limit, cached_commit(source, revision))
 
 
-def _load_tokenizer(name: str, rows: int) -> dict[str, Any]:
+def _load_tokenizer(name: str, how: dict[str, Any], rows: int) -> dict[str, Any]:
     """Return the tokenizer as JSON, after checking that it fits an encoder with `rows` token embeddings."""
     import transformers
 
     advice = "Save the encoder's own tokenizer beside its weights."
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **how)
     except Exception as error:
-        raise UserError(f"The encoder {name!r} has no tokenizer that loads. {advice} ({_cause(error)})") from None
+        raise UserError(f"The encoder {name!r} has no tokenizer that loads. {advice} ({first_line(error)})") from None
     if not getattr(tokenizer, "is_fast", False):
         raise UserError(f"The encoder {name!r} has no fast tokenizer, which is needed for character offsets.")
     tokens = tokenizer.get_vocab()
@@ -78,10 +82,6 @@ def _load_tokenizer(name: str, rows: int) -> dict[str, Any]:
     backend.no_padding()
     backend.no_truncation()
     return dict(json.loads(backend.to_str()))
-
-
-def _cause(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def drop_pooler(encoder: Any) -> None:

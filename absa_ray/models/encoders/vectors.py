@@ -11,7 +11,8 @@ import torch
 
 from absa_ray.errors import UserError
 from absa_ray.models.base import Assets, ModelConfig
-from absa_ray.models.encoders.pretrained import check_folder, load_pretrained, read_tokenizer
+from absa_ray.models.encoders.hub import locate
+from absa_ray.models.encoders.pretrained import load_pretrained, read_tokenizer
 from absa_ray.text.windows import Window
 
 COMMONEST = 100_000  # the first words of a source are kept, even if the training data lacks them
@@ -28,7 +29,7 @@ class VectorsConfig(ModelConfig):
     def check_sources(self) -> None:
         kind, _, name = self.vectors.partition(":")
         if kind == "hf":
-            check_folder(name)
+            locate(name)
         elif kind == "spacy":
             from absa_ray.text.spacy_parser import require
 
@@ -53,10 +54,11 @@ class WordVectors:
         config.check_sources()
         kind, _, name = config.vectors.partition(":")
         if kind == "hf":
-            encoder, tokenizer, _ = load_pretrained(name)
-            table = encoder.get_input_embeddings().weight.detach()
+            loaded = load_pretrained(name)
+            table = loaded.encoder.get_input_embeddings().weight.detach()
             table = table - table.mean(0)
-            return Assets({"tokenizer": tokenizer}, {"vectors": table * (_GLOVE_SCALE / table.std())})
+            documents = {"tokenizer": loaded.tokenizer, **loaded.origin}
+            return Assets(documents, {"vectors": table * (_GLOVE_SCALE / table.std())})
 
         wanted = {form for window in train for word in window.words for form in (word, word.lower())}
         entries = _spacy_entries(name) if kind == "spacy" else _file_entries(Path(config.vectors).expanduser())

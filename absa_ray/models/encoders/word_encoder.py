@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from absa_ray.models.base import Assets, ModelConfig
 from absa_ray.models.encoders import packed_bert
+from absa_ray.models.encoders.hub import locate
 from absa_ray.models.encoders.packed_bert import PackedBert, Packing
-from absa_ray.models.encoders.pretrained import check_folder, drop_pooler, load_pretrained, read_tokenizer
+from absa_ray.models.encoders.pretrained import drop_pooler, load_pretrained, read_tokenizer
 from absa_ray.models.layers import length_mask, sum_groups
 from absa_ray.text.windows import Window
 
@@ -25,7 +26,7 @@ class EncoderConfig(ModelConfig):
     asset_fields = ("encoder",)
 
     def check_sources(self) -> None:
-        check_folder(self.encoder)
+        locate(self.encoder)
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def padded_transformer(config: Mapping[str, Any]) -> Any:
     """Build Hugging Face's own implementation of an encoder, with random weights."""
     from transformers import AutoConfig, AutoModel
 
-    transformer = AutoModel.from_config(AutoConfig.for_model(**config)).float()
+    transformer = AutoModel.from_config(AutoConfig.for_model(**config), trust_remote_code=False).float()
     drop_pooler(transformer)
     return transformer
 
@@ -82,11 +83,11 @@ class WordEncoder(nn.Module):
 
     @staticmethod
     def gather(config: EncoderConfig, **documents: Any) -> Assets:
-        encoder, tokenizer, limit = load_pretrained(config.encoder)
+        encoder, tokenizer, limit, _ = loaded = load_pretrained(config.encoder)
         settings = {key: value for key, value in encoder.config.to_dict().items() if not key.startswith("_")}
         described = {"config": settings, "size": encoder.config.hidden_size, "pieces": limit}
         return Assets(
-            {"encoder": described, "tokenizer": tokenizer, **documents},
+            {"encoder": described, "tokenizer": tokenizer, **loaded.origin, **documents},
             pretrained={f"encoder.transformer.{name}": value for name, value in encoder.state_dict().items()},
         )
 

@@ -1,8 +1,8 @@
 """GDD. Shapes: S windows, A aspects, T words of aspects, N words, D the encoder's size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -46,6 +46,19 @@ class GDDConfig(EncoderConfig):
     backend: Backend = "auto"
 
 
+@dataclass(frozen=True, kw_only=True)
+class GDDParts:
+    """The parts that a variant of GDD may replace. Give a function like `gaussian_mask`, or a subclass."""
+
+    mask: Callable[[Tensor, Tensor, float], Tensor] = gaussian_mask
+    sigma: type[Sigma] = Sigma
+    self_attention: type[SelfAttention] = SelfAttention
+    graph_layer: type[GraphLayer] = GraphLayer
+
+
+_AS_IN_THE_PAPER = GDDParts()
+
+
 @dataclass(frozen=True)
 class _Trees:
     stars: StarBatch
@@ -55,17 +68,17 @@ class _Trees:
 class GDDHead(SentimentHead):
     """The local and the global branch, and the classifier that reads their outputs."""
 
-    def __init__(self, config: GDDConfig, *, size: int, labels: int, relations: Sequence[str]) -> None:
+    def __init__(self, config: GDDConfig, parts: GDDParts, *, size: int, labels: int, relations: Sequence[str]) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.mask = config, parts.mask
         self.has_local = config.branches in ("both", "local")
         self.has_global = config.branches in ("both", "global")
         graph_size = 2 * config.heads * config.head_width
 
         if self.has_local:
             if config.mask == "gaussian":
-                self.sigma = Sigma(size, config.sigma_hidden, config.sigma_floor)
-            self.attention = SelfAttention(size, config.self_attention)
+                self.sigma = parts.sigma(size, config.sigma_hidden, config.sigma_floor)
+            self.attention = parts.self_attention(size, config.self_attention)
         if self.has_global:
             self.tags = Tags(
                 relations,
@@ -75,7 +88,7 @@ class GDDHead(SentimentHead):
             )
             edge = self.tags.size
             self.layers = nn.ModuleList(
-                GraphLayer(
+                parts.graph_layer(
                     centre=graph_size if layer else size,
                     word=size,
                     edge=edge,
@@ -130,7 +143,7 @@ class GDDHead(SentimentHead):
         real = batch.tokens.word_mask[batch.window]  # [A, N]
         if self.config.mask == "gaussian":
             sigma = self.sigma(words, batch.tokens.word_mask).index_select(0, batch.window)
-            mask = gaussian_mask(batch.distance, sigma, self.config.sample_interval)
+            mask = self.mask(batch.distance, sigma, self.config.sample_interval)
             explanation.values["sigma"] = sigma.squeeze(1)
         elif self.config.mask == "window":
             mask = (batch.distance <= self.config.window_radius).float()
@@ -159,11 +172,13 @@ class GDDHead(SentimentHead):
         return centres * stars.has_leaves[:, None]
 
 
-def gdd_head(config: GDDConfig, branches: str, *, size: int, labels: int, assets: Assets) -> SentimentHead:
+def gdd_head(
+    config: GDDConfig, branches: str, *, size: int, labels: int, assets: Assets, parts: GDDParts = _AS_IN_THE_PAPER
+) -> SentimentHead:
     """Build GDD's head. If `branches` is "neither", build one that classifies the aspect's mean vector instead."""
     if branches == "neither":
         return SpanHead(size=size, labels=labels, dropout=config.dropout)
-    return GDDHead(config, size=size, labels=labels, relations=assets.documents["relations"])
+    return GDDHead(config, parts, size=size, labels=labels, relations=assets.documents["relations"])
 
 
 def relations_in(windows: Sequence[Window]) -> list[str]:
@@ -173,12 +188,14 @@ def relations_in(windows: Sequence[Window]) -> list[str]:
 class GDD(Model[GDDConfig, list[AspectFeatures], AspectBatch]):
     config_class = GDDConfig
     allows_working_copies = True
+    parts: ClassVar[GDDParts] = _AS_IN_THE_PAPER
     sentiment: SentimentHead
 
     def __init__(self, config: GDDConfig, labels: Sequence[str], assets: Assets) -> None:
         super().__init__(config, labels, assets)
         self.encoder = WordEncoder(config, assets)
-        gdd_head(config, config.branches, size=self.encoder.size, labels=len(labels), assets=assets).attach(self)
+        size = self.encoder.size
+        gdd_head(config, config.branches, size=size, labels=len(labels), assets=assets, parts=self.parts).attach(self)
 
     @classmethod
     def gather(cls, config: GDDConfig, train: Sequence[Window]) -> Assets:
