@@ -60,7 +60,7 @@ def connect(*, to_train: bool = False) -> Iterator[None]:
             _private_heads.append(starting)
             stack.callback(_private_heads.pop)
             if to_train:  # the user's own tunables come last, and so win
-                starting["RAY_enable_worker_prestart"] = "0"  # Tune cannot use the workers that Ray starts ahead
+                starting["RAY_prestart_worker_first_driver"] = "0"  # Tune cannot use the workers that Ray starts ahead
                 starting["GLIBC_TUNABLES"] = f"{_WHOLE_HEAP}:{os.environ.get('GLIBC_TUNABLES', '')}".rstrip(":")
         stack.callback(ray.shutdown)
         ray._private.worker._worker_logs_enabled = False  # log_to_driver leaves out the raylet's notices

@@ -6,7 +6,7 @@ from functools import cache
 
 from absa_ray.bundle.files import read_pinned
 from absa_ray.experiments.config.experiment import Experiment
-from absa_ray.models.encoders.pretrained import load_pretrained
+from absa_ray.models.encoders.plain import plain_encoder
 from absa_ray.models.encoders.word_encoder import EncoderConfig
 from absa_ray.models.registry import model_class
 from absa_ray.run_config import PinnedModel, RunConfig
@@ -21,7 +21,7 @@ def _weights(source: str | PinnedModel) -> float:
     """Return the size in GiB of a pretrained encoder or of a parent."""
     if isinstance(source, PinnedModel):
         return sum(map(len, read_pinned(source).contents.values())) / 2**30
-    return float(sum(weight.nbytes for weight in load_pretrained(source).encoder.parameters()) / 2**30)
+    return float(sum(weight.nbytes for weight in plain_encoder(source).weights.values()) / 2**30)
 
 
 def run_memory(config: RunConfig) -> float:

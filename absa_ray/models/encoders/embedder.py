@@ -13,7 +13,7 @@ _MAX_TOKENS, _BATCH_TOKENS, _LEAST_BATCH = 64, 1024, 24
 
 class Embedder:
     def __init__(self, name: str) -> None:
-        encoder, tokenizer, *_ = load_pretrained(name)
+        encoder, tokenizer, _ = load_pretrained(name)
         self._encoder, self._tokenizer = encoder.eval(), read_tokenizer(tokenizer)
         self._tokenizer.enable_truncation(_MAX_TOKENS)
 

@@ -19,12 +19,17 @@ def locate(encoder: str) -> tuple[str, str | None]:
     return parts[1], parts[2]
 
 
-def cached_commit(source: str, revision: str | None) -> str | None:
-    """Return the commit that a download has just left in the cache, or None for a local folder."""
-    from huggingface_hub import try_to_load_from_cache
+def latest_commit(encoder: str) -> str | None:
+    """Return the commit that the encoder's name stands for, or None for a folder. Offline, it is the cached one."""
+    source, revision = locate(encoder)
+    if os.path.isdir(source):
+        return None
+    from huggingface_hub import hf_hub_download
 
-    path = None if os.path.isdir(source) else try_to_load_from_cache(source, "config.json", revision=revision)
-    return os.path.basename(os.path.dirname(path)) if isinstance(path, str) else None
+    try:
+        return os.path.basename(os.path.dirname(hf_hub_download(source, "config.json", revision=revision)))
+    except Exception as error:  # the errors of the Hub's HTTP client differ between its versions
+        raise not_loaded(encoder, error) from None
 
 
 def first_line(error: BaseException) -> str:
@@ -37,7 +42,11 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def why_not_loaded(error: Exception) -> str:
+def not_loaded(encoder: str, error: Exception) -> UserError:
+    return UserError(f"Could not load the encoder {encoder!r}: {_why(error)}")
+
+
+def _why(error: Exception) -> str:
     """Name the cause and the remedy. transformers raises an OSError for most, with the Hub's own error behind it."""
     from huggingface_hub import errors
 

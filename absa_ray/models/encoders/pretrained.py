@@ -1,29 +1,17 @@
-"""Fetch a Hugging Face encoder and its tokenizer as plain data."""
+"""Load a Hugging Face encoder and its tokenizer, and check that they are whole."""
 
 import json
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
 from absa_ray.errors import UserError
-from absa_ray.models.base import ORIGIN
-from absa_ray.models.encoders.hub import cached_commit, first_line, locate, why_not_loaded
+from absa_ray.models.encoders.hub import first_line, locate, not_loaded
 
 _FEWEST_TOKENS = 10
 
 
-class Pretrained(NamedTuple):
-    encoder: Any  # without its pooler
-    tokenizer: dict[str, Any]
-    limit: int  # the most tokens that it takes at once
-    revision: str | None  # its commit, if it is from the Hub
-
-    @property
-    def origin(self) -> dict[str, Any]:
-        """The document of a model's assets that records the revision."""
-        return {ORIGIN: {"revision": self.revision}} if self.revision else {}
-
-
-def load_pretrained(name: str) -> Pretrained:
+def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
+    """Return the encoder without its pooler, its tokenizer as JSON, and the most tokens that it takes at once."""
     import transformers
 
     source, revision = locate(name)
@@ -40,7 +28,7 @@ def load_pretrained(name: str) -> Pretrained:
             source, output_loading_info=True, ignore_mismatched_sizes=True, **how
         )
     except Exception as error:  # each file format has errors of its own
-        raise UserError(f"Could not load the encoder {name!r}: {why_not_loaded(error)}") from None
+        raise not_loaded(name, error) from None
     if encoder.config.is_encoder_decoder:
         raise UserError(f"{name!r} is an encoder-decoder model. Choose an encoder such as BERT.")
     drop_pooler(encoder.float())
@@ -56,7 +44,7 @@ def load_pretrained(name: str) -> Pretrained:
     # RoBERTa's positions start after its padding index.
     first_position = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
     limit = min(512, getattr(encoder.config, "max_position_embeddings", 512) - first_position)
-    return Pretrained(encoder, tokenizer, limit, cached_commit(source, revision))
+    return encoder, tokenizer, limit
 
 
 def _load_tokenizer(name: str, how: dict[str, Any], rows: int) -> dict[str, Any]:

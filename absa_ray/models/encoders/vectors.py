@@ -12,7 +12,8 @@ import torch
 from absa_ray.errors import UserError
 from absa_ray.models.base import Assets, ModelConfig
 from absa_ray.models.encoders.hub import locate
-from absa_ray.models.encoders.pretrained import load_pretrained, read_tokenizer
+from absa_ray.models.encoders.plain import plain_encoder
+from absa_ray.models.encoders.pretrained import read_tokenizer
 from absa_ray.text.windows import Window
 
 COMMONEST = 100_000  # the first words of a source are kept, even if the training data lacks them
@@ -54,10 +55,9 @@ class WordVectors:
         config.check_sources()
         kind, _, name = config.vectors.partition(":")
         if kind == "hf":
-            loaded = load_pretrained(name)
-            table = loaded.encoder.get_input_embeddings().weight.detach()
-            table = table - table.mean(0)
-            documents = {"tokenizer": loaded.tokenizer, **loaded.origin}
+            plain = plain_encoder(name)
+            table = (raw := plain.weights[plain.token_embeddings]) - raw.mean(0)
+            documents = {key: value for key, value in plain.documents.items() if key != "encoder"}
             return Assets(documents, {"vectors": table * (_GLOVE_SCALE / table.std())})
 
         wanted = {form for window in train for word in window.words for form in (word, word.lower())}

@@ -13,7 +13,8 @@ from absa_ray.models.base import Assets, ModelConfig
 from absa_ray.models.encoders import packed_bert
 from absa_ray.models.encoders.hub import locate
 from absa_ray.models.encoders.packed_bert import PackedBert, Packing
-from absa_ray.models.encoders.pretrained import drop_pooler, load_pretrained, read_tokenizer
+from absa_ray.models.encoders.plain import plain_encoder
+from absa_ray.models.encoders.pretrained import drop_pooler, read_tokenizer
 from absa_ray.models.layers import length_mask, sum_groups
 from absa_ray.text.windows import Window
 
@@ -83,13 +84,9 @@ class WordEncoder(nn.Module):
 
     @staticmethod
     def gather(config: EncoderConfig, **documents: Any) -> Assets:
-        encoder, tokenizer, limit, _ = loaded = load_pretrained(config.encoder)
-        settings = {key: value for key, value in encoder.config.to_dict().items() if not key.startswith("_")}
-        described = {"config": settings, "size": encoder.config.hidden_size, "pieces": limit}
-        return Assets(
-            {"encoder": described, "tokenizer": tokenizer, **loaded.origin, **documents},
-            pretrained={f"encoder.transformer.{name}": value for name, value in encoder.state_dict().items()},
-        )
+        plain = plain_encoder(config.encoder)
+        pretrained = {f"encoder.transformer.{name}": value for name, value in plain.weights.items()}
+        return Assets(plain.documents | documents, pretrained=pretrained)
 
     def featurize(self, window: Window, second: str | None = None) -> Tokens:
         """Tokenize a window. If `second` is given, it follows the window as the second text of a pair."""
