@@ -41,6 +41,11 @@ def _usable_gpus() -> int:
     return torch.cuda.device_count() if usable else 0
 
 
+def this_node() -> dict[str, str]:
+    """Return the label selector for the node of this process."""
+    return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+
+
 def is_private() -> bool:
     """Tell whether Ray is the one that `connect` started, which has this machine as its only node."""
     return bool(_private_heads)

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from absa_ray.errors import UserError
+from absa_ray.inference.avx2_layers import avx2_layers
 from absa_ray.inference.devices import choose_precision
 from absa_ray.models.encoders.packed_bert import PackedBert
 from absa_ray.models.encoders.word_encoder import WordEncoder
 from absa_ray.models.kernels import prepack, quantized, replace_layers
-from absa_ray.models.private_ops import cpu_has, int8_product
+from absa_ray.models.private_ops import cpu_has, int8_product, needs_avx2_int8
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 
@@ -42,6 +43,9 @@ def set_precision(model: nn.Module, precision: str) -> None:
             prepack(encoder.transformer)
         elif precision == "bfloat16":
             encoder.transformer.to(torch.bfloat16)
+        elif isinstance(encoder.transformer, PackedBert) and needs_avx2_int8():
+            stack = encoder.transformer.encoder
+            stack["layer"] = nn.ModuleList(avx2_layers(encoder))
         elif isinstance(encoder.transformer, PackedBert):
             from absa_ray.inference.openvino_layers import Int8Layers
 

@@ -1,6 +1,7 @@
 """All the private torch operations that the package uses. Each is probed once, and has a public fallback."""
 
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -26,7 +27,7 @@ def _works(probe: Callable[[], bool]) -> bool:
 @cache
 def cpu_has(flag: str) -> bool:
     """Whether the CPU has an instruction set, named as in Linux's /proc/cpuinfo."""
-    if check := getattr(torch.cpu, _CPU_CHECKS[flag], None):
+    if check := getattr(torch.cpu, _CPU_CHECKS.get(flag, ""), None):
         return bool(check())
     with suppress(OSError):
         return flag in Path("/proc/cpuinfo").read_text().split()
@@ -74,6 +75,32 @@ def _has_int_mm() -> bool:
 def int8_product(left: Tensor, right: Tensor) -> Tensor:
     """Return left @ right of two int8 matrices, summed exactly, as float32."""
     return (torch._int_mm(left, right) if _has_int_mm() else left.double() @ right.double()).float()
+
+
+def uint8_layout(weight: Tensor) -> Tensor:
+    """Return an int8 weight in oneDNN's memory layout. Call it only if `needs_avx2_int8()`."""
+    return torch.ops.onednn.qlinear_prepack(weight, None)
+
+
+def uint8_product(values: Tensor, weight: Tensor, step: Tensor) -> Tensor:
+    """Return (values @ weight.T) * step as float32, for uint8 values and a weight from `uint8_layout`."""
+    zeros = torch.zeros(len(step), dtype=torch.long)
+    return torch.ops.onednn.qlinear_pointwise(
+        values, 1.0, 0, weight, step, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
+@cache
+def needs_avx2_int8() -> bool:
+    """Whether the CPU has AVX2 and no VNNI, or is held to that by oneDNN's setting, and `uint8_product` works."""
+
+    def probe() -> bool:
+        values, weight = torch.full((2, 32), 255, dtype=torch.uint8), torch.full((16, 32), 64, dtype=torch.int8)
+        return bool((uint8_product(values, uint8_layout(weight), torch.ones(16)) == 32 * 255 * 64).all())
+
+    capped = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in ("AVX2", "AVX512_CORE")
+    has_vnni = cpu_has("avx512_vnni") or cpu_has("avx_vnni")
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX") and (capped or not has_vnni) and _works(probe)
 
 
 @cache

@@ -11,13 +11,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import ray
 from ray import tune
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import ConcurrencyLimiter, Searcher
 
 from absa_ray.cluster.capacity import reachable_nodes
-from absa_ray.cluster.connection import connect, environment
+from absa_ray.cluster.connection import connect, environment, this_node
 from absa_ray.cluster.gpu_memory import least_free
 from absa_ray.cluster.loopback import without_tunes_usage_tags
 from absa_ray.cluster.resources import Allocation, allocate_sharing
@@ -79,8 +78,7 @@ def _trial_resources(allocation: Allocation) -> tune.PlacementGroupFactory:
     """
     if allocation.workers == 1:
         return tune.PlacementGroupFactory([allocation.per_worker])
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    return tune.PlacementGroupFactory([{"memory": 1}], bundle_label_selector=[here])
+    return tune.PlacementGroupFactory([{"memory": 1}], bundle_label_selector=[this_node()])
 
 
 def launch(
