@@ -25,6 +25,7 @@ PARTS = (
     "scaling",
     "extremes",
     "search",
+    "distributed",
     "serving",
 )
 

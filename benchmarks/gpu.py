@@ -1,6 +1,7 @@
-"""python -m benchmarks.gpu checks every model on a GPU, then times GDD beside the pair classifier.
+"""python -m benchmarks.gpu checks every model on a GPU, times GDD there, and then checks the commands that use Ray.
 
-It needs torch, transformers and pydantic, and no network. Its exit status is 1 if a check fails.
+The parts `models` and `speed` need only torch, transformers and pydantic. None needs a network. The exit status is 1 if
+a check fails.
 """
 
 import argparse
@@ -32,6 +33,8 @@ from benchmarks.training import FLOAT32
 from benchmarks.workload import Workload, count_aspects, random_bert
 
 _TINY = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
+_TINY |= {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+_PARTS = ("models", "speed", "ray")
 _REST14 = 1978  # training sentences with an aspect
 
 
@@ -45,6 +48,19 @@ def _waits(trainer: Trainer) -> int:
         trainer.train_epoch(2)
         torch.cuda.set_sync_debug_mode("default")
     return sum("called a synchronizing" in str(warning.message) for warning in caught)
+
+
+def _in_float16(trainer: Trainer) -> list[str]:
+    """Name the layers whose output is float16 during a step."""
+    found = []
+
+    def note(layer: torch.nn.Module, inputs: object, output: object) -> None:
+        if getattr(output[0] if isinstance(output, tuple) else output, "dtype", None) == torch.float16:
+            found.append(type(layer).__name__)
+
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        trainer.backward(trainer.own_part([0]))
+    return found
 
 
 def faults(work: Workload, name: str, encoder: str) -> Iterator[str]:
@@ -62,6 +78,8 @@ def faults(work: Workload, name: str, encoder: str) -> Iterator[str]:
         trainer = Trainer(model, sentences, [], TrainConfig(batch_size=4, precision=precision), 0)
         if not math.isfinite(trainer.train_epoch(1)):
             yield f"its loss is not finite in {trainer.precision}"
+        if float16 := _in_float16(trainer):
+            yield f"its {float16[0]} computes in float16, whose gradients would need a scaler"
         if (waits := _waits(trainer)) > 1:
             yield f"two steps in {trainer.precision} wait {waits} times for the GPU, where one wait is needed"
 
@@ -90,14 +108,28 @@ def measure(work: Workload) -> Iterator[Measurement]:
         yield Measurement("… against the pair classifier", spread(times["pair"] / times[name], "×", 2))
 
 
+def _on_ray(work: Workload, encoder: str) -> Iterator[tuple[str, str, bool]]:
+    try:
+        import ray  # noqa: F401
+    except ImportError:
+        yield "The commands that use Ray", "not run: Ray is not installed", False
+        return
+    from benchmarks.on_ray import RayChecks
+
+    yield from RayChecks(work.train[:200], encoder, work.device.type, work.scratch).results()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)}; all by default")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--encoder", help="the encoder to time; by default BERT-base's shape, with random weights")
     parser.add_argument(
         "--sentences", type=int, default=_REST14, help="how many sentences to time; the sample is repeated"
     )
     options = parser.parse_args()
+    if unknown := set(parts := options.parts or _PARTS) - set(_PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
     try:
         device = open_device(options.device)
     except UserError as error:
@@ -109,15 +141,18 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         sample, failed = read_dataset("sample"), False
         tiny = random_bert(sample, Path(scratch, "tiny"), **_TINY)
-        encoder = options.encoder or random_bert(sample, Path(scratch, "bert"))
+        encoder = options.encoder or (random_bert(sample, Path(scratch, "bert")) if "speed" in parts else tiny)
         work = Workload(sample.for_classification(), encoder, device, options.sentences, Path(scratch))
         print(heading(device, f"{options.encoder or 'a random BERT-base'} on the sample"))
-        for name in MODELS:
+        for name in MODELS if "models" in parts else ():
             found = list(faults(work, name, tiny))
             print(Measurement(f"Checks of `{name}`", "; ".join(found) or "passed"), flush=True)
             failed |= bool(found)
-        for row in measure(work):
+        for row in measure(work) if "speed" in parts else ():
             print(row, flush=True)
+        for title, outcome, is_fault in _on_ray(work, tiny) if "ray" in parts else ():
+            print(Measurement(title, outcome), flush=True)
+            failed |= is_fault
     sys.exit(failed)
 
 

@@ -3,6 +3,7 @@
 from absa_ray.api.analysis import Analysis, analyze
 from absa_ray.api.estimating import Cost, dry_run
 from absa_ray.api.predicting import Predicted, predict
+from absa_ray.api.reporting import Reports, report
 from absa_ray.api.results import Results
 from absa_ray.api.scoring import Scores, evaluate
 from absa_ray.api.suggesting import suggest
@@ -12,6 +13,7 @@ __all__ = [
     "Analysis",
     "Cost",
     "Predicted",
+    "Reports",
     "Results",
     "RunsFailed",
     "Scores",
@@ -21,6 +23,7 @@ __all__ = [
     "dry_run",
     "evaluate",
     "predict",
+    "report",
     "suggest",
     "train",
     "tune",

@@ -8,7 +8,6 @@ from absa_ray.api.preparing import RunArguments
 from absa_ray.api.training import planned_grid, planned_run, planned_search, teaches_topics
 from absa_ray.data.problems import counted
 from absa_ray.errors import UserError
-from absa_ray.experiments.status import duration
 from absa_ray.io.tables import Table, TabularResult
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ class Cost(TabularResult):
         row = {
             "runs to do": f"{self.runs:,}",
             "steps": f"{self.steps:,}",
-            "hours": f"{self.hours:,.2f}" + f" ({duration(estimate.seconds)})" * (0 < self.hours < 1),
+            "hours": f"{self.hours:,.2f}" + f" ({estimate.seconds / 60:.1f} min)" * (0 < self.hours < 1),
             "peak memory of a worker": self.memory and f"{self.memory:.1f} GiB",
             "peak GPU memory": self.gpu_memory and f"{self.gpu_memory:.1f} GiB",
         }
@@ -72,7 +71,7 @@ def dry_run(command: str, experiment: Location | None = None, data: DataArgument
         return Cost(estimate_search(loaded, dataset, given.folder))
     if command == "train" and teaches_topics(data_locations(data), given):
         raise UserError("Learning from a sheet of topics takes no training steps, so it has no dry run.")
-    grid = (planned_run if command == "train" else planned_grid)(experiment, data, given=given, **flags)  # type: ignore[operator]
+    grid = (planned_run if command == "train" else planned_grid)(experiment, data, given=given, **flags)
     from absa_ray.experiments.dry_run import estimate_grid
 
     return Cost(estimate_grid(grid), [_cells(grid)] * (command == "ablate"))

@@ -20,6 +20,7 @@ from absa_ray.api.arguments import (
     no_progress,
 )
 from absa_ray.cluster.backend import PredictionBackend
+from absa_ray.data.problems import counted
 from absa_ray.data.readers import read_rows
 from absa_ray.data.readers.rows import Columns
 from absa_ray.data.spans.cleaning import clean
@@ -29,12 +30,15 @@ from absa_ray.inference.journal import open_journal
 from absa_ray.inference.prediction import Prediction, table_columns
 from absa_ray.inference.rows import Rows, rows_for
 from absa_ray.inference.topics import Topics, checked_topics, within_limits
-from absa_ray.io.storage import file_checksum, local_path
+from absa_ray.io.output_folder import OutputFolder
+from absa_ray.io.storage import file_checksum, local_path, open_folder
 from absa_ray.io.tables import Table, TabularResult
 from absa_ray.reports.term_summary import TermSummary
 from absa_ray.tasks.outputs import Options, Topic
 
 log = logging.getLogger(__name__)
+
+_MOST_DRAWN = 20  # rows
 
 
 class Predicted(TabularResult):
@@ -115,6 +119,7 @@ def predict(
     aspects: str | Sequence[str] | None = None,
     topics: Location | Topics | None = None,
     explain: bool = False,
+    figures: Location | None = None,
     summary: bool = False,
     columns: Pairs = None,
     device: str | None = None,
@@ -126,12 +131,15 @@ def predict(
 
     `out` is a .jsonl, .csv, .xlsx or .parquet file, or an open stream for JSON Lines. With a file, repeating a stopped
     call resumes it. Without `out`, the result's `frame` is a DataFrame with a row for each aspect and opinion.
+    `figures` is a folder in which to draw each aspect's explanation.
     `topics` is a file as for `analyze`, a list of names, or a dict of names and descriptions.
     The other arguments are as for `analyze`.
     """
     log_progress()
     terms, flag, file = _terms(aspects), as_flag(columns), local_path(data_location(reviews), "FILE")
-    options = Options(explain=explain, topics=_topics(topics))
+    explain, drawn = explain or figures is not None, list[Prediction]()
+    drawings = None if figures is None else OutputFolder(open_folder(figures), "predict")
+    options = Options(explain=explain, matrices=bool(drawings), topics=_topics(topics))
     path = local_path(out, "--out") if isinstance(out, str | os.PathLike) else None
     if path:
         writers.check_target(path, file)
@@ -143,6 +151,8 @@ def predict(
         predictor = backend.predictor
         fields = predictor.fields_with(options)
         rows = rows_for(lambda raw: read_rows(file, replace(named, raw=raw)), str(file), fields, terms)
+        if drawings and rows.count > _MOST_DRAWN:
+            raise UserError(f"--figures draws at most {_MOST_DRAWN} rows, and {file} has {rows.count:,}. Choose a few.")
         for sentence in rows.source:
             log.info("%s", sentence)
         types = writers.output_types(rows.types, table_columns(predictor.labels, fields, explain=explain))
@@ -153,16 +163,33 @@ def predict(
         with _writer(path or out, types, collected) as write, closing(chunks):
             for prediction in progress(_written(chunks, write), rows.count):
                 failures.add(prediction)
+                drawn += [prediction] * bool(drawings)
                 if summary:
                     by_term.add(prediction)
             if cause := failures.cause_of_all(rows):
                 if journal:
                     journal.discard()
                 raise UserError(f"No row of {file} could be predicted. {cause}")
+    if drawings:
+        _draw(drawn, drawings)
     if failures.rows:
         log.warning("%s of %s rows have an `error`.", f"{failures.rows:,}", f"{rows.count:,}")
     frame = writers.as_frame(collected, types) if out is None else None
     return Predicted(rows.count, failures.rows, frame, [by_term.table()] if summary else [])
+
+
+def _draw(predictions: Sequence[Prediction], output: OutputFolder) -> None:
+    from absa_ray.reports.explanations import explanation_plots
+
+    if (aspects := sum(len(one.aspects) for one in predictions)) > 5 * _MOST_DRAWN:
+        raise UserError(f"--figures draws at most {5 * _MOST_DRAWN} aspects, and these rows have {aspects:,}.")
+    titles = set()
+    with output.draft() as draft:
+        for plot in explanation_plots(predictions):
+            titles.add(plot.title)
+            for suffix, content in plot.files.items():
+                (draft / f"{plot.title}.{suffix}").write_bytes(content)
+    log.info("Drew %s in %s", counted(len(titles), "figure"), output.folder)
 
 
 def _writer(out: Any, types: writers.Types, collected: list[Prediction]) -> AbstractContextManager[writers.Write]:

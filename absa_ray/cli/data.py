@@ -4,9 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Typer
+from typer import Argument, Exit, Option, Typer
 
 from absa_ray.cli.options import DATA_HELP, AsJson, Columns, LabelNames, Labels, Ordered, SkipInvalid
 from absa_ray.cli.terminal import printable, show_tables
@@ -105,15 +106,20 @@ def _show_summary(summary: "DataSummary") -> None:
 
 @data.command()
 def convert(
-    file: Annotated[str, Argument(help="A file in any supported format, with or without labels.")],
+    file: Annotated[str, Argument(metavar="DATA", help="A file with or without labels, a folder, or a benchmark.")],
+    split: Annotated[str, Option(help="Print only this split: train, dev or test.")] = "all",
+    corrections: Annotated[
+        Path | None,
+        Option(metavar="SHEET", help="Take the labels of the aspects in this sheet, such as label-errors.xlsx."),
+    ] = None,
     columns: Columns = None,
     labels: Labels = None,
     label_set: LabelNames = None,
     ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Print the file's texts as JSON Lines, with the offsets of every aspect filled in."""
-    from absa_ray.data.dataset import read_dataset
+    """Print the data's texts as JSON Lines, with the offsets of every aspect filled in."""
+    from absa_ray.data.dataset import SplitConfig, read_dataset
     from absa_ray.data.records import USUAL_LABELS
 
     dataset = read_dataset(file, _read_options(columns, labels, label_set, ordered), need_labels=False)
@@ -123,7 +129,12 @@ def convert(
         one.opinions or one.categories or any(aspect.opinions or aspect.category for aspect in one.aspects)
         for one in dataset.sentences
     )
-    for sentence in dataset.sentences:
+    sentences = dataset.sentences_in(split, SplitConfig())
+    if corrections:
+        from absa_ray.evaluation.answers import AnswerFile, corrected
+
+        sentences = corrected(sentences, AnswerFile(corrections.expanduser(), sentences[0].label_set))
+    for sentence in sentences:
         marks = {"marks_all": sorted(sentence.complete)} if annotated else {}
         print(json.dumps(replace(sentence, label_set=USUAL_LABELS).to_record() | marks, ensure_ascii=False))
 

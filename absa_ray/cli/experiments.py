@@ -1,7 +1,7 @@
 """The commands that train: tune, train, ablate and distill."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -33,7 +33,7 @@ def _call(command: str, context: Context) -> None:
     from absa_ray.cli.live import live_display
     from absa_ray.experiments.config.definition import parse_settings
 
-    arguments = context.params | {"settings": parse_settings(context.params["settings"] or [])}
+    arguments: dict[str, Any] = context.params | {"settings": parse_settings(context.params["settings"] or [])}
     if arguments.pop("dry_run", False):
         show_tables(api.dry_run(command, **arguments).summary)
         return

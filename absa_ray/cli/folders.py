@@ -4,32 +4,37 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from absa_ray.cli.options import AsJson, Model
+from absa_ray.cli.options import AsJson, By, Columns, LabelNames, Labels, Model, Ordered, SkipInvalid
 from absa_ray.cli.terminal import printable, show_tables
 from absa_ray.errors import UserError
 
 
 def report(
-    folders: Annotated[list[str], Argument(metavar="DIR...", help="Folders of runs, finished or not.")],
-    out: Annotated[str, Option(help="The folder for the comparison, if several runs are given.")] = "comparison",
+    context: Context,
+    sources: Annotated[
+        list[str],
+        Argument(metavar="DIR_OR_PREDICTIONS...", help="Output folders, finished or not, and files of predictions."),
+    ],
+    out: Annotated[str, Option(help="The folder for the comparison, if there is one.")] = "comparison",
+    data: Annotated[
+        str | None, Option(help="The data that the files are about, unless it is a folder's only data set.")
+    ] = None,
+    by: By = None,
+    columns: Columns = None,
+    labels: Labels = None,
+    label_set: LabelNames = None,
+    ordered: Ordered = False,
+    skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Rebuild each run's HTML report. Given several runs, also compare them with the first."""
-    from absa_ray.experiments.store.folder import PLAN, ExperimentFolder
-    from absa_ray.io.storage import open_folder
-    from absa_ray.reports.experiment import ExperimentReport
-    from absa_ray.reports.report import PAGE, write_comparison, write_report
+    """Rebuild each folder's HTML report. Given several folders or files, also compare them with the first."""
+    from absa_ray import api
 
-    reports, target = [ExperimentReport(ExperimentFolder(open_folder(folder))) for folder in folders], open_folder(out)
-    if len(reports) > 1 and target.has(PLAN):
-        raise UserError(f"{target} holds a run and its own report. Choose another --out for the comparison.")
-    for one in reports:
-        show_tables(table for section in write_report(one) for table in section.summary)
-        print(f"\nReport: {one.folder.out / PAGE}")
-    if len(reports) > 1:
-        show_tables(table for section in write_comparison(reports, target) for table in section.summary)
-        print(f"\nComparison: {target / PAGE}")
+    reports = api.report(*sources, **{name: value for name, value in context.params.items() if name != "sources"})
+    for page, tables in reports.by_page.items():
+        show_tables(tables)
+        print(printable(f"\n{'Comparison' if page == reports.comparison else 'Report'}: {page}"))
 
 
 def runs(

@@ -12,7 +12,9 @@ from typer import Argument, Context, Option
 
 from absa_ray.cli.options import (
     DATA_HELP,
+    MODEL_HELP,
     AsJson,
+    By,
     Columns,
     Device,
     Distributed,
@@ -43,8 +45,12 @@ def _api_arguments(context: Context) -> dict[str, Any]:
 
 def evaluate(
     context: Context,
-    model: Model,
     data: Annotated[list[str], Option(help=f"{DATA_HELP} Several are scored together and one by one.")],
+    model: Annotated[str | None, Argument(help=f"{MODEL_HELP} Leave it out with --predictions.")] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE", help="Score this file of another system's predictions, not a model.")
+    ] = None,
+    by: By = None,
     split: Annotated[
         str | None,
         Option(help="train, dev, test or all. The default is test, or all for a file that the model has not seen."),
@@ -61,7 +67,7 @@ def evaluate(
     ordered: Ordered = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Score a model on labelled data."""
+    """Score a model, or a file of predictions, on labelled data."""
     from absa_ray import api
 
     scores = api.evaluate(**{name: value for name, value in context.params.items() if name != "as_json"})
@@ -85,6 +91,10 @@ def predict(
         Path | None, Option(help="Place each aspect and opinion under one of this file's topics, one on each line.")
     ] = None,
     explain: Annotated[bool, Option("--explain", help="Add what the model attended to, word by word.")] = False,
+    figures: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Explain, and draw the weights and attention matrices into this folder."),
+    ] = None,
     summary: Annotated[bool, Option("--summary", help="Tabulate sentiment by aspect term.")] = False,
     distributed: Distributed = False,
     device: Device = "cpu",

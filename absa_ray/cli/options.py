@@ -16,7 +16,9 @@ DATA_HELP = (
     "A+B pools two data sets: they are used together, and each keeps its own splits."
 )
 
-Model = Annotated[str, Argument(help="A saved model (a bundle), or an output folder or URI for its best model.")]
+MODEL_HELP = "A saved model (a bundle), or an output folder or URI for its best model."
+
+Model = Annotated[str, Argument(help=MODEL_HELP)]
 Columns = Annotated[
     str | None,
     Option(help="Which column holds what, as in text=Body,term=Topic,label=Mood. text=A+B joins two columns."),
@@ -27,6 +29,10 @@ LabelNames = Annotated[
 ]
 Ordered = Annotated[bool, Option("--ordered", help="The labels of --label-set are grades, listed from worst to best.")]
 SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Leave out rows that have errors, instead of stopping.")]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Also score each value of this column of the data. May be repeated."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 Precision = Annotated[str, Option(help="The encoder's precision: float32, or the faster bfloat16 or int8.")]
 Device = Annotated[str, Option(help="Where the model runs: cpu or cuda.")]

@@ -53,7 +53,9 @@ def prepare_private_head(home: Path) -> dict[str, str]:
 
 def without_unused_processes() -> AbstractContextManager[object]:
     """Start a head without its dashboard, autoscaler and log forwarder. They take half of its starting time."""
-    unused = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None)
+    unused: dict[str, Any] = dict.fromkeys(
+        ("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None
+    )
     return patch.multiple(Node, **unused)
 
 

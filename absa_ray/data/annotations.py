@@ -45,9 +45,10 @@ class AnnotationReader:
     incomplete: set[str] = field(default_factory=set)  # the kinds of annotation that the row does not mark completely
 
     def of_aspect(self, at: int, aspect: Aspect) -> Aspect:
-        """Return the aspect with its opinions and category."""
+        """Return the aspect with its opinions, its category and its row's other cells."""
         cells = self._cells(at)
-        return replace(aspect, opinions=tuple(self._opinions(cells, aspect)), category=self._category(cells))
+        opinions, columns = tuple(self._opinions(cells, aspect)), {**self.row.extra, **cells} or None
+        return replace(aspect, opinions=opinions, category=self._category(cells), columns=columns)
 
     def without_term(self, at: int, match: Match) -> tuple[list[Category], list[Aspect]] | None:
         """Return the categories and opinions of an entry whose term is NULL or missing. None for any other entry."""
@@ -161,6 +162,7 @@ class AnnotationReader:
             if not aspect:
                 category = self._category(match.asked.model_extra or {}, Columns())
                 opinion = replace(opinion, label=self._label(match.asked.label), category=category)
+                opinion = replace(opinion, columns={**cells, **(match.asked.model_extra or {})})
             found.append(opinion)
         return found
 

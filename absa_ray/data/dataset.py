@@ -142,6 +142,23 @@ class Dataset:
         if counts := count_by_kind(problem for problem in self.problems if problem.severity != "error"):
             log.info("%s: %s. `absa-ray data check` has the details.", self.name, "; ".join(counts))
 
+    def sentences_in(self, split: str, config: SplitConfig) -> list[Sentence]:
+        """Return the split that a run with `config` has. A dev or test file is returned as it is."""
+        if split not in ("train", "dev", "test", WHOLE):
+            raise UserError(f"--split {split}: choose train, dev, test or {WHOLE}.")
+        if split == WHOLE:
+            sentences = self.sentences
+        elif split != "train" and split in self.files and config.folds == 1:
+            sentences = self.files[split].sentences
+        elif split == "test" and WHOLE not in self.files:
+            sentences = self.test
+        else:
+            splits = self.split(config)
+            sentences = splits.test if split == "test" else splits.folds[splits.saved_fold][split == "dev"]
+        if not sentences:
+            raise UserError(f"{self.name} has no labelled aspects in a {split} split. Choose another with --split.")
+        return sentences
+
     def split(self, config: SplitConfig) -> Splits:
         """Split without leaks. A benchmark keeps its published splits, so that scores compare with the papers'."""
         splits = self.split_as_given(config)

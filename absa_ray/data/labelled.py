@@ -137,13 +137,13 @@ def _add_row(text: _TextRows, matches: Sequence[Match], reader: AnnotationReader
             reader.report("note", "no_target", str(match.error) if match.no_target else message)
             categories, opinions = categories + termless[0], opinions + termless[1]
         elif aspect := _checked_aspect(own, match, reader, need_labels):
-            text.aspects.append((_moved_to_spelling(reader.of_aspect(at, aspect), own, first), line))
+            text.aspects.append((moved_to_spelling(reader.of_aspect(at, aspect), own, first), line))
             if match.rivals:
                 text.case_ambiguous[len(text.aspects) - 1] = match, own
         else:
             text.incomplete |= _ALL_KINDS
     text.categories += categories
-    text.opinions += [_moved_to_spelling(opinion, own, first) for opinion in opinions]
+    text.opinions += [moved_to_spelling(opinion, own, first) for opinion in opinions]
     if (declared := reader.declared()) is not None:
         text.declared = declared if text.declared is None else declared & text.declared
     text.incomplete |= reader.incomplete
@@ -187,13 +187,13 @@ def _checked_aspect(text: str, match: Match, reader: AnnotationReader, need_labe
     return None
 
 
-def _moved_to_spelling(aspect: Aspect, text: str, target: str) -> Aspect:
+def moved_to_spelling(aspect: Aspect, text: str, target: str) -> Aspect:
     """Move an aspect from `text` to `target`, another spelling of the same text, such as one with a leading space."""
     if text == target:
         return aspect
     inside = _in_clean_text(text, (aspect.start, aspect.end))
     start, end = _clean(target).original(inside.start, inside.stop)
-    opinions = tuple(_moved_to_spelling(opinion, text, target) for opinion in aspect.opinions)
+    opinions = tuple(moved_to_spelling(opinion, text, target) for opinion in aspect.opinions)
     return replace(aspect, term=target[start:end], start=start, end=end, opinions=opinions)
 
 

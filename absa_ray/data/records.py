@@ -1,7 +1,7 @@
 """The records that readers produce and models learn from. Offsets count characters, and ends are exclusive."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 LABELS = ("negative", "neutral", "positive")
@@ -64,6 +64,7 @@ class Aspect:
     scores: tuple[float, ...] = ()  # a teacher's probability for each label of the label set
     implicit: bool = False  # no particular words express this opinion, so its span is a whole sentence or text
     topic_vector: str | None = None  # a teacher's vector of what this is about, as `data.vectors` packs it
+    columns: JsonRecord | None = field(default=None, compare=False)  # the other cells of its row in a user's file
 
     @property
     def span(self) -> Span:
@@ -160,7 +161,7 @@ class Sentence:
     def for_classification(self) -> "Sentence":
         """Return the text with the aspects to classify, and without the annotations that only extraction needs."""
         kept = (one for one in self.aspects if self.label_set.is_scored(one.label))
-        aspects = tuple(Aspect(one.term, *one.span, one.label, scores=one.scores) for one in kept)
+        aspects = tuple(Aspect(one.term, *one.span, one.label, scores=one.scores, columns=one.columns) for one in kept)
         return replace(self, aspects=aspects, categories=(), opinions=(), complete=USUAL_MARKS)
 
     @property

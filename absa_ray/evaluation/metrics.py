@@ -9,9 +9,11 @@ from pydantic import GetPydanticSchema
 
 from absa_ray.data.records import LABELS, Sentence
 from absa_ray.evaluation.calibration import softmax
+from absa_ray.evaluation.slices import Slices, by_length
 from absa_ray.evaluation.span_matching import MEASURES, SpanMatches, confidences, f1, opinion_confidences
 
 _CALIBRATION_BINS = 10
+NO_ANSWER = "nothing"
 
 
 class MajorityScores(TypedDict):
@@ -36,8 +38,9 @@ class SplitScores(SliceScores):
 
     per_class: dict[str, dict[str, float]]  # by label: precision, recall, f1 and n
     confusion: dict[str, dict[str, int]]  # by gold label, then by predicted label
-    calibration_error: float
+    calibration_error: float | None  # None for a file of answers without probabilities
     slices: dict[str, SliceScores]
+    by_column: NotRequired[dict[str, dict[str, SliceScores]]]  # with `evaluate --by`: by column, then by value
     grade_error: NotRequired[float]  # if the labels are ordered: how many grades a prediction is off, on average
     extraction: NotRequired[dict[str, float]]  # of an extractor: span_f1, span_precision and so on
     by_data: NotRequired[dict[str, "SplitScores"]]  # of a pool: each data set's scores
@@ -106,12 +109,17 @@ class SplitResults:
 
     @property
     def predicted(self) -> np.ndarray:
-        return np.asarray(self.probabilities.argmax(1))
+        """Each aspect's label or, where a file gives no answer and so no probability, the number of labels."""
+        return np.where(self.probabilities.any(1), self.probabilities.argmax(1), len(self.labels))
 
     def confusion(self, where: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Return the confusion matrix of the aspects `where`. Rows are gold labels, and columns predicted ones."""
+        """Return the confusion matrix of the aspects `where`. Rows are gold labels, and columns predicted ones.
+
+        A last column counts the aspects without an answer.
+        """
         size = len(self.labels)
-        return np.bincount((self.gold * size + self.predicted)[where], minlength=size**2).reshape(size, size)
+        cells = (self.gold * (size + 1) + self.predicted)[where]
+        return np.bincount(cells, minlength=size * (size + 1)).reshape(size, size + 1)
 
 
 def accuracy(confusion: np.ndarray) -> Any:
@@ -121,7 +129,7 @@ def accuracy(confusion: np.ndarray) -> Any:
 
 def macro_f1(confusion: np.ndarray) -> Any:
     """Average F1 over the labels that are gold or predicted at least once, as in scikit-learn."""
-    involved = confusion.sum(-1) + confusion.sum(-2)
+    involved = confusion.sum(-1) + confusion.sum(-2)[..., : confusion.shape[-2]]
     by_label = 2 * np.diagonal(confusion, axis1=-2, axis2=-1) / np.maximum(involved, 1)
     return by_label.sum(-1) / (involved > 0).sum(-1)
 
@@ -144,7 +152,7 @@ class Metric:
 
 
 def _confusions(predictions: SplitResults) -> np.ndarray:
-    counts = np.zeros((predictions.sentence.max() + 1, *[len(predictions.labels)] * 2))
+    counts = np.zeros((predictions.sentence.max() + 1, size := len(predictions.labels), size + 1))
     np.add.at(counts, (predictions.sentence, predictions.gold, predictions.predicted), 1)
     return counts
 
@@ -174,14 +182,16 @@ def majority(gold_counts: Sequence[int] | np.ndarray, labels: Sequence[str]) -> 
     return {"label": labels[commonest], "accuracy": share_right, "macro_f1": mean_f1}
 
 
-def _slice_scores(confusion: np.ndarray, labels: Sequence[str]) -> SliceScores:
+def slice_scores(confusion: np.ndarray, labels: Sequence[str]) -> SliceScores:
     share_right, mean_f1 = _accuracy_and_f1(confusion)
     baseline = majority(confusion.sum(1), labels)
     return {"accuracy": share_right, "macro_f1": mean_f1, "n": int(confusion.sum()), "majority": baseline}
 
 
-def _calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+def _calibration_error(confidence: np.ndarray, right: np.ndarray) -> Any:
     """Return the expected gap between confidence and accuracy, over bins of confidence that are equally wide."""
+    if np.isnan(confidence).any():  # a file of answers may give none
+        return None
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / max(len(confidence), 1))
 
@@ -189,8 +199,9 @@ def _calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
 def classification_scores(predictions: SplitResults) -> SplitScores:
     """Score the labels that the model gives to the gold aspects."""
     confusion, labels = predictions.confusion(), predictions.labels
-    right, gold, predicted = np.diagonal(confusion), confusion.sum(1), confusion.sum(0)
+    right, gold, predicted = np.diagonal(confusion), confusion.sum(1), confusion.sum(0)[:-1]
     shown, is_right = np.flatnonzero(gold + predicted), predictions.predicted == predictions.gold
+    answers = {at: labels[at] for at in shown} | ({len(labels): NO_ANSWER} if confusion[:, -1].any() else {})
 
     counts = np.zeros((predictions.sentence.max(initial=0) + 1, len(labels)), int)
     np.add.at(counts, (predictions.sentence, predictions.gold), 1)
@@ -201,7 +212,7 @@ def classification_scores(predictions: SplitResults) -> SplitScores:
         "mixed_polarity": (in_sentence > 0).sum(1) > 1,
     }
     return {
-        **_slice_scores(confusion, labels),
+        **slice_scores(confusion, labels),
         "per_class": {
             labels[at]: {
                 "precision": float(right[at] / max(predicted[at], 1)),
@@ -211,10 +222,14 @@ def classification_scores(predictions: SplitResults) -> SplitScores:
             }
             for at in shown
         },
-        "confusion": {labels[row]: {labels[at]: int(confusion[row, at]) for at in shown} for row in shown},
+        "confusion": {labels[row]: {name: int(confusion[row, at]) for at, name in answers.items()} for row in shown},
         "calibration_error": _calibration_error(predictions.probabilities.max(1), is_right),
-        "slices": {name: _slice_scores(predictions.confusion(at), labels) for name, at in slices.items() if at.any()},
+        "slices": sliced_scores(predictions, {name: members for name, members in slices.items() if members.any()}),
     }
+
+
+def sliced_scores(predictions: SplitResults, slices: Slices) -> dict[str, SliceScores]:
+    return {name: slice_scores(predictions.confusion(members), predictions.labels) for name, members in slices.items()}
 
 
 def robustness(sentences: Sequence[Sentence], predictions: SplitResults) -> float:
@@ -228,7 +243,9 @@ def split_scores(sentences: Sequence[Sentence], predictions: SplitResults) -> Sp
     """Compute every score that the model and the data allow."""
     scores, label_set = classification_scores(predictions), sentences[0].label_set
     if label_set.ordered and scores["n"] and predictions.labels == label_set.names:
-        scores["grade_error"] = float(np.abs(predictions.predicted - predictions.gold).mean())
+        answered = predictions.predicted < len(predictions.labels)
+        scores["grade_error"] = float(np.abs(predictions.predicted - predictions.gold)[answered].mean())
+    scores["slices"] |= sliced_scores(predictions, by_length(sentences))
     if matches := predictions.span_matches:
         scores["extraction"] = extraction = matches.scores()
         if SPAN_F1.key in extraction:

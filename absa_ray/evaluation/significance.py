@@ -7,10 +7,12 @@ from typing import Literal
 import numpy as np
 
 from absa_ray.evaluation.metrics import Metric, SplitResults
+from absa_ray.io.tables import Figures
 
 ALPHA = 0.05
 RESAMPLES = 2000
 _BATCH = 100  # resamples in memory at once
+_NOTHING, _LEAST_P = 1e-18, 1e-7
 
 Verdict = Literal["better", "worse", "not distinguishable"]
 
@@ -22,61 +24,67 @@ class Difference:
     high: float
     p_value: float
 
-    def __str__(self) -> str:
-        return f"{100 * self.estimate:+.2f} [{100 * self.low:+.2f}, {100 * self.high:+.2f}]"
+    @property
+    def cell(self) -> Figures:
+        estimate, low, high = (100 * value for value in (self.estimate, self.low, self.high))
+        return Figures(f"{estimate:+.2f} [{low:+.2f}, {high:+.2f}]", {"": estimate, "low": low, "high": high})
 
 
-def _sentence_variance(
-    arm: Sequence[SplitResults], reference: Sequence[SplitResults], metric: Metric, resamples: int
-) -> tuple[float, int]:
-    """Return the variance of the difference over resamples of sentences, and its degrees of freedom.
-
-    Every run is scored on the same resamples, which makes the bootstrap paired.
-    """
-    from scipy import stats
-
-    sides = [[metric.counts(run).astype(float) for run in runs] for runs in (arm, reference)]
-    sentences = len(sides[0][0])
-    if sentences < 2:
-        return 0.0, 1
-
-    def gap(drawn: np.ndarray, axis: int) -> np.ndarray:
-        times = np.apply_along_axis(np.bincount, axis, drawn, minlength=sentences).astype(float)  # [..., sentences]
-        means = [np.mean([metric.of_counts(np.tensordot(times, run, 1)) for run in side], 0) for side in sides]
-        return np.asarray(means[0] - means[1])
-
-    bootstrap = stats.bootstrap(
-        (np.arange(sentences),),
-        gap,
-        n_resamples=resamples,
-        batch=_BATCH,
-        method="percentile",  # only its standard error is used, and the default method would run a jackknife too
-        random_state=np.random.default_rng(0),
-    )
-    return float(bootstrap.standard_error**2), sentences - 1
+def _resampled(runs: Sequence[SplitResults], metric: Metric, resamples: int) -> np.ndarray:
+    """Score every run on the same resamples of sentences: [resamples, runs]."""
+    counts = np.stack([metric.counts(run) for run in runs], 1).astype(float)  # [sentences, runs, ...]
+    draw, sentences = np.random.default_rng(0), len(counts)
+    sizes = [min(_BATCH, resamples - done) for done in range(0, resamples, _BATCH)]
+    times = (draw.multinomial(sentences, np.full(sentences, 1 / sentences), size) for size in sizes)
+    return np.concatenate([metric.of_counts(np.tensordot(some.astype(float), counts, 1)) for some in times])
 
 
 def difference(
-    arm: Sequence[SplitResults], reference: Sequence[SplitResults], metric: Metric, resamples: int = RESAMPLES
+    arm: Sequence[SplitResults],
+    reference: Sequence[SplitResults],
+    metric: Metric,
+    resamples: int = RESAMPLES,
+    *,
+    paired: bool = False,
 ) -> Difference:
     """Return the difference between two sides' mean scores over seeds, with its 95% interval and p-value.
 
-    The variance is that of each side's seeds, if it has several, plus that of a paired bootstrap over sentences. The
-    interval is Student's, with Welch-Satterthwaite degrees of freedom, since a few seeds give only a rough variance.
-    SciPy's own Welch test cannot take that third variance.
+    With `paired`, both sides have the same seeds in the same order.
     """
-    from scipy import stats  # it takes a second, which a run that compares nothing is spared
+    from scipy import optimize, stats  # it takes a second, which a run that compares nothing is spared
 
-    sides = [np.array([metric(run) for run in runs]) for runs in (arm, reference)]
-    estimate = float(sides[0].mean() - sides[1].mean())
-    parts = [(scores.var(ddof=1) / len(scores), len(scores) - 1) for scores in sides if len(scores) > 1]
-    parts.append(_sentence_variance(arm, reference, metric, resamples))
-    variance = sum(part for part, _ in parts)
-    if variance < 1e-18:
+    runs = [*arm, *reference]
+    scores = np.vstack([list(map(metric, runs)), _resampled(runs, metric, resamples)])  # row 0 is the split itself
+    own, other = scores[:, : len(arm)], scores[:, len(arm) :]
+    gaps = own.mean(1) - other.mean(1)
+    estimate, of_sentences = float(gaps[0]), gaps[1:].var(ddof=1)
+
+    series = [
+        one for one in ([own - other] if paired else [own, other]) if one.shape[1] > 1
+    ]  # each [1 + resamples, seeds]
+    parts = np.array([one[0].var(ddof=1) / one.shape[1] for one in series])
+    of_seeds, freedom = parts.sum(), 1.0
+    if of_seeds > _NOTHING:  # Welch's degrees of freedom, which for pairs are their number less one
+        freedom = of_seeds**2 / sum(part**2 / (one.shape[1] - 1) for part, one in zip(parts, series))
+    # One seed's chance errors on single sentences are in both variances.
+    in_both = sum((one[1:] - one[1:].mean(0)).var(1, ddof=1).mean() / one.shape[1] for one in series)
+    sentence_freedom = max(len(metric.counts(arm[0])) - 1, 1)
+
+    def margin(alpha: float) -> float:
+        """Each variance gets its own quantile (Banerjee's rule). One pooled quantile is too small with few seeds."""
+        few, many = stats.t.isf(alpha / 2, [freedom, sentence_freedom]) ** 2
+        return float(max(few * of_seeds + many * max(of_sentences - in_both, 0), many * of_sentences) ** 0.5)
+
+    if of_seeds + of_sentences < _NOTHING:
         return Difference(estimate, estimate, estimate, float(abs(estimate) < 1e-9))
-    freedom, error = variance**2 / sum(part**2 / count for part, count in parts), np.sqrt(variance)
-    low, high = stats.t.interval(1 - ALPHA, freedom, estimate, error)
-    return Difference(estimate, float(low), float(high), float(2 * stats.t.sf(abs(estimate) / error, freedom)))
+    p_value = 0.0
+    if margin(_LEAST_P) > abs(estimate):
+        p_value = (
+            optimize.brentq(lambda alpha: margin(alpha) - abs(estimate), _LEAST_P, 1, xtol=1e-7)
+            if abs(estimate) > 1e-9
+            else 1
+        )
+    return Difference(estimate, estimate - margin(ALPHA), estimate + margin(ALPHA), float(p_value))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

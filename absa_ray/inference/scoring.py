@@ -1,7 +1,7 @@
 """Score a saved model on labelled data."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NotRequired
 
 from absa_ray.bundle.manifest import Manifest, Provenance
@@ -10,7 +10,8 @@ from absa_ray.data.pool import Data, parts_of
 from absa_ray.data.records import CATEGORIES, OPINIONS, UNNAMED, Sentence, gold_labels
 from absa_ray.errors import UserError
 from absa_ray.evaluation.cautions import cautions
-from absa_ray.evaluation.metrics import SplitResults, SplitScores, split_scores
+from absa_ray.evaluation.metrics import SplitResults, SplitScores, sliced_scores, split_scores
+from absa_ray.evaluation.slices import Slices, by_column
 from absa_ray.evaluation.span_matching import marks_spans
 from absa_ray.inference.predictor import Predictor
 
@@ -27,6 +28,7 @@ class Evaluation(SplitScores, Provenance):
     precision: NotRequired[str]
     trained_on: NotRequired[str]  # `--each` adds this and the arm
     arm: NotRequired[str]
+    missing: NotRequired[int]  # with `--predictions`, the gold aspects without an answer
 
 
 def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own: bool) -> tuple[str, list[Sentence]]:
@@ -37,20 +39,7 @@ def choose_split(manifest: Manifest, dataset: Dataset, split: str | None, *, own
     split = split or "test"
     if split == "test" and WHOLE in dataset.files and not own:
         split = split if 2 * sum(manifest.seen(dataset.sentences)) > len(dataset.sentences) else WHOLE
-    if split not in ("train", "dev", "test", WHOLE):
-        raise UserError(f"--split {split}: choose train, dev, test or {WHOLE}.")
-    if split == WHOLE:
-        sentences = dataset.sentences
-    elif split != "train" and split in dataset.files and manifest.config.split.folds == 1:
-        sentences = dataset.files[split].sentences
-    elif split == "test" and WHOLE not in dataset.files:
-        sentences = dataset.test
-    else:
-        splits = dataset.split(manifest.config.split)
-        sentences = splits.test if split == "test" else splits.folds[splits.saved_fold][split == "dev"]
-    if not sentences:
-        raise UserError(f"{dataset.name} has no labelled aspects in a {split} split. Choose another with --split.")
-    return split, sentences
+    return split, dataset.sentences_in(split, manifest.config.split)
 
 
 def predict_labelled(predictor: Predictor, sentences: Sequence[Sentence]) -> SplitResults:
@@ -75,7 +64,12 @@ def _unscored(predictor: Predictor, sentences: Sequence[Sentence]) -> list[str]:
     return warnings
 
 
-def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> Evaluation:
+def with_columns(scores: SplitScores, predictions: SplitResults, slices: Mapping[str, Slices]) -> SplitScores:
+    by_value = {column: sliced_scores(predictions, own) for column, own in slices.items()}
+    return {**scores, "by_column": by_value} if slices else scores
+
+
+def evaluate(predictor: Predictor, data: Data, split: str | None = None, by: Sequence[str] = ()) -> Evaluation:
     """Score the model on a split of `data`, which the model's task has selected, and warn of what limits the score."""
     manifest = predictor.manifest
     own = data.fingerprint == manifest.data.fingerprint
@@ -85,7 +79,9 @@ def evaluate(predictor: Predictor, data: Data, split: str | None = None) -> Eval
     if own and split in ("train", "dev"):  # less the texts that were left out as held out
         splits = data.split(manifest.config.split)
         sentences = splits.folds[splits.saved_fold][split == "dev"] or sentences
-    result, warnings = split_scores(sentences, predict_labelled(predictor, sentences)), []
+    slices = {column: by_column(sentences, column) for column in by}
+    predictions, warnings = predict_labelled(predictor, sentences), []
+    result = with_columns(split_scores(sentences, predictions), predictions, slices)
     if not (result["n"] or result.get("extraction")):
         raise UserError(f"{data.name} has nothing in a {split} split that this model can be scored on.")
     if unknown := sorted(set(gold_labels(sentences)) - set(manifest.labels)):

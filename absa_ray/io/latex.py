@@ -1,6 +1,7 @@
 """Write a table in LaTeX, for pdfLaTeX and its successors alike. A user's text is escaped."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 
@@ -59,11 +60,13 @@ def tabular(table: Table, rules: Sequence[str] = ("hline",) * 3) -> str:
 
 
 def for_a_paper(table: Table, name: str) -> str:
-    """Return a `table` float with a caption and a label. It shrinks if it is wider than the line."""
-    caption = _text(f"{table.title}. {table.note}")
+    """Return a `table` float with a caption and a label, below its note as a comment. It shrinks to fit the line."""
+    caption = _text(table.caption or f"{table.title}.")
+    note = "".join(f"% {line}\n" for line in textwrap.wrap(_text(table.note), 110))
     label = re.sub("[^a-z0-9-]", "", name)
     return (
         "% Needs \\usepackage{booktabs,graphicx}\n"
+        f"{note}"
         "\\begin{table}[t]\n\\centering\n\\small\n"
         f"\\caption{{{caption}}}\n\\label{{tab:{label}}}\n"
         "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"

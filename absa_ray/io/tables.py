@@ -31,6 +31,29 @@ class MarkedText(str):
         return text
 
 
+class Figures(str):
+    """A cell that shows several numbers, such as "72.10 ± 1.33". In CSV, each gets a column with its suffix."""
+
+    numbers: Mapping[str, float | None]
+
+    def __new__(cls, text: str, numbers: Mapping[str, float | None]) -> "Figures":
+        cell = super().__new__(cls, text)
+        cell.numbers = numbers
+        return cell
+
+
+def _split(name: str, cells: Sequence[Any]) -> list[list[Any]]:
+    """Return a column, headed by its name, as one column for each of the numbers that its cells show."""
+    parts = [
+        {key: value and round(value, 4) for key, value in cell.numbers.items()}
+        if isinstance(cell, Figures)
+        else {"": cell}
+        for cell in cells
+    ]
+    suffixes = dict.fromkeys(key for part in parts for key, value in part.items() if value not in (None, "")) or [""]
+    return [[f"{name} {suffix}" if suffix else name, *(part.get(suffix) for part in parts)] for suffix in suffixes]
+
+
 def marked_text(text: str, spans: Sequence[tuple[str, tuple[int, int]]], around: int) -> MarkedText:
     """Mark `spans`, each given with its CSS class, and cut the text to `around` characters on either side of them."""
     edges = sorted({edge for _, span in spans for edge in span})
@@ -48,13 +71,14 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     note: str = ""
+    caption: str = ""  # a short one for a paper; by default the title
 
     @classmethod
-    def of(cls, title: str, records: Sequence[Mapping[str, object]], note: str = "") -> "Table":
+    def of(cls, title: str, records: Sequence[Mapping[str, object]], note: str = "", caption: str = "") -> "Table":
         """Make a table with a row for each record. Columns that are empty throughout are left out."""
         names = dict.fromkeys(name for record in records for name in record)
         header = [name for name in names if any(record.get(name) not in (None, "") for record in records)]
-        return cls(title, header, [[record.get(name) for name in header] for record in records], note)
+        return cls(title, header, [[record.get(name) for name in header] for record in records], note, caption)
 
     @property
     def cells(self) -> list[list[str]]:
@@ -67,7 +91,8 @@ class Table:
 
     def csv(self) -> str:
         text = io.StringIO()
-        csv.writer(text).writerows(map(spreadsheet_cell, row) for row in (self.header, *self.rows))
+        columns = (part for at, name in enumerate(self.header) for part in _split(name, [row[at] for row in self.rows]))
+        csv.writer(text).writerows(map(spreadsheet_cell, row) for row in zip(*columns))
         return text.getvalue()
 
     def markdown(self) -> str:

@@ -1,7 +1,7 @@
 """What a model must provide. It owns its tensors and its loss; the training loop only groups windows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
@@ -58,6 +58,8 @@ class Explanation:
     by_word: dict[str, Tensor] = field(default_factory=dict)  # [aspects, words]
     by_aspect: dict[str, Tensor] = field(default_factory=dict)  # [aspects, aspects of the window]
     values: dict[str, Tensor] = field(default_factory=dict)  # [aspects]
+    # Each takes a row and returns [words, words]. They are functions, since few callers want that much.
+    matrices: dict[str, Callable[[int], Tensor]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

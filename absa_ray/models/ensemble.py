@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -36,7 +36,8 @@ def _mean_explanation(each: Sequence[Explanation]) -> Explanation:
         shared = [name for name in series[0] if all(name in own for own in series)]
         return {name: torch.stack([own[name] for own in series]).mean(0) for name in shared}
 
-    return Explanation(*(mean([getattr(one, part.name) for one in each]) for part in fields(Explanation)))
+    by_word, by_aspect = mean([one.by_word for one in each]), mean([one.by_aspect for one in each])
+    return Explanation(by_word, by_aspect, mean([one.values for one in each]))
 
 
 class Ensemble(Model[Any, Any, Any]):

@@ -1,25 +1,32 @@
 """Build the sections of the report on an experiment's folder, finished or not."""
 
 import logging
-import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import pandas as pd
 
+from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
+from absa_ray.evaluation.slices import by_column, by_length, gold_aspects
 from absa_ray.experiments.store.folder import FULL, ExperimentFolder, RunRecord
 from absa_ray.experiments.store.ranking import Winner, find_winner
 from absa_ray.experiments.store.retained import best_mismatch
 from absa_ray.io.tables import Table
 from absa_ray.reports import plots
-from absa_ray.reports.comparison import RunsByArm
+from absa_ray.reports.aspect_tables import LABEL_ERRORS, classified, extracted, label_error_sheet, slice_table
+from absa_ray.reports.comparison import Arm, RunsByArm, arm_of
+from absa_ray.reports.figures import Plot
+from absa_ray.reports.overview import models_by_data
 from absa_ray.reports.reference_models import add_reference_models
 from absa_ray.reports.run_rows import provenance, run_row, run_status
 from absa_ray.reports.scores import legend, note_of, percent, pool_table, score_tables, slashed, worst_errors
+from absa_ray.reports.search import runner_up_note, settings_against_scores
 from absa_ray.reports.sections import (
-    Plot,
     Section,
     about_the_paper,
     arms_section,
+    finished_runs,
     published_scores,
     section_titles,
     summary_warnings,
@@ -30,9 +37,13 @@ log = logging.getLogger(__name__)
 
 
 class ExperimentReport:
-    """The report on one experiment. The folder's plan and runs are read once, when it is made."""
+    """The report on one experiment. The folder's plan and runs are read once, when it is made.
 
-    def __init__(self, folder: ExperimentFolder) -> None:
+    `columns` are those of the user's data by which to slice the scores.
+    """
+
+    def __init__(self, folder: ExperimentFolder, columns: Sequence[str] = ()) -> None:
+        self.columns, self._cases = columns, dict[tuple[str, str], list[Sentence]]()
         self.folder, self.plan, self.records = folder, folder.plan(), folder.records()
         self.winner = find_winner(self.plan, self.records)
         self.mismatch = best_mismatch(folder, self.plan, self.winner) if self.winner else ""
@@ -51,6 +62,35 @@ class ExperimentReport:
                 arms[cell.arm].append(self.records.get(cell.run))
         return {arm: runs for arm, runs in arms.items() if runs}
 
+    def cases(self, data: str, split: str) -> list[Sentence]:
+        if (data, split) not in self._cases:
+            self._cases[data, split] = self.folder.cases(self.plan.data[data], split)
+        return self._cases[data, split]
+
+    def prediction_tables(self) -> Iterator[tuple[str, Table]]:
+        """Yield each finished run's predictions on each split, with a name for the file."""
+        names = {fingerprint: name for name, fingerprint in self.plan.data.items()}
+        for id, record in self.records.items():
+            for split in record.scores if record.spec.data["fingerprint"] in names else ():
+                with suppress(UserError):  # the sections warn of a damaged file
+                    sentences, found = (
+                        self.cases(names[record.spec.data["fingerprint"]], split),
+                        record.run.predictions(split),
+                    )
+                    if found and len(found.gold):
+                        yield f"{id}-{split}", classified(sentences, found)
+                    if found and found.span_matches:
+                        yield f"{id}-{split}-extracted", extracted(sentences, found.span_matches.extracted)
+
+    def label_errors(self) -> Iterator[tuple[str, int, bytes]]:
+        """After cross-validation, yield each data set's sheet of likely errors: its name, rows and content."""
+        for number, data in enumerate(self.plan.data if self.plan.config["split"]["folds"] > 1 else (), 1):
+            with suppress(UserError):
+                if runs := arm_of(data, self.groups(data).get(self.winning_arm, []), "dev").predictions:
+                    rows, content = label_error_sheet(self.cases(data, "dev"), runs)
+                    if rows:
+                        yield LABEL_ERRORS.replace(".", f"-{number}.") if number > 1 else LABEL_ERRORS, rows, content
+
     def results(self) -> pd.DataFrame:
         """Return the content of results.csv: a row for each trial or cell, with scores from 0 to 1."""
         if self.plan.command == "tune":
@@ -64,12 +104,46 @@ class ExperimentReport:
         for data, title in zip(self.plan.data, section_titles([(data, self.groups(data)) for data in self.plan.data])):
             section = section_of(data, title)
             add_reference_models(section, self.folder, self.plan, data, self.groups(data))
+            self._add_slices(section, data)
             sections.append(section)
+        if self.plan.command == "ablate":
+            self._add_overview(sections)
         if missing := self._missing_runs():
             sections[0].summary.append(missing)
         if self.winner and (len(self.plan.cells) > 1 or (self.plan.cells and self.mismatch)):
             sections[-1].summary.append(self._grid_winner(self.winner))
         return sections
+
+    def _scored_arms(self, data: str) -> tuple[str, list[Arm]]:
+        """Return the split that the summary is on, and the arms with their predictions on it."""
+        groups = self.groups(data)
+        on_test = self.plan.config["split"]["folds"] == 1 and any("test" in one.scores for one in finished_runs(groups))
+        split = "test" if on_test else "dev"
+        return split, [arm for name, runs in groups.items() if (arm := arm_of(name, runs, split)).predictions]
+
+    def _add_slices(self, section: Section, data: str) -> None:
+        split, arms = self._scored_arms(data)
+        sentences: list[Sentence] = []
+        with suppress(UserError):
+            sentences = self.cases(data, split)
+        if arms and gold_aspects(sentences):
+            subject = f"{section.title}, {split}"
+            lengths = {name.replace("_", " "): members for name, members in by_length(sentences).items()}
+            section.details.append(slice_table(f"{subject}: by length", "length", lengths, arms))
+            for name in self.columns:
+                section.summary.append(slice_table(f"{subject}: by {name}", name, by_column(sentences, name), arms))
+
+    def _add_overview(self, sections: Sequence[Section]) -> None:
+        """Add the one table of all the grid's data sets. With several, the terminal shows it too."""
+        scored = {data: found for data in self.plan.data if (found := self._scored_arms(data))[1]}
+        if records := [record for _, arms in scored.values() for arm in arms for record in arm.records]:
+            splits = " or ".join(dict.fromkeys(split for split, _ in scored.values()))
+            split = "cross-validated" if self.plan.config["split"]["folds"] > 1 else splits
+            table = models_by_data({data: arms for data, (_, arms) in scored.items()}, split, provenance(records))
+            if len(self.plan.data) > 1:
+                sections[-1].summary.append(table)
+            else:
+                sections[-1].details.insert(0, table)
 
     def _mismatch_warning(self) -> str:
         remedy = "Repeat the command that made this folder: it puts the winner there, training it again if need be."
@@ -133,9 +207,7 @@ class ExperimentReport:
             self._add_search_winner(section, data, winner)
         if any(record.progress.history for record in records):
             section.details.append(Plot("Search history", plots.search_history(records, metric)))
-            if shares := self._importance():
-                caption = f"Parameter importance (PED-ANOVA; from {len(records)} trials, so only a hint)"
-                section.details.append(Plot(caption, plots.importance(shares)))
+            section.details += settings_against_scores(self.plan, records)
             curves = plots.trial_curves({record.run.id: [record] for record in records}, metric)
             section.details.append(Plot("Learning curves", curves))
         if winner:
@@ -147,7 +219,7 @@ class ExperimentReport:
         tested = [one for one in self.records.values() if one is winner or "test" in one.scores]
         dev, test = winner.scores["dev"], winner.scores.get("test")
         papers = {name: published_scores(paper, FULL) for name, paper in self.plan.paper.items()}
-        notes = [provenance([winner])]
+        notes = [runner_up_note(winner, list(self.records.values())), provenance([winner])]
         if any(name in papers for name in data.split("+")):
             notes.append(about_the_paper([winner]))
         if len(tested) > 1:
@@ -176,20 +248,6 @@ class ExperimentReport:
             table = pool_table(title, [test if test and on_test else dev], papers if on_test else {}, note_of(*notes))
         section.summary.append(table)
 
-    def _importance(self) -> dict[str, float]:
-        from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
-
-        from absa_ray.experiments.store.study import rebuild_study
-
-        study = rebuild_study(self.plan, self.records.values())
-        values = [trial.value for trial in study.trials if trial.value is not None]
-        if len(set(values)) < 2:
-            return {}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            evaluator = PedAnovaImportanceEvaluator(target_quantile=0.5 if len(values) < 20 else 0.1)
-            return get_param_importances(study, evaluator=evaluator)
-
     def _run_details(self, data: str, subject: str, record: RunRecord) -> list[Table]:
         """Tabulate one run's scores in full, and its errors on dev: studying errors on test would overfit test."""
         if not record.scores:
@@ -199,7 +257,7 @@ class ExperimentReport:
         if not (dev := record.run.predictions("dev")):
             return tables
         try:
-            sentences = self.folder.cases(self.plan.data[data], "dev")
+            sentences = self.cases(data, "dev")
             if dev.span_matches:
                 for errors in (span_errors, complaint_errors):
                     tables += errors(f"{subject}, seed {seed}, dev", sentences, dev.span_matches.extracted)

@@ -1,9 +1,7 @@
-"""The report's figures, as SVG."""
+"""The report's figures of differences between arms, learning curves and a search's history."""
 
-import io
 import math
 import textwrap
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, zip_longest
 from statistics import fmean
@@ -18,33 +16,22 @@ from absa_ray.evaluation.metrics import Metric
 from absa_ray.experiments.store.folder import RunRecord
 from absa_ray.reports.comparison import Arm
 
-matplotlib.rcParams.update(
-    {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
-)
-
 RunsByName = Mapping[str, Sequence[RunRecord]]  # by arm or by trial
 
 _PANELS_ACROSS = 4
 _COLOURS = {"better": "#1a7f37", "worse": "#cf222e"}
 
 
-def _axes(height: float = 3.4) -> Axes:
-    return Figure(figsize=(8, height), layout="constrained").add_subplot()
+def _one_panel(height: float = 3.4) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(8, height), layout="constrained")
+    return figure, figure.add_subplot()
 
 
-def _svg(axes: Axes) -> bytes:
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # matplotlib's font may lack glyphs, but the browser draws the text
-        axes.figure.savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
-    return buffer.getvalue()
-
-
-def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
+def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> Figure:
     """Plot each arm's difference from the first, with its interval. `paper` has the published differences."""
     metric = arms[0].deciding
     tested = [(arm, arm.differences[metric.key]) for arm in arms if arm.differences]
-    axes = _axes(1.2 + 0.32 * len(tested))
+    figure, axes = _one_panel(1.2 + 0.32 * len(tested))
     axes.axvline(0, color="#999", linewidth=1)
     for row, (arm, gap) in enumerate(tested):
         colour = _COLOURS.get(arm.verdict, "#444")
@@ -56,7 +43,7 @@ def forest(arms: Sequence[Arm], paper: Mapping[str, float]) -> bytes:
     axes.set_yticks(range(len(tested)), [arm.name for arm, _ in tested])
     axes.set_ylim(len(tested) - 0.5, -0.5)
     axes.set_xlabel(f"Difference from {arms[0].name} in points of {metric.title}, with its 95% interval")
-    return _svg(axes)
+    return figure
 
 
 def _curves(groups: RunsByName, metric: Metric) -> tuple[dict[str, list[list[float]]], str]:
@@ -80,9 +67,10 @@ def _by_epoch(axes: Axes, curve: Sequence[float], **style: Any) -> None:
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
-def trial_curves(groups: RunsByName, metric: Metric) -> bytes:
+def trial_curves(groups: RunsByName, metric: Metric) -> Figure:
     """Plot the learning curves of a search in one panel, with a colour for each trial."""
-    axes, palette, (by_trial, measure) = _axes(4), matplotlib.colormaps["tab10"], _curves(groups, metric)
+    figure, axes = _one_panel(4)
+    palette, (by_trial, measure) = matplotlib.colormaps["tab10"], _curves(groups, metric)
     for number, (name, curves) in enumerate(by_trial.items()):
         style = {"color": palette(number % 10), "linestyle": "-" if number < 10 else "--", "alpha": 0.7}
         for index, curve in enumerate(curves):
@@ -90,10 +78,10 @@ def trial_curves(groups: RunsByName, metric: Metric) -> bytes:
     axes.set(xlabel="Epoch", ylabel=measure)
     if 1 < len(groups) <= 16:
         axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    return _svg(axes)
+    return figure
 
 
-def arm_curves(groups: RunsByName, metric: Metric) -> bytes:
+def arm_curves(groups: RunsByName, metric: Metric) -> Figure:
     """Plot a panel for each arm, all on one scale: its runs, their mean, and the first arm's mean for comparison."""
     by_arm, measure = _curves(groups, metric)
     means = {
@@ -117,12 +105,12 @@ def arm_curves(groups: RunsByName, metric: Metric) -> bytes:
     figure.legend(lines.values(), map(str, lines), frameon=False, loc="outside upper center", ncols=3)
     figure.supxlabel("Epoch", fontsize="medium")
     figure.supylabel(measure, fontsize="medium")
-    return _svg(panels[0])
+    return figure
 
 
-def search_history(records: Sequence[RunRecord], metric: Metric) -> bytes:
+def search_history(records: Sequence[RunRecord], metric: Metric) -> Figure:
     scored = [(at, 100 * one.dev_score, one) for at, one in enumerate(records, 1) if one.dev_score is not None]
-    axes = _axes()
+    figure, axes = _one_panel()
     best = list(accumulate((score for _, score, _ in scored), max))
     axes.step([number for number, _, _ in scored], best, where="post", color="#999", label="best so far")
     for label, marker, finished in (("finished", "o", True), ("stopped early", "x", False)):
@@ -131,12 +119,4 @@ def search_history(records: Sequence[RunRecord], metric: Metric) -> bytes:
     axes.set(xlabel="Trial", ylabel=f"Dev {metric.title}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(frameon=False)
-    return _svg(axes)
-
-
-def importance(shares: Mapping[str, float]) -> bytes:
-    axes = _axes(1 + 0.35 * len(shares))
-    axes.barh(list(shares), list(shares.values()))
-    axes.invert_yaxis()
-    axes.set_xlabel("Share of importance")
-    return _svg(axes)
+    return figure

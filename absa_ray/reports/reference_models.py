@@ -47,7 +47,7 @@ def _add(section: Section, arms: RunsByArm, split: str, role: str, reference: Re
     section.warnings += [text for comparison in comparisons.values() for text in comparison.warnings]
     if (whole := comparisons.get(None)) and members and len(arms) == 1:
         cells = {
-            name or WHOLE_POOL: str(one.first_arm) for name, one in comparisons.items() if one.metric is whole.metric
+            name or WHOLE_POOL: one.first_arm.cell for name, one in comparisons.items() if one.metric is whole.metric
         }
         method = f"Δ is the difference from the {role} {reference.id} in {whole.metric.title}, with its 95% interval."
         table = section.summary[-1]
@@ -73,13 +73,13 @@ def _compare(data: str, split: str, role: str, reference: ReferenceScores, arms:
     majority = slashed(reference.scores["majority"])
     for arm, own, p in zip(arms, gaps, holm([own[0].p_value for own in gaps])):
         row = {"model": arm.name} | {one.title: spread(list(map(one, arm.predictions))) for one in metrics}
-        row |= {f"Δ {metric.title}": str(gap) for metric, gap in zip(metrics, own)}
+        row |= {f"Δ {metric.title}": gap.cell for metric, gap in zip(metrics, own)}
         rows.append(row | {"verdict": verdict(own[0].estimate, p), "majority label": majority})
     warnings, where = [], f"the {split} split of {'the ' * ('by_data' in reference.scores)}{data}"
     if role == "parent" and all(row.get("verdict") != "better" for row in rows):
         best = max((own[0] for own in gaps), key=lambda gap: gap.estimate)
         claim = "no better than" if best.estimate <= 0 else "not shown to be better than"
-        warnings.append(f"On {where}, the new model is {claim} its parent: {metrics[0].title} changes by {best}.")
+        warnings.append(f"On {where}, the new model is {claim} its parent: {metrics[0].title} changes by {best.cell}.")
     if reference.seen:
         warnings.append(
             f"The {role} was trained on {reference.seen:,} of the texts in {where}, which flatters both models."

@@ -1,6 +1,7 @@
-"""Write results.csv, the exported tables and one HTML file that opens offline."""
+"""Write results.csv, the exported tables, figures and predictions, and one HTML file that opens offline."""
 
 import base64
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,14 +10,18 @@ from typing import NamedTuple
 import jinja2
 
 from absa_ray.data.dataset import SplitConfig
+from absa_ray.data.problems import counted
 from absa_ray.experiments.store.folder import FULL, Plan, RunRecord
 from absa_ray.io import latex
 from absa_ray.io.output_folder import OutputFolder
 from absa_ray.io.storage import Folder
 from absa_ray.io.tables import Table
 from absa_ray.reports.experiment import ExperimentReport
+from absa_ray.reports.figures import Plot
 from absa_ray.reports.sections import Section, arms_section, section_titles
 from absa_ray.tasks import Task
+
+log = logging.getLogger(__name__)
 
 PAGE, _RESULTS = "report.html", "results.csv"
 
@@ -28,6 +33,12 @@ def write_report(report: ExperimentReport) -> list[Section]:
     output = OutputFolder(report.folder.out, "report", lambda out: [PAGE, _RESULTS, *_own_files(out)], skips=True)
     with output.draft() as draft:
         (draft / _RESULTS).write_bytes(table.csv().encode())
+        for name, predictions in report.prediction_tables():
+            (draft / "predictions").mkdir(exist_ok=True)
+            (draft / f"predictions/{name}.csv").write_bytes(predictions.csv().encode(errors="backslashreplace"))
+        for name, rows, content in report.label_errors():
+            (draft / name).write_bytes(content)
+            log.info("Cross-validation doubts %s. To check them, open %s", counted(rows, "label"), output.folder / name)
         _write(draft, f"absa-ray {report.plan.command}: {report.plan.name}", sections)
     return sections
 
@@ -56,37 +67,48 @@ def write_comparison(reports: Sequence[ExperimentReport], out: Folder) -> list[S
         arms_section(one.data, title, one.runs, one.plan, {}, single_runs=True)
         for one, title in zip(comparable.values(), titles)
     ]
+    return write_page(sections, out)
+
+
+def write_page(sections: list[Section], out: Folder) -> list[Section]:
+    """Write the page of a comparison, with its tables and figures."""
     with OutputFolder(out, "report", _own_files).draft() as draft:
         _write(draft, "absa-ray: a comparison of runs", sections)
     return sections
 
 
-def _exports(table: Table, name: str) -> list[tuple[str, str, str]]:
-    """Return the table in each format that the page offers: the format's name, its file suffix and the text."""
-    return [
-        ("CSV", "csv", table.csv()),
-        ("Markdown", "md", table.markdown()),
-        ("LaTeX", "tex", latex.tabular(table)),
-        ("LaTeX for a paper", "paper.tex", latex.for_a_paper(table, name)),
+def _exports(item: Table | Plot, name: str) -> list[tuple[str, str, str, bytes]]:
+    """Return each format that the page offers: its name, its file suffix, its media type and the content."""
+    if isinstance(item, Plot):
+        return [
+            ("PDF", "pdf", "application/pdf", item.files["pdf"]),
+            ("SVG", "svg", "image/svg+xml", item.files["svg"]),
+        ]
+    texts = [
+        ("CSV", "csv", item.csv()),
+        ("Markdown", "md", item.markdown()),
+        ("LaTeX", "tex", latex.tabular(item)),
+        ("LaTeX for a paper", "paper.tex", latex.for_a_paper(item, name)),
     ]
+    return [(kind, suffix, "text/plain;charset=utf-8", text.encode()) for kind, suffix, text in texts]
 
 
 def _own_files(out: Folder) -> list[str]:
-    """List the page of a report in `out`, and the tables that it links to. Any other file is the user's."""
+    """List the page of a report in `out`, and the files that it links to. Any other file is the user's."""
     page = out.read(PAGE).decode(errors="replace") if out.has(PAGE) else ""
-    tables = [f"tables/{name}" for name in re.findall(r'<a download="([\w-][\w.-]*)"', page)]
-    return [PAGE, *tables] if "<title>absa-ray" in page else []
+    names = re.findall(r'<a download="([\w-][\w.-]*)"', page)
+    files = [f"{'figures' if name.endswith(('.pdf', '.svg')) else 'tables'}/{name}" for name in names]
+    return [PAGE, *files] if "<title>absa-ray" in page else []
 
 
 def _write(draft: Path, title: str, sections: Sequence[Section]) -> None:
-    tables = [item for section in sections for item in (*section.summary, *section.details) if isinstance(item, Table)]
-    names = dict[str, Table]()
-    (draft / "tables").mkdir()
-    for table in tables:
-        name = re.sub(r"\W+", "-", table.title.lower()).strip("-")[:100]
-        names[name := f"{name}-{len(names)}" if name in names else name] = table
-        for _, suffix, text in _exports(table, name):
-            (draft / f"tables/{name}.{suffix}").write_bytes(text.encode())
+    names = dict[str, Table | Plot]()
+    for item in (item for section in sections for item in (*section.summary, *section.details)):
+        name = re.sub(r"\W+", "-", item.title.lower()).strip("-")[:100]
+        names[name := f"{name}-{len(names)}" if name in names else name] = item
+        (folder := draft / ("figures" if isinstance(item, Plot) else "tables")).mkdir(exist_ok=True)
+        for _, suffix, _, content in _exports(item, name):
+            (folder / f"{name}.{suffix}").write_bytes(content)
 
     templates = jinja2.Environment(loader=jinja2.PackageLoader("absa_ray.reports", "."), autoescape=True)
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()

@@ -19,7 +19,7 @@ from absa_ray.evaluation.metrics import (
 )
 from absa_ray.evaluation.span_matching import MEASURES
 from absa_ray.inference.scoring import Evaluation
-from absa_ray.io.tables import Table, marked_text
+from absa_ray.io.tables import Figures, Table, marked_text
 
 WHOLE_POOL = "whole pool"
 POOL_NOTE = "A pool is several data sets used together, each with its own splits."
@@ -45,13 +45,19 @@ def spread(values: Sequence[float]) -> str:
     """Format scores as their mean ± standard deviation, in percent."""
     if len(values) < 2:
         return percent(values[0]) if values else ""
-    return f"{percent(fmean(values))} ± {percent(stdev(values))}"
+    mean, deviation = fmean(values), stdev(values)
+    return Figures(f"{percent(mean)} ± {percent(deviation)}", {"": 100 * mean, "sd": 100 * deviation})
 
 
 def slashed(scores: SplitScores | MajorityScores | None, metrics: Sequence[Metric] = (ACCURACY, MACRO_F1)) -> str:
     """Format several metrics for one cell, as in "77.59 / 73.61"."""
-    cells = [percent(metric.read(scores)) for metric in metrics]
-    return " / ".join(cell or "-" for cell in cells) if any(cells) else ""
+    values = {metric.title: metric.read(scores) for metric in metrics}
+    return side_by_side({title: value and 100 * value for title, value in values.items()})
+
+
+def side_by_side(percents: Mapping[str, float | None]) -> str:
+    cells = ["-" if value is None else f"{value:.2f}" for value in percents.values()]
+    return Figures(" / ".join(cells), percents) if set(cells) - {"-"} else ""
 
 
 def note_of(*sentences: str) -> str:
@@ -115,7 +121,8 @@ def evaluation_rows(evaluation: Evaluation) -> list[dict[str, Any]]:
 def evaluation_provenance(evaluations: Sequence[Evaluation]) -> str:
     """Name the models and the hardware behind some results of `evaluate`."""
     names = ("model", "encoder", "parser", "seed", "hardware", "precision")
-    parts = (f"{name} {', '.join(dict.fromkeys(str(one.get(name)) for one in evaluations))}" for name in names)
+    given = (name for name in names if evaluations[0].get(name) is not None)  # a file of predictions has only a name
+    parts = (f"{name} {', '.join(dict.fromkeys(str(one.get(name)) for one in evaluations))}" for name in given)
     return f"Measured with {'; '.join(parts)}."
 
 
@@ -126,7 +133,8 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
     if "by_data" not in evaluation:
         return score_tables(evaluation, title, provenance)
     more = "For precision, recall and the confusion matrix, add --json or evaluate one data set alone."
-    return [pool_table(title, [evaluation], {}, note_of(provenance, more))]
+    sliced = [_classification_table(evaluation, title, "")] * ("by_column" in evaluation)
+    return [pool_table(title, [evaluation], {}, note_of(provenance, more)), *sliced]
 
 
 def score_tables(scores: SplitScores, subject: str, note: str = "") -> list[Table]:
@@ -159,11 +167,14 @@ def _classification_table(scores: SplitScores, subject: str, note: str) -> Table
     parts = scores.get("by_data", {})
     slices: list[tuple[str, SliceScores]] = [("all", scores), *parts.items()]
     slices += [(name.replace("_", " "), part) for name, part in scores["slices"].items()]
+    for column, by_value in scores.get("by_column", {}).items():
+        slices += [(f"{column}: {value}", part) for value, part in by_value.items()]
     rows = [
         [name, part["n"], percent(part["accuracy"]), percent(part["macro_f1"]), slashed(part.get("majority"))]
         for name, part in slices
     ]
-    notes = [_MAJORITY_NOTE, f"The calibration error is {percent(scores['calibration_error'])}%."]
+    error = percent(scores["calibration_error"])
+    notes = [_MAJORITY_NOTE, error and f"The calibration error is {error}%."]
     if "grade_error" in scores:
         notes.append(f"A prediction is {scores['grade_error']:.2f} grades off on average.")
     for where, part in [("", scores), *((f" on {name}", part) for name, part in parts.items())]:
@@ -174,7 +185,8 @@ def _classification_table(scores: SplitScores, subject: str, note: str) -> Table
 
 
 def _confusion_table(scores: SplitScores, subject: str) -> Table:
-    header = ["gold", "aspects", "precision", "recall", "F1", *(f"predicted {label}" for label in scores["confusion"])]
+    answers = next(iter(scores["confusion"].values()))
+    header = ["gold", "aspects", "precision", "recall", "F1", *(f"predicted {label}" for label in answers)]
     rows = [
         [label, row["n"], *(percent(row[name]) for name in ("precision", "recall", "f1"))]
         + list(scores["confusion"][label].values())

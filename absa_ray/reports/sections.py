@@ -8,20 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from absa_ray.evaluation.cautions import by_subject, constant_predictions, too_few
-from absa_ray.evaluation.metrics import MACRO_F1, Metric, SplitScores
+from absa_ray.evaluation.metrics import ACCURACY, MACRO_F1, Metric, SplitScores
 from absa_ray.experiments.store.folder import FULL, Plan, RunRecord
-from absa_ray.io.tables import Table
+from absa_ray.io.tables import Figures, Table
 from absa_ray.reports import plots
 from absa_ray.reports.comparison import Arm, RunsByArm, compare
+from absa_ray.reports.figures import Plot
+from absa_ray.reports.overview import curves
 from absa_ray.reports.run_rows import provenance
-from absa_ray.reports.scores import POOL_NOTE, data_title, legend, note_of, pool_table, slashed, spread
+from absa_ray.reports.scores import POOL_NOTE, data_title, legend, note_of, pool_table, side_by_side, slashed, spread
 
 PaperScores = Mapping[str, tuple[float, float | None]]  # by arm: the published accuracy and macro-F1
 
-_METHOD = (
+METHOD = (
     "Each score is the mean ± standard deviation over seeds. Δ is the difference from the first row, with a 95% "
-    "interval that covers seeds and the sample of sentences. The verdict is on {}, after Holm's correction across "
-    "the rows. 'Not distinguishable' does not mean equal: any difference within the interval is still possible."
+    "interval that covers seeds, paired where both rows have the same, and the sample of sentences. The verdict "
+    "is on {}, after Holm's correction across the rows. 'Not distinguishable' does not mean equal: any difference "
+    "within the interval is still possible."
 )
 SINGLE_RUNS = (
     "Where a side is a single run, the test resamples only sentences, so its verdict is about that one model: "
@@ -31,12 +34,6 @@ _MOST_DIFFERENCES = 2  # with more metrics than this, their intervals do not fit
 _MOST_WARNINGS = 4  # below a summary table
 _PAPER = "The papers report single runs and mention no dev split. Nothing in this report was chosen on test."
 _PAPERS_START_FROM = {"encoder": ("bert-base-uncased", "BERT-base"), "vectors": ("glove", "GloVe")}
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    svg: bytes
 
 
 @dataclass
@@ -89,14 +86,14 @@ def arms_section(
             paper = papers.get(member or data, {}) if split == "test" else {}
             subject = f"{member} in the {title}, {split_title}" if member else f"{title}, {split_title}"
             notes = [] if member else [*score_warnings(records, split), POOL_NOTE * ("by_data" in first), legend(first)]
-            notes += [] if member else [provenance(records), _METHOD.format(plan.task.objective.title)]
+            notes += [] if member else [provenance(records), METHOD.format(plan.task.objective.title)]
             notes.append(SINGLE_RUNS * any(arm.single_run for arm in compared))
             notes.append(about_the_paper(records) if paper else "")
-            rows = [_arm_row(arm, plan.task.metrics, paper) | {"verdict": arm.verdict} for arm in compared]
+            rows = [arm_row(arm, plan.task.metrics, paper) | {"verdict": arm.verdict} for arm in compared]
             tested = any(arm.differences for arm in compared)
             if tested and len(compared[0].metrics) > _MOST_DIFFERENCES:
                 section.details.append(_move_other_differences(subject, rows, compared[0]))
-            table = Table.of(subject, rows, note_of(*notes))
+            table = Table.of(subject, rows, note_of(*notes), comparison_caption(subject, compared[0]))
             if leading and not member:
                 section.summary.append(table)
             else:
@@ -104,9 +101,16 @@ def arms_section(
             if leading and tested:
                 forest = plots.forest(compared, _published_differences(paper, compared[0]))
                 section.details.append(Plot(f"{subject}: differences", forest))
+            if leading:
+                section.details += curves(subject, compared, _settings(arms))
     if changes := _changed_settings(arms):
         section.details.insert(0, Table.of(f"{title}: what each arm changes", changes))
     return section
+
+
+def comparison_caption(subject: str, reference: Arm) -> str:
+    difference = f"Δ is the difference from {reference.name}, with its 95% interval."
+    return f"{subject}: mean ± standard deviation over seeds. {difference}"
 
 
 def _add_single_arm(
@@ -129,7 +133,7 @@ def _add_single_arm(
                 title, runs, published, note_of(f"The scores are those of {name}." * (name != FULL), *notes)
             )
         else:
-            row = _arm_row(compare(arms, split)[0], records[0].task.metrics, papers_here.get(data, {}))
+            row = arm_row(compare(arms, split)[0], records[0].task.metrics, papers_here.get(data, {}))
             table = Table.of(title, [row], note_of(legend(runs[0]), *notes))
         if at == 0:
             section.summary.append(table)
@@ -151,7 +155,7 @@ def about_the_paper(records: Iterable[RunRecord]) -> str:
 
 
 def published_scores(paper: PaperScores, arm: str) -> str:
-    return " / ".join("-" if value is None else f"{value:.2f}" for value in paper.get(arm, ()))
+    return side_by_side(dict(zip((ACCURACY.title, MACRO_F1.title), paper.get(arm, ()))))
 
 
 def _published_differences(paper: PaperScores, reference: Arm) -> dict[str, float]:
@@ -165,16 +169,23 @@ def _flat_settings(values: Mapping[str, Any], prefix: str = "") -> Iterator[tupl
         yield from _flat_settings(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
+def _settings(arms: RunsByArm) -> dict[str, dict[str, Any]]:
+    configs = {arm: run.spec.config for arm, runs in arms.items() for run in runs if run}
+    return {
+        arm: {key: value for key, value in _flat_settings(config) if key != "seed"} for arm, config in configs.items()
+    }
+
+
 def _changed_settings(arms: RunsByArm) -> list[dict[str, str]]:
     """List where each arm differs from the first. Settings that only one has are left out: another model has many."""
-    settings = {arm: dict(_flat_settings(run.spec.config)) for arm, runs in arms.items() for run in runs if run}
+    settings = _settings(arms)
     if (reference := next(iter(arms), "")) not in settings:
         return []
     return [
         {"arm": arm, "setting": key, "value": json.dumps(own[key]), f"in {reference}": json.dumps(value)}
         for arm, own in settings.items()
         for key, value in settings[reference].items()
-        if key != "seed" and own.get(key, value) != value
+        if own.get(key, value) != value
     ]
 
 
@@ -209,14 +220,15 @@ def score_warnings(records: Sequence[RunRecord], *splits: str) -> list[str]:
     return [f"Warning: {text}" for text in dict.fromkeys(warnings + small)]
 
 
-def _arm_row(arm: Arm, metrics: Sequence[Metric], paper: PaperScores) -> dict[str, str]:
-    done = len(arm.predictions)
+def arm_row(arm: Arm, metrics: Sequence[Metric], paper: PaperScores) -> dict[str, str]:
+    done, gaps = len(arm.predictions), arm.differences or {}
+    seeds = Figures(f"{done} of {arm.planned}", {"": done, "planned": arm.planned})
     return {
         "arm": arm.name,
-        "seeds": str(done) if done == arm.planned else f"{done} of {arm.planned}",
+        "seeds": str(done) if done == arm.planned else seeds,
         **{one.title: spread(list(map(one, arm.predictions))) if one in arm.metrics else "" for one in metrics},
         "robustness": spread([scores["robustness"] for scores in arm.results if "robustness" in scores]),
-        **{f"Δ {one.title}": str((arm.differences or {}).get(one.key, "")) for one in metrics},
+        **{f"Δ {one.title}": gaps[one.key].cell if one.key in gaps else "" for one in metrics},
         "Holm p": "" if arm.adjusted_p is None else f"{arm.adjusted_p:.3f}",
         "verdict": "",  # keeps the column's place for a comparison to fill in
         "paper": published_scores(paper, arm.name),

@@ -1,7 +1,9 @@
 """What a model attended to when it classified an aspect, in the form that a prediction holds."""
 
 from collections.abc import Sequence
+from typing import NotRequired
 
+from pydantic.json_schema import SkipJsonSchema
 from torch import Tensor
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
 
@@ -32,10 +34,11 @@ class AspectExplanation(TypedDict):
     words: list[WeightedWord]
     aspects: list[WeightedAspect]
     values: dict[str, float]
+    matrices: NotRequired[SkipJsonSchema[dict[str, list[list[float]]]]]  # only for `predict --figures`
 
 
 def explain_aspect(
-    window: Window, target: int, of_batch: Explanation, row: int, peers: Sequence[Aspect]
+    window: Window, target: int, of_batch: Explanation, row: int, peers: Sequence[Aspect], matrices: bool
 ) -> AspectExplanation:
     """Explain the window's `target`, which is in `row` of the batch. `peers` are all the window's aspects."""
 
@@ -58,8 +61,12 @@ def explain_aspect(
         for at, weights in enumerate(columns(of_batch.by_word, len(window.words)))
     ]
     weighted = zip(peers, columns(of_batch.by_aspect, len(peers))) if of_batch.by_aspect else ()
-    return AspectExplanation(
+    explanation = AspectExplanation(
         words=words,
         aspects=[WeightedAspect(term=one.term, start=one.start, end=one.end, weights=own) for one, own in weighted],
         values={name: round(float(values[row]), 6) for name, values in of_batch.values.items()},
     )
+    if matrices:
+        whole = {name: of_row(row).double().round(decimals=6) for name, of_row in of_batch.matrices.items()}
+        explanation["matrices"] = {name: matrix.tolist() for name, matrix in whole.items()}
+    return explanation

@@ -172,5 +172,7 @@ def _classify_spans(
             span, text = spans[row][part.aspects[target]], texts[row]
             start, end = part.spans[span.first][0], part.spans[span.last - 1][1]
             aspect = Aspect(text[start:end], start, end, model.labels[logits.argmax()], confidence=span.probability)
-            explanation = explain_aspect(part, target, output.explanation, at, ()) if options.explain else None
+            explanation = (
+                explain_aspect(part, target, output.explanation, at, (), options.matrices) if options.explain else None
+            )
             yield row, AspectOutput(annotations.on(aspect, text), logits, explanation)

@@ -84,6 +84,6 @@ class FeaturizedSentences:
                 explanation = None
                 if options.explain:
                     peers = [self.spans[peer] for peer in window.aspects]
-                    explanation = explain_aspect(window, target, output.explanation, row, peers)
+                    explanation = explain_aspect(window, target, output.explanation, row, peers, options.matrices)
                 by_span[span] = AspectOutput(annotations.on(self.spans[span], self.texts[span]), logits, explanation)
         return [ModelOutput([by_span[span] for span in spans]) for spans in self.spans_of_sentence]

@@ -20,6 +20,7 @@ class Options:
     """What a caller asks for beyond the labels."""
 
     explain: bool = False
+    matrices: bool = False  # with `explain`, the whole attention matrices too
     soft_tags: bool = False  # each word's tag probabilities, which a student learns from
     topic_vectors: bool = False  # each mention's, if the model has learnt them
     topics: tuple[Topic, ...] = ()  # to place each mention under

@@ -16,6 +16,7 @@ from absa_ray.config import Overrides, Settings
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError, reading_stored
 from absa_ray.evaluation.metrics import SplitResults, SplitScores, StoredScores
+from absa_ray.evaluation.slices import own_columns
 from absa_ray.experiments.store import migrations
 from absa_ray.io.storage import Folder
 from absa_ray.models.registry import model_class
@@ -307,6 +308,12 @@ class ExperimentFolder:
     def save_cases(self, fingerprint: str, split: str, sentences: Sequence[Sentence]) -> None:
         """Save the sentences that the predictions of `split` are about, in their order."""
         records = [replace(item, tree=None, variant_of=None).to_record() for item in sentences]
+        for item, record in zip(sentences, records):
+            for aspect, stored in zip(item.aspects, record["aspects"]):
+                if cells := own_columns(aspect):
+                    stored["columns"] = {
+                        name: cell if type(cell) in (int, float) else str(cell) for name, cell in cells.items()
+                    }
         (self.out / "cases").write_json(f"{fingerprint}-{split}.json", records, indent=None)
 
     def cases(self, fingerprint: str, split: str) -> list[Sentence]:

@@ -5,7 +5,7 @@ Shapes: S windows, A aspects, N words, D the encoder's size, C categories, K lab
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NotRequired, TypedDict
 
@@ -264,7 +264,9 @@ class Extractor(ExtractionModel[ExtractConfig, WindowFeatures, WindowBatch]):
                 by_word["opinion"] = links.sigmoid() * _in_a_span(tagging.opinion_tags)[window[real]]
             by_word["any_aspect"] = _in_a_span(tagging.aspect_tags)[window[real]]
             values = {name: value[real] for name, value in sentiment.explanation.values.items()}
-            explanation = Explanation(by_word, values=values)
+            rows = torch.arange(len(window), device=window.device)[real]
+            matrices = {name: _renumbered(of_row, rows) for name, of_row in sentiment.explanation.matrices.items()}
+            explanation = Explanation(by_word, values=values, matrices=matrices)
         return ExtractionOutput(sentiment.logits[real], explanation, tagging=tagging, links=links, category=category)
 
 
@@ -296,6 +298,10 @@ def _sentence_numbers(window: Window) -> np.ndarray:
 
 def _padded(numbers: Sequence[np.ndarray]) -> Tensor:
     return nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, numbers)), batch_first=True, padding_value=-1)
+
+
+def _renumbered(matrix: Callable[[int], Tensor], rows: Tensor) -> Callable[[int], Tensor]:
+    return lambda row: matrix(int(rows[row]))
 
 
 def _in_a_span(tags: Tensor) -> Tensor:

@@ -53,6 +53,11 @@ class SelfAttention(nn.Module):
             nn.init.eye_(layer.weight)
         self.query.weight.mul_(2)
 
+    def matrix(self, masked: Tensor) -> Tensor:
+        """Return every word's attention to every word, [N, N], for one aspect's H_G without padding, [N, D]."""
+        asking = masked - masked.mean(0) if self.centred else masked
+        return (self.query(asking) @ self.key(masked).T / math.sqrt(masked.shape[-1])).softmax(-1)
+
     def forward(self, masked: Tensor, real: Tensor, aspect: Tensor, position: Tensor) -> tuple[Tensor, Tensor]:
         """masked: H_G, [A, N, D]. real: [A, N]. aspect, position: [T]. Returns [A, D] and the weights [A, N]."""
         asking = masked[aspect, position]  # [T, D]

@@ -152,6 +152,7 @@ class GDDHead(SentimentHead):
         masked = words.index_select(0, batch.window) * mask[..., None]  # eq. 4
         local, weights = self.attention(masked, real, batch.aspect, batch.position)
         explanation.by_word.update(mask=mask, self_attention=weights)
+        explanation.matrices["self_attention"] = lambda row: self.attention.matrix(masked[row, real[row]])
         return local
 
     def _global(self, words: Tensor, batch: AspectBatch, explanation: Explanation | None) -> Tensor:
