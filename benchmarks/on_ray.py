@@ -19,9 +19,9 @@ import yaml
 
 import absa_ray
 from absa_ray.data.records import Sentence
-from absa_ray.experiments.store.folder import ExperimentFolder, RunRecord
+from absa_ray.experiments.store.folder import ExperimentFolder, RunFolder, RunRecord
 from absa_ray.io.storage import open_folder
-from results.in_process import train_here
+from results.in_process import train_in_process
 
 _SAME_WEIGHTS, _SAME_TRAINING = 0.002, 0.02  # the largest gaps between two probabilities that rounding explains
 _SERVE_SECONDS = 300
@@ -87,13 +87,12 @@ class RayChecks:
         return path
 
     @cached_property
-    def reference(self) -> Path:
+    def reference(self) -> RunFolder:
         """The base config, trained on the CPU without Ray."""
-        train_here(self.experiment, self.scratch / "reference")
-        return self.scratch / "reference"
+        return train_in_process(str(self.experiment), self.data, self.scratch / "reference")
 
     def _trained_alike(self, record: RunRecord, workers: int) -> str:
-        found, expected = (one.run.predictions("dev") for one in (record, *_records(self.reference)))
+        found, expected = record.run.predictions("dev"), self.reference.predictions("dev")
         environment = record.progress.environment
         if not (found and expected):
             raise Fault(f"{record.spec.title} did not finish: {record.result and record.result.cause}")
@@ -102,7 +101,9 @@ class RayChecks:
         return _compare(found.probabilities, expected.probabilities, _SAME_TRAINING)
 
     def _predicted_alike(self, predictions: Sequence[dict[str, Any]]) -> str:
-        expected = absa_ray.load(self.reference).predict_batch([one.to_record() for one in self.sentences])
+        expected = absa_ray.load(self.reference.bundle.location).predict_batch(
+            [one.to_record() for one in self.sentences]
+        )
         return _compare(_scores(predictions), _scores(expected), _SAME_WEIGHTS)
 
     def search(self) -> str:
@@ -123,14 +124,14 @@ class RayChecks:
 
     def distributed(self) -> str:
         out = self.scratch / "distributed.jsonl"
-        _run("predict", self.reference, self.data, "--distributed", "--device", self.device, "--out", out)
+        _run("predict", self.reference.bundle, self.data, "--distributed", "--device", self.device, "--out", out)
         return self._predicted_alike(list(map(json.loads, out.read_text().splitlines())))
 
     def serve(self) -> str:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         command = _absa(
-            "serve", self.reference, "--device", self.device, "--port", port, "--store", self.scratch / "store"
+            "serve", self.reference.bundle, "--device", self.device, "--port", port, "--store", self.scratch / "store"
         )
         body = json.dumps({"inputs": [one.to_record() for one in self.sentences]}).encode()
         log, deadline = self.scratch / "serve.log", time.monotonic() + _SERVE_SECONDS

@@ -9,6 +9,7 @@ def test_the_gpus_command_runs_on_a_bare_machine(parts):
     script += "runpy.run_module('benchmarks.gpu', run_name='__main__')"
     output = Command("-c", script, "--device", "cpu", "--encoder", parts.encoder, "--sentences", 6, cwd=ROOT).finish()
     assert output.count("| passed |") == len(MODELS) and "| GDD from parsed text, float32 |" in output
+    assert "not run: Ray is not installed" in output
 
 
 def test_training_and_inference_run_beside_the_pair_classifier(parts):

@@ -110,13 +110,13 @@ def loss(model, some_windows):
     return sum(term.total / term.count for term in terms)
 
 
-def prepared_grid(experiment, out, changes=None, command="train"):
+def prepared_grid(experiment, out, changes=None, command="train", data=()):
     """A grid's folder with its specs and inputs, as its workers would find it."""
     from absa_ray.api.preparing import RunArguments, prepare
     from absa_ray.experiments.grid import Grid
     from absa_ray.experiments.run.inputs import Inputs
 
-    grid = Grid(command, *prepare(experiment, [], RunArguments(settings=changes), {}), str(out))
+    grid = Grid(command, *prepare(experiment, [[one] for one in data], RunArguments(settings=changes), {}), str(out))
     grid.session.folder.save_plan(grid.session.plan)
     inputs = Inputs(grid.session.folder, with_test=True)
     for id, work in grid.work.items():
@@ -125,11 +125,11 @@ def prepared_grid(experiment, out, changes=None, command="train"):
     return grid
 
 
-def run_without_ray(experiment, out, changes=None, command="train"):
+def run_without_ray(experiment, out, changes=None, command="train", data=()):
     from absa_ray.experiments.best import publish
     from absa_ray.experiments.run.training_run import TrainingRun
 
-    grid = prepared_grid(experiment, out, changes, command)
+    grid = prepared_grid(experiment, out, changes, command, data)
     for id in grid.work:
         if not grid.session.settled(id):
             list(TrainingRun(grid.session.folder, id, torch.device("cpu")).reports())

@@ -32,11 +32,12 @@ class Difference:
 
 def _resampled(runs: Sequence[SplitResults], metric: Metric, resamples: int) -> np.ndarray:
     """Score every run on the same resamples of sentences: [resamples, runs]."""
-    counts = np.stack([metric.counts(run) for run in runs], 1).astype(float)  # [sentences, runs, ...]
-    draw, sentences = np.random.default_rng(0), len(counts)
-    sizes = [min(_BATCH, resamples - done) for done in range(0, resamples, _BATCH)]
-    times = (draw.multinomial(sentences, np.full(sentences, 1 / sentences), size) for size in sizes)
-    return np.concatenate([metric.of_counts(np.tensordot(some.astype(float), counts, 1)) for some in times])
+    counts = [metric.counts(run).astype(float) for run in runs]  # each [sentences, ...]
+    draw, sentences, scores = np.random.default_rng(0), len(counts[0]), []
+    for done in range(0, resamples, _BATCH):
+        times = draw.multinomial(sentences, np.full(sentences, 1 / sentences), min(_BATCH, resamples - done))
+        scores.append([metric.of_counts(np.tensordot(times.astype(float), run, 1)) for run in counts])
+    return np.concatenate(scores, 1).T
 
 
 def difference(

@@ -72,7 +72,7 @@ class OutputFolder:
         with draft_folder(self.folder) as path:
             yield path
             drafted = sorted(file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
-            old, skipped = self.check(drafted)
+            old, skipped = self.check(name for name in drafted if not self._is_unchanged(path, name))
             names = sorted((name for name in drafted if name not in skipped), key=lambda name: name == self.last)
             new = {name: [_checksum(Folder(str(path)), name)] for name in names if name not in self.editable}
             if not self.folder.has(self._receipt_name):
@@ -85,6 +85,10 @@ class OutputFolder:
                     self.folder.remove(name)
             if both != new:
                 self._publish(path, new, ())
+
+    def _is_unchanged(self, draft: Path, name: str) -> bool:
+        """Replacing a file by its equal loses nothing, whoever wrote it."""
+        return self.folder.has(name) and _checksum(self.folder, name) == _checksum(Folder(str(draft)), name)
 
     def _keep_copies(self, names: Collection[str]) -> None:
         """Copy files that were recognised without a receipt, and so may hold edits that nothing shows."""

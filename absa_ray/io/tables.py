@@ -45,7 +45,7 @@ class Figures(str):
 def _split(name: str, cells: Sequence[Any]) -> list[list[Any]]:
     """Return a column, headed by its name, as one column for each of the numbers that its cells show."""
     parts = [
-        {key: value and round(value, 4) for key, value in cell.numbers.items()}
+        {key: value and round(value, 2) for key, value in cell.numbers.items()}
         if isinstance(cell, Figures)
         else {"": cell}
         for cell in cells

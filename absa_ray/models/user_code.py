@@ -85,8 +85,10 @@ def model_file(name: str) -> ModelFile | None:
     if not (parts := _NAME.fullmatch(name)):
         return None
     checksum = parts["checksum"] or ""
-    content = _in_use.get(checksum) or (checksum and _cached(checksum).is_file() and _cached(checksum).read_bytes())
-    if not content or _checksum(content) != checksum:
+    content = _in_use.get(checksum)
+    if content is None and _cached(checksum).is_file():
+        content = _cached(checksum).read_bytes()
+    if content is None or _checksum(content) != checksum:
         raise UntrustedCode(name)
     return ModelFile(PurePath(parts["file"]).name, content)
 

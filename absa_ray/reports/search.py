@@ -38,9 +38,8 @@ def runner_up_note(winner: RunRecord, records: Sequence[RunRecord]) -> str:
 
 
 def settings_against_scores(plan: Plan, records: Sequence[RunRecord]) -> list[Table | Plot]:
-    scored = [one for one in records if one.settled and one.dev_score is not None and one.result]
-    scored = [one for one in scored if one.result and one.result.status != "failed"]
-    if not scored:
+    scored = [one for one in records if one.result and one.result.status != "failed" and one.dev_score is not None]
+    if not (scored and plan.space):
         return []
     rated = importances([one.spec.sample for one in scored], [one.dev_score or 0 for one in scored])
     plot = Plot("The score against each setting", _scatter(plan, scored, rated, plan.task.objective))

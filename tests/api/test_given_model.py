@@ -85,7 +85,8 @@ def test_evaluate_scores_a_loaded_model_itself(model, replace_model, predicting,
 
 
 def test_a_loaded_teacher_or_parent_is_the_one_that_was_loaded(model, replace_model, reviews, predicting, monkeypatch):
-    monkeypatch.setattr(training, "_train", lambda *arguments: prepare(*arguments)[0].config())
+    monkeypatch.setattr(training, "_one_run", lambda *arguments: prepare(*arguments)[0].config())
+    monkeypatch.setattr(training, "_run", lambda config, given: config)
     loaded = absa_ray.load(model, precision="int8")
     config = api.distill(loaded, reviews, init=loaded)
     assert [(one.manifest.id, one.precision) for one in predicting] == [(loaded.manifest.id, "int8")]

@@ -57,5 +57,6 @@ def test_auto_is_refused_until_a_gpu_is_up_and_runs_then_share_it_by_its_memory(
         output = cli_on(pod, *grid, status=2)
         assert "device auto cannot be decided" in output and "resources.nodes" in output
         pod.tell("add 4 1")
-        output = " ".join(cli_on(pod, *grid).split())
+        output = " ".join(cli_on(pod, *grid, status=2).split())
     assert "24 runs at a time, each on 1 worker with 1 CPU and 0.3333 GPU" in output
+    assert "failed in the dry run: The device cuda is not available" in output and not (tmp_path / "run").exists()

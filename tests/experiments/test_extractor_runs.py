@@ -31,7 +31,10 @@ def test_a_pooled_grid_gives_intervals_and_shows_its_mistakes_as_text(cli, parts
     full, untrained = csv.DictReader((out / "tables/pool-of-2-data-sets-test.csv").open())
     runs = [row for row in csv.DictReader((out / "results.csv").open()) if row["arm"] == "full"]
     mean = 50 * sum(float(row["test_labelled_f1"]) for row in runs)
-    assert full["labelled F1"].startswith(f"{mean:.2f} ±") and untrained["Δ labelled F1"].startswith(f"'{-mean:.2f} [")
+    assert float(full["labelled F1"]) == round(mean, 2) == -float(untrained["Δ labelled F1"])
+    assert float(untrained["Δ labelled F1 low"]) < -mean < float(untrained["Δ labelled F1 high"])
+    found = list(csv.DictReader((out / f"predictions/{runs[0]['run']}-test-extracted.csv").open()))
+    assert {(bool(row["label"]), bool(row["gold"])) for row in found} > {(True, True)}
     assert "Δ triplet F1" in (out / "tables/pool-of-2-data-sets-test-differences-in-the-other-metrics.csv").read_text()
     assert "span F1" not in (out / "tables/b-jsonl-in-the-pool-of-2-data-sets-test.csv").read_text()
 

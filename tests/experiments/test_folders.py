@@ -82,7 +82,7 @@ def test_changed_data_or_vectors_are_never_mistaken_for_the_old(parts, small, tm
 def test_a_full_disk_leaves_the_checkpoint_whole_and_the_run_ends_as_if_unbroken(
     parts, small, tmp_path, monkeypatch, changes
 ):
-    monkeypatch.setattr("absa_ray.experiments.run.training_run._CHECKPOINT_SHARE", 1e9)
+    monkeypatch.setattr("absa_ray.experiments.run.training_run.CHECKPOINT_SHARE", 1e9)
     experiment = parts.experiment("dmmn", data=str(small), train={"epochs": 5, "patience": 5})
     unbroken = run_without_ray(experiment, tmp_path / "unbroken", changes)
     grid = prepared_grid(experiment, tmp_path / "broken", changes)

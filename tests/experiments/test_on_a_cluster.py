@@ -3,17 +3,49 @@
 import csv
 import json
 import os
+import re
 import signal
+from itertools import islice
+from math import ceil
 
 import absa_ray
+from absa_ray import api
+from absa_ray.bundle.files import find_bundle, read_bundle
+from absa_ray.cluster.connection import connect
+from absa_ray.cluster.prediction import predict_on_cluster
+from absa_ray.data.dataset import SplitConfig, read_dataset
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.experiments.trials.progress import ProgressCallback
 from absa_ray.io.storage import open_folder
+from absa_ray.tasks.outputs import PLAIN
 from tests.marked import reviews, write_reviews
-from tests.processes import absa
-from tests.tiny import roughly, sample
+from tests.processes import LocalCluster, absa
+from tests.tiny import roughly, sample, windows_of
 
 WORKER = "ray::RayTrainWorker"
+LOGS_ITS_LOADS = """
+import os, ray
+from absa_ray.plugin import GDD, GDDConfig
+
+class Config(GDDConfig):
+    own: int = 1
+
+class Mine(GDD):
+    config_class = Config
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        if os.path.exists({log!r}) and ray.is_initialized() and ray.get_runtime_context().get_actor_id():
+            print(os.getpid(), *ray.get_gpu_ids(), file=open({log!r}, "a"), flush=True)
+"""
+FAILS_IN_NCCL = """
+from torch.distributed import DistBackendError
+from absa_ray.plugin import GDD
+
+class Mine(GDD):
+    def forward(self, batch, explain=False):
+        raise DistBackendError("NCCL error: ncclSystemError\\nError while creating /dev/shm/nccl-a")
+"""
 
 
 def test_a_request_that_can_never_be_met_is_refused(cluster, cli_on, parts, tmp_path):
@@ -123,3 +155,54 @@ def test_a_search_for_an_extractor_chooses_by_labelled_f1_and_its_winner_predict
 
     spread, here = ([json.loads(line) for line in (tmp_path / name).open()] for name in ("spread.jsonl", "here.jsonl"))
     assert spread == roughly(here) and len(here) == len(records) + 1 and "confidence" in str(here)
+
+
+def test_a_model_in_a_file_reaches_workers_that_cannot_see_it_and_loads_once_on_each_that_claims_a_gpu(
+    cli_on, parts, tmp_path, monkeypatch
+):
+    (file := tmp_path / "mine.py").write_text(LOGS_ITS_LOADS.format(log=str(log := tmp_path / "loads")))
+    experiment = parts.experiment("gdd", train={"epochs": 1}, resources={"device": "cpu"})
+    records = [
+        {"text": one.text, "aspects": [one.aspects[0].term], "tree": one.tree.to_record()} for one in sample()[:20]
+    ]
+    monkeypatch.setattr("absa_ray.cluster.resources.Resources.gpus", lambda self, nodes: 0.5 * log.exists())
+    with LocalCluster(0) as own:
+        own.tell("add 2 1")
+        monkeypatch.setenv("ABSA_RAY_CACHE", str(tmp_path / "the driver's cache"))
+        cli_on(own, "train", experiment, "--set", f"model.name={file}:Mine", "--out", tmp_path / "run")
+        file.unlink()
+        log.write_text("")
+        bundle = read_bundle(find_bundle(tmp_path / "run"))
+        chunks = ([record] for record in records * 3)  # more than the pool holds at a time
+        with connect():
+            results = predict_on_cluster(bundle, chunks, {}, device="cpu", precision="float32", options=PLAIN)
+            found = [one.to_dict() for [one] in islice(results, 40)]
+            loads = [line.split() for line in log.read_text().splitlines()]
+            os.kill(int(loads[0][0]), signal.SIGKILL)
+            found += [one.to_dict() for [one] in results]
+    assert 1 <= len(loads) == len({pid for pid, _ in loads}) <= 2 and {gpus for _, gpus in loads} == {"0"}
+    assert found == roughly(absa_ray.load(tmp_path / "run").predict_batch(records * 3))
+
+
+def test_a_lasting_error_of_nccl_is_given_as_the_cause_and_not_retried(cluster, cli_on, parts, tmp_path):
+    (file := tmp_path / "mine.py").write_text(FAILS_IN_NCCL)
+    arguments = "--set", f"model.name={file}:Mine", "--workers", 2, "--out", tmp_path / "run"
+    output = cli_on(cluster, "train", parts.experiment("gdd"), *arguments, status=1)
+    assert "ncclSystemError" in output and "larger /dev/shm" in output and "lost a worker" not in output
+
+
+def test_a_dry_run_counts_the_steps_that_the_command_then_takes_and_leaves_nothing(cluster, cli_on, parts, tmp_path):
+    experiment = parts.experiment(
+        "dmmn", train={"epochs": 3, "keep": "last"}, ablation={"arms": {"few": {"train.batch_size": 500}}}
+    )
+    output = cli_on(cluster, "ablate", experiment, "--seeds", 2, "--dry-run", "--out", tmp_path / "grid")
+    assert "4 distinct runs" in output and not (tmp_path / "grid").exists()
+    runs, steps, minutes, memory = re.search(r"(\d+) +(\d+) +[\d.]+ \(([\d.]+) min\) +([\d.]+) GiB", output).groups()
+    seen = []
+    api.ablate(experiment, seeds=2, out=tmp_path / "grid", progress=seen.append)
+    per_epoch = {run.title: run.position.steps for status in seen for run in status.running if run.position}
+    windows = len(windows_of(read_dataset("sample").split(SplitConfig()).folds[0][0]))
+    assert set(per_epoch.values()) <= {ceil(windows / 32), ceil(windows / 500)} and per_epoch
+    assert (int(runs), int(steps)) == (4, 2 * 3 * (ceil(windows / 32) + ceil(windows / 500)))
+    assert float(minutes) > 0 and 0.2 < float(memory) < 4
+    assert api.dry_run("ablate", experiment, seeds=2, out=tmp_path / "grid").runs == 0

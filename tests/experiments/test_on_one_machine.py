@@ -7,6 +7,7 @@ import shutil
 import sys
 
 import absa_ray
+from absa_ray import api
 from absa_ray.experiments.config.definition import load_experiment
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.experiments.store.study import rebuild_study
@@ -36,7 +37,11 @@ def test_a_search_goes_on_after_ctrl_c_and_after_a_killed_driver(cli, parts, tmp
         assert "Traceback" not in output and not any(f"{id} of" in output for id in done)
         done = settled()
 
-    status, _, output = cli(*arguments)
+    left = api.dry_run("tune", experiment, out=tmp_path, trials=12)
+    assert left.runs == 12 - len(done) and "ASHA to save" in repr(left) and settled() == done
+    status, terminal, output = cli(*arguments)
+    assert "the runner-up" in terminal or "No other trial has finished" in terminal
+    assert (tmp_path / "figures/the-score-against-each-setting.pdf").read_bytes().startswith(b"%PDF")
     assert (
         status == 0
         and 2 <= len(done) < 12

@@ -9,6 +9,8 @@ import pytest
 import torch
 
 import absa_ray
+from absa_ray.api.preparing import RunArguments
+from absa_ray.api.training import planned_grid
 from absa_ray.experiments.run.training_run import TrainingRun
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.io.storage import open_folder
@@ -101,9 +103,8 @@ def test_pooled_data_has_scores_for_each_part_that_evaluate_repeats(cli, parts, 
             and f"{100 * by_itself['macro_f1']:.2f}" in terminal
         )
 
-    monkeypatch.setattr("absa_ray.experiments.grid.Grid.resources", lambda grid: "")  # it would start Ray
-    status, terminal, _ = cli("ablate", experiment, "--data", "+".join(two_files), "--data", "sample", "--dry-run")
-    assert status == 0 and "a.jsonl+b.jsonl" in terminal and "10 distinct runs" in terminal
+    grid = planned_grid(experiment, ["+".join(two_files), "sample"], None, None, RunArguments())
+    assert list(grid.session.plan.data) == ["a.jsonl+b.jsonl", "sample"] and len(grid.work) == 10
 
 
 def test_a_tiny_split_is_warned_of_in_the_log_the_report_and_evaluate(cli, parts, dmmn_run, tmp_path, caplog):

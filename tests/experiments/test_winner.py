@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import absa_ray
+from absa_ray.api.preparing import RunArguments
+from absa_ray.api.training import planned_grid
 from absa_ray.errors import UserError
 from absa_ray.experiments.config.definition import load_experiment
 from absa_ray.experiments.config.experiment import ReadingOptions
@@ -43,10 +45,9 @@ def test_the_data_and_the_way_to_read_it_go_along_to_any_folder(cli, parts, tmp_
     out = run_without_ray(experiment, tmp_path / "first", {"model.vectors": shutil.copy(parts.glove, "glove.txt")})
     assert load_experiment(str(out)).config().model.vectors == str(tmp_path / "glove.txt")
     monkeypatch.chdir(out)
-    monkeypatch.setattr("absa_ray.experiments.grid.Grid.resources", lambda grid: "")  # it would start Ray
-    status, terminal, _ = cli("ablate", ".", "--seeds", 5, "--dry-run")
-    assert status == 0 and "mine.csv" in terminal and "5 distinct runs" in terminal
-    assert cli("ablate", ".", "--data", "sample", "--dry-run")[0] == 0
+    for data, name in ((None, "mine.csv"), ("sample", "sample")):
+        grid = planned_grid(".", data, 5, None, RunArguments())
+        assert [cell.data for cell in grid.cells] == [name] * 5
 
 
 @pytest.mark.parametrize("name", ["gdd", "dmmn"])

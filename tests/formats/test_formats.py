@@ -15,6 +15,7 @@ from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.experiments.store.retained import retained_models
 from absa_ray.io.storage import open_folder
 from tests import marked
+from tests.processes import absa
 from tests.tiny import roughly, run_without_ray
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/experiment.json"))
@@ -89,3 +90,12 @@ def test_fine_tuning_keeps_the_learnt_topics(tmp_path, monkeypatch):
     changes = {"init": {"model": "learnt-topics"}, "data": data, "train.epochs": 1}
     tuned = absa_ray.load(run_without_ray("finetune", tmp_path / "out", changes))
     assert tuned.manifest.topics == absa_ray.load("learnt-topics").manifest.topics != {}
+
+
+def test_a_stored_model_from_a_users_file_opens_once_its_own_copy_of_the_code_is_trusted(tmp_path):
+    folder, env = Path(__file__).parent / "5/own-file", {"ABSA_RAY_CACHE": str(tmp_path)}
+    [code] = folder.glob("code.*.py")
+    absa("trust", code, env=env).finish()
+    output = absa("predict", folder, folder.with_suffix(".jsonl"), env=env).finish()
+    [stored] = map(json.loads, folder.with_suffix(".jsonl").read_text().splitlines())
+    assert json.loads(output.splitlines()[-1])["aspects"][0]["scores"] == roughly(stored["aspects"][0]["scores"])

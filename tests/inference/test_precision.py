@@ -1,5 +1,6 @@
 import copy
 import pickle
+import platform
 
 import pytest
 import torch
@@ -7,6 +8,7 @@ import transformers
 
 import absa_ray
 from absa_ray.bundle.files import find_bundle, read_bundle
+from absa_ray.inference.avx2_layers import _Linear
 from absa_ray.inference.precision import check_precision, set_precision
 from absa_ray.inference.predictor import Predictor
 from absa_ray.models.encoders.packed_bert import PackedBert
@@ -27,8 +29,17 @@ def test_prepacked_weights_predict_as_plain_ones_do(gdd_run):
     torch.testing.assert_close(scores(absa_ray.load(gdd_run), questions(60)), scores(plain, questions(60)))
 
 
+@pytest.fixture(params=["openvino", "avx2"])
+def kernels(request, monkeypatch):
+    """Both kinds of int8 layer run on any x86 CPU, though only one of them is chosen there."""
+    if request.param == "avx2" and platform.machine() not in ("x86_64", "AMD64"):
+        pytest.skip("it needs AVX2")
+    monkeypatch.setattr("absa_ray.inference.precision.needs_avx2_int8", lambda: request.param == "avx2")
+    return request.param
+
+
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
-def test_a_faster_precision_stays_near_float32_alone_and_in_a_batch(gdd_run, precision):
+def test_a_faster_precision_stays_near_float32_alone_and_in_a_batch(gdd_run, precision, kernels):
     try:
         check_precision(precision, torch.device("cpu"))
     except absa_ray.UserError as error:
@@ -57,7 +68,7 @@ def rounded_weights(model):
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "electra"])
 @torch.no_grad()
-def test_int8_states_follow_rounded_weights_and_not_their_batch(parts, tmp_path, monkeypatch, kind):
+def test_int8_states_follow_rounded_weights_and_not_their_batch(parts, tmp_path, monkeypatch, kind, kernels):
     tokenizer = transformers.AutoTokenizer.from_pretrained(parts.encoder)
     sizes = SIZES | {"hidden_size": 128, "intermediate_size": 256, "initializer_range": 0.05}  # whole groups
     config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=0, **sizes)
@@ -85,7 +96,16 @@ def test_int8_states_follow_rounded_weights_and_not_their_batch(parts, tmp_path,
     assert (moved < 1e-4).float().mean() > 0.8 and moved.max() < 0.03  # a last digit can tip a rounding
 
 
-def test_a_model_in_int8_can_be_sent_to_another_process(gdd_run):
+@torch.no_grad()
+def test_an_avx2_product_neither_overflows_nor_loses_small_features_beside_a_huge_one():
+    torch.manual_seed(0)
+    weight, bias, values = torch.randn(48, 256).sign(), torch.randn(48), torch.rand(9, 256).round()
+    values[:, 5] = 3000
+    found = _Linear(weight, bias, torch.tensor([5]))(values.clone())
+    torch.testing.assert_close(found, values @ weight.T + bias, atol=0.01, rtol=0)
+
+
+def test_a_model_in_int8_can_be_sent_to_another_process(gdd_run, kernels):
     predictor = absa_ray.load(gdd_run, precision="int8")
     for twin in (pickle.loads(pickle.dumps(predictor)), copy.deepcopy(predictor)):
         assert torch.equal(scores(twin, questions(5)), scores(predictor, questions(5)))
@@ -94,12 +114,15 @@ def test_a_model_in_int8_can_be_sent_to_another_process(gdd_run):
 _IN_INT8 = """
 import sys, absa_ray
 print(absa_ray.load(sys.argv[1], precision="int8").predict("Great food", ["food"])["aspects"][0]["scores"]["positive"])
-assert "openvino" in sys.modules and not [name for name in sys.modules if name.startswith("openvino_telemetry")]
+import absa_ray.inference.openvino_layers
+assert absa_ray.models.private_ops.needs_avx2_int8()
+assert not [name for name in sys.modules if name.startswith("openvino_telemetry")]
 """
 
 
-def test_int8_needs_no_avx512_and_loads_no_telemetry(extract_run):
+def test_int8_needs_no_avx512_and_loads_no_telemetry(extract_run, monkeypatch):
+    monkeypatch.setattr("absa_ray.inference.precision.needs_avx2_int8", lambda: True)
     older = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
     found = float(Command("-c", _IN_INT8, extract_run, env=older).finish().split()[-1])
-    expected = absa_ray.load(extract_run).predict("Great food", ["food"])["aspects"][0]["scores"]["positive"]
-    assert found == pytest.approx(expected, abs=0.02)
+    [expected] = absa_ray.load(extract_run, precision="int8").predict("Great food", ["food"])["aspects"]
+    assert found == pytest.approx(expected["scores"]["positive"], abs=0.01)

@@ -130,3 +130,17 @@ def test_a_focused_start_attends_to_the_aspect_and_to_short_paths(parts):
 
     for focused, random in zip(shares("focused"), shares("random")):
         assert focused > 0.5 > random
+
+
+@pytest.mark.parametrize("kind", ["covariance", "original"])
+@torch.no_grad()
+def test_the_whole_attention_matrix_is_the_papers_and_its_aspect_rows_are_the_weights_in_use(parts, kind):
+    model, some = parts.model("gdd", self_attention=kind), windows_of(sample()[:6])
+    explanation, masked = forward(model, some, explain=True).explanation, torch.randn(7, 32)
+    for row, (window, (first, last)) in enumerate((one, target) for one in some for target in one.targets):
+        used = explanation.by_word["self_attention"][row, : len(window.words)]
+        torch.testing.assert_close(explanation.matrices["self_attention"](row)[first:last].mean(0), used)
+    query, key = model.attention.query(masked), model.attention.key(masked)
+    if kind == "covariance":
+        query, key = query - query.mean(0), key - key.mean(0)
+    torch.testing.assert_close(model.attention.matrix(masked), (query @ key.T / math.sqrt(32)).softmax(1))

@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+from statistics import fmean, stdev
 from types import SimpleNamespace
 
 import pytest
@@ -45,7 +46,7 @@ def test_the_page_opens_offline_with_its_plots_and_users_text_as_text(cli, grid,
         page.get_by_text("CSV").first.click()
     assert saved.value.path().read_bytes() == (grid / "tables/mine-jsonl-test.csv").read_bytes()
     names = page.eval_on_selector_all("a[download]", "all => all.map(one => one.download)")
-    assert sorted(names) == sorted(path.name for path in (grid / "tables").iterdir())
+    assert sorted(names) == sorted(path.name for kind in ("tables", "figures") for path in (grid / kind).iterdir())
     errors = page.locator("h3:has-text('worst errors') + div tbody tr")
     assert errors.locator("mark").all_inner_texts() == errors.locator("td:nth-child(2)").all_inner_texts() != []
 
@@ -89,7 +90,11 @@ def test_the_tables_mean_is_that_of_the_runs(cli, grid):
         float(row["test_accuracy"]) for row in csv.DictReader((grid / "results.csv").open()) if row["arm"] == "full"
     ]
     full = next(csv.DictReader((grid / "tables/mine-jsonl-test.csv").open()))
-    assert full["accuracy"].startswith(f"{100 * sum(runs) / 3:.2f} ± ") and len(set(runs)) > 1
+    assert float(full["accuracy"]) == round(100 * fmean(runs), 2)
+    assert float(full["accuracy sd"]) == round(100 * stdev(runs), 2) > 0
+    assert (full["paper accuracy"], full["paper macro-F1"]) == ("77.59", "73.61")
+    for path in grid.glob("tables/*.csv"):
+        assert not re.search(r"\d( ± | / | \[)", path.read_text()), path.name
 
 
 def test_an_unfinished_grid_is_reported_and_compared(cli, grid, tmp_path):

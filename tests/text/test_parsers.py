@@ -95,3 +95,21 @@ def test_real_stanza_gives_trees_in_the_users_offsets(tmp_path, monkeypatch):
             for _ in heads:
                 word = ROOT if word == ROOT else heads[word]
             assert word == ROOT
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_model_that_conda_lacks_is_asked_of_spacy_and_both_failures_give_their_reason(
+    cli, tmp_path, monkeypatch, status
+):
+    programs = {
+        "conda": "echo 'PackagesNotFoundError: no such package'; exit 1",
+        "python": f'echo "refused $*" >&2; exit {status}',
+    }
+    for name, script in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}")
+        (tmp_path / name).chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("sys.executable", str(tmp_path / "python"))
+    ended, _, error = cli("parser", "install", "spacy:xx_absent")
+    assert ended == 2 * status
+    assert not status or ("PackagesNotFoundError" in error and "refused -m spacy download xx_absent" in error)
