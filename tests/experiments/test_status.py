@@ -8,8 +8,10 @@ from rich.console import Console
 
 from absa_ray.cli.live import _bars
 from absa_ray.experiments import status
+from absa_ray.experiments.run.rehearsal import Rehearsal
 from absa_ray.experiments.run.training_run import TrainingRun
 from absa_ray.experiments.status import LogDisplay, Position, StatusBoard
+from tests import marked
 from tests.processes import wait_for
 from tests.tiny import prepared_grid
 
@@ -75,3 +77,21 @@ def test_reporting_positions_changes_no_result(parts, tmp_path):
     positions = [report["position"] for report in reports if "position" in report]
     assert [one.share_done for one in positions] == sorted({one.share_done for one in positions})
     assert losses[0] == losses[1] and (positions[-1].share_done, positions[-1].loss) == (1, losses[0][-1])
+
+
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [
+        ("gdd", {"split.folds": 2}),
+        ("dmmn", {"split.train_on_dev": True}),
+        ("extract", {"split.folds": 2, "split.train_on_dev": True, "train.keep": "last"}),
+    ],
+)
+def test_a_rehearsal_counts_the_steps_of_every_kind_of_run(parts, tmp_path, model, changes):
+    data = marked.write_reviews(tmp_path / "reviews.jsonl", marked.reviews()[:200])
+    experiment = parts.experiment(model, data=data, train={"batch_size": 8})
+    rehearsed, real = (prepared_grid(experiment, tmp_path / name, changes) for name in ("dry", "real"))
+    list(Rehearsal(rehearsed.session.folder, *rehearsed.work, torch.device("cpu")).reports())
+    reports = TrainingRun(real.session.folder, *real.work, torch.device("cpu"), position_seconds=1e-9).reports()
+    steps = sum("position" in report for report in reports)
+    assert rehearsed.session.folder.run(*rehearsed.work).cost().steps == pytest.approx(steps, rel=0.1)

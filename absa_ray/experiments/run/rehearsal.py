@@ -32,6 +32,7 @@ class Rehearsal(TrainingRun):
         trainer = self._start(0)
         setting_up, step = time.perf_counter() - started, self._step_seconds(trainer)
         sentence = self._seconds(partial(trainer.end_epoch, 0.0, started)) / len(trainer.dev)
+        self.state.history += trainer.history
         checkpoint = self._seconds(partial(self._record, trainer, checkpoint=True))
         saving = self._seconds(partial(self._finish_fold, 0, trainer))
 
