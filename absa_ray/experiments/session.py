@@ -137,6 +137,7 @@ class Session:
             run.clear()  # without a spec, there is no telling which run wrote these files
         elif earlier.result and earlier.result.status == "failed":
             log.info("%s runs again. It had failed: %s", spec.title, earlier.result.cause)
+        self.board.number(id)
         run.reopen()
         run.save(spec)
         if file := model_file(spec.config["model"]["name"]):

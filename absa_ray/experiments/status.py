@@ -107,9 +107,12 @@ class StatusBoard:
         self._ended = 0
         self._seconds: list[float] = []  # of each run that has trained and ended
 
+    def number(self, id: str) -> int:
+        """Return the run's number. A run that has none yet gets the next."""
+        return self._numbers.setdefault(id, min(self._done_before + len(self._numbers) + 1, self.runs))
+
     def start(self, id: str, title: str) -> None:
-        number = self._numbers.setdefault(id, min(self._done_before + len(self._numbers) + 1, self.runs))
-        self._running[id] = RunStatus(number, title, time.monotonic())
+        self._running[id] = RunStatus(self.number(id), title, time.monotonic())
 
     def advance(self, id: str, position: Position) -> None:
         run, now, share = self._running[id], time.monotonic(), position.share_done
@@ -126,12 +129,12 @@ class StatusBoard:
             self._seconds.append(time.monotonic() - run.started)
 
     def status(self) -> Status:
-        """A waiting run is expected to take as long as those that have ended or, if none has, as those under way."""
+        """A waiting run is expected to take as long as the mean of those that have ended or are under way."""
         now, running = time.monotonic(), tuple(self._running.values())
         done = min(self._done_before + self._ended, self.runs - len(running))
         paced = [(run.started, run.ends) for run in running if run.ends]
         ends = None
-        if seconds := self._seconds or [end - start for start, end in paced]:
+        if seconds := [*self._seconds, *(end - start for start, end in paced)]:
             left = [max(end - now, 0) for _, end in paced]
             left += [fmean(seconds)] * (self.runs - done - len(paced))
             ends = min(now + max([*left, sum(left) / self.concurrent]), self._deadline)
