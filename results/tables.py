@@ -14,7 +14,7 @@ from absa_ray.evaluation.metrics import EXTRACTION_METRICS
 from absa_ray.io.tables import Table
 
 FOLDER = Path(__file__).parent
-PAGES = tuple(FOLDER.parent / page for page in ("README.md", "docs/reproduction.md", "docs/quality.md"))
+PAGES = tuple(FOLDER.parent / page for page in ("README.md", "docs/reproduction.md", "docs/quality.md", "docs/statistics.md"))
 GAP = ("estimate", "low", "high")
 
 
