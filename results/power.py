@@ -12,7 +12,7 @@ from absa_ray.evaluation.significance import ALPHA, difference
 from results import tables
 
 _SENTENCES, _RESAMPLES = 400, 200
-_GRIDS = {0.0: 2000, 0.17: 500}  # by the second arm's advantage in ease; 0.17 is about three points of macro-F1
+_GRIDS = {0.0: 2000, 0.17: 500}  # by the second arm's advantage in ease; 0.17 is 3.4 points of macro-F1
 
 
 def simulated_arms(

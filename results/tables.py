@@ -14,7 +14,8 @@ from absa_ray.evaluation.metrics import EXTRACTION_METRICS
 from absa_ray.io.tables import Table
 
 FOLDER = Path(__file__).parent
-PAGES = tuple(FOLDER.parent / page for page in ("README.md", "docs/reproduction.md", "docs/quality.md", "docs/statistics.md"))
+_DOCS = ("reproduction", "quality", "statistics", "evaluating")
+PAGES = (FOLDER.parent / "README.md", *(FOLDER.parent / f"docs/{page}.md" for page in _DOCS))
 GAP = ("estimate", "low", "high")
 
 

@@ -120,7 +120,9 @@ def convert(
 ) -> None:
     """Print the data's texts as JSON Lines, with the offsets of every aspect filled in."""
     from absa_ray.data.dataset import SplitConfig, read_dataset
+    from absa_ray.data.readers.rows import is_reserved
     from absa_ray.data.records import USUAL_LABELS
+    from absa_ray.evaluation.slices import own_columns
 
     dataset = read_dataset(file, _read_options(columns, labels, label_set, ordered), need_labels=False)
     dataset.require_valid(skip_invalid=skip_invalid)
@@ -136,7 +138,11 @@ def convert(
         sentences = corrected(sentences, AnswerFile(corrections.expanduser(), sentences[0].label_set))
     for sentence in sentences:
         marks = {"marks_all": sorted(sentence.complete)} if annotated else {}
-        print(json.dumps(replace(sentence, label_set=USUAL_LABELS).to_record() | marks, ensure_ascii=False))
+        record = replace(sentence, label_set=USUAL_LABELS).to_record() | marks
+        if corrections:  # the result takes the place of the user's file
+            for written, aspect in zip(record["aspects"], sentence.aspects):
+                written |= {name: cell for name, cell in own_columns(aspect).items() if not is_reserved(name)}
+        print(json.dumps(record, ensure_ascii=False, default=str))
 
 
 @parser.command()

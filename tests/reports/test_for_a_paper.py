@@ -10,8 +10,10 @@ import pandas as pd
 import pytest
 
 from absa_ray import api
+from absa_ray.data.dataset import read_dataset
 from absa_ray.data.records import LABELS
 from absa_ray.errors import UserError
+from absa_ray.evaluation.slices import by_column
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.io.storage import open_folder
 from absa_ray.reports.search import runner_up_note
@@ -142,6 +144,16 @@ def test_cross_validation_finds_planted_label_errors_and_the_corrected_sheet_men
         mended
     )
     assert f"{path} has changed" in cli("report", tmp_path / "run")[2]
+
+
+def test_corrected_data_keeps_the_columns_that_it_can_be_sliced_by(cli, tmp_path):
+    (data := tmp_path / "labels.csv").write_text("text,term,label,product,opinion\nA loud fan.,fan,positive,X1,loud\n")
+    (sheet := tmp_path / "sheet.csv").write_text("text,term,label\nA loud fan.,fan,negative\n")
+    (mended := tmp_path / "mended.jsonl").write_text(cli("data", "convert", data, "--corrections", sheet)[1])
+    dataset = read_dataset(str(mended))
+    [aspect] = dataset.sentences[0].aspects
+    assert (aspect.label, [one.term for one in aspect.opinions], dataset.problems) == ("negative", ["loud"], [])
+    assert list(by_column(dataset.sentences, "product")) == ["X1"]
 
 
 def test_explanations_are_drawn_and_too_many_are_refused(gdd_run, tmp_path):

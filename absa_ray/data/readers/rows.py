@@ -98,6 +98,11 @@ def _role(name: str) -> str | None:
     return next((role for role, names in (FIELD_NAMES | ANNOTATION_NAMES).items() if plain_name(name) in names), None)
 
 
+def is_reserved(name: str) -> bool:
+    """Tell whether a column of this name is read as a field or an annotation."""
+    return _role(name) is not None
+
+
 def keys_named(name: str, keys: Iterable[str]) -> list[str]:
     """Return the keys or dotted paths that match `name`: exactly if any does, or else loosely."""
     keys = list(keys)
