@@ -11,7 +11,7 @@ from pathlib import Path
 import ray
 import torch
 
-from absa_ray.cluster.loopback import prepare_private_head, without_unused_processes
+from absa_ray.cluster.loopback import forget_token, prepare_private_head, without_unused_processes
 from absa_ray.errors import UserError
 
 # The small chunks that glibc caches keep freed tensors from merging, and a training worker's heap fills with holes.
@@ -64,6 +64,8 @@ def connect(*, to_train: bool = False) -> Iterator[None]:
             starting = prepare_private_head(Path(stack.enter_context(tempfile.TemporaryDirectory())))
             _private_heads.append(starting)
             stack.callback(_private_heads.pop)
+            forget_token()
+            stack.callback(forget_token)
             if to_train:  # the user's own tunables come last, and so win
                 starting["RAY_prestart_worker_first_driver"] = "0"  # Tune cannot use the workers that Ray starts ahead
                 starting["GLIBC_TUNABLES"] = f"{_WHOLE_HEAP}:{os.environ.get('GLIBC_TUNABLES', '')}".rstrip(":")

@@ -15,6 +15,7 @@ from unittest.mock import patch
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
+from ray._raylet import AuthenticationTokenLoader
 from ray.train.torch.config import TorchConfig, _setup_torch_process_group, _TorchBackend
 
 _LOOPBACK = "127.0.0.1"
@@ -49,6 +50,11 @@ def prepare_private_head(home: Path) -> dict[str, str]:
         "GLOO_SOCKET_IFNAME": interface,
         "NCCL_SOCKET_IFNAME": interface,
     }
+
+
+def forget_token() -> None:
+    """Ray keeps the first token that a process reads, and a private head's token ends with that head."""
+    AuthenticationTokenLoader.instance().reset_cache()
 
 
 def without_unused_processes() -> AbstractContextManager[object]:

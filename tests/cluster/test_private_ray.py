@@ -17,6 +17,19 @@ nvidia.get_current_node_num_accelerators = staticmethod(lambda: 1)
 with connect():
     print("GPUs:", ray.cluster_resources().get("GPU", 0))
 """
+_TWICE = """
+import ray
+from absa_ray.cluster.connection import connect
+for turn in (1, 2):
+    with connect():
+        print("Answer", ray.get(ray.remote(lambda number: number).remote(turn)))
+"""
+
+
+def test_a_program_starts_ray_twice_on_a_machine_without_a_token(tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_AUTH_TOKEN_PATH")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert "Answer 2" in Command("-c", _TWICE).finish()
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a torch that cannot use a GPU")
