@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -94,5 +95,6 @@ def _with_files(
     else:
         raise UserError("Name the data that these files of predictions are about with --data, or add a run's folder.")
     how = gold[0].label_set, as_flag(given.labels)
-    scored = [score_file(AnswerFile(one, *how), gold) if isinstance(one, Path) else one for one in entries]
+    score = partial(score_file, gold=gold, whole_split=not reports or reports[0].plan.task.extracts)
+    scored = [score(AnswerFile(one, *how)) if isinstance(one, Path) else one for one in entries]
     return outside_section(name, split, gold, scored, columns)

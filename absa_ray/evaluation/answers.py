@@ -140,7 +140,8 @@ def _probabilities(answer: Aspect | None, labels: Sequence[str]) -> tuple[np.nda
     return np.eye(len(labels))[labels.index(answer.label)], False
 
 
-def score_file(file: AnswerFile, gold: Sequence[Sentence]) -> ScoredFile:
+def score_file(file: AnswerFile, gold: Sequence[Sentence], *, whole_split: bool = True) -> ScoredFile:
+    """A classifier's folder lacks the texts with nothing to classify, so its `gold` is not the `whole_split`."""
     labels, answered = gold[0].label_set.names, list(map(file.about, gold))
     by_span = {id(one): labels_by_span(answer) for one, answer in zip(gold, answered)}
     asked = gold_aspects(gold)
@@ -177,7 +178,7 @@ def score_file(file: AnswerFile, gold: Sequence[Sentence]) -> ScoredFile:
     if file.errors:
         invalid = counted(len(file.errors), "invalid answer")
         warnings.append(f"{file.name} has {invalid}. The first is {file.errors[0]}.")
-    if others := file.texts_outside(gold):
+    if whole_split and (others := file.texts_outside(gold)):
         warnings.append(f"{file.name} labels {counted(others, 'text')} from outside this split, which are ignored.")
     return ScoredFile(
         file.name, predictions, scores, len(missing), bool(matches) and (extracts or has_confidence), warnings

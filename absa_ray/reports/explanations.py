@@ -47,7 +47,7 @@ def _strips(aspect: AspectPrediction, series: Mapping[str, Sequence[float]]) -> 
     figure = Figure(figsize=(3 + _INCHES_A_WORD * words, 1.6 + 0.5 * len(series)), layout="constrained")
     panels = figure.subplots(len(series), sharex=True, squeeze=False)[:, 0]
     for axes, (name, weights) in zip(panels, series.items()):
-        cells = axes.pcolormesh(range(words), [0], [weights], cmap="Blues", vmin=0, vmax=max(*weights, 1e-6))
+        cells = axes.imshow([weights], "Blues", vmin=0, vmax=max(*weights, 1e-6), aspect="auto", interpolation="none")
         axes.set_yticks([0], [name.replace("_", " ")])
         axes.tick_params(length=0)
         figure.colorbar(cells, ax=axes, aspect=3, pad=0.01, ticks=[0, max(weights)], format="%.2f")

@@ -71,7 +71,7 @@ def outside_section(
     records = [record for arm in arms for record in arm.records]
     origin = provenance(records) if records else ""
     notes = [f"Warning: {text}" for file in files for text in file.warnings]
-    notes += [_NOT_HANDED * bool(reports and any(one.extracts for one in files)), origin]
+    notes += [_NOT_HANDED * bool(reports and any(one.extracts and one.missing for one in files)), origin]
     method = METHOD.format(task.objective.title)
     note = note_of(*notes, legend(arms[0].results[0]) if task.extracts else "", method, SINGLE_RUNS)
     rows = [arm_row(arm, task.metrics, {}) | {"verdict": arm.verdict} for arm in arms]

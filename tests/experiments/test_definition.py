@@ -61,5 +61,6 @@ def test_another_model_inherits_only_the_settings_that_it_has(tmp_path):
     ways = load_experiment(str(tmp_path / "mine.yaml")).config(), load_experiment("gdd-small", change).config()
     assert {config.model for config in ways} == {small.config(change).model}
     assert ways[0].model.encoder == small.config().model.encoder
+    assert small.sections.paper and not load_experiment(str(tmp_path / "mine.yaml")).sections.paper
     with pytest.raises(UserError, match=r"model\.init: unknown key"):
         load_experiment("gdd-small", change | {"model.init": "focused"})

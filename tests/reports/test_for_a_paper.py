@@ -5,10 +5,14 @@ import json
 import random
 import re
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from matplotlib import colormaps
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+import absa_ray
 from absa_ray import api
 from absa_ray.data.dataset import read_dataset
 from absa_ray.data.records import LABELS
@@ -16,7 +20,9 @@ from absa_ray.errors import UserError
 from absa_ray.evaluation.slices import by_column
 from absa_ray.experiments.store.folder import ExperimentFolder
 from absa_ray.io.storage import open_folder
+from absa_ray.reports.explanations import explanation_plots
 from absa_ray.reports.search import runner_up_note
+from absa_ray.tasks.outputs import Options
 from tests import marked
 from tests.tiny import run_without_ray, sample
 
@@ -144,6 +150,30 @@ def test_cross_validation_finds_planted_label_errors_and_the_corrected_sheet_men
         mended
     )
     assert f"{path} has changed" in cli("report", tmp_path / "run")[2]
+
+
+def test_answers_about_aspects_that_no_classifier_is_scored_on_cause_no_warning(cli, grid, tmp_path):
+    answers = pd.read_csv(next(grid.glob("predictions/*-test.csv")))[["text", "start", "end", "label"]]
+    answers.loc[len(answers)] = "The soup was tasty but cold.", 4, 8, "negative"  # its gold label is `conflict`
+    answers.to_csv(file := tmp_path / "llm.csv", index=False)
+    status, terminal, _ = cli("report", grid, file, "--out", tmp_path / "all")
+    assert status == 0 and "llm.csv" in terminal and "outside" not in terminal
+
+
+def test_each_word_of_a_drawn_explanation_has_the_colour_of_its_weight(gdd_run):
+    record = {"text": "The soup was far too cold", "aspects": ["soup"]}
+    [prediction] = absa_ray.load(gdd_run).predictions([record], Options(explain=True, matrices=True))
+    explanation = prediction.aspects[0].explanation
+    strips, matrix = (plot.figure for plot in explanation_plots([prediction]))
+    for figure, weights in [
+        (strips, np.array([[word["weights"]["mask"] for word in explanation["words"]]])),
+        (matrix, np.array(explanation["matrices"]["self_attention"])),
+    ]:
+        (canvas := FigureCanvasAgg(figure)).draw()
+        pixels = np.asarray(canvas.buffer_rgba())[::-1]
+        for (row, column), weight in np.ndenumerate(weights):
+            x, y = figure.axes[0].transData.transform((column, row)).astype(int)
+            assert pixels[y, x] / 255 == pytest.approx(colormaps["Blues"](weight / weights.max()), abs=0.02)
 
 
 def test_corrected_data_keeps_the_columns_that_it_can_be_sliced_by(cli, tmp_path):

@@ -146,9 +146,10 @@ class Experiment:
 
 
 def for_other_model(values: dict[str, Any], name: Any) -> dict[str, Any]:
-    """Prepare an experiment's `values` for the model `name`: drop the settings that only the present model has."""
+    """Prepare an experiment's `values` for the model `name`: drop the present model's paper and own settings."""
     present = lookup(values, "model.name")
     if not (isinstance(name, str) and isinstance(present, str)) or name == present:
         return values
     own = model_class(present).config_class.model_fields.keys() - model_class(name).config_class.model_fields.keys()
-    return values | {"model": {key: value for key, value in values["model"].items() if key not in own}}
+    kept = {key: value for key, value in values.items() if key != "paper"}
+    return kept | {"model": {key: value for key, value in values["model"].items() if key not in own}}
