@@ -4,5 +4,5 @@ import gc
 
 
 def collect_garbage_rarely() -> None:
-    """Otherwise the collector scans torch's, Ray's and spaCy's objects many times during their import."""
+    """Run the garbage collector less often, or it scans torch's, Ray's and spaCy's objects many times as they load."""
     gc.set_threshold(200_000)

@@ -10,7 +10,7 @@ from absa_ray.api.arguments import DataArgument, Location, ReadArguments, as_fla
 from absa_ray.api.scoring import read_gold
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
-from absa_ray.evaluation.answers import AnswerFile, score_file
+from absa_ray.evaluation.prediction_file import PredictionFile, score_file
 from absa_ray.experiments.store.folder import PLAN, ExperimentFolder
 from absa_ray.io.storage import open_folder
 from absa_ray.io.tables import TabularResult
@@ -76,7 +76,7 @@ def _with_files(
     entries: Sequence["Path | ExperimentReport"], data: str | None, columns: Sequence[str], given: ReadArguments
 ) -> "Section":
     """Score the files on the sentences that the folders hold or, without a folder, on the test split of `data`."""
-    from absa_ray.reports.outside import data_of, outside_section
+    from absa_ray.reports.with_files import data_of, section_with_files
 
     gold: Sequence[Sentence]
     if reports := [one for one in entries if not isinstance(one, Path)]:
@@ -96,5 +96,5 @@ def _with_files(
         raise UserError("Name the data that these files of predictions are about with --data, or add a run's folder.")
     how = gold[0].label_set, as_flag(given.labels)
     score = partial(score_file, gold=gold, whole_split=not reports or reports[0].plan.task.extracts)
-    scored = [score(AnswerFile(one, *how)) if isinstance(one, Path) else one for one in entries]
-    return outside_section(name, split, gold, scored, columns)
+    scored = [score(PredictionFile(one, *how)) if isinstance(one, Path) else one for one in entries]
+    return section_with_files(name, split, gold, scored, columns)

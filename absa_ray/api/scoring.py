@@ -22,8 +22,8 @@ from absa_ray.data.labels import parse_set
 from absa_ray.data.pool import Data, parts_of, read_data
 from absa_ray.data.records import USUAL_LABELS, Sentence
 from absa_ray.errors import UserError
-from absa_ray.evaluation.answers import AnswerFile, score_file
 from absa_ray.evaluation.cautions import cautions
+from absa_ray.evaluation.prediction_file import PredictionFile, score_file
 from absa_ray.evaluation.slices import by_column
 from absa_ray.experiments.store.folder import FULL
 from absa_ray.experiments.store.retained import retained_models
@@ -76,7 +76,7 @@ def _evaluate_file(
 ) -> Scores:
     name, split, gold = read_gold(sources, split, given)
     slices = {column: by_column(gold, column) for column in columns}
-    scored = score_file(AnswerFile(path, gold[0].label_set, as_flag(given.labels)), gold)
+    scored = score_file(PredictionFile(path, gold[0].label_set, as_flag(given.labels)), gold)
     warnings = scored.warnings + cautions("The scored split", scored.scores)
     for warning in warnings:
         log.warning("%s", warning)

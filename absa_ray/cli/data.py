@@ -133,9 +133,9 @@ def convert(
     )
     sentences = dataset.sentences_in(split, SplitConfig())
     if corrections:
-        from absa_ray.evaluation.answers import AnswerFile, corrected
+        from absa_ray.evaluation.prediction_file import PredictionFile, corrected
 
-        sentences = corrected(sentences, AnswerFile(corrections.expanduser(), sentences[0].label_set))
+        sentences = corrected(sentences, PredictionFile(corrections.expanduser(), sentences[0].label_set))
     for sentence in sentences:
         marks = {"marks_all": sorted(sentence.complete)} if annotated else {}
         record = replace(sentence, label_set=USUAL_LABELS).to_record() | marks

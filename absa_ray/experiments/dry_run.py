@@ -46,7 +46,7 @@ class Estimate:
 
     @property
     def seconds(self) -> float:
-        """The time on the clock, if each run takes the first place that comes free."""
+        """Wall-clock seconds, if each run starts as soon as a worker is free."""
         places = [0.0] * self.allocation.concurrent
         for run in self.runs:
             heapq.heappushpop(places, places[0] + self.share * (run.training_seconds + run.closing_seconds))

@@ -70,7 +70,7 @@ class Grid:
             pending = {id: work for id, work in self.work.items() if not session.settled(id)}
             log.info("%s to do, %d done already.", counted(len(pending), "run"), done := len(self.work) - len(pending))
             session.board = StatusBoard(len(self.work), done)
-            with session.board.shown(display):
+            with session.board.displaying(display):
                 if pending:
                     launch_in_order(session, pending, out_of=list(self.work.values()))
                 publish(session, len(self.work))

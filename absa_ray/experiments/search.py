@@ -54,7 +54,7 @@ def run_search(
         if settled:
             log.info("%s done already.", counted(settled, "trial is", "trials are"))
         session.board = StatusBoard(search.trials, settled, time.monotonic() + 60 * (search.minutes or math.inf))
-        with session.board.shown(display):
+        with session.board.displaying(display):
             if settled < search.trials:
                 _search(session, dataset, search.trials - settled, deadline)
             publish(session, search.trials)

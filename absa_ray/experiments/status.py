@@ -97,7 +97,7 @@ class LogDisplay:
 
 
 class StatusBoard:
-    """Follows `runs` runs, of which an earlier command has `done` some. No run goes on for long past `deadline`."""
+    """Tracks a command's `runs`, of which `done` had already finished. No run goes on for long past `deadline`."""
 
     def __init__(self, runs: int = 0, done: int = 0, deadline: float = math.inf) -> None:
         self.runs, self._done_before, self._deadline = runs, done, deadline
@@ -141,7 +141,7 @@ class StatusBoard:
         return Status(self.runs, done, running, now, ends)
 
     @contextmanager
-    def shown(self, display: Display | None) -> Iterator[None]:
+    def displaying(self, display: Display | None) -> Iterator[None]:
         """Show the status during the block, by default in the log. A thread does it, since the driver is often busy."""
         show, over = display or LogDisplay(), threading.Event()
 

@@ -38,7 +38,7 @@ class _Linear(nn.Module):
         self.__dict__.update(state, packed=uint8_layout(state["rounded"]))
 
     def forward(self, values: Tensor) -> Tensor:
-        """Overwrites `values`. They become low + step * whole; the outliers, `low` and the bias add a small product."""
+        """Quantise `values`, overwriting them, as low + step * whole. Outliers, `low` and the bias stay in float32."""
         large = values.index_select(1, self.outliers)
         values.index_fill_(1, self.outliers, 0)
         low, high = values.amin(1, keepdim=True), values.amax(1, keepdim=True)

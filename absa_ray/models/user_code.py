@@ -70,7 +70,7 @@ def trust(file: Path) -> str:
     return trust_code(file.read_bytes())
 
 
-def pinned(name: Any, beside: Path) -> Any:
+def trust_and_pin(name: Any, beside: Path) -> Any:
     """Trust the file that a user's `model.name` gives, from the folder `beside`. Any other value is returned as is."""
     if isinstance(name, str) and name.endswith(".py"):
         raise UserError(f"model.name: add the model's class to the file's name, as in {name}:MyModel.")

@@ -33,7 +33,7 @@ def models_by_data(arms_by_data: Mapping[str, Sequence[Arm]], split: str, note: 
 
 
 def _steps(settings: Mapping[str, Settings]) -> Iterator[tuple[str, dict[float, str]]]:
-    """Yield each setting in which two arms besides the first differ by a number alone, with those arms by value."""
+    """Yield (setting, {value: arm}) for arms that differ only in one numeric setting. Two must follow the first."""
     reference = next(iter(settings))
     for key in dict.fromkeys(key for own in settings.values() for key in own):
         groups: dict[str, dict[float, str]] = {}

@@ -62,7 +62,7 @@ def test_a_log_gets_a_timed_line_twice_a_minute_even_while_the_driver_is_busy(bo
     assert len(caplog.messages) == 4 and re.match(r"\[\d\d:\d\d:\d\d\] run 3 of 12", caplog.messages[0])
     monkeypatch.undo()
     monkeypatch.setattr(status, "_REFRESH_SECONDS", 0.01)
-    with board.shown((seen := []).append):
+    with board.displaying((seen := []).append):
         wait_for(lambda: len(seen) > 1, 60)
 
 

@@ -14,7 +14,7 @@ from absa_ray.experiments.config.parent_and_teacher import with_parent_and_teach
 from absa_ray.experiments.store.folder import PLAN, ExperimentFolder
 from absa_ray.experiments.store.winner import read_winner
 from absa_ray.io.storage import open_folder
-from absa_ray.models.user_code import pinned
+from absa_ray.models.user_code import trust_and_pin
 from absa_ray.shipped import shipped_experiments
 
 log = logging.getLogger(__name__)
@@ -71,8 +71,8 @@ def _with_pinned_models(value: Any, beside: Path, key: str = "") -> Any:
     if isinstance(value, dict):
         return {name: _with_pinned_models(part, beside, f"{key}.{name}") for name, part in value.items()}
     if key.endswith(".model.name.choice") and isinstance(value, list):
-        return [pinned(name, beside) for name in value]
-    return pinned(value, beside) if key.endswith(".model.name") else value
+        return [trust_and_pin(name, beside) for name in value]
+    return trust_and_pin(value, beside) if key.endswith(".model.name") else value
 
 
 def _with_recipe(arm: Any, beside: Path, chain: tuple[Path, ...]) -> Any:

@@ -22,7 +22,7 @@ _DEV_SENTENCES = 100
 
 class Rehearsal(TrainingRun):
     def reports(self) -> Iterator[Report]:
-        """Save the run's `RunCost`. There is nothing to report."""
+        """Time a sample of the run, and save its `RunCost`. It yields no report."""
         whole, epochs = self.splits, self.config.train.epochs
         train, dev = whole.folds[0]
         sample = random.Random(0).sample(dev or train, min(len(dev or train), _DEV_SENTENCES))

@@ -29,7 +29,7 @@ def latest_commit(encoder: str) -> str | None:
     try:
         return os.path.basename(os.path.dirname(hf_hub_download(source, "config.json", revision=revision)))
     except Exception as error:  # the errors of the Hub's HTTP client differ between its versions
-        raise not_loaded(encoder, error) from None
+        raise load_error(encoder, error) from None
 
 
 def first_line(error: BaseException) -> str:
@@ -42,7 +42,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def not_loaded(encoder: str, error: Exception) -> UserError:
+def load_error(encoder: str, error: Exception) -> UserError:
     return UserError(f"Could not load the encoder {encoder!r}: {_why(error)}")
 
 

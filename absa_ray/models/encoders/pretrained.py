@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from absa_ray.errors import UserError
-from absa_ray.models.encoders.hub import first_line, locate, not_loaded
+from absa_ray.models.encoders.hub import first_line, load_error, locate
 
 _FEWEST_TOKENS = 10
 
@@ -28,7 +28,7 @@ def load_pretrained(name: str) -> tuple[Any, dict[str, Any], int]:
             source, output_loading_info=True, ignore_mismatched_sizes=True, **how
         )
     except Exception as error:  # each file format has errors of its own
-        raise not_loaded(name, error) from None
+        raise load_error(name, error) from None
     if encoder.config.is_encoder_decoder:
         raise UserError(f"{name!r} is an encoder-decoder model. Choose an encoder such as BERT.")
     drop_pooler(encoder.float())

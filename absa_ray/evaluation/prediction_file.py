@@ -35,7 +35,7 @@ class ScoredFile:
     warnings: list[str]
 
 
-class AnswerFile:
+class PredictionFile:
     """A labelled file whose texts are looked up by their words. Its invalid rows are answers that are missing."""
 
     def __init__(self, path: Path, label_set: LabelSet, labels: str | None = None) -> None:
@@ -58,7 +58,7 @@ class AnswerFile:
         elsewhere = (found for text, found in self.by_text.items() if not {text, text.removeprefix("'")} & texts)
         return sum(bool(gold_aspects(found)) for found in elsewhere)
 
-    def about(self, gold: Sentence) -> Sentence:
+    def predictions_for(self, gold: Sentence) -> Sentence:
         """Return the gold text with the file's annotations in place of its own."""
         key = clean(gold.text).text
         # A spreadsheet's text that looks like a formula is written with an apostrophe before it.
@@ -84,7 +84,7 @@ def _shifted(aspect: Aspect, by: int) -> Aspect:
 
 
 def _unnamed(sentence: Sentence) -> list[Aspect]:
-    """`predict` gives an opinion without particular words as its whole sentence, and lists its category again."""
+    """Return the opinions about no named aspect. In `predict`'s output, one that spans its sentence is implicit."""
     if all(_number(one, "confidence") is None for one in (*sentence.aspects, *sentence.opinions)):
         return sentence.unnamed_opinions
     parsed = ParsedText(with_trees([sentence], NO_PARSER)[0], per_sentence=False)
@@ -114,13 +114,13 @@ def labels_by_span(answered: Sentence) -> dict[Span, Aspect | None]:
     return found
 
 
-def corrected(sentences: Sequence[Sentence], file: AnswerFile) -> list[Sentence]:
+def corrected(sentences: Sequence[Sentence], file: PredictionFile) -> list[Sentence]:
     """Return the sentences with the file's label for each aspect that it has."""
     if file.errors:
         raise UserError(f"{file.errors[0]}. Correct that row.")
     result, changed = [], 0
     for sentence in sentences:
-        labels = {span: one.label for span, one in labels_by_span(file.about(sentence)).items() if one}
+        labels = {span: one.label for span, one in labels_by_span(file.predictions_for(sentence)).items() if one}
         aspects = tuple(replace(one, label=labels.get(one.span, one.label)) for one in sentence.aspects)
         changed += sum(new != old for new, old in zip(aspects, sentence.aspects))
         result.append(replace(sentence, aspects=aspects))
@@ -140,9 +140,12 @@ def _probabilities(answer: Aspect | None, labels: Sequence[str]) -> tuple[np.nda
     return np.eye(len(labels))[labels.index(answer.label)], False
 
 
-def score_file(file: AnswerFile, gold: Sequence[Sentence], *, whole_split: bool = True) -> ScoredFile:
-    """A classifier's folder lacks the texts with nothing to classify, so its `gold` is not the `whole_split`."""
-    labels, answered = gold[0].label_set.names, list(map(file.about, gold))
+def score_file(file: PredictionFile, gold: Sequence[Sentence], *, whole_split: bool = True) -> ScoredFile:
+    """Score the file against `gold`.
+
+    A classifier's folder stores only the texts that have an aspect to classify. For those, `whole_split` is false.
+    """
+    labels, answered = gold[0].label_set.names, list(map(file.predictions_for, gold))
     by_span = {id(one): labels_by_span(answer) for one, answer in zip(gold, answered)}
     asked = gold_aspects(gold)
     rows = [_probabilities(by_span[id(one)].get(aspect.span), labels) for one, aspect in asked]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from absa_ray.data.records import Sentence
 from absa_ray.errors import UserError
-from absa_ray.evaluation.answers import ScoredFile
+from absa_ray.evaluation.prediction_file import ScoredFile
 from absa_ray.evaluation.slices import by_column, by_length
 from absa_ray.experiments.store.folder import FULL
 from absa_ray.io.tables import Table
@@ -45,7 +45,7 @@ def _arm_of_file(file: ScoredFile, task: Task) -> Arm:
     return Arm(file.name, task, [], [file.predictions], [file.scores], planned=1, runs=frozenset([str(id(file))]))
 
 
-def outside_section(
+def section_with_files(
     data: str,
     split: str,
     gold: Sequence[Sentence],
