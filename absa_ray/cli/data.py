@@ -121,7 +121,7 @@ def convert(
     """Print the data's texts as JSON Lines, with the offsets of every aspect filled in."""
     from absa_ray.data.dataset import SplitConfig, read_dataset
     from absa_ray.data.readers.rows import is_reserved
-    from absa_ray.data.records import USUAL_LABELS
+    from absa_ray.data.records import USUAL_LABELS, JsonRecord
     from absa_ray.evaluation.slices import own_columns
 
     dataset = read_dataset(file, _read_options(columns, labels, label_set, ordered), need_labels=False)
@@ -138,7 +138,7 @@ def convert(
         sentences = corrected(sentences, PredictionFile(corrections.expanduser(), sentences[0].label_set))
     for sentence in sentences:
         marks = {"marks_all": sorted(sentence.complete)} if annotated else {}
-        record = replace(sentence, label_set=USUAL_LABELS).to_record() | marks
+        record: JsonRecord = replace(sentence, label_set=USUAL_LABELS).to_record() | marks
         if corrections:  # the result takes the place of the user's file
             for written, aspect in zip(record["aspects"], sentence.aspects):
                 written |= {name: cell for name, cell in own_columns(aspect).items() if not is_reserved(name)}

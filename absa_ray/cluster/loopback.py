@@ -15,7 +15,7 @@ from unittest.mock import patch
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.train.torch.config import TorchConfig, _setup_torch_process_group, _TorchBackend
 
 _LOOPBACK = "127.0.0.1"
