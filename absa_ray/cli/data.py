@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option, Typer
 
 from absa_ray.cli.options import DATA_HELP, AsJson, Columns, LabelNames, Labels, Ordered, SkipInvalid
 from absa_ray.cli.terminal import printable, show_tables
+from absa_ray.io.json_text import as_json
 
 if TYPE_CHECKING:
     from absa_ray.data.dataset import ReadOptions
@@ -142,7 +143,7 @@ def convert(
         if corrections:  # the result takes the place of the user's file
             for written, aspect in zip(record["aspects"], sentence.aspects):
                 written |= {name: cell for name, cell in own_columns(aspect).items() if not is_reserved(name)}
-        print(json.dumps(record, ensure_ascii=False, default=str))
+        print(as_json(record))
 
 
 @parser.command()

@@ -1,8 +1,6 @@
 """Write predictions as they come. JSON Lines has a line for each; CSV, xlsx and Parquet have a row for each aspect."""
 
 import csv
-import json
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -13,6 +11,7 @@ from absa_ray.data.review_status import CHECKED
 from absa_ray.errors import UserError
 from absa_ray.inference.prediction import Prediction, Record
 from absa_ray.inference.receipts import is_predictions, keep_if_unknown, note_written
+from absa_ray.io.json_text import as_json
 from absa_ray.io.tables import spreadsheet_cell
 from absa_ray.io.workbook import workbook
 from absa_ray.io.writing import whole_file
@@ -61,21 +60,8 @@ def writer(path: Path, types: Types) -> Iterator[Write]:
         yield write
 
 
-def finite(value: Any) -> Any:
-    """Replace NaN and infinity, which JSON lacks, by None."""
-    if isinstance(value, dict):
-        return {key: finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _json(value: Any) -> str:
-    return json.dumps(finite(value), ensure_ascii=False, default=str)
-
-
 def lines_to(file: TextIO) -> Write:
-    return lambda predictions: print(*(_json(one.to_dict()) for one in predictions), sep="\n", file=file, flush=True)
+    return lambda predictions: print(*(as_json(one.to_dict()) for one in predictions), sep="\n", file=file, flush=True)
 
 
 def _rows(predictions: Sequence[Prediction]) -> Iterator[Record]:
@@ -98,7 +84,7 @@ def _json_lines(path: Path, types: Types) -> Iterator[Write]:
 @contextmanager
 def _csv(path: Path, types: Types) -> Iterator[Write]:
     def cell(value: Any) -> Any:
-        return spreadsheet_cell(_json(value) if isinstance(value, dict | list) else value)
+        return spreadsheet_cell(as_json(value) if isinstance(value, dict | list) else value)
 
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file)
@@ -125,7 +111,7 @@ def _parquet(path: Path, types: Types) -> Iterator[Write]:
             return value if isinstance(value, int) and abs(value) < 2**63 else None
         if value is None or kind in plain:
             return value
-        text = _json(value) if isinstance(value, dict | list) else str(value)
+        text = as_json(value) if isinstance(value, dict | list) else str(value)
         return text.encode(errors="backslashreplace").decode()
 
     def write(predictions: Sequence[Prediction]) -> None:
@@ -141,7 +127,7 @@ def _parquet(path: Path, types: Types) -> Iterator[Write]:
 def _xlsx(path: Path, types: Types) -> Iterator[Write]:
     def write(predictions: Sequence[Prediction]) -> None:
         for row in _rows(predictions):
-            append({name: _json(cell) if isinstance(cell := row.get(name), dict | list) else cell for name in types})
+            append({name: as_json(cell) if isinstance(cell := row.get(name), dict | list) else cell for name in types})
 
     with workbook(path, list(types)) as append:
         yield write

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException as RoutingError
 
 from absa_ray.errors import UserError, describe
 from absa_ray.inference.topics import checked_topics
-from absa_ray.inference.writers import finite
+from absa_ray.io.json_text import finite
 from absa_ray.serving.batcher import Batcher, Overloaded
 from absa_ray.serving.drain import DrainMiddleware
 from absa_ray.serving.guard import GuardMiddleware, refusal
